@@ -26,7 +26,7 @@ choices! {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Actor {
     /// The operator is responsible.
-    You,
+    Operator,
     Nodesmith,
     Ami,
     Eks,
@@ -36,7 +36,7 @@ pub enum Actor {
 impl Actor {
     pub fn name(self) -> &'static str {
         match self {
-            Self::You => "you",
+            Self::Operator => "you",
             Self::Nodesmith => "nodesmith",
             Self::Ami => "AMI",
             Self::Eks => "EKS",
@@ -85,7 +85,7 @@ impl Step {
     }
 
     /// Tags the step with `landmark`, so that `diagnose` can match it to lines of a node's logs.
-    pub fn known_as(self, landmark: Landmark) -> Self {
+    pub fn with_landmark(self, landmark: Landmark) -> Self {
         Self {
             landmark: Some(landmark),
             ..self
@@ -157,11 +157,13 @@ pub fn order_of_steps(os: Os, bootstrapper: Actor, planned_steps: &[(Moment, Ste
                     "the cluster's name and endpoint come from {}",
                     bootstrapper.name()
                 );
-                order.push(Step::new(bootstrapper, *what, detail).known_as(Landmark::Bootstrap));
+                order.push(
+                    Step::new(bootstrapper, *what, detail).with_landmark(Landmark::Bootstrap),
+                );
             }
             BootPhase::Join => {
                 let step = Step::new(Actor::Ami, "kubelet starts, node registers", "");
-                order.push(step.known_as(Landmark::Join));
+                order.push(step.with_landmark(Landmark::Join));
             }
         }
     }
@@ -174,17 +176,17 @@ pub struct Lead {
     /// This names what the log is about, such as "the kubelet".
     pub subject: &'static str,
     /// This is the log's file, or the command that prints the log.
-    pub log: &'static str,
+    pub file_or_command: &'static str,
 }
 
-// These are the subjects by which a diagnosis picks one of the leads of `where_to_look`.
+// These are the subjects by which a diagnosis picks one of the leads of `logs_to_read_on_failure`.
 pub const FROM_OUTSIDE: &str = "the EC2 console output";
 pub const THE_BOOTSTRAP: &str = "the bootstrap";
 pub const THE_KUBELET: &str = "the kubelet";
 
 /// Returns where the output of the operator's commands is logged, in user data that nodesmith wrote.
 pub fn log_of_commands(os: Os) -> Lead {
-    let log = match os {
+    let file_or_command = match os {
         Os::Al2023 | Os::Al2 | Os::Ubuntu => "/var/log/nodesmith.log",
         Os::Bottlerocket => {
             "journalctl -u bootstrap-containers@nodesmith, from the admin container"
@@ -193,17 +195,17 @@ pub fn log_of_commands(os: Os) -> Lead {
     };
     Lead {
         subject: "your commands",
-        log,
+        file_or_command,
     }
 }
 
 /// Returns where the output of the operator's commands is logged if they go into the user data as
 /// typed, without nodesmith's own logging. Returns `None` if they share the bootstrap's log, which
-/// [`where_to_look`] lists anyway.
+/// [`logs_to_read_on_failure`] lists anyway.
 pub fn log_of_plain_commands(os: Os) -> Option<Lead> {
     match os {
         Os::Al2023 => Some(Lead {
-            log: "/var/log/cloud-init-output.log",
+            file_or_command: "/var/log/cloud-init-output.log",
             ..log_of_commands(os)
         }),
         Os::Bottlerocket => Some(log_of_commands(os)),
@@ -213,57 +215,57 @@ pub fn log_of_plain_commands(os: Os) -> Option<Lead> {
 
 /// Lists the logs to read when a node fails, starting with the EC2 console output, which needs no
 /// login. `user_data_log` is the log file that the user data itself writes, if any.
-pub fn where_to_look(os: Os, user_data_log: Option<Lead>) -> Vec<Lead> {
+pub fn logs_to_read_on_failure(os: Os, user_data_log: Option<Lead>) -> Vec<Lead> {
     const CONSOLE: Lead = Lead {
         subject: FROM_OUTSIDE,
-        log: "aws ec2 get-console-output --latest --instance-id ID",
+        file_or_command: "aws ec2 get-console-output --latest --instance-id ID",
     };
     const CLOUD_INIT: Lead = Lead {
         subject: THE_BOOTSTRAP,
-        log: "/var/log/cloud-init-output.log",
+        file_or_command: "/var/log/cloud-init-output.log",
     };
 
     let ami_logs: &[_] = match os {
         Os::Al2023 => &[
             Lead {
                 subject: THE_BOOTSTRAP,
-                log: "journalctl -u nodeadm-config -u nodeadm-run",
+                file_or_command: "journalctl -u nodeadm-config -u nodeadm-run",
             },
             Lead {
                 subject: THE_KUBELET,
-                log: "journalctl -u kubelet",
+                file_or_command: "journalctl -u kubelet",
             },
         ],
         Os::Al2 => &[
             CLOUD_INIT,
             Lead {
                 subject: THE_KUBELET,
-                log: "journalctl -u kubelet",
+                file_or_command: "journalctl -u kubelet",
             },
         ],
         Os::Ubuntu => &[
             CLOUD_INIT,
             Lead {
                 subject: THE_KUBELET,
-                log: "journalctl -u snap.kubelet-eks.daemon",
+                file_or_command: "journalctl -u snap.kubelet-eks.daemon",
             },
         ],
         Os::Bottlerocket => &[Lead {
             subject: THE_KUBELET,
-            log: "journalctl -u kubelet, from the admin container",
+            file_or_command: "journalctl -u kubelet, from the admin container",
         }],
         Os::Windows => &[
             Lead {
                 subject: THE_BOOTSTRAP,
-                log: r"C:\ProgramData\Amazon\EC2Launch\log\agent.log",
+                file_or_command: r"C:\ProgramData\Amazon\EC2Launch\log\agent.log",
             },
             Lead {
                 subject: "the bootstrap on 2019",
-                log: r"C:\ProgramData\Amazon\EC2-Windows\Launch\Log\UserdataExecution.log",
+                file_or_command: r"C:\ProgramData\Amazon\EC2-Windows\Launch\Log\UserdataExecution.log",
             },
             Lead {
                 subject: THE_KUBELET,
-                log: "Get-WinEvent -ProviderName kubelet",
+                file_or_command: "Get-WinEvent -ProviderName kubelet",
             },
         ],
     };

@@ -85,7 +85,10 @@ pub fn check_one_group(contents: &Contents, group: &NodeGroup, ask_bash: AskBash
 /// file itself, or about a `superseded` group, which only stood in for a collection such as
 /// `var.groups` until its real members were found.
 pub fn check_the_file_alone(contents: &Contents, ask_bash: AskBash) -> Vec<Finding> {
-    let variants = contents.superseded.iter().flat_map(NodeGroup::scenarios);
+    let variants = contents
+        .superseded_placeholders
+        .iter()
+        .flat_map(NodeGroup::scenarios);
     let main_variants = [];
     check_variants(
         contents,
@@ -110,7 +113,7 @@ fn check_variants(
 ) -> Vec<Finding> {
     let main_variants: HashSet<_> = main_variants.iter().map(std::ptr::from_ref).collect();
     // Variants with no assumption go first, so that a problem is reported as certain if possible.
-    variants.sort_by_key(|group| group.premise.is_some());
+    variants.sort_by_key(|group| group.assumption_clause.is_some());
 
     let mut all_findings = file_findings.to_vec();
     let mut reported_problems = HashSet::new();
@@ -123,14 +126,15 @@ fn check_variants(
         drop_known_problems(&mut findings, group, &mut reported_problems);
 
         for finding in findings {
-            all_findings.push(with_context(finding, group, contents));
+            all_findings.push(with_group_and_premise(finding, group, contents));
         }
     }
 
     // Groups that share a default or a file share its faults.
     finding::remove_repeats(&mut all_findings);
-    all_findings
-        .retain(|finding| !finding.is_waived_in_place() && !finding.is_waived_in(&contents.text));
+    all_findings.retain(|finding| {
+        !finding.is_waived_in_own_source() && !finding.is_waived_in(&contents.text)
+    });
     all_findings
 }
 
@@ -141,7 +145,7 @@ fn drop_known_problems(
     group: &NodeGroup,
     known_problems: &mut HashSet<Identity>,
 ) {
-    if group.premise.is_some() {
+    if group.assumption_clause.is_some() {
         findings
             .retain(|finding| is_note(finding) || !known_problems.contains(&problem_id(finding)));
     }
@@ -152,12 +156,12 @@ fn drop_known_problems(
 
 /// Adds to a finding what the reader needs in order to place it: which of the file's groups it is
 /// about, and for an error or a warning, the assumption (`premise`) under which it holds.
-fn with_context(mut finding: Finding, group: &NodeGroup, contents: &Contents) -> Finding {
+fn with_group_and_premise(mut finding: Finding, group: &NodeGroup, contents: &Contents) -> Finding {
     if contents.groups.len() > 1 {
         name_the_group(&mut finding, group);
     }
     if !is_note(&finding)
-        && let Some(premise) = group.premise_of(&finding)
+        && let Some(premise) = group.describe_assumptions_for(&finding)
     {
         return finding.assuming(&premise);
     }
@@ -171,7 +175,7 @@ fn is_note(finding: &Finding) -> bool {
 /// Returns a key for recognising the same problem twice. It ignores the message text, which can
 /// differ when a node group is checked for another OS or under another assumption.
 fn problem_id(finding: &Finding) -> Identity {
-    finding.identity().in_any_words()
+    finding.identity().ignoring_message()
 }
 
 /// Appends the node group's name to a finding that points into decoded (base64) user data. A line
@@ -206,7 +210,7 @@ pub fn check_group(group: &NodeGroup, ask_bash: AskBash) -> Vec<Finding> {
     }
 
     findings.retain(|finding| !is_misleading(group, finding));
-    finding::keep_gravest(&mut findings);
+    finding::truncate_to_most_severe(&mut findings);
     for finding in &mut findings {
         if finding.place().is_none() {
             finding.location.move_to(group.at.clone());
@@ -221,7 +225,7 @@ fn is_misleading(group: &NodeGroup, finding: &Finding) -> bool {
         // The part of the group that could not be checked may contain the bootstrap or settle the
         // OS.
         Rule::NoBootstrap | Rule::Undecided if is_note(finding) => {
-            group.coverage().completeness != Completeness::Judged
+            group.coverage().completeness != Completeness::FullyChecked
         }
         // In a template, variables are expected, because another program fills them in.
         Rule::Unexpanded => group.is_in_a_template && !finding.is_error(),
@@ -236,7 +240,7 @@ fn check_in_each_cell(group: &NodeGroup, cells: &[Cell]) -> Vec<Finding> {
         let findings = check_in_cell(group, cell);
         by_cell.push(CellFindings { cell, findings });
     }
-    combine_cells(group, &by_cell)
+    merge_findings_of_cells(group, &by_cell)
 }
 
 /// Runs all checks on the node group, assuming the OS and AMI mode in `cell`.
@@ -244,7 +248,7 @@ fn check_in_cell(group: &NodeGroup, cell: Cell) -> Vec<Finding> {
     let Cell { os, mode } = cell;
     // Oversized user data is not analysed, so an empty node is enough for the size and format
     // checks.
-    let node = if group.user_data.is_too_large_to_judge() {
+    let node = if group.user_data.is_too_large_to_check() {
         Node::new(os, mode, group.tool)
     } else {
         group.node(cell)
@@ -267,7 +271,7 @@ fn check_in_cell(group: &NodeGroup, cell: Cell) -> Vec<Finding> {
 
 /// Checks the scripts and documents in the user data, or warns that it is too large for that.
 fn check_contents(review: &mut Review) {
-    if review.group.user_data.is_too_large_to_judge() {
+    if review.group.user_data.is_too_large_to_check() {
         let message = format!(
             "the user data is larger than {} KiB, which is the most that nodesmith reads, so its contents are not checked",
             UserData::MOST_JUDGED / 1024
@@ -288,7 +292,7 @@ fn check_contents(review: &mut Review) {
 
 /// Merges the findings for each OS and AMI mode that the group might have, keeping those common to
 /// all. The first error or warning that applies to only some of them is added as a note.
-fn combine_cells(group: &NodeGroup, by_cell: &[CellFindings]) -> Vec<Finding> {
+fn merge_findings_of_cells(group: &NodeGroup, by_cell: &[CellFindings]) -> Vec<Finding> {
     let Some((first, others)) = by_cell.split_first() else {
         return Vec::new();
     };
@@ -304,7 +308,7 @@ fn combine_cells(group: &NodeGroup, by_cell: &[CellFindings]) -> Vec<Finding> {
             .iter()
             .find(|finding| !is_note(finding) && !certain_problems.contains(&problem_id(finding)));
         if let Some(finding) = uncertain {
-            certain.push(undecided_note(group, *cell, finding));
+            certain.push(note_for_one_os_and_mode(group, *cell, finding));
             break;
         }
     }
@@ -332,8 +336,8 @@ fn shared_findings(findings: Vec<Finding>, others: &[Finding]) -> Vec<Finding> {
 
 /// Rewrites a finding that applies only to one OS and AMI mode (`cell`) as a note. The note names
 /// the assumption, and the flags (`--os`, `--ami-mode`) that would settle it.
-fn undecided_note(group: &NodeGroup, cell: Cell, finding: &Finding) -> Finding {
-    let questions = group.open_questions(cell);
+fn note_for_one_os_and_mode(group: &NodeGroup, cell: Cell, finding: &Finding) -> Finding {
+    let questions = group.guessed_facts(cell);
     let subjects = join(questions.iter().map(|question| question.subject), " and ");
     let flags = join(questions.iter().map(|question| question.flag), " and ");
     let assumed_flags = questions

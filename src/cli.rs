@@ -92,16 +92,20 @@ enum ChosenCommand {
 enum Outcome {
     Done,
     /// The command found an error, or a difference.
-    Faulty,
+    FoundErrorOrDifference,
     /// One of several inputs could not be read, or a file must not be replaced. The command has
     /// already said so.
-    Unreadable,
+    CouldNotReadOrWrite,
 }
 
 impl Outcome {
     /// Returns `Faulty` (exit code 1) if the condition holds, and otherwise `Done` (exit code 0).
     fn faulty_if(is_faulty: bool) -> Self {
-        if is_faulty { Self::Faulty } else { Self::Done }
+        if is_faulty {
+            Self::FoundErrorOrDifference
+        } else {
+            Self::Done
+        }
     }
 }
 
@@ -125,10 +129,10 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
         .unwrap_or(ChosenCommand::Edit(cli.wizard.into()));
     match dispatch(command) {
         Ok(Outcome::Done) => ExitCode::SUCCESS,
-        Ok(Outcome::Faulty) => ExitCode::from(1),
-        Ok(Outcome::Unreadable) => ExitCode::from(2),
+        Ok(Outcome::FoundErrorOrDifference) => ExitCode::from(1),
+        Ok(Outcome::CouldNotReadOrWrite) => ExitCode::from(2),
         Err(error) => {
-            output::error(&error);
+            output::print_error(&error);
             ExitCode::from(2)
         }
     }
@@ -155,7 +159,7 @@ fn dispatch(command: ChosenCommand) -> Result<Outcome> {
         ChosenCommand::Completions { shell } => reference::completions(Cli::command(), shell),
         ChosenCommand::Man => reference::man(Cli::command()),
         ChosenCommand::HoldClipboard => {
-            clipboard::hold()?;
+            clipboard::hold_stdin_on_clipboard()?;
             Ok(Outcome::Done)
         }
     }

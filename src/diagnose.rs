@@ -30,7 +30,7 @@ mod verdict;
 #[cfg(test)]
 pub mod tests;
 
-pub use in_preset::{boot_order, suggest_edit};
+pub use in_preset::{steps_with_remarks, suggest_edit};
 pub use resemblance::looks_like_a_log;
 pub use verdict::{Diagnosis, NodeState};
 
@@ -56,8 +56,8 @@ impl Logs {
     pub fn add(&mut self, name: &str, input: &mut dyn Read) -> Result<()> {
         let mut read_log = |name: &str, input: &mut dyn Read| {
             let mut log = Log::new(name);
-            let outcome = lines::each(input, |number, line| log.read(number, line));
-            if log.is_a_log {
+            let outcome = lines::for_each_line(input, |number, line| log.scan_line(number, line));
+            if log.has_log_like_lines {
                 self.logs.push(log);
             }
             outcome
@@ -108,7 +108,7 @@ impl Logs {
             return Ok(());
         }
 
-        if let Some(ClosedFile { name, advice }) = self.unread.closed.first() {
+        if let Some(ClosedFile { name, advice }) = self.unread.unopened.first() {
             bail!("cannot read {name}: {advice}");
         }
         if let Some(name) = self.unread.cut_short.first() {
@@ -122,6 +122,6 @@ impl Logs {
     /// Works out from all the logs added so far why the node did not join. `os` is used only if the
     /// logs do not show the node's OS.
     pub fn diagnose(&self, os: Option<Os>) -> Diagnosis {
-        verdict::weigh(&self.logs, &self.unread, os)
+        verdict::diagnose_from_logs(&self.logs, &self.unread, os)
     }
 }

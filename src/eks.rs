@@ -50,14 +50,14 @@ pub const USER_DATA_LIMIT: usize = 16_384;
 pub const SIGNATURE: &str = "Written by nodesmith";
 
 /// Says whether a file or a script names nodesmith as its author in one of its first lines.
-pub fn is_signed(text: &str) -> bool {
+pub fn names_nodesmith_as_author(text: &str) -> bool {
     top_lines(text).any(is_signature)
 }
 
 /// Says whether the comment block at the very top of a file, such as Terraform or YAML, says that
 /// nodesmith wrote it.
 ///
-/// This is stricter than [`is_signed`], which would also match a user's own file that has
+/// This is stricter than [`names_nodesmith_as_author`], which would also match a user's own file that has
 /// nodesmith's user data embedded in its first lines.
 pub fn has_our_header(file: &str) -> bool {
     top_lines(file)

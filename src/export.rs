@@ -36,7 +36,7 @@ mod userdata;
 
 pub use applying::Applying;
 pub use job::is_header_line;
-pub use outline::{ExportOutline, OutlineLine, sketch_with_outline};
+pub use outline::{ExportOutline, OutlineLine, export_unlinted_with_outline};
 pub use output::Body;
 pub use size::Size;
 
@@ -65,7 +65,7 @@ pub struct Export {
     pub boot_order: Vec<Step>,
     pub size: Size,
     /// The node with its settings but without its scripts, which are slow to parse.
-    bare_node: Node<'static>,
+    node_without_scripts: Node<'static>,
 }
 
 /// The two functions that make up one target.
@@ -117,23 +117,23 @@ pub fn export(document: &Document) -> Export {
 /// presets that it `extends`.
 pub fn export_ignoring(document: &Document, ignored: &[Rule], ask_bash: AskBash) -> Export {
     let document = &*document.merged();
-    let sketch = sketch(document);
+    let sketch = export_without_linting(document);
     let verdict = rules::review(&sketch.node(), ask_bash);
-    sketch.with_verdict(verdict, &Waivers::of_preset(document, ignored))
+    sketch.with_lint_findings(verdict, &Waivers::of_preset(document, ignored))
 }
 
 /// Exports a preset, and runs the lint rules on its settings but not on its scripts. Parsing
 /// scripts is slow, so this is the version to call when trying many values.
 pub fn export_without_scripts(document: &Document) -> Export {
-    let sketch = sketch(document);
-    let verdict = rules::review(&sketch.bare_node, AskBash::Never);
+    let sketch = export_without_linting(document);
+    let verdict = rules::review(&sketch.node_without_scripts, AskBash::Never);
     sketch.with_findings(verdict)
 }
 
 /// Exports a preset without running the lint rules, which take most of the time. Any error in the
 /// result means that the preset is invalid, or that the text is missing something it asks for.
-pub fn sketch(document: &Document) -> Export {
-    let (sketch, ()) = sketch_and_extract(
+pub fn export_without_linting(document: &Document) -> Export {
+    let (sketch, ()) = export_unlinted_and_extract(
         preset::lower(document),
         Bootstrapper::AsInAWholeExport,
         CallAuthor::Export,
@@ -197,7 +197,7 @@ pub fn export_with_parts(
     call_author: CallAuthor,
 ) -> (Export, FragmentParts) {
     let document = &*document.merged();
-    let (sketch, parts) = sketch_and_extract(
+    let (sketch, parts) = export_unlinted_and_extract(
         preset::lower(document),
         bootstrapper,
         call_author,
@@ -205,7 +205,7 @@ pub fn export_with_parts(
     );
 
     let verdict = rules::review(&sketch.node(), AskBash::InDoubt);
-    let export = sketch.with_verdict(verdict, &Waivers::of_preset(document, ignored));
+    let export = sketch.with_lint_findings(verdict, &Waivers::of_preset(document, ignored));
     (export, parts)
 }
 
@@ -229,7 +229,7 @@ fn fragment_parts(output: Output, job: ExportJob) -> FragmentParts {
         texts: literal_pieces_of_texts,
         outside_references: job.outside_references,
         script: text_if_fully_known(&job.plan.script),
-        settings: text_if_fully_known(&job.plan.config),
+        settings: text_if_fully_known(&job.plan.config_text),
         expressions: expressions.clone(),
     }
 }
@@ -259,10 +259,10 @@ fn literal_pieces(text: &plan::Text, expressions: &Expressions) -> Vec<String> {
 /// Returns the target's usual `Delivery`, but with look-ups turned off: a cluster value that the
 /// preset omits, such as the endpoint, is not fetched through a Terraform data source.
 fn delivery_without_look_ups(preset: &Preset) -> Result<Delivery, Finding> {
-    let exporter = usual_exporter(preset.export.to);
+    let exporter = usual_exporter(preset.export.target);
     let delivery = (exporter.delivery)(preset)?;
     Ok(Delivery {
-        cluster_values: ValueOrigin::Nowhere,
+        cluster_value_origin: ValueOrigin::Nowhere,
         ..delivery
     })
 }
@@ -274,7 +274,7 @@ fn delivery_without_look_ups(preset: &Preset) -> Result<Delivery, Finding> {
 ///
 /// `extract` receives the exporter's output and final state, and its result is returned too. If the
 /// tool cannot express the preset at all, the text is empty and that result is `T::default()`.
-fn sketch_and_extract<T: Default>(
+fn export_unlinted_and_extract<T: Default>(
     (preset, findings): (Preset, Vec<Finding>),
     bootstrapper: Bootstrapper,
     call_author: CallAuthor,
@@ -282,22 +282,24 @@ fn sketch_and_extract<T: Default>(
 ) -> (Export, T) {
     // The ledger collects the findings, and a record (a route) of what became of each field.
     let mut ledger = Ledger::starting_with(findings);
-    let exporter = exporter_for(preset.export.to, bootstrapper);
+    let exporter = exporter_for(preset.export.target, bootstrapper);
     let (delivery, refusal) = delivery_or_fallback(&exporter, &preset, call_author);
-    let (plan, bare_node) = plan::plan(&preset, &delivery, &mut ledger);
+    let (plan, node_without_scripts) = plan::plan(&preset, &delivery, &mut ledger);
     let mut job = ExportJob::new(&preset, &delivery, &plan, &mut ledger);
     let size = size::measure(&mut job);
 
     let (text, extracted) = match refusal {
         Some(refusal) => {
             // Nothing is written, so no field may be reported as included in the export.
-            ledger.routes.retain(|route| route.fate == Fate::Refused);
+            ledger
+                .field_fates
+                .retain(|route| route.fate == Fate::Refused);
             ledger.report(refusal);
             (String::new(), T::default())
         }
         None => {
             let output = (exporter.write)(&mut job);
-            let text = output.restored_text(&plan.expressions);
+            let text = output.text_with_code_restored(&plan.expressions);
             let extracted = extract(output, job);
             account_for_unrecorded_fields(&preset, &mut ledger);
             refuse_lost_code(&preset, &text, &mut ledger);
@@ -310,10 +312,10 @@ fn sketch_and_extract<T: Default>(
         preset,
         text,
         findings: ledger.findings,
-        routes: ledger.routes,
+        routes: ledger.field_fates,
         boot_order,
         size,
-        bare_node,
+        node_without_scripts,
     };
     (sketch.tidied(), extracted)
 }
@@ -327,7 +329,9 @@ fn delivery_or_fallback(
 ) -> (Delivery, Option<Finding>) {
     match (exporter.delivery)(preset) {
         // The user's hand-written user data already calls the bootstrap, so the export must not.
-        Ok(delivery) if call_author == CallAuthor::User => (delivery.without_our_call(), None),
+        Ok(delivery) if call_author == CallAuthor::User => {
+            (delivery.for_hand_written_bootstrap(), None)
+        }
         Ok(delivery) => (delivery, None),
         Err(refusal) => (fallback_delivery(preset), Some(refusal)),
     }
@@ -352,7 +356,7 @@ pub fn render(document: &Document) -> (String, Vec<Finding>) {
 /// exporter cannot drop a setting silently.
 fn account_for_unrecorded_fields(preset: &Preset, ledger: &mut Ledger) {
     for &key in &preset.given_fields {
-        if ledger.has_route(key) {
+        if ledger.has_fate_for(key) {
             continue;
         }
 
@@ -361,14 +365,14 @@ fn account_for_unrecorded_fields(preset: &Preset, ledger: &mut Ledger) {
             Scope::Meta => {}
             // The fields of a recipe, such as `recipes.proxy`, act together and share one record.
             Scope::Node if let Some(shared) = route_of_recipe(key, ledger) => {
-                ledger.route(key, shared.fate, shared.detail)
+                ledger.record_fate(key, shared.fate, shared.detail)
             }
-            Scope::Cluster => ledger.route(
+            Scope::Cluster => ledger.record_fate(
                 key,
                 Fate::NotNeeded,
                 "used only for checks; this export does not write it",
             ),
-            Scope::Group if !preset.export.has_group() => ledger.route(
+            Scope::Group if !preset.export.makes_a_node_group() => ledger.record_fate(
                 key,
                 Fate::NotNeeded,
                 "a setting of the node group, which this export does not create",
@@ -400,7 +404,7 @@ fn refuse_lost_code(preset: &Preset, text: &str, ledger: &mut Ledger) {
     }
 
     let written_names: HashSet<_> = names_in(text).collect();
-    for (path, value) in &preset.terraform.typed {
+    for (path, value) in &preset.terraform.values_written_as_code {
         let mut expressions = preset.terraform.expressions.found_in(value);
         let is_all_written = expressions.all(|code| is_written(&code.expression, &written_names));
         if is_recorded_as_exported(path, ledger) && !is_all_written {
@@ -424,11 +428,11 @@ fn is_written(code: &str, written_names: &HashSet<&str>) -> bool {
 /// Says whether the preset field that contains `path` was exported in full. That is so if `ledger`
 /// has at least one record (route) for the field, and every such record is `Carried`.
 fn is_recorded_as_exported(path: &KeyPath, ledger: &Ledger) -> bool {
-    let Some(key) = Key::holding(path) else {
+    let Some(key) = Key::containing(path) else {
         return false;
     };
-    let mut routes_of_field = ledger.routes.iter().filter(|route| route.key == key);
-    ledger.has_route(key) && routes_of_field.all(|route| route.fate == Fate::Carried)
+    let mut routes_of_field = ledger.field_fates.iter().filter(|route| route.key == key);
+    ledger.has_fate_for(key) && routes_of_field.all(|route| route.fate == Fate::Carried)
 }
 
 /// Splits Terraform code into its names and numbers.
@@ -440,31 +444,31 @@ fn names_in(code: &str) -> impl Iterator<Item = &str> {
 /// this returns the first record (route) in `ledger` for any field of `recipes.proxy`. Returns
 /// `None` if `key` is not in a recipe, or if the recipe has no record yet.
 fn route_of_recipe(key: Key, ledger: &Ledger) -> Option<Route> {
-    let recipe = SetupItem::holding(&key.path())?;
+    let recipe = SetupItem::containing(&key.path())?;
     ledger
-        .routes
+        .field_fates
         .iter()
-        .find(|route| SetupItem::holding(&route.key.path()) == Some(recipe))
+        .find(|route| SetupItem::containing(&route.key.path()) == Some(recipe))
         .cloned()
 }
 
 impl Export {
     /// Returns the model of the node that the lint rules check, including its parsed scripts.
     pub fn node(&self) -> Node<'static> {
-        plan::with_scripts(self.bare_node.clone(), &self.preset)
+        plan::with_scripts(self.node_without_scripts.clone(), &self.preset)
     }
 
     /// Adds `verdict`, the findings of the lint rules, to an export made by [`sketch`], and drops
     /// the findings that `waivers` cover. Errors from writing the export are kept even if waived.
-    pub fn with_verdict(mut self, mut verdict: Vec<Finding>, waivers: &Waivers) -> Self {
+    pub fn with_lint_findings(mut self, mut verdict: Vec<Finding>, waivers: &Waivers) -> Self {
         self.drop_waived_findings_except_errors(waivers);
 
         // A few errors from reading the preset, such as an unresolved `NEEDS YOU` comment, can be
         // waived like lint findings.
         verdict.extend(self.preset.waivable_errors.iter().cloned());
-        verdict.retain(|finding| !waivers.cover(finding));
+        verdict.retain(|finding| !waivers.waives(finding));
         // This shortens the list only if it is too long to read.
-        finding::keep_gravest(&mut verdict);
+        finding::truncate_to_most_severe(&mut verdict);
         self.with_findings(verdict)
     }
 
@@ -472,9 +476,9 @@ impl Export {
     /// and its help is extended to say why.
     fn drop_waived_findings_except_errors(&mut self, waivers: &Waivers) {
         self.findings
-            .retain(|finding| finding.is_error() || !waivers.cover(finding));
+            .retain(|finding| finding.is_error() || !waivers.waives(finding));
         for finding in &mut self.findings {
-            if waivers.cover(finding) {
+            if waivers.waives(finding) {
                 let remark = "; this error cannot be waived, because the export would leave out something that the preset sets";
                 finding.help = message![&finding.help, remark];
             }
@@ -485,7 +489,7 @@ impl Export {
     /// for example, marks its field as refused.
     fn with_findings(self, new_findings: Vec<Finding>) -> Self {
         let mut ledger = Ledger {
-            routes: self.routes,
+            field_fates: self.routes,
             findings: self.findings,
         };
         for finding in new_findings {
@@ -493,7 +497,7 @@ impl Export {
         }
 
         let export = Self {
-            routes: ledger.routes,
+            routes: ledger.field_fates,
             findings: ledger.findings,
             ..self
         };
@@ -512,7 +516,7 @@ impl Export {
 
         // If a preset that this one extends failed to load, its values all look missing. Report
         // only the failure to load.
-        if preset.lineage.is_broken() {
+        if preset.lineage.has_unreadable_base() {
             self.findings
                 .retain(|finding| preset.lineage.findings().contains(finding));
         }
@@ -529,6 +533,6 @@ impl Export {
     }
 
     pub fn target(&self) -> Target {
-        self.preset.export.to
+        self.preset.export.target
     }
 }

@@ -23,12 +23,12 @@ pub use fix::Fix;
 pub use identity::{Identity, remove_repeats, remove_repeats_at_any_place};
 pub use location::Location;
 pub use message::{
-    CommandLine, Message, StaticMessage, Vocabulary, command_line_only, short, typed,
+    CommandLine, Message, StaticMessage, Vocabulary, command_line_only, short_field_name, typed,
 };
 pub(crate) use message::{message, one_of, static_message};
 pub use remedy::{Remedy, Term};
 pub use rule::Rule;
-pub use waiver::has_waivers;
+pub use waiver::may_have_waivers;
 
 use crate::syntax::source::{Place, SourceFile};
 use crate::syntax::{secrets, spelling, text, unknown};
@@ -180,7 +180,7 @@ impl Finding {
 
     /// Points the finding at one line inside the value of a preset's `key`, such as a script.
     /// `text` is that value, and the line is the one that contains the byte `offset`.
-    pub fn in_value(self, key: impl Into<KeyPath>, text: &str, offset: usize) -> Self {
+    pub fn at_line_in_value(self, key: impl Into<KeyPath>, text: &str, offset: usize) -> Self {
         self.at_place(Some(SourceFile::of_value(key.into(), text).at(offset)))
     }
 
@@ -230,9 +230,9 @@ impl Finding {
 
     /// Replaces the finding's reference to its whole source file with a copy of just its line, so
     /// that the file can be freed.
-    pub fn detach(&mut self) {
+    pub fn release_source_file(&mut self) {
         if let Some(place) = &mut self.location.place {
-            **place = place.detached();
+            **place = place.without_rest_of_file();
         }
     }
 
@@ -253,7 +253,7 @@ impl Finding {
 
 /// Cuts a list of more than [`MOST_FINDINGS`] findings down to the most severe ones, and adds a
 /// warning that the rest were left out.
-pub fn keep_gravest(findings: &mut Vec<Finding>) {
+pub fn truncate_to_most_severe(findings: &mut Vec<Finding>) {
     if findings.len() <= MOST_FINDINGS {
         return;
     }
@@ -273,12 +273,12 @@ pub fn keep_gravest(findings: &mut Vec<Finding>) {
 /// characters, and turns our placeholders for unknown values back into expressions such as
 /// `${var.name}`. A [`Message`] does this by itself.
 pub fn safe_to_show(message: &str) -> String {
-    text::printable(&secrets::mask(&unknown::reveal(message)))
+    text::printable(&secrets::mask(&unknown::restore_source_code(message)))
 }
 
 /// Returns the error "`value` is not `expected`", for a value that is wrong in itself, such as a
 /// malformed subnet id.
-pub fn invalid(value: &str, expected: &str, help: impl Into<Message>) -> Finding {
+pub fn invalid_value_error(value: &str, expected: &str, help: impl Into<Message>) -> Finding {
     Finding::error(
         Rule::InvalidValue,
         message![typed(value), " is not ", expected],

@@ -42,7 +42,7 @@ pub fn named(name: &str, start: &str, bytes: &[u8]) {
 /// which keeps each run short. Most results are discarded, because the fuzzer is looking for
 /// panics.
 fn exercise_groups(contents: &Contents, name: &str, to_os: Os) {
-    Located::all(check::check(contents, AskBash::InDoubt), name);
+    Located::sorted_by_file_and_line(check::check(contents, AskBash::InDoubt), name);
 
     for group in contents.groups.iter().take(2) {
         if let Some(&os_and_mode) = group.possible_os_mode_pairs().first() {
@@ -85,7 +85,7 @@ pub fn into(text: &str) {
     } else {
         "eks.tf"
     };
-    let destination = Destination::Into {
+    let destination = Destination::GroupInFile {
         file: folder.path().join(file_name),
         group: None,
     };

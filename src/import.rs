@@ -120,11 +120,15 @@ fn list_of_groups(contents: &Contents) -> String {
 
 /// Converts a node group into a self-contained preset, with a report of what became of each line.
 ///
-/// The group has to come from `Reader::read_as_typed`, which leaves references such as `var.name`
+/// The group has to come from `Reader::read_keeping_references`, which leaves references such as `var.name`
 /// unresolved. Otherwise their current values would be fixed in the preset.
 pub fn import(group: &NodeGroup) -> Result<Imported> {
     let builder = from_group::builder_for(group, ImportPurpose::StandAlone)?;
-    Ok(finish(builder, Document::blank(), &group.name))
+    Ok(finish(
+        builder,
+        Document::with_required_fields(),
+        &group.name,
+    ))
 }
 
 /// Converts a node group into a preset that `nodesmith sync` writes back into the group's own file.
@@ -136,12 +140,12 @@ pub fn import(group: &NodeGroup) -> Result<Imported> {
 /// replaces all its user data, so each such line becomes a `NEEDS YOU` comment.
 pub fn import_in_place(group: &NodeGroup, file: &str) -> Result<Imported> {
     let purpose = if needs_rewriting(group) {
-        ImportPurpose::Rewriting
+        ImportPurpose::RewriteUserDataInFile
     } else {
-        ImportPurpose::Adoption
+        ImportPurpose::AdoptFileUnchanged
     };
     let builder = from_group::builder_for(group, purpose)?;
-    let mut imported = finish(builder, Document::blank(), &group.name);
+    let mut imported = finish(builder, Document::with_required_fields(), &group.name);
 
     imported.document.set_text(Key::Into, file);
     imported.document.set_text(Key::IntoGroup, &group.name);
@@ -151,15 +155,23 @@ pub fn import_in_place(group: &NodeGroup, file: &str) -> Result<Imported> {
 /// Converts a node group into a preset for an adoption: the group's file stays as it is until the
 /// preset is edited. Whatever the preset cannot hold exactly is left to that file.
 pub fn import_for_adoption(group: &NodeGroup) -> Result<Imported> {
-    let builder = from_group::builder_for(group, ImportPurpose::Adoption)?;
-    Ok(finish(builder, Document::blank(), &group.name))
+    let builder = from_group::builder_for(group, ImportPurpose::AdoptFileUnchanged)?;
+    Ok(finish(
+        builder,
+        Document::with_required_fields(),
+        &group.name,
+    ))
 }
 
 /// Converts a node group into the preset that would replace all of its user data. Its report lists
 /// each line that such a preset cannot hold exactly.
 pub fn import_for_rewriting(group: &NodeGroup) -> Result<Imported> {
-    let builder = from_group::builder_for(group, ImportPurpose::Rewriting)?;
-    Ok(finish(builder, Document::blank(), &group.name))
+    let builder = from_group::builder_for(group, ImportPurpose::RewriteUserDataInFile)?;
+    Ok(finish(
+        builder,
+        Document::with_required_fields(),
+        &group.name,
+    ))
 }
 
 /// Returns a preset that holds the node group's settings other than its user data, such as its
@@ -179,5 +191,5 @@ pub fn group_settings_as_preset(group: &NodeGroup) -> Document {
     // Most of the tool's defaults would be skipped for a file that nodesmith exported.
     builder.source_is_our_export = false;
     from_group::import_group_fields(&mut builder, group);
-    builder.to_document(&Document::blank())
+    builder.to_document(&Document::with_required_fields())
 }

@@ -9,7 +9,7 @@ use crate::preset::{ElementKind, Field, FieldAddress, FieldKind, Key, Recipe, Se
 use crate::rules::{self, Definition};
 use crate::syntax::{diff, text};
 use crate::tools::versions::ToolVersion;
-use crate::tui::{Action, works_anywhere};
+use crate::tui::{Action, works_while_typing};
 
 /// Formats a Markdown table.
 fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
@@ -70,10 +70,10 @@ fn accepted_values(field: &Field) -> String {
         FieldKind::Integer(..) => "number".to_owned(),
         FieldKind::Bool => as_code("true false"),
         FieldKind::List | FieldKind::Args => "list".to_owned(),
-        FieldKind::Map | FieldKind::Env | FieldKind::Table => "table".to_owned(),
+        FieldKind::Map | FieldKind::Env | FieldKind::ForeignConfig => "table".to_owned(),
         FieldKind::Script => "text or file".to_owned(),
-        FieldKind::Parts => "list of texts or files".to_owned(),
-        FieldKind::Blocks => "list of tables".to_owned(),
+        FieldKind::ScriptList => "list of texts or files".to_owned(),
+        FieldKind::SetupBlocks => "list of tables".to_owned(),
     }
 }
 
@@ -84,7 +84,7 @@ fn field_table<'a>(fields: impl Iterator<Item = &'a Field>) -> String {
         rows.push(vec![
             as_code(field.path),
             accepted_values(field),
-            field.default.to_owned(),
+            field.default_description.to_owned(),
             field.help.message().to_string(),
         ]);
     }
@@ -108,12 +108,16 @@ fn page_of(field: &Field) -> &'static str {
 /// of them once for all.
 fn setup_section(item: SetupItem) -> String {
     let fields = item
-        .addresses()
+        .field_addresses()
         .into_iter()
         .map(FieldAddress::field)
         .filter(|field| field.path != "skip" && !field.path.ends_with(".enabled"));
     let table = field_table(fields);
-    format!("\n### {}\n\n{}\n\n{table}", item.label(), item.about())
+    format!(
+        "\n### {}\n\n{}\n\n{table}",
+        item.label(),
+        item.description()
+    )
 }
 
 #[test]
@@ -174,7 +178,7 @@ fn rule_section(definition: &Definition) -> String {
         let sound = format!("{}\n", example.sound());
         let hunks = diff::unified(&faulty, &sound);
         let lines = text::join(hunks.lines().filter(|line| !line.starts_with("@@")), "\n");
-        section += &format!("\n{}:\n\n```diff\n{lines}\n```\n", example.input.describe());
+        section += &format!("\n{}:\n\n```diff\n{lines}\n```\n", example.kind.describe());
     }
 
     if !definition.sources.is_empty() {
@@ -192,11 +196,13 @@ fn wizard_key_table_is_up_to_date() {
         "Keys outside a text field",
         "Keys that work anywhere",
     ];
-    let same_task = |first: &Action, second: &Action| first.binding().task == second.binding().task;
+    let same_task = |first: &Action, second: &Action| {
+        first.binding().help_heading == second.binding().help_heading
+    };
 
     let mut tables = Vec::new();
     for actions in Action::ALL.chunk_by(same_task) {
-        let task = actions[0].binding().task;
+        let task = actions[0].binding().help_heading;
         let rows = actions.iter().map(|action| row_of_keys(*action));
         tables.push(format!("### {task}\n\n{}", table(&header, rows)));
     }
@@ -205,8 +211,10 @@ fn wizard_key_table_is_up_to_date() {
 
 fn row_of_keys(action: Action) -> Vec<String> {
     let binding = action.binding();
-    let (anywhere, outside_text): (Vec<_>, Vec<_>) =
-        binding.keys.split(' ').partition(|key| works_anywhere(key));
+    let (anywhere, outside_text): (Vec<_>, Vec<_>) = binding
+        .keys
+        .split(' ')
+        .partition(|key| works_while_typing(key));
     vec![
         binding.about.to_owned(),
         as_code(binding.name),
@@ -238,7 +246,7 @@ fn support_table() -> String {
     let targets: Vec<_> = Target::ALL
         .iter()
         .copied()
-        .filter(|target| !target.is_raw() || *target == Target::UserData)
+        .filter(|target| !target.is_raw_user_data() || *target == Target::UserData)
         .collect();
 
     let mut header = vec!["OS and AMI mode"];

@@ -46,21 +46,21 @@ pub struct Node<'a> {
     pub tool: Target,
     /// This party, such as EKS, appends its own bootstrap to the user data. It is `None` if nobody
     /// does.
-    pub completed_by: Option<Actor>,
+    pub bootstrap_appended_by: Option<Actor>,
     pub cluster: ClusterFacts,
     pub machine: Machine,
     /// The given kubelet settings are listed from the weakest to the strongest.
     pub kubelet: Vec<kubelet::Setting>,
     /// Some of the kubelet's flags or config cannot be known from the file.
-    pub has_unknown_settings: bool,
+    pub has_unknown_kubelet_settings: bool,
     /// The operator vouches for the settings of these names, which are newer than our tables.
-    pub vouched_for: Vec<String>,
+    pub allowed_unknown_settings: Vec<String>,
     /// This TOML is merged into containerd's config by other means than a NodeConfig.
     pub containerd_config: MappedText,
     /// The `<persist>` tag, which makes Windows run the user data at every boot, stands here.
     pub persist_tag: Option<Place>,
     /// Set-up fetches files or packages whose programs cannot be told from here.
-    pub has_unseen_installs: bool,
+    pub may_install_unknown_programs: bool,
     /// The pieces are kept in the order in which they are written.
     pieces: Vec<Cow<'a, Piece>>,
     /// These indexes into `pieces` list the scripts in the order in which they run.
@@ -111,7 +111,7 @@ pub struct Machine {
     pub requires_metadata_token: Truth,
     /// The role has these policies and actions beyond those that every node needs. It is `None`
     /// unless all of them are known.
-    pub grants: Option<Vec<String>>,
+    pub extra_role_permissions: Option<Vec<String>>,
 }
 
 /// One EBS volume in a launch template.
@@ -126,7 +126,7 @@ pub struct Disk {
 impl Machine {
     /// Returns the node's instance types that are in nodesmith's table, each with the value that
     /// names it in the user's file.
-    pub fn instances(&self) -> impl Iterator<Item = (&Tree, InstanceType)> {
+    pub fn known_instance_types(&self) -> impl Iterator<Item = (&Tree, InstanceType)> {
         let names = self.instance_types.as_items().iter();
         names.filter_map(|name| Some((name, InstanceType::named(name.known_str()?)?)))
     }
@@ -140,15 +140,15 @@ impl<'a> Node<'a> {
             mode,
             kubernetes: None,
             tool,
-            completed_by: None,
+            bootstrap_appended_by: None,
             cluster: ClusterFacts::default(),
             machine: Machine::default(),
             kubelet: Vec::new(),
-            has_unknown_settings: false,
-            vouched_for: Vec::new(),
+            has_unknown_kubelet_settings: false,
+            allowed_unknown_settings: Vec::new(),
             containerd_config: MappedText::default(),
             persist_tag: None,
-            has_unseen_installs: false,
+            may_install_unknown_programs: false,
             pieces: Vec::new(),
             script_order: Vec::new(),
             started_scripts: Vec::new(),
@@ -184,8 +184,8 @@ impl<'a> Node<'a> {
     }
 
     /// Returns the scripts that the operator wrote, in the order in which they run.
-    pub fn typed_scripts(&self) -> impl Iterator<Item = &Piece> {
-        self.scripts().filter(|piece| piece.is_typed())
+    pub fn user_written_scripts(&self) -> impl Iterator<Item = &Piece> {
+        self.scripts().filter(|piece| piece.is_user_written())
     }
 
     /// Returns the operator's commands, in the order in which they run. That includes those of a
@@ -199,7 +199,9 @@ impl<'a> Node<'a> {
     /// Returns every call of the bootstrap script, including those that a tool or EKS wrote.
     pub fn bootstrap_calls(&self) -> Vec<BootstrapCall<'_>> {
         // A call also counts in text that the node will not run, such as a script with no shebang.
-        let inert = self.pieces().filter(|piece| piece.kind == PieceKind::Inert);
+        let inert = self
+            .pieces()
+            .filter(|piece| piece.kind == PieceKind::IgnoredByNode);
         self.scripts()
             .chain(inert)
             .flat_map(Piece::bootstrap_calls)
@@ -211,7 +213,7 @@ impl<'a> Node<'a> {
     pub fn configs(&self) -> impl DoubleEndedIterator<Item = &Piece> + Clone {
         let kind = match self.os {
             Os::Al2023 => Some(PieceKind::NodeConfig),
-            Os::Bottlerocket => Some(PieceKind::Settings),
+            Os::Bottlerocket => Some(PieceKind::BottlerocketSettings),
             Os::Al2 | Os::Ubuntu | Os::Windows => None,
         };
         self.pieces().filter(move |piece| Some(piece.kind) == kind)
@@ -219,10 +221,10 @@ impl<'a> Node<'a> {
 
     /// Returns each value that the user wrote for the dotted key `path`, below a NodeConfig's
     /// `spec` or Bottlerocket's `settings`. Later values override earlier ones.
-    pub fn typed_values(&self, path: &str) -> impl DoubleEndedIterator<Item = &Tree> {
+    pub fn user_written_config_values(&self, path: &str) -> impl DoubleEndedIterator<Item = &Tree> {
         self.configs()
-            .filter(|piece| piece.is_typed())
-            .map(move |piece| piece.body().get(path))
+            .filter(|piece| piece.is_user_written())
+            .map(move |piece| piece.spec_or_settings().get(path))
             .filter(|value| value.is_set())
     }
 
@@ -240,12 +242,12 @@ impl<'a> Node<'a> {
     /// or a Python script. Something that seems to be missing may then be in that part.
     pub fn has_opaque_pieces(&self) -> bool {
         self.pieces()
-            .any(|piece| matches!(piece.kind, PieceKind::Opaque | PieceKind::Program))
+            .any(|piece| matches!(piece.kind, PieceKind::Opaque | PieceKind::NonShellScript))
     }
 
     /// Says whether EKS adds its own bootstrap after the operator's user data.
-    pub fn is_left_to_eks(&self) -> bool {
-        self.completed_by == Some(Actor::Eks)
+    pub fn does_eks_append_bootstrap(&self) -> bool {
+        self.bootstrap_appended_by == Some(Actor::Eks)
     }
 
     /// Returns the AMI release that the group is pinned to, if there is a known and valid one.
@@ -271,7 +273,7 @@ impl<'a> Node<'a> {
 
     /// Returns the cluster's service CIDR, or else the one that the user data gives the node.
     pub fn service_cidr(&self) -> &Tree {
-        let in_user_data = self.typed_values("cluster.cidr").next_back();
+        let in_user_data = self.user_written_config_values("cluster.cidr").next_back();
         self.cluster
             .service_cidr
             .or(in_user_data.unwrap_or(Tree::NULL))

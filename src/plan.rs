@@ -59,7 +59,7 @@ use crate::preset::Preset;
 use crate::syntax::mime::{self, OutgoingPart};
 use job::Job;
 use kubelet::Kubelet;
-use sources::{scaffolding, signature};
+use sources::{generated_by_comment, marked_as_boilerplate};
 
 /// Works out the scripts and settings that a node needs for `preset`. `delivery` describes the tool
 /// that they are for, and `ledger` collects findings and a record of where each field went.
@@ -72,10 +72,10 @@ pub fn plan(preset: &Preset, delivery: &Delivery, ledger: &mut Ledger) -> (Plan,
     refusals::report(preset, delivery.mode, ledger);
     refusals::report_values_from_terraform(preset, delivery.target, ledger);
 
-    // These two need every kubelet setting, so they come before `hand_over_to_tool` removes some.
+    // These two need every kubelet setting, so they come before `take_settings_for_tool_keys` removes some.
     let node = node::lint_model_without_scripts(preset, delivery, &kubelet);
     let kubelet_sources = KubeletSources::new(&kubelet);
-    let tool_settings = kubelet.hand_over_to_tool(delivery, ledger);
+    let tool_settings = kubelet.take_settings_for_tool_keys(delivery, ledger);
 
     let plan = Plan {
         tool_settings,
@@ -121,10 +121,10 @@ impl Plan {
                 self.script.clone(),
             ));
         }
-        if !self.config.is_empty() {
+        if !self.config_text.is_empty() {
             parts.push(OutgoingPart::plain(
                 nodeconfig::CONTENT_TYPE,
-                self.config.clone(),
+                self.config_text.clone(),
             ));
         }
         parts
@@ -140,11 +140,12 @@ impl Plan {
 
         // A bare script is enough only if it is the whole user data. When EKS or a tool bootstraps
         // the node, it adds a part of its own, which requires MIME.
-        let is_one_script = delivery.caller == Caller::OurScript && self.extra_parts.is_empty();
+        let is_one_script =
+            delivery.bootstrap_caller == Caller::OurScript && self.extra_parts.is_empty();
         match os {
             // With `commands.plain` the user data has no comment that names nodesmith.
-            Os::Bottlerocket if self.is_plain => self.config.clone(),
-            Os::Bottlerocket => signature().then(self.config.clone()),
+            Os::Bottlerocket if self.is_plain => self.config_text.clone(),
+            Os::Bottlerocket => generated_by_comment().then(self.config_text.clone()),
             Os::Windows => self
                 .script
                 .clone()
@@ -156,6 +157,6 @@ impl Plan {
 
     /// Returns the steps that a node with this plan takes as it boots.
     pub fn boot_order(&self, os: Os, delivery: &Delivery) -> Vec<Step> {
-        boot::order_of_steps(os, delivery.caller.actor(), &self.boot_steps)
+        boot::order_of_steps(os, delivery.bootstrap_caller.actor(), &self.boot_steps)
     }
 }

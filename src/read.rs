@@ -66,7 +66,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use crate::eks::{Target, is_signed};
+use crate::eks::{Target, names_nodesmith_as_author};
 use crate::node::Piece;
 use crate::syntax::multipart;
 use crate::syntax::source::{MappedText, SourceFile};
@@ -87,9 +87,9 @@ pub enum FileReading {
 #[derive(Clone, Default)]
 pub struct Reader {
     pub hints: Hints,
-    inputs: TerraformValues,
+    terraform_inputs: TerraformValues,
     folders: Folders,
-    signs: terraform::Signs,
+    keyword_scan_cache: terraform::Signs,
 }
 
 /// The limit on the groups in one file, and on the items in one list of a group.
@@ -104,8 +104,11 @@ impl Reader {
     }
 
     /// Sets the Terraform variables and workspace that were given on the command line.
-    pub fn with_inputs(self, inputs: TerraformValues) -> Self {
-        Self { inputs, ..self }
+    pub fn with_terraform_inputs(self, terraform_inputs: TerraformValues) -> Self {
+        Self {
+            terraform_inputs,
+            ..self
+        }
     }
 
     /// Returns a reader that sees edits which are not saved yet. `unsaved` maps a file's resolved
@@ -113,7 +116,7 @@ impl Reader {
     pub fn with_unsaved(&self, unsaved: HashMap<PathBuf, String>) -> Self {
         Self {
             folders: Folders::with_unsaved(unsaved),
-            ..Self::new(self.hints).with_inputs(self.inputs.clone())
+            ..Self::new(self.hints).with_terraform_inputs(self.terraform_inputs.clone())
         }
     }
 
@@ -127,25 +130,31 @@ impl Reader {
 
     /// Says whether the file can be skipped, because it is Terraform and a quick search of its
     /// root module shows that the module cannot hold a node group.
-    pub fn can_pass_over(&mut self, path: &Path) -> bool {
+    pub fn can_skip_file(&mut self, path: &Path) -> bool {
         let is_terraform = file_names::is_configuration(&path.to_string_lossy());
         // The quick search of the root's files cannot see what `--var` or `--var-file` would add.
-        if !is_terraform || self.inputs.has_values() {
+        if !is_terraform || self.terraform_inputs.has_values() {
             return false;
         }
-        !self.signs.root_may_hold_groups(files::folder_of(path))
+        !self
+            .keyword_scan_cache
+            .root_may_hold_groups(files::folder_of(path))
     }
 
     /// Parses a Terraform file, or returns `None` if it does not parse. The result is cached for
     /// files that are unchanged on disk.
-    pub fn terraform(&self, file: &Arc<SourceFile>, path: &Path) -> Option<Rc<ParsedFile>> {
+    pub fn parse_terraform_file(
+        &self,
+        file: &Arc<SourceFile>,
+        path: &Path,
+    ) -> Option<Rc<ParsedFile>> {
         self.folders.parse(file, Some(path)).ok()
     }
 
     /// Does the work of [`Reader::read`]: decodes the bytes, detects the kind of file, and passes
     /// it to the matching reader. The caller adds the file name to any error.
     fn read_any(&mut self, name: &str, path: Option<&Path>, bytes: &[u8]) -> Result<FileReading> {
-        let unwrapped = envelope::open(bytes).map_err(|cause| anyhow!(cause))?;
+        let unwrapped = envelope::decode_base64_and_gzip(bytes).map_err(|cause| anyhow!(cause))?;
         // If base64 or gzip was removed, line numbers have to refer to the decoded text.
         let file = match SourceFile::from_bytes(name, bytes) {
             Ok(file) if file.text == unwrapped.text => file,
@@ -187,7 +196,7 @@ impl Reader {
         let text = file.text.trim_start();
         if starts_like_user_data(text) {
             // A script that nodesmith exported is always user data.
-            if is_signed(text) {
+            if names_nodesmith_as_author(text) {
                 return Ok(None);
             }
             // A deploy script also starts with `#!`, and may have manifests in its heredocs.
@@ -195,7 +204,14 @@ impl Reader {
         }
 
         if terraform::is_terraform(name, text) {
-            terraform::read(&mut self.folders, file, path, self.hints, &self.inputs).map(Some)
+            terraform::read(
+                &mut self.folders,
+                file,
+                path,
+                self.hints,
+                &self.terraform_inputs,
+            )
+            .map(Some)
         } else if name.ends_with(".sh")
             && let Some(contents) = heredocs::read(file, self.hints)
         {
@@ -224,7 +240,7 @@ impl Reader {
             group.finish_reading(self.hints);
             group.review_ami_version(self.hints);
             group.review_metadata_options();
-            group.set_aside_if_hybrid();
+            group.mark_unread_if_hybrid();
         });
         Ok(())
     }
@@ -241,7 +257,7 @@ fn starts_like_user_data(text: &str) -> bool {
 fn is_program_source(name: &str, text: &str) -> bool {
     // A Python or Ruby file with a `#!` line may be user data, and not code that creates nodes.
     let may_run_on_a_node = text.starts_with("#!") && yaml::mention_of_a_group(text).is_none();
-    programs::is_a_program(name) && !may_run_on_a_node
+    programs::has_source_code_extension(name) && !may_run_on_a_node
 }
 
 /// Fails if the group has a list that is too long, or user data that is past a limit.
@@ -269,13 +285,13 @@ fn ensure_within_limits(group: &NodeGroup) -> Result<()> {
 /// `unwrapped` says whether the file was gzipped, and how large it was in that form.
 fn read_as_user_data(file: &Arc<SourceFile>, unwrapped: &envelope::Unwrapped) -> Contents {
     let language = TemplateLanguage::of_user_data(file);
-    let typed = file.mapped();
+    let typed = file.to_mapped_text();
     let tool = match language {
         Some(TemplateLanguage::Terraform) => Target::Templatefile,
         _ => Target::UserData,
     };
 
-    scenarios::gather(|assumptions| {
+    scenarios::read_every_scenario(|assumptions| {
         let Some(text) = render_user_data(&typed, language.as_ref(), assumptions) else {
             // The template has an `if` that this pass does not decide. `gather` calls again with a
             // guess.
@@ -284,13 +300,16 @@ fn read_as_user_data(file: &Arc<SourceFile>, unwrapped: &envelope::Unwrapped) ->
 
         let user_data = UserData {
             is_gzipped: unwrapped.is_gzipped,
-            packed_size: unwrapped.packed_size,
+            gzipped_size: unwrapped.gzipped_size,
             ..UserData::read(&text)
         };
         // `$${` is Terraform's escape for `${`, so a file that has it is most likely a Terraform
         // template, unless nodesmith wrote the file as finished user data.
-        let has_terraform_escape =
-            text.contains("$${") && !user_data.pieces.iter().any(Piece::is_ours);
+        let has_terraform_escape = text.contains("$${")
+            && !user_data
+                .pieces
+                .iter()
+                .any(Piece::is_generated_by_nodesmith);
         let group = NodeGroup {
             user_data,
             is_in_a_template: language.is_some() || has_terraform_escape,
@@ -298,7 +317,7 @@ fn read_as_user_data(file: &Arc<SourceFile>, unwrapped: &envelope::Unwrapped) ->
         };
 
         Contents {
-            is_for_eks: group.shows_eks(),
+            is_for_eks: group.has_eks_user_data(),
             groups: vec![group],
             ..Contents::default()
         }
@@ -327,7 +346,7 @@ fn render_user_data(
 
 /// Returns the text inside any base64 and gzip. The error says why the bytes are not text.
 pub fn text_of(bytes: &[u8]) -> Result<String> {
-    envelope::open(bytes)
+    envelope::decode_base64_and_gzip(bytes)
         .map(|unwrapped| unwrapped.text)
         .map_err(|cause| anyhow!(cause))
 }

@@ -71,13 +71,13 @@ pub enum SearchScope {
     /// Only the presets are wanted. A file that the operator names has to be a preset.
     Presets,
     /// The presets and the groups are wanted, as far as they can be found while someone waits.
-    Glance,
+    QuickSearch,
     /// The presets and the groups are wanted, with the findings that may explain a missing group.
     Groups,
     /// The presets, the groups and every finding are wanted.
     Findings(CheckOptions),
     /// Every finding is wanted, each in the row of its group. The search reports its progress.
-    Details(CheckOptions, Arc<Progress>),
+    FindingsPerGroup(CheckOptions, Arc<Progress>),
 }
 
 /// Counts how far a search has come, for another thread to show.
@@ -110,13 +110,13 @@ pub struct Repository {
     pub other_files: Vec<PathBuf>,
     /// There is an error for each file that had to be read and could not be.
     pub errors: Vec<Error>,
-    /// A limit of [`SearchScope::Glance`] made the search skip a file or a folder.
+    /// A limit of [`SearchScope::QuickSearch`] made the search skip a file or a folder.
     pub is_incomplete: bool,
 }
 
 pub struct FoundFile {
     pub path: PathBuf,
-    pub holds: FileHolding,
+    pub content_kind: FileHolding,
 }
 
 /// Says what a file holds.
@@ -126,7 +126,7 @@ pub enum FileHolding {
     /// The file has groups of this tool, of which at least one could be imported.
     Groups { tool: Target, count: usize },
     /// The file has nothing that the wizard could open.
-    Nothing,
+    NothingToOpen,
 }
 
 pub struct FoundPreset {
@@ -134,7 +134,7 @@ pub struct FoundPreset {
     /// This is the preset with its bases merged in, or the error if it does not parse.
     pub document: Result<Document, Box<Located>>,
     /// The operator named this file, and not only its folder.
-    pub is_named: bool,
+    pub is_named_by_operator: bool,
     /// These findings are about this preset. They are among [`Repository::findings`] too.
     pub findings: Vec<Located>,
 }
@@ -162,7 +162,7 @@ impl RepositorySearch {
             .iter()
             .map(|file| file.stands_alone(&included))
             .collect();
-        orphans::set_aside(&entries, &mut opened, &stands_alone);
+        orphans::skip_unused_templates(&entries, &mut opened, &stands_alone);
         let mut preset_findings = self.judge_presets(&opened, &stands_alone)?;
 
         for (position, (entry, mut file)) in entries.iter().zip(opened).enumerate() {
@@ -179,7 +179,7 @@ impl RepositorySearch {
     /// search's progress counters, if it has any.
     fn open_all(&self, entries: &[ListedFile]) -> Result<Vec<OpenedFile>> {
         let progress = match &self.scope {
-            SearchScope::Details(_, progress) => progress.clone(),
+            SearchScope::FindingsPerGroup(_, progress) => progress.clone(),
             _ => Arc::default(),
         };
         progress
@@ -189,7 +189,7 @@ impl RepositorySearch {
         // Each core gets neighbouring files, so that the files of one Terraform module are
         // evaluated together.
         cores::map_in_chunks(entries, |entries| {
-            let mut reader = Reader::new(self.hints).with_inputs(self.inputs.clone());
+            let mut reader = Reader::new(self.hints).with_terraform_inputs(self.inputs.clone());
             let mut opened = Vec::new();
             for entry in entries {
                 opened.push(self.open(&mut reader, entry));
@@ -212,12 +212,12 @@ impl RepositorySearch {
 
             if !path.is_dir() {
                 entries.push(ListedFile::Named(path.clone()));
-            } else if self.only_glances_at(path) {
+            } else if self.lists_only_nearest_files_of(path) {
                 let glance = glance::list(path);
-                *is_incomplete |= glance.is_cut;
+                *is_incomplete |= glance.is_incomplete;
                 entries.extend(glance.entries);
             } else {
-                entries.extend(walk::list(path, self.hints.reach));
+                entries.extend(walk::list(path, self.hints.file_reach));
             }
         }
         entries
@@ -225,10 +225,10 @@ impl RepositorySearch {
 
     /// Says whether only the nearest files of `folder` are listed. The wizard is often started in a
     /// home folder, which nobody wants to have searched to its end.
-    fn only_glances_at(&self, folder: &Path) -> bool {
+    fn lists_only_nearest_files_of(&self, folder: &Path) -> bool {
         match self.scope {
-            SearchScope::Glance => true,
-            SearchScope::Details(..) => glance::holds_the_home_folder(folder),
+            SearchScope::QuickSearch => true,
+            SearchScope::FindingsPerGroup(..) => glance::holds_the_home_folder(folder),
             SearchScope::Presets | SearchScope::Groups | SearchScope::Findings(_) => false,
         }
     }
@@ -238,8 +238,8 @@ impl SearchScope {
     /// Returns how things are to be checked, or `None` if the search checks nothing.
     fn check_options(&self) -> Option<&CheckOptions> {
         match self {
-            Self::Findings(options) | Self::Details(options, _) => Some(options),
-            Self::Presets | Self::Glance | Self::Groups => None,
+            Self::Findings(options) | Self::FindingsPerGroup(options, _) => Some(options),
+            Self::Presets | Self::QuickSearch | Self::Groups => None,
         }
     }
 }
@@ -249,21 +249,21 @@ impl Repository {
     /// another file includes this one, as a template or a module. Its node groups and findings are
     /// then skipped, since the including file reports them.
     fn add(&mut self, path: &Path, file: OpenedFile, stands_alone: bool) {
-        // `holds` records whether the file holds a preset, node groups or neither.
-        let holds = match file {
+        // `content_kind` records whether the file holds a preset, node groups or neither.
+        let content_kind = match file {
             OpenedFile::Preset(preset) => self.add_preset(*preset, stands_alone),
             OpenedFile::Groups(file) => {
                 let GroupFile {
                     rows,
                     findings,
-                    holds,
+                    content_kind,
                     ..
                 } = *file;
                 if stands_alone {
                     self.groups.extend(rows);
                     self.findings.extend(findings);
                 }
-                holds
+                content_kind
             }
             OpenedFile::Other => {
                 self.other_files.push(path.to_owned());
@@ -276,7 +276,7 @@ impl Repository {
         };
         self.files.push(FoundFile {
             path: path.to_owned(),
-            holds,
+            content_kind,
         });
     }
 
@@ -289,7 +289,7 @@ impl Repository {
                 self.groups.push(GroupRow::of_broken_preset(&name));
                 self.findings.push(Located::clone(fault));
             }
-            Ok(document) if stands_alone && !document.is_only_a_base() => {
+            Ok(document) if stands_alone && !document.lacks_os_and_ami_mode() => {
                 self.groups.push(GroupRow::of_preset(document, &name));
             }
             // A base preset describes no node group of its own.

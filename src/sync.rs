@@ -70,7 +70,7 @@ pub struct WriteRequest {
     /// No preset will keep the group up to date, so the write adds no marker comments.
     pub leaves_no_marker: bool,
     /// The operator has seen and changed what these lines hold, so replacing them needs no force.
-    pub lines_given_up: HashSet<LineId>,
+    pub lines_approved_for_replacing: HashSet<LineId>,
 }
 
 /// A planned write: what one file holds now, and what it would hold afterwards.
@@ -83,11 +83,11 @@ pub struct FileChange {
     /// Each request has one group here, in the order of the requests.
     pub groups: Vec<GroupChange>,
     /// The file holds one export and nothing else.
-    pub is_whole: bool,
+    pub is_whole_file_export: bool,
     /// The change was worked out from these bytes. They are `None` if the file did not exist.
     saved_bytes: Option<Vec<u8>>,
     /// This stamp goes into `.nodesmith.lock`, because raw user data cannot hold a comment for it.
-    recorded_stamp: Option<Stamp>,
+    stamp_for_lock_file: Option<Stamp>,
 }
 
 /// A further file that a [`FileChange`] edits, with its text before and after.
@@ -104,9 +104,9 @@ pub struct GroupChange {
     pub name: String,
     pub verdict: Verdict,
     /// These other groups use the same launch template or EC2NodeClass, so they change too.
-    pub sharers: Vec<Sharer>,
+    pub also_affected_groups: Vec<Sharer>,
     /// The user wrote these keys by hand, and the write replaces them with generated ones.
-    pub taken_over: Vec<TakenKey>,
+    pub replaced_handwritten_keys: Vec<TakenKey>,
     /// The file differs from what the preset renders. An outdated stamp alone does not count.
     pub is_stale: bool,
     /// Every error is about something that the write would remove, so a forced write succeeds.
@@ -200,12 +200,12 @@ impl WriteRequest {
             destination,
             may_be_only_a_base: false,
             leaves_no_marker: false,
-            lines_given_up: HashSet::new(),
+            lines_approved_for_replacing: HashSet::new(),
         }
     }
 
     fn wants_the_whole_file(&self) -> bool {
-        matches!(self.destination, Destination::Whole(_))
+        matches!(self.destination, Destination::WholeFile(_))
     }
 
     /// Returns the preset's TOML key that names the destination file, so that an error can point at
@@ -227,8 +227,8 @@ impl GroupChange {
             export,
             name,
             verdict: Verdict::up_to_date(),
-            sharers: Vec::new(),
-            taken_over: Vec::new(),
+            also_affected_groups: Vec::new(),
+            replaced_handwritten_keys: Vec::new(),
             is_stale: false,
             needs_force: false,
             is_only_a_base: false,
@@ -241,7 +241,7 @@ impl GroupChange {
     fn refused(request: &WriteRequest, fault: Finding) -> Self {
         let document = &request.document;
         // Of the export's findings, only those about loading the base presets are kept.
-        let mut export = export::sketch(document);
+        let mut export = export::export_without_linting(document);
         export
             .findings
             .retain(|finding| document.lineage.findings().contains(finding));
@@ -280,7 +280,7 @@ impl GroupChange {
     /// preset's group comes first, and then those that share its launch template or EC2NodeClass.
     pub fn verdicts(&self) -> impl Iterator<Item = (&str, &Verdict)> {
         let sharers = self
-            .sharers
+            .also_affected_groups
             .iter()
             .map(|sharer| (sharer.name.as_str(), &sharer.verdict));
         std::iter::once((self.name.as_str(), &self.verdict)).chain(sharers)
@@ -306,9 +306,9 @@ impl FileChange {
             after: String::new(),
             other_files: Vec::new(),
             groups: groups.collect(),
-            is_whole: false,
+            is_whole_file_export: false,
             saved_bytes: None,
-            recorded_stamp: None,
+            stamp_for_lock_file: None,
         }
     }
 

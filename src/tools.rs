@@ -37,8 +37,8 @@ use crate::eks::Target;
 
 /// Raw user data has no keys.
 const RAW: Tool = Tool {
-    group: &[],
-    surrounding: &[],
+    group_sections: &[],
+    surrounding_sections: &[],
     inputs: &[],
     nests_in_blocks: false,
 };

@@ -44,7 +44,7 @@ pub use settings::Settings;
 pub use theme::Theme;
 pub use update::open_group_at;
 #[cfg(test)]
-pub use {action::Action, keys::works_anywhere};
+pub use {action::Action, keys::works_while_typing};
 
 use std::time::Duration;
 
@@ -99,15 +99,15 @@ pub fn run(mut app: App) -> Result<Farewell> {
             None => {}
             Some(TerminalTask::CopyExport(text)) => copy_export(&mut app, &text),
             Some(TerminalTask::CopyText(text)) => {
-                app.report(clipboard::copy(&text).map(|copied| copied.describe("the text")));
+                app.show_outcome(clipboard::copy(&text).map(|copied| copied.describe("the text")));
             }
-            Some(TerminalTask::ExternalEditor(address)) => {
-                terminal.lend(|| update::edit_externally(&mut app, address))?
+            Some(TerminalTask::EditFieldExternally(address)) => {
+                terminal.suspend_while(|| update::edit_externally(&mut app, address))?
             }
             Some(TerminalTask::EditFile(path, line)) => {
-                terminal.lend(|| update::edit_file(&mut app, &path, line))?
+                terminal.suspend_while(|| update::edit_file(&mut app, &path, line))?
             }
-            Some(TerminalTask::Quit(on_quit)) => return Ok(app.farewell(on_quit)),
+            Some(TerminalTask::Quit(on_quit)) => return Ok(app.save_draft_and_finish(on_quit)),
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::syntax::{script, spelling, text, unknown};
 /// Reports the faults in one call of the bootstrap script.
 pub fn review(review: &mut Review, call: &BootstrapCall) {
     // A missing or extra space shifts the later arguments, so their faults would only be symptoms.
-    if let Some(finding) = spacing::slip_in_a_call(call, review.os) {
+    if let Some(finding) = spacing::spacing_fault_in_call(call, review.os) {
         review.findings.push(finding);
         return;
     }
@@ -23,7 +23,7 @@ pub fn review(review: &mut Review, call: &BootstrapCall) {
     }
 
     check_positional_words(review, call);
-    if call.is_typed() && !call.may_have_unseen_options {
+    if call.is_user_written() && !call.may_have_unseen_options {
         check_cluster_details(review, call);
     }
 }
@@ -62,7 +62,7 @@ fn argument_fault(
 /// script may lack it or because it configures Docker.
 fn ignored_option(review: &Review, call: &BootstrapCall, option: &str) -> Option<Finding> {
     let os = review.os;
-    let is_users_call_on_ubuntu = os == Os::Ubuntu && call.is_typed();
+    let is_users_call_on_ubuntu = os == Os::Ubuntu && call.is_user_written();
     if is_users_call_on_ubuntu && !bootstrap::options(os).any(|known| known == option) {
         let script = bootstrap::script_name(os);
         let message = format!(
@@ -108,7 +108,7 @@ fn value_fault(
         return Some(finding);
     }
     // A value that is only known at deploy time or at boot cannot be validated.
-    if unknown::is_in(value) {
+    if unknown::has_placeholder(value) {
         return None;
     }
     let option_value = bootstrap::OptionValue {
@@ -122,10 +122,16 @@ fn value_fault(
 /// together, and the DNS address along with them.
 fn check_cluster_details(review: &mut Review, call: &BootstrapCall) {
     let script = bootstrap::script_name(review.os);
-    let has_endpoint = call.argument("cluster.endpoint").is_some();
-    let has_authority = call.argument("cluster.certificate-authority").is_some();
-    let has_dns = call.argument("bootstrap.cluster-dns-ip").is_some()
-        || call.argument("cluster.service-cidr").is_some()
+    let has_endpoint = call.argument_for_preset_key("cluster.endpoint").is_some();
+    let has_authority = call
+        .argument_for_preset_key("cluster.certificate-authority")
+        .is_some();
+    let has_dns = call
+        .argument_for_preset_key("bootstrap.cluster-dns-ip")
+        .is_some()
+        || call
+            .argument_for_preset_key("cluster.service-cidr")
+            .is_some()
         || call.command.mentions("--cluster-dns");
     // An earlier error, such as bad quoting, may be why one of the two seems to be missing.
     let has_errors = review.findings.iter().any(Finding::is_error);
@@ -166,12 +172,16 @@ fn check_positional_words(review: &mut Review, call: &BootstrapCall) {
 /// Returns the first argument of a bootstrap call that is not a known option, an option's value or
 /// the cluster's name, with its byte offset in the script.
 fn first_stray_word<'a>(call: &'a BootstrapCall) -> Option<(&'a str, usize)> {
-    let first_is_the_name = call.argument("cluster.name").is_none() && starts_with_a_name(call);
-    let words = call.loose_words.iter().skip(usize::from(first_is_the_name));
+    let first_is_the_name =
+        call.argument_for_preset_key("cluster.name").is_none() && starts_with_a_name(call);
+    let words = call
+        .positional_words
+        .iter()
+        .skip(usize::from(first_is_the_name));
 
     let mut follows_an_unknown = false;
     for TextAtOffset { text: word, offset } in words {
-        if unknown::is_in(before_equals_sign(word)) {
+        if unknown::has_placeholder(before_equals_sign(word)) {
             follows_an_unknown = true;
             continue;
         }
@@ -191,12 +201,12 @@ fn before_equals_sign(word: &str) -> &str {
 
 /// Says whether a bootstrap call names the cluster, with an option or as its first positional word.
 fn has_cluster_name(call: &BootstrapCall) -> bool {
-    call.argument("cluster.name").is_some() || starts_with_a_name(call)
+    call.argument_for_preset_key("cluster.name").is_some() || starts_with_a_name(call)
 }
 
 /// Says whether the first positional argument of a bootstrap call could be the cluster's name.
 fn starts_with_a_name(call: &BootstrapCall) -> bool {
-    call.loose_words
+    call.positional_words
         .first()
         .is_some_and(|word| !word.text.starts_with('-'))
 }
@@ -218,7 +228,7 @@ fn stray_word_fault(os: Os, call: &BootstrapCall, word: &str, offset: usize) -> 
     // Once the cluster has its name, PowerShell gives a further word to another parameter. A word
     // with `/`, `\` or `=` is more likely a piece of a value that lacks its quotes.
     let may_be_positional = os == Os::Windows
-        && call.argument("cluster.name").is_some()
+        && call.argument_for_preset_key("cluster.name").is_some()
         && !word.contains(['/', '\\', '=']);
     if may_be_positional {
         return None;
@@ -238,8 +248,8 @@ fn stray_word_fault(os: Os, call: &BootstrapCall, word: &str, offset: usize) -> 
 /// Says whether the word at `offset` comes after `--kubelet-extra-args` (on Windows,
 /// `-KubeletExtraArgs`) on the command line of a bootstrap call.
 fn follows_kubelet_args(call: &BootstrapCall, offset: usize) -> bool {
-    call.argument("bootstrap.kubelet-args")
-        .is_some_and(|argument| !argument.is_variable && argument.offset < offset)
+    call.argument_for_preset_key("bootstrap.kubelet-args")
+        .is_some_and(|argument| !argument.is_from_environment && argument.offset < offset)
 }
 
 /// Builds the error for a kubelet `flag` that goes to the bootstrap script for lack of quotes, as

@@ -41,13 +41,13 @@ pub fn review(review: &mut Review) {
         ),
         Os::Bottlerocket => check_cluster_keys(
             review,
-            PieceKind::Settings,
+            PieceKind::BottlerocketSettings,
             "settings.kubernetes",
             &bottlerocket::CLUSTER_KEYS,
         ),
         Os::Al2 | Os::Ubuntu | Os::Windows => {
             let calls = review.group.bootstrap_calls();
-            check_for_a_call(review, &calls);
+            check_that_bootstrap_is_called(review, &calls);
             check_for_an_early_exit(review);
             for call in &calls {
                 arguments::review(review, call);
@@ -61,11 +61,11 @@ pub fn review(review: &mut Review) {
 /// parse.
 fn may_hide_a_bootstrap(piece: &Piece) -> bool {
     match piece.kind {
-        PieceKind::Opaque | PieceKind::Program | PieceKind::Batch => true,
+        PieceKind::Opaque | PieceKind::NonShellScript | PieceKind::Batch => true,
         // The text may name a script such as `bootstrap.sh`, for example under `write_files`.
         PieceKind::CloudConfig => piece.text.contains("bootstrap."),
         _ => {
-            let is_partly_unread = piece.fault.is_some() || piece.script.has_gaps;
+            let is_partly_unread = piece.parse_fault.is_some() || piece.script.may_be_incomplete;
             is_partly_unread
                 || piece.script.commands.iter().any(may_run_a_bootstrap)
                 || sets_up_the_kubelet(piece)
@@ -105,7 +105,7 @@ fn may_run_a_bootstrap(command: &Command) -> bool {
     let path = command.words.first().map_or("", String::as_str);
     let is_a_system_program = SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder));
     let is_a_custom_program = path.contains(['/', '\\']) && !is_a_system_program;
-    if unknown::is_in(path) || is_a_custom_program || path.ends_with(".sh") {
+    if unknown::has_placeholder(path) || is_a_custom_program || path.ends_with(".sh") {
         return true;
     }
     // A program such as `bash` or `ansible-pull` may run anything.
@@ -168,7 +168,10 @@ fn report_no_bootstrap(review: &mut Review, finding: Finding, help: &str) {
 fn check_cluster_keys(review: &mut Review, kind: PieceKind, path: &str, keys: &[&str]) {
     let data = &review.group.user_data;
     // An inner NodeConfig is one that a script writes, which is too late for the cluster's details.
-    let pieces: Vec<_> = data.of_kind(kind).filter(|piece| !piece.is_inner).collect();
+    let pieces: Vec<_> = data
+        .of_kind(kind)
+        .filter(|piece| !piece.is_embedded)
+        .collect();
     let missing = missing_keys(&pieces, path, keys);
     if missing.is_empty() || !needs_cluster_keys(review, &pieces) || has_a_broken_document(review) {
         return;
@@ -180,7 +183,7 @@ fn check_cluster_keys(review: &mut Review, kind: PieceKind, path: &str, keys: &[
     if has_none_of_the_keys {
         report_missing_cluster_details(review, kind, &names, &help);
     } else if let Some(piece) = pieces.first()
-        && !may_include_more_config(review)
+        && !may_have_unseen_config(review)
     {
         let at = piece.document().get(path).at.clone();
         let message = format!(
@@ -193,9 +196,12 @@ fn check_cluster_keys(review: &mut Review, kind: PieceKind, path: &str, keys: &[
 /// Says whether the user data has to give the cluster's details. `configs` are its NodeConfigs or
 /// Bottlerocket settings.
 fn needs_cluster_keys(review: &Review, configs: &[&Piece]) -> bool {
-    let is_standalone = configs
-        .iter()
-        .any(|config| config.body().get("kubernetes.standalone-mode").is_true());
+    let is_standalone = configs.iter().any(|config| {
+        config
+            .spec_or_settings()
+            .get("kubernetes.standalone-mode")
+            .is_true()
+    });
     // EKS supplies the details to a managed group, and a standalone kubelet joins no cluster.
     review.mode != AmiMode::Managed && !is_standalone
 }
@@ -203,7 +209,7 @@ fn needs_cluster_keys(review: &Review, configs: &[&Piece]) -> bool {
 /// Says whether the user data has a part that nodesmith cannot read, such as an `#include`. That
 /// part may supply keys that seem to be missing. A program, such as a Python script, does not
 /// count.
-fn may_include_more_config(review: &Review) -> bool {
+fn may_have_unseen_config(review: &Review) -> bool {
     let data = &review.group.user_data;
     data.of_kind(PieceKind::Opaque).next().is_some()
 }
@@ -222,7 +228,7 @@ fn report_missing_cluster_details(review: &mut Review, kind: PieceKind, names: &
     // mildly.
     let is_empty = review.group.user_data.form == UserDataForm::Empty;
     // A part that nodesmith cannot read, such as an `#include`, may hold the details after all.
-    let nodeadm_is_sure_to_fail = is_for_nodeadm && !may_include_more_config(review);
+    let nodeadm_is_sure_to_fail = is_for_nodeadm && !may_have_unseen_config(review);
     if nodeadm_is_sure_to_fail && let Some(at) = place_of_details_written_by_a_script(review) {
         report_cluster_named_too_late(review, at);
     } else if nodeadm_is_sure_to_fail && !is_empty {
@@ -267,7 +273,7 @@ fn has_a_broken_document(review: &Review) -> bool {
         .user_data
         .pieces
         .iter()
-        .any(|piece| piece.fault.is_some())
+        .any(|piece| piece.parse_fault.is_some())
     {
         return true;
     }
@@ -278,11 +284,11 @@ fn has_a_broken_document(review: &Review) -> bool {
 
 /// Reports user data that never calls the bootstrap script. Managed groups are exempt, since EKS
 /// adds the call.
-fn check_for_a_call(review: &mut Review, calls: &[BootstrapCall]) {
+fn check_that_bootstrap_is_called(review: &mut Review, calls: &[BootstrapCall]) {
     // A NodeConfig on an OS without nodeadm has a finding of its own, unless a script writes it
-    // (`is_inner`).
+    // (`is_embedded`).
     let mut node_configs = review.group.user_data.of_kind(PieceKind::NodeConfig);
-    let has_node_config = node_configs.any(|piece| !piece.is_inner);
+    let has_node_config = node_configs.any(|piece| !piece.is_embedded);
     if !calls.is_empty() || review.mode == AmiMode::Managed || has_node_config {
         return;
     }

@@ -36,7 +36,7 @@ pub fn review(review: &mut Review) {
     for piece in &review.group.user_data.pieces {
         // `is_typed` is false for what a tool or EKS generated, but also for an empty document,
         // which still has to be checked.
-        if piece.is_typed() || piece.text.is_empty() {
+        if piece.is_user_written() || piece.text.is_empty() {
             check_document(review, piece);
         }
     }
@@ -46,14 +46,14 @@ pub fn review(review: &mut Review) {
 /// if it parses.
 fn check_document(review: &mut Review, piece: &Piece) {
     let has_nodeadm = review.os == Os::Al2023;
-    match (piece.kind, &piece.fault) {
+    match (piece.kind, &piece.parse_fault) {
         (PieceKind::NodeConfig, None) if has_nodeadm => check_node_config(review, piece),
         (PieceKind::NodeConfig, Some(fault)) if has_nodeadm => {
             let outcome = "nodeadm fails and the node never joins";
             report_syntax_error(review, piece, fault, outcome);
         }
-        (PieceKind::Settings, None) => check_bottlerocket_settings(review, piece),
-        (PieceKind::Settings, Some(fault)) => {
+        (PieceKind::BottlerocketSettings, None) => check_bottlerocket_settings(review, piece),
+        (PieceKind::BottlerocketSettings, Some(fault)) => {
             let outcome = "Bottlerocket stops the boot and the node never joins";
             report_syntax_error(review, piece, fault, outcome);
         }
@@ -70,7 +70,7 @@ fn check_document(review: &mut Review, piece: &Piece) {
 /// Reports a document that does not parse. `outcome` says what that does to the node. A template
 /// gets only a note, since it may parse once its values are filled in.
 fn report_syntax_error(review: &mut Review, piece: &Piece, fault: &TreeFault, outcome: &str) {
-    let is_toml = piece.kind == PieceKind::Settings;
+    let is_toml = piece.kind == PieceKind::BottlerocketSettings;
     let language = if is_toml { "TOML" } else { "YAML" };
 
     let faulty_line = fault.at.as_ref().map_or("", |at| at.text());
@@ -86,7 +86,7 @@ fn report_syntax_error(review: &mut Review, piece: &Piece, fault: &TreeFault, ou
 
     let help = if !is_toml {
         "fix the line shown, or the indentation above it"
-    } else if review.group.tool.is_raw() {
+    } else if review.group.tool.is_raw_user_data() {
         "quote every string, and every key that contains `/` or `.`; give each table and key only once"
     } else {
         "check that strings, and keys with `/` or `.`, are quoted. If the error is a repeated [header], your tool already writes it: delete yours, and move its keys to the top of your TOML"
@@ -101,8 +101,10 @@ fn report_syntax_error(review: &mut Review, piece: &Piece, fault: &TreeFault, ou
 /// Says whether a YAML or TOML `document` may fail to parse at `faulty_line` only because a value
 /// such as `${var.name}` or `{{ name }}` has yet to be filled in.
 fn may_be_an_unrendered_template(document: &str, faulty_line: &str) -> bool {
-    let has_an_unknown_line = document.lines().any(|line| unknown::is_all_of(line.trim()));
-    let may_fail_at_an_unknown = unknown::is_in(document) && faulty_line.contains('$');
+    let has_an_unknown_line = document
+        .lines()
+        .any(|line| unknown::is_one_placeholder(line.trim()));
+    let may_fail_at_an_unknown = unknown::has_placeholder(document) && faulty_line.contains('$');
     let fails_at_a_placeholder = faulty_line.contains("{{") || faulty_line.contains("${");
     has_an_unknown_line || may_fail_at_an_unknown || fails_at_a_placeholder
 }
@@ -156,12 +158,12 @@ pub fn check_table(
 /// Says whether a finding about the `value` at `path` may go away once a variable in that path or
 /// value is filled in.
 fn may_be_caused_by_a_variable(finding: &Finding, path: &KeyPath, value: &Tree) -> bool {
-    if unknown::is_in(&path.to_string()) {
+    if unknown::has_placeholder(&path.to_string()) {
         return true;
     }
     // A misspelt key is wrong whatever its value is.
     let is_a_misspelt_key =
-        finding.rule == Rule::UnknownKey && !text::is_placeholder(path.last_key());
+        finding.rule == Rule::UnknownKey && !text::has_template_or_shell_syntax(path.last_key());
     has_unresolved_part(value) && !is_a_misspelt_key
 }
 
@@ -195,8 +197,13 @@ fn spacing_fault(value: &Tree, path: &KeyPath) -> Option<Finding> {
 
 /// Says whether the value, or one of its keys, contains a variable or a template placeholder.
 fn has_unresolved_part(value: &Tree) -> bool {
-    let has_an_unknown_key = value.entries().iter().any(|(key, _)| unknown::is_in(key));
-    has_an_unknown_key || unknown::is_in(value.str()) || text::is_placeholder(value.str())
+    let has_an_unknown_key = value
+        .entries()
+        .iter()
+        .any(|(key, _)| unknown::has_placeholder(key));
+    has_an_unknown_key
+        || unknown::has_placeholder(value.str())
+        || text::has_template_or_shell_syntax(value.str())
 }
 
 /// Reports what nodeadm would refuse or ignore in a NodeConfig that parses.
@@ -219,7 +226,7 @@ fn check_node_config(review: &mut Review, piece: &Piece) {
     check_top_keys(review, document);
     check_repeated_keys(review, document);
 
-    let spec = piece.body();
+    let spec = piece.spec_or_settings();
     let policy = UnknownNamePolicy::AlwaysReport {
         key_severity: Severity::Error,
     };
@@ -239,7 +246,10 @@ fn header_fault(node_config: &Piece) -> Option<Finding> {
         }
 
         // A missing key has no position, and an empty NodeConfig has only that of its MIME part.
-        let part_place = node_config.part.as_ref().and_then(|part| part.at.clone());
+        let part_place = node_config
+            .mime_part
+            .as_ref()
+            .and_then(|part| part.at.clone());
         let at = header.at.clone().or(node_config.at()).or(part_place);
         let message = format!(
             "this NodeConfig is empty or is missing `{key}: {wanted}`, so nodeadm fails and the node never joins"
@@ -282,7 +292,7 @@ fn entries_other_than<'a>(
     table
         .entries()
         .iter()
-        .filter(|(key, _)| !expected.contains(&key.as_str()) && !unknown::is_in(key))
+        .filter(|(key, _)| !expected.contains(&key.as_str()) && !unknown::has_placeholder(key))
 }
 
 /// Reports a NodeConfig's `containerd.config` that is not valid TOML.
@@ -321,7 +331,7 @@ fn check_service_cidr(review: &mut Review, cidr: &Tree) {
     let Some(range) = cidr.known_str() else {
         return;
     };
-    if text::is_placeholder(range) {
+    if text::has_template_or_shell_syntax(range) {
         return;
     }
 
@@ -345,7 +355,7 @@ fn check_bottlerocket_settings(review: &mut Review, piece: &Piece) {
 
     // An unknown key that is no likely typo gets only a warning, since it may be newer than
     // nodesmith.
-    check_table(review, piece.body(), |table, path, findings| {
+    check_table(review, piece.spec_or_settings(), |table, path, findings| {
         bottlerocket::keep_valid_settings(
             table,
             path,

@@ -34,8 +34,8 @@ pub fn review(review: &mut Review) -> bool {
     }
 
     match review.os {
-        Os::Bottlerocket => review_for_bottlerocket(review),
-        Os::Windows => review_for_windows(review),
+        Os::Bottlerocket => check_bottlerocket_can_read(review),
+        Os::Windows => check_written_for_windows(review),
         Os::Al2023 | Os::Al2 | Os::Ubuntu => review_for_cloud_init(review),
     }
 }
@@ -44,8 +44,9 @@ pub fn review(review: &mut Review) -> bool {
 /// the formats that the OS reads. Text in an unrecognised format is skipped.
 fn first_foreign_piece<'a>(review: &Review<'a>, native: &[PieceKind]) -> Option<&'a Piece> {
     review.group.user_data.pieces.iter().find(|piece| {
-        let has_a_known_format = !matches!(piece.kind, PieceKind::Opaque | PieceKind::Inert);
-        has_a_known_format && !piece.is_inner && !native.contains(&piece.kind)
+        let has_a_known_format =
+            !matches!(piece.kind, PieceKind::Opaque | PieceKind::IgnoredByNode);
+        has_a_known_format && !piece.is_embedded && !native.contains(&piece.kind)
     })
 }
 
@@ -92,16 +93,16 @@ fn report_wrong_format(review: &mut Review, piece: &Piece, expected: &str, outco
 }
 
 /// Reports user data that is not Bottlerocket's TOML. Returns whether Bottlerocket can read it.
-fn review_for_bottlerocket(review: &mut Review) -> bool {
-    if let Some(piece) = first_foreign_piece_or_part(review, &[PieceKind::Settings]) {
+fn check_bottlerocket_can_read(review: &mut Review) -> bool {
+    if let Some(piece) = first_foreign_piece_or_part(review, &[PieceKind::BottlerocketSettings]) {
         report_wrong_format(review, piece, "only TOML", "the boot stops");
         return false;
     }
 
     // `Inert` is text in no recognised format. If it has a variable, it may become valid settings
     // once that is filled in.
-    let mut unrecognised = review.group.user_data.of_kind(PieceKind::Inert);
-    let Some(piece) = unrecognised.find(|piece| !unknown::is_in(&piece.text)) else {
+    let mut unrecognised = review.group.user_data.of_kind(PieceKind::IgnoredByNode);
+    let Some(piece) = unrecognised.find(|piece| !unknown::has_placeholder(&piece.text)) else {
         return true;
     };
 
@@ -125,7 +126,7 @@ fn review_for_bottlerocket(review: &mut Review) -> bool {
 
 /// Reports user data that Windows' launch agent would not run. Returns whether it is written for
 /// Windows at all.
-fn review_for_windows(review: &mut Review) -> bool {
+fn check_written_for_windows(review: &mut Review) -> bool {
     let data = &review.group.user_data;
     let native = [PieceKind::PowerShell, PieceKind::Batch];
     if let Some(piece) = first_foreign_piece_or_part(review, &native) {
@@ -133,7 +134,7 @@ fn review_for_windows(review: &mut Review) -> bool {
         return false;
     }
     // `Inert` is text in no recognised format, which here means a script without tags.
-    if let Some(piece) = data.of_kind(PieceKind::Inert).next() {
+    if let Some(piece) = data.of_kind(PieceKind::IgnoredByNode).next() {
         let message =
             "the user data has no <powershell> tags, so Windows' launch agent runs none of it";
         let help = "put the script between <powershell> and </powershell>";
@@ -172,7 +173,7 @@ fn check_powershell_tags(review: &mut Review) {
         review.warning(Rule::WrongFormat, second.at(), message, help);
     }
 
-    let is_one_block = data.form == UserDataForm::Tags && blocks.len() == 1;
+    let is_one_block = data.form == UserDataForm::WindowsTags && blocks.len() == 1;
     let lower_case = data.text.to_ascii_lowercase();
     if is_one_block && lower_case.matches("</powershell>").count() > 1 {
         let at = lower_case
@@ -189,7 +190,7 @@ fn check_powershell_tags(review: &mut Review) {
 fn review_for_cloud_init(review: &mut Review) -> bool {
     let native = [
         PieceKind::Shell,
-        PieceKind::Program,
+        PieceKind::NonShellScript,
         PieceKind::Boothook,
         PieceKind::CloudConfig,
         PieceKind::NodeConfig,
@@ -222,7 +223,7 @@ fn report_node_config_without_nodeadm(review: &mut Review) {
     }
 
     let mut node_configs = review.group.user_data.of_kind(PieceKind::NodeConfig);
-    if let Some(piece) = node_configs.find(|piece| !piece.is_inner) {
+    if let Some(piece) = node_configs.find(|piece| !piece.is_embedded) {
         let expected = "scripts and has no nodeadm";
         let outcome = "none of the NodeConfig's settings apply";
         report_wrong_format(review, piece, expected, outcome);
@@ -245,7 +246,8 @@ fn report_boothooks_without_shebang(review: &mut Review) {
         let first_line = script.trim_start().lines().next().unwrap_or_default();
         // An inner boothook stands for cloud-config's `bootcmd`, which cloud-init gives to a shell.
         // A first line that is filled in later may bring the shebang.
-        if piece.is_inner || first_line.starts_with("#!") || unknown::is_in(first_line) {
+        if piece.is_embedded || first_line.starts_with("#!") || unknown::has_placeholder(first_line)
+        {
             continue;
         }
 
@@ -258,7 +260,7 @@ fn report_boothooks_without_shebang(review: &mut Review) {
 /// Checks Linux user data that is a single script or document with no MIME wrapper. Returns whether
 /// its contents are still worth checking, which they are unless they are base64 themselves.
 fn review_without_mime(review: &mut Review, piece: &Piece) -> bool {
-    let is_in_no_known_format = piece.kind == PieceKind::Inert;
+    let is_in_no_known_format = piece.kind == PieceKind::IgnoredByNode;
 
     if review.is_left_to_eks() {
         let message = format!(

@@ -20,11 +20,11 @@ pub fn review(review: &mut Review) {
     for piece in &data.pieces {
         // Generated parts are skipped, and so are scripts nested in another part, which have no
         // MIME headers of their own.
-        if !piece.is_typed() || piece.is_inner {
+        if !piece.is_user_written() || piece.is_embedded {
             continue;
         }
         check_shebang(review, piece);
-        if piece.part.is_some() {
+        if piece.mime_part.is_some() {
             check_content_type(review, piece);
             check_ascii(review, piece);
         }
@@ -60,14 +60,14 @@ fn may_be_mended_by_a_template(user_data: &str, flaw: Flaw, at: Option<&Place>) 
     }
     let is_at_a_placeholder = at.is_some_and(|at| at.text().contains('{'));
     let mut lines = user_data.lines();
-    is_at_a_placeholder && lines.any(|line| unknown::is_all_of(line.trim()))
+    is_at_a_placeholder && lines.any(|line| unknown::is_one_placeholder(line.trim()))
 }
 
 /// Returns the end of a message that says what malformed MIME causes when Karpenter or nodeadm
 /// parses it. Returns `None` if only cloud-init parses it, which tolerates most errors.
 fn outcome_with_a_strict_parser(review: &Review) -> Option<&'static str> {
     let group = review.group;
-    if group.tool == Target::Karpenter && group.user_data.form == UserDataForm::Assembled {
+    if group.tool == Target::Karpenter && group.user_data.form == UserDataForm::AssembledByTool {
         Some("Karpenter refuses the whole document and launches no node")
     } else if review.os == Os::Al2023 {
         Some("nodeadm refuses the whole document and the node never joins")
@@ -113,7 +113,7 @@ fn structure_fault(review: &Review, flaw: Flaw) -> Option<Finding> {
             let help = "end the user data with the boundary between two pairs of hyphens, as in --BOUNDARY--";
             structure_error("the closing MIME boundary is missing", strict_outcome?).help(help)
         }
-        Flaw::AlmostClosed => inexact_closing_boundary_fault(strict_outcome),
+        Flaw::MistypedClosingBoundary => inexact_closing_boundary_fault(strict_outcome),
         Flaw::TextAfterClose => structure_error(
             "this text comes after the closing MIME boundary",
             "it is skipped",
@@ -166,12 +166,12 @@ fn structure_error(cause: &str, outcome: &str) -> Finding {
 /// a shell, while the other systems execute them directly.
 fn check_shebang(review: &mut Review, piece: &Piece) {
     let is_executed =
-        review.os != Os::Al2 && matches!(piece.kind, PieceKind::Shell | PieceKind::Program);
+        review.os != Os::Al2 && matches!(piece.kind, PieceKind::Shell | PieceKind::NonShellScript);
     if !is_executed || piece.text.starts_with("#!") || piece.text.trim().is_empty() {
         return;
     }
     // A value that is filled in at the very start may bring the shebang.
-    let first_unknown = unknown::all(&piece.text).next();
+    let first_unknown = unknown::placeholders_in(&piece.text).next();
     if first_unknown.is_some_and(|unknown| unknown.span.start == 0) {
         return;
     }
@@ -194,11 +194,11 @@ fn check_shebang(review: &mut Review, piece: &Piece) {
 
 /// Reports a MIME part that the node ignores or misreads because of its Content-Type.
 fn check_content_type(review: &mut Review, piece: &Piece) {
-    let Some(part) = &piece.part else { return };
+    let Some(part) = &piece.mime_part else { return };
 
     // `Inert` means that nothing on the node acts on the part. That is no fault in an empty part,
     // or in one that only holds other parts.
-    let is_ignored = piece.kind == PieceKind::Inert
+    let is_ignored = piece.kind == PieceKind::IgnoredByNode
         && !piece.text.trim().is_empty()
         && !part.content_type.contains("multipart");
     if is_ignored {
@@ -262,10 +262,10 @@ fn why_the_type_is_ignored(content_type: &str, body: &str) -> (String, &'static 
 /// U+00FF makes cloud-init drop the script. A higher one is only garbled, so it is ignored in
 /// comments.
 fn check_ascii(review: &mut Review, piece: &Piece) {
-    let is_encoded = piece.part.as_ref().is_some_and(|part| part.is_base64);
+    let is_encoded = piece.mime_part.as_ref().is_some_and(|part| part.is_base64);
     // cloud-init runs neither a NodeConfig, which nodeadm reads, nor text in no known format
     // (`Inert`).
-    if is_encoded || matches!(piece.kind, PieceKind::NodeConfig | PieceKind::Inert) {
+    if is_encoded || matches!(piece.kind, PieceKind::NodeConfig | PieceKind::IgnoredByNode) {
         return;
     }
 
@@ -310,7 +310,7 @@ fn check_order(review: &mut Review) {
 
     for (index, script) in scripts.iter().enumerate() {
         if let Some(finding) = order_fault(review, script, &scripts[index + 1..]) {
-            let part_place = script.part.as_ref().and_then(|part| part.at.clone());
+            let part_place = script.mime_part.as_ref().and_then(|part| part.at.clone());
             review.add(finding, part_place.or(script.at()));
         }
     }
@@ -319,7 +319,10 @@ fn check_order(review: &mut Review) {
 /// Says whether this part of the user data is a first-boot script that the user wrote, as a MIME
 /// part or as `runcmd`. cloud-init runs those in the order of their file names.
 fn is_run_by_file_name(piece: &Piece) -> bool {
-    let is_a_typed_part = piece.part.as_ref().is_some_and(|part| part.at.is_some());
+    let is_a_typed_part = piece
+        .mime_part
+        .as_ref()
+        .is_some_and(|part| part.at.is_some());
     piece.is_script() && !piece.is_every_boot() && (is_a_typed_part || piece.is_runcmd())
 }
 
@@ -330,7 +333,7 @@ fn order_fault(review: &Review, script: &Piece, later_scripts: &[&Piece]) -> Opt
     let name = &script.label;
 
     // An inner script is cloud-config's `runcmd`, which is no MIME part of its own.
-    if !script.is_inner && later_scripts.iter().any(|later| later.label == *name) {
+    if !script.is_embedded && later_scripts.iter().any(|later| later.label == *name) {
         let message =
             format!("a later MIME part also has the file name {name}, so it replaces this part");
         let help = "give each part a different file name, or remove the file names";
@@ -349,12 +352,12 @@ fn order_fault(review: &Review, script: &Piece, later_scripts: &[&Piece]) -> Opt
             "rename the parts so that they sort in the order written, or remove the file names";
         return Some(Finding::warning(Rule::WrongOrder, message).help(help));
     }
-    late_for_the_eks_bootstrap(review, name)
+    note_if_after_eks_bootstrap(review, name)
 }
 
 /// Returns a note if a script with the file `name` may run after the bootstrap script that EKS adds
 /// on AL2. That script has no file name, so cloud-init calls it `part-` and a number.
-fn late_for_the_eks_bootstrap(review: &Review, name: &str) -> Option<Finding> {
+fn note_if_after_eks_bootstrap(review: &Review, name: &str) -> Option<Finding> {
     let eks_adds_a_script = review.os == Os::Al2 && review.is_left_to_eks();
     let sorts_after_unnamed_parts = name > "part-999";
     if !eks_adds_a_script || !sorts_after_unnamed_parts {

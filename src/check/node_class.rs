@@ -9,7 +9,7 @@ use crate::tools::karpenter::{AMI_TERMS, SUBNET_TERMS};
 /// Reports a v1 EC2NodeClass that selects no AMI. Before v1, `amiFamily` alone was enough.
 /// <https://github.com/aws/karpenter-provider-aws/blob/v1.14.1/pkg/apis/v1/ec2nodeclass.go>
 pub fn missing_ami_terms(group: &NodeGroup) -> Option<Finding> {
-    let object = group.object.as_ref()?;
+    let object = group.kubernetes_object.as_ref()?;
     let is_v1_class =
         group.tool == Target::Karpenter && object.api_version == "karpenter.k8s.aws/v1";
     if !is_v1_class || group.written_value(AMI_TERMS).is_set() || may_get_more_keys(group) {
@@ -32,7 +32,7 @@ fn may_get_more_keys(group: &NodeGroup) -> bool {
     let has_an_unknown_key = group
         .written_keys
         .iter()
-        .any(|(key, _)| unknown::is_in(key));
+        .any(|(key, _)| unknown::has_placeholder(key));
     // A class that lacks its subnets too is more likely an excerpt.
     let is_an_excerpt = !group.written_value(SUBNET_TERMS).is_set();
     group.is_in_a_template || group.may_be_patched || has_an_unknown_key || is_an_excerpt

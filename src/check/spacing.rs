@@ -17,7 +17,7 @@ pub fn mend_kubelet_words(words: &[Word], findings: &mut Vec<Finding>) -> Vec<Wo
     let mut words = words.iter().peekable();
     while let Some((at, word)) = words.next() {
         let next = words.peek().map_or("", |(_, next)| next.as_str());
-        let Some(slip) = kubelet_slip(word, next) else {
+        let Some(slip) = find_kubelet_typo(word, next) else {
             mended.push((at.clone(), word.clone()));
             continue;
         };
@@ -25,7 +25,11 @@ pub fn mend_kubelet_words(words: &[Word], findings: &mut Vec<Finding>) -> Vec<Wo
         if slip.includes_the_next_word {
             words.next();
         }
-        mended.extend(slip.meant.into_iter().map(|word| (at.clone(), word)));
+        mended.extend(
+            slip.intended_words
+                .into_iter()
+                .map(|word| (at.clone(), word)),
+        );
         let message = format!(
             "{}, so the kubelet would exit and the node would not join",
             slip.cause
@@ -44,14 +48,14 @@ struct KubeletSlip {
     cause: String,
     help: String,
     /// The operator meant these words.
-    meant: Vec<String>,
+    intended_words: Vec<String>,
     includes_the_next_word: bool,
 }
 
 /// Finds a typo (a "slip") in one `word` of a kubelet command line: a missing space, a missing
 /// hyphen, or an extra space before the `next` word. The result explains it and holds the corrected
 /// words.
-fn kubelet_slip(word: &str, next: &str) -> Option<KubeletSlip> {
+fn find_kubelet_typo(word: &str, next: &str) -> Option<KubeletSlip> {
     glued_flags(word)
         .or_else(|| space_after_the_hyphens(word, next))
         .or_else(|| space_after_a_comma(word, next))
@@ -65,7 +69,7 @@ fn glued_flags(word: &str) -> Option<KubeletSlip> {
     Some(KubeletSlip {
         cause: format!("a space is missing before {name}, which is glued to the flag before it"),
         help: format!("put a space before {name}"),
-        meant: vec![first.to_owned(), second.to_owned()],
+        intended_words: vec![first.to_owned(), second.to_owned()],
         includes_the_next_word: false,
     })
 }
@@ -84,7 +88,7 @@ fn space_after_the_hyphens(word: &str, next: &str) -> Option<KubeletSlip> {
     Some(KubeletSlip {
         cause: format!("a space splits {name} in two"),
         help: format!("write {name} with no space after either hyphen"),
-        meant: vec![joined],
+        intended_words: vec![joined],
         includes_the_next_word: true,
     })
 }
@@ -93,7 +97,8 @@ fn space_after_the_hyphens(word: &str, next: &str) -> Option<KubeletSlip> {
 /// `--node-labels=a=1, b=2`.
 fn space_after_a_comma(word: &str, next: &str) -> Option<KubeletSlip> {
     let is_an_unfinished_list = word.ends_with(',') && kubelet::is_flag(word);
-    let is_a_further_item = !next.is_empty() && !next.starts_with('-') && !unknown::is_in(next);
+    let is_a_further_item =
+        !next.is_empty() && !next.starts_with('-') && !unknown::has_placeholder(next);
     if !is_an_unfinished_list || !is_a_further_item {
         return None;
     }
@@ -104,7 +109,7 @@ fn space_after_a_comma(word: &str, next: &str) -> Option<KubeletSlip> {
             flag_name(word)
         ),
         help: "remove the space after each comma".to_owned(),
-        meant: vec![format!("{word}{next}")],
+        intended_words: vec![format!("{word}{next}")],
         includes_the_next_word: true,
     })
 }
@@ -120,7 +125,7 @@ fn missing_hyphen(word: &str) -> Option<KubeletSlip> {
     Some(KubeletSlip {
         cause: format!("{name} is written with only one hyphen"),
         help: format!("write {name}; in a YAML list, that is `- {name}`"),
-        meant: vec![with_two_hyphens],
+        intended_words: vec![with_two_hyphens],
         includes_the_next_word: false,
     })
 }
@@ -133,7 +138,7 @@ fn start_of_a_glued_flag(word: &str) -> Option<usize> {
         let are_two_flags =
             kubelet::is_flag(first) && kubelet::is_flag(second) && second.contains('=');
         // A variable is filled in later. If its value ends in a space, the flags are apart after all.
-        let may_be_apart = unknown::is_in(first);
+        let may_be_apart = unknown::has_placeholder(first);
         are_two_flags && !may_be_apart
     })
 }
@@ -145,13 +150,13 @@ fn flag_name(word: &str) -> &str {
 
 /// Reports the first option in a call of bootstrap.sh that is glued to its neighbour, or is split
 /// by a space.
-pub fn slip_in_a_call(call: &BootstrapCall, os: Os) -> Option<Finding> {
+pub fn spacing_fault_in_call(call: &BootstrapCall, os: Os) -> Option<Finding> {
     if os == Os::Windows {
         return None;
     }
 
     let command = call.command;
-    for (index, (word, &offset)) in command.words.iter().zip(&command.offsets).enumerate() {
+    for (index, (word, &offset)) in command.words.iter().zip(&command.word_offsets).enumerate() {
         let next = command.words.get(index + 1).map_or("", String::as_str);
         let text_before = call.piece.text.get(..offset).unwrap_or_default();
 
@@ -197,7 +202,7 @@ fn spacing_typo_in_option(
 
     // The word is like `my-cluster--use-max-pods`.
     let before_option = word.strip_suffix(option)?;
-    if before_option.ends_with(char::is_alphanumeric) && !unknown::is_in(before_option) {
+    if before_option.ends_with(char::is_alphanumeric) && !unknown::has_placeholder(before_option) {
         let cause = format!("a space is missing before {option}");
         return Some((cause, "put a space before the option"));
     }

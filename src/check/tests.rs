@@ -98,7 +98,7 @@ fn parse_case(written: &str) -> Case {
         os: flags.split(' ').find_map(|flag| flag.parse().ok()),
         mode: flags.split(' ').find_map(|flag| flag.parse().ok()),
         kubernetes: flags.split(' ').find_map(|flag| flag.parse().ok()),
-        reach: FileReach::Repository,
+        file_reach: FileReach::Repository,
     };
 
     Case {

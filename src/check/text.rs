@@ -23,12 +23,12 @@ pub fn review(group: &NodeGroup) -> Vec<Finding> {
     findings.extend(
         group
             .not_checked_note()
-            .or_else(|| unresolved_values(group)),
+            .or_else(|| note_of_unresolved_values(group)),
     );
 
     for piece in &group.user_data.pieces {
-        if piece.is_typed() {
-            findings.extend(non_ascii_powershell(piece));
+        if piece.is_user_written() {
+            findings.extend(non_ascii_powershell_warning(piece));
         }
     }
     findings
@@ -37,19 +37,23 @@ pub fn review(group: &NodeGroup) -> Vec<Finding> {
 /// Says whether any of the group's scripts may need a `bash -n` syntax check. This cheap test lets
 /// the caller skip building a `Node` for most files.
 pub fn may_need_bash(group: &NodeGroup, ask_bash: AskBash) -> bool {
-    let mut pieces = group.user_data.pieces.iter().chain(group.opened.scripts());
-    ask_bash == AskBash::Always || pieces.any(|piece| piece.script.has_doubts)
+    let mut pieces = group
+        .user_data
+        .pieces
+        .iter()
+        .chain(group.embedded.scripts());
+    ask_bash == AskBash::Always || pieces.any(|piece| piece.script.needs_bash_syntax_check)
 }
 
 /// Makes one note that names the group's values that are known only at deploy time, if it has any.
-fn unresolved_values(group: &NodeGroup) -> Option<Finding> {
+fn note_of_unresolved_values(group: &NodeGroup) -> Option<Finding> {
     let mut first_place = None;
     let mut seen = HashSet::new();
     let mut expressions = Vec::new();
     for text in &texts_for_the_node(group) {
-        for unknown in unknown::all(text) {
+        for unknown in unknown::placeholders_in(text) {
             // Values that the script computes at boot are normal, and not worth a note.
-            if unknown.until != Until::Deploy {
+            if unknown.known_at != Until::Deploy {
                 continue;
             }
             if read::exists_only_once_deployed(&unknown, text) {
@@ -70,7 +74,10 @@ fn unresolved_values(group: &NodeGroup) -> Option<Finding> {
     let message = format!(
         "{names} cannot be resolved from the files, so that part of the node's configuration is not checked"
     );
-    let help = format!("to check everything, {}", group.way_to_see_more());
+    let help = format!(
+        "to check everything, {}",
+        group.advice_for_reading_the_rest()
+    );
     Some(
         Finding::note(Rule::Unresolved, message)
             .help(help)
@@ -110,7 +117,7 @@ fn name_the_first_few(expressions: &[String]) -> String {
 }
 
 /// Warns of the first non-ASCII character of a PowerShell script that is not in a comment line.
-fn non_ascii_powershell(piece: &Piece) -> Option<Finding> {
+fn non_ascii_powershell_warning(piece: &Piece) -> Option<Finding> {
     if piece.kind != PieceKind::PowerShell {
         return None;
     }

@@ -27,8 +27,11 @@ pub fn review(review: &mut Review) {
     if group.tool != Target::Karpenter {
         check_labels(review, group.field(Key::Labels));
     }
-    for piece in user_written_pieces(group, PieceKind::Settings) {
-        check_labels(review, piece.body().get("kubernetes.node-labels"));
+    for piece in user_written_pieces(group, PieceKind::BottlerocketSettings) {
+        check_labels(
+            review,
+            piece.spec_or_settings().get("kubernetes.node-labels"),
+        );
     }
 
     let group_taints = group.field(Key::Taints).items().iter();
@@ -36,8 +39,8 @@ pub fn review(review: &mut Review) {
         review,
         group_taints.map(|taint| (taint.at.clone(), TaintText::new(taint.str()))),
     );
-    for piece in user_written_pieces(group, PieceKind::Settings) {
-        let taints = piece.body().get("kubernetes.node-taints");
+    for piece in user_written_pieces(group, PieceKind::BottlerocketSettings) {
+        let taints = piece.spec_or_settings().get("kubernetes.node-taints");
         check_taints(review, taints_of_bottlerocket(taints));
     }
 }
@@ -66,7 +69,7 @@ fn user_written_pieces(group: &NodeGroup, kind: PieceKind) -> impl Iterator<Item
     group
         .user_data
         .of_kind(kind)
-        .filter(|piece| piece.is_typed())
+        .filter(|piece| piece.is_user_written())
 }
 
 /// Validates the kubelet flags that the user wrote, and then each kubelet config.
@@ -80,14 +83,14 @@ fn check_kubelet_settings(review: &mut Review) {
     };
 
     let mut flag_names = Vec::new();
-    for (actor, words) in &group.flag_lists() {
+    for (actor, words) in &group.kubelet_flag_lists() {
         // Flags that EKS, the AMI or a tool adds are not the user's to fix.
-        if *actor != Actor::You {
+        if *actor != Actor::Operator {
             continue;
         }
         let words = &spacing::mend_kubelet_words(words, &mut review.findings);
         check_flags(review, &reader, words);
-        for argument in kubelet::pair_up(words) {
+        for argument in kubelet::pair_flags_with_values(words) {
             if let KubeletArgument::Flag { name, .. } = argument {
                 flag_names.push(name);
             }
@@ -95,10 +98,10 @@ fn check_kubelet_settings(review: &mut Review) {
     }
 
     let in_node_configs = user_written_pieces(group, PieceKind::NodeConfig)
-        .map(|piece| piece.body().get("kubelet.config"));
+        .map(|piece| piece.spec_or_settings().get("kubelet.config"));
     for config in in_node_configs.chain(group.kubelet_configs()) {
         documents::check_table(review, config, |table, path, findings| {
-            reader.config(table, &flag_names, path, findings);
+            reader.keep_valid_config(table, &flag_names, path, findings);
         });
     }
 }
@@ -123,7 +126,7 @@ fn taints_of_bottlerocket(by_key: &Tree) -> Vec<(Option<Place>, TaintText)> {
 
 /// Says whether the text reaches the node as it is, with nothing still to be filled in.
 fn is_literal(text: &str) -> bool {
-    !unknown::is_in(text) && !text::is_placeholder(text)
+    !unknown::has_placeholder(text) && !text::has_template_or_shell_syntax(text)
 }
 
 /// Checks each label in a table of labels. An entry that is itself a table, as an unquoted TOML key
@@ -154,7 +157,7 @@ fn check_label(review: &mut Review, label: Label, at: Option<Place>) {
 
     let known = Label { key: &key, value };
     if let Err(finding) = known.check() {
-        review.add(finding, source_of_value(review, &key, at));
+        review.add(finding, place_of_flag_value(review, &key, at));
     }
 }
 
@@ -162,7 +165,7 @@ fn check_label(review: &mut Review, label: Label, at: Option<Place>) {
 /// `kubernetes.io/${var.a}` gives `kubernetes.io/x`. Returns `None` if a variable could be part of
 /// the prefix, which decides whether the label is reserved, or if a template placeholder remains.
 fn checkable_label_key(key: &str) -> Option<String> {
-    let first_unknown = unknown::all(key).next();
+    let first_unknown = unknown::placeholders_in(key).next();
     let is_prefix_unknown =
         first_unknown.is_some_and(|unknown| !key[..unknown.span.start].contains('/'));
     if is_prefix_unknown {
@@ -176,7 +179,7 @@ fn checkable_label_key(key: &str) -> Option<String> {
 /// Returns the position at which the user wrote a flag's `value`. That is usually `flag_place`. If
 /// the flag's line has a `${...}` instead of the value, it is the first line of the user data that
 /// has the value.
-fn source_of_value(review: &Review, value: &str, flag_place: Option<Place>) -> Option<Place> {
+fn place_of_flag_value(review: &Review, value: &str, flag_place: Option<Place>) -> Option<Place> {
     let flag_line = flag_place.as_ref()?.text();
     let comes_from_a_variable = !flag_line.contains(value) && flag_line.contains("${");
     if !comes_from_a_variable {
@@ -203,7 +206,7 @@ fn check_taints(review: &mut Review, taints: impl IntoIterator<Item = (Option<Pl
         let taint = match text.parse() {
             Ok(taint) => taint,
             Err(finding) => {
-                review.add(finding, source_of_value(review, written, at));
+                review.add(finding, place_of_flag_value(review, written, at));
                 continue;
             }
         };
@@ -233,7 +236,7 @@ fn check_flags(
 
     // A variable may expand to a flag, and a seemingly stray word may be that flag's value.
     let are_all_literal = words.iter().all(|(_, word)| is_literal(word));
-    for argument in kubelet::pair_up(words) {
+    for argument in kubelet::pair_flags_with_values(words) {
         match argument {
             KubeletArgument::Flag {
                 origin: at,
@@ -284,12 +287,12 @@ fn check_flag(
     let comma_separated = value.unwrap_or_default();
     match name {
         LABELS => {
-            for label in Label::list(comma_separated) {
+            for label in Label::parse_list(comma_separated) {
                 check_label(review, label, at.clone());
             }
         }
         TAINTS => {
-            let taints = TaintText::list(comma_separated).map(|taint| (at.clone(), taint));
+            let taints = TaintText::split_list(comma_separated).map(|taint| (at.clone(), taint));
             check_taints(review, taints);
         }
         _ => {
@@ -315,18 +318,18 @@ fn flag_fault(
         if is_known_flag {
             return None;
         }
-        return reader.judge(name, value);
+        return reader.fault_in_flag(name, value);
     }
 
-    if let Some(finding) = reader.judge(name, value) {
+    if let Some(finding) = reader.fault_in_flag(name, value) {
         return Some(finding);
     }
-    unsafe_value(&Flag::new(name, value?), os)
+    lost_character_warning(&Flag::new(name, value?), os)
 }
 
 /// Warns if a kubelet flag's value has a character that the OS's shell quoting would drop before
 /// the kubelet sees it.
-fn unsafe_value(flag: &Flag, os: Os) -> Option<Finding> {
+fn lost_character_warning(flag: &Flag, os: Os) -> Option<Finding> {
     // A quote or a backslash may be the operator's own way to protect the character.
     if flag.value.contains(['\'', '\\']) {
         return None;

@@ -48,7 +48,7 @@ pub fn write(path: &Path, survey: &Survey) -> Result<String> {
     let recorded = survey
         .findings
         .iter()
-        .filter(|located| is_recorded(located));
+        .filter(|located| belongs_in_a_baseline(located));
     let mut entries: Vec<_> = recorded.map(|located| maker.entry_for(located)).collect();
     entries.sort();
 
@@ -56,27 +56,27 @@ pub fn write(path: &Path, survey: &Survey) -> Result<String> {
     let baseline = json!({FORMAT_KEY: FORMAT, "findings": findings});
     files::write(
         path,
-        &(json::ascii(&format!("{baseline:#}")) + "\n"),
+        &(json::escape_non_ascii(&format!("{baseline:#}")) + "\n"),
         Access::Usual,
     )?;
 
     Ok(format!(
         "Recorded {} in {}. With --baseline, only other errors and warnings fail the check.\n",
-        text::count(entries.len(), "finding"),
+        text::count_with_noun(entries.len(), "finding"),
         path.display()
     ))
 }
 
 /// Removes from `survey` each finding that is accepted in the baseline file at `path`. Returns a
 /// line for the operator, which counts the removed findings and the entries that matched none.
-pub fn pass_over_known_findings(path: &Path, survey: &mut Survey) -> Result<String> {
+pub fn remove_accepted_findings(path: &Path, survey: &mut Survey) -> Result<String> {
     let mut unused_entries = count_copies(read(path)?);
     let maker = EntryMaker::new(path, &survey.groups);
     let count_before = survey.findings.len();
 
     // Each entry covers one finding, so a second copy of a faulty line is still reported.
     survey.findings.retain(|located| {
-        if !is_recorded(located) {
+        if !belongs_in_a_baseline(located) {
             return true;
         }
         match unused_entries.get_mut(&maker.entry_for(located)) {
@@ -105,7 +105,7 @@ fn count_copies(entries: Vec<Entry>) -> BTreeMap<Entry, usize> {
 /// Returns the line that tells the operator how the baseline at `path` was used. `known_count`
 /// findings were in it, and `gone_count` of its entries matched no finding.
 fn summary(path: &Path, known_count: usize, gone_count: usize) -> String {
-    let passed_over = text::count(known_count, "known finding");
+    let passed_over = text::count_with_noun(known_count, "known finding");
     let mut summary = format!("Passed over {passed_over} from {}.", path.display());
     if gone_count > 0 {
         summary += &format!(
@@ -117,7 +117,7 @@ fn summary(path: &Path, known_count: usize, gone_count: usize) -> String {
 
 /// Says whether the finding belongs in a baseline, the file of accepted findings. A baseline holds
 /// only errors and warnings, so notes are left out.
-fn is_recorded(located: &Located) -> bool {
+fn belongs_in_a_baseline(located: &Located) -> bool {
     located.finding.severity != Severity::Note
 }
 
@@ -187,7 +187,7 @@ impl<'a> EntryMaker<'a> {
         let file = files::relative(Path::new(&located.file), &self.baseline_folder);
         let text = match finding.place() {
             // Formatters such as `terraform fmt` change the spaces inside a line.
-            Some(place) => text::join(place.shown().split_whitespace(), " "),
+            Some(place) => text::join(place.line_for_display().split_whitespace(), " "),
             None => finding.key().map(ToString::to_string).unwrap_or_default(),
         };
 

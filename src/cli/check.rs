@@ -50,7 +50,7 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
 
     if let Some(path) = &arguments.write_baseline {
         ensure!(
-            !survey.has_unreadable,
+            !survey.has_unreadable_file,
             "no baseline was written, because a file could not be read"
         );
         output::print(&baseline::write(path, &survey)?)?;
@@ -58,13 +58,13 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     }
 
     let about_the_baseline = match &arguments.baseline {
-        Some(path) => baseline::pass_over_known_findings(path, &mut survey)?,
+        Some(path) => baseline::remove_accepted_findings(path, &mut survey)?,
         None => String::new(),
     };
     report::print(&survey, arguments.format, &about_the_baseline)?;
 
-    if survey.has_unreadable {
-        return Ok(Outcome::Unreadable);
+    if survey.has_unreadable_file {
+        return Ok(Outcome::CouldNotReadOrWrite);
     }
     let fails = survey
         .findings

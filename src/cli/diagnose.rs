@@ -50,7 +50,7 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let mut logs = Logs::default();
     let has_unreadable = read_all_logs(&arguments.logs, &mut logs);
     if has_unreadable && logs.count() == 0 {
-        return Ok(Outcome::Unreadable);
+        return Ok(Outcome::CouldNotReadOrWrite);
     }
     logs.require_a_log()?;
 
@@ -65,9 +65,9 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     }
 
     if diagnosis.has_a_cause() {
-        Ok(Outcome::Faulty)
+        Ok(Outcome::FoundErrorOrDifference)
     } else if has_unreadable {
-        Ok(Outcome::Unreadable)
+        Ok(Outcome::CouldNotReadOrWrite)
     } else {
         Ok(Outcome::Done)
     }
@@ -81,7 +81,7 @@ fn read_all_logs(paths: &[PathBuf], logs: &mut Logs) -> bool {
         errors.extend(read_logs(path, logs));
     }
     for error in &errors {
-        output::error(error);
+        output::print_error(error);
     }
     !errors.is_empty()
 }
@@ -93,12 +93,12 @@ fn open_preset(wanted: &str) -> Result<LaunchPreset> {
     let document = match source.merged() {
         Ok(document) => document,
         Err(fault) => {
-            output::findings(&[*fault]);
+            output::print_findings_to_stderr(&[*fault]);
             bail!("cannot read the preset {wanted}");
         }
     };
 
-    let export = export::sketch(&document);
+    let export = export::export_without_linting(&document);
     Ok(LaunchPreset {
         source,
         document,
@@ -178,7 +178,7 @@ fn page(diagnosis: &Diagnosis, export: Option<&Export>, log_count: usize) -> Str
     page += &section("Alarming, but not the cause", &harmless_rows);
     page += &format!(
         "Read {}: {}.\n",
-        text::count(log_count, "log"),
+        text::count_with_noun(log_count, "log"),
         verdict(diagnosis, &findings)
     );
     page
@@ -187,7 +187,7 @@ fn page(diagnosis: &Diagnosis, export: Option<&Export>, log_count: usize) -> Str
 /// Returns a table row for each step in the boot order of `export`: the step's number, what it
 /// does, and any remark from the logs, such as "<- stopped here".
 fn boot_step_rows(diagnosis: &Diagnosis, export: &Export) -> Vec<[String; 3]> {
-    let steps = diagnose::boot_order(diagnosis, &export.boot_order);
+    let steps = diagnose::steps_with_remarks(diagnosis, &export.boot_order);
     let mut rows = Vec::new();
     for (index, (step, verdict)) in steps.enumerate() {
         let number = index + 1;

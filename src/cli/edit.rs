@@ -95,8 +95,8 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
         Opening::Preset(source) => match source.parse() {
             Ok(parsed) => document = Some(parsed),
             Err(fault) => {
-                output::findings(&[*fault]);
-                return Ok(Outcome::Faulty);
+                output::print_findings_to_stderr(&[*fault]);
+                return Ok(Outcome::FoundErrorOrDifference);
             }
         },
     }
@@ -147,25 +147,25 @@ fn print_farewell(farewell: Farewell) -> Result<()> {
 
     match farewell.draft {
         DraftOutcome::Kept => {
-            output::tell(
+            output::print_to_stderr(
                 "Your unsaved changes are kept as a draft. Run `nodesmith` to pick it up from the home screen.",
             );
         }
         DraftOutcome::Lost { error, preset_text } => {
             // Without a draft, the printed preset is all that is left of the operator's work.
-            output::tell(&format!(
+            output::print_to_stderr(&format!(
                 "Your unsaved changes could not be kept as a draft ({error:#}). Copy the preset from here:\n\n{preset_text}"
             ));
         }
         DraftOutcome::Exported(path) => {
-            output::tell(&format!(
+            output::print_to_stderr(&format!(
                 "You did not save the preset. A temporary copy is in {}; the next export of an unsaved preset overwrites it.",
                 path.display()
             ));
         }
         DraftOutcome::NothingUnsaved => {
             if let Some(command) = farewell.command {
-                output::tell(&format!(
+                output::print_to_stderr(&format!(
                     "To export this preset without the wizard, run: {command}"
                 ));
             }

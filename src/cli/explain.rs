@@ -44,11 +44,11 @@ fn explain_preset(
     node_flags: &NodeFlags,
 ) -> Result<Outcome> {
     let Some(preset) = input.prepare(source, node_flags)? else {
-        return Ok(Outcome::Faulty);
+        return Ok(Outcome::FoundErrorOrDifference);
     };
     let export = export_to_explain(&preset, input, node_flags)?;
 
-    output::findings(&preset.locate(&export));
+    output::print_findings_to_stderr(&preset.locate_findings(&export));
     output::print(&page_of_export(&export))?;
     Ok(Outcome::faulty_if(export.has_errors()))
 }
@@ -64,7 +64,7 @@ fn explain_groups(contents: &Contents, input: &input::Arguments) -> Result<Outco
     );
 
     let has_errors = findings.iter().any(Finding::is_error);
-    output::findings(&Located::all(findings, file));
+    output::print_findings_to_stderr(&Located::sorted_by_file_and_line(findings, file));
 
     let pages = contents
         .groups
@@ -86,7 +86,7 @@ fn export_to_explain(
     let destination = preset::destination(&preset.document);
 
     match destination {
-        Some(destination @ Destination::Into { .. }) if input.to.is_none() => {
+        Some(destination @ Destination::GroupInFile { .. }) if input.to.is_none() => {
             let options = WriteOptions {
                 // The change is only planned, so nothing can be lost.
                 force: true,
@@ -115,7 +115,7 @@ fn page_of_group(group: &NodeGroup, file: &str) -> String {
     let reason = safe_to_show(&coverage.reason.unwrap_or_default());
 
     let Some(os_and_mode) = os_and_mode_to_describe(group, coverage.completeness) else {
-        let advice = group.way_to_see_more();
+        let advice = group.advice_for_reading_the_rest();
         return format!(
             "{name}: the boot order is not known, since {reason}.\nTo see the boot order, {advice}.\n"
         );
@@ -124,12 +124,12 @@ fn page_of_group(group: &NodeGroup, file: &str) -> String {
     let mut page = format!("{name}: {}, {mode}, in {}\n", os.name(), group.tool.label());
 
     page += &assumptions(group, os_and_mode);
-    if coverage.completeness == Completeness::Partly {
+    if coverage.completeness == Completeness::PartlyChecked {
         page += &format!("The node may run more than is shown here, since {reason}.\n");
     }
 
     page += &boot_order_section(&group.boot_order(os_and_mode));
-    page += &dropped_section(group);
+    page += &ignored_inputs_section(group);
     page += &kubelet_section(group, os_and_mode);
     page += &troubleshooting_sections(os_and_mode, None);
     page
@@ -149,25 +149,25 @@ fn os_and_mode_to_describe(group: &NodeGroup, completeness: Completeness) -> Opt
 fn assumptions(group: &NodeGroup, os_and_mode: Cell) -> String {
     let mut lines = String::new();
 
-    let questions = group.open_questions(os_and_mode);
+    let questions = group.guessed_facts(os_and_mode);
     let flags = text::join(questions.iter().map(|question| question.flag), " and ");
     if !flags.is_empty() {
         lines += &format!(
             "The line above is partly a guess, since the file does not say. Pass {flags} to be sure.\n"
         );
     }
-    if let Some(premise) = &group.premise {
+    if let Some(premise) = &group.assumption_clause {
         lines += &format!("What follows is true {}.\n", safe_to_show(premise));
     }
     lines
 }
 
 /// Lists the inputs of the group that its tool leaves out of the user data.
-fn dropped_section(group: &NodeGroup) -> String {
+fn ignored_inputs_section(group: &NodeGroup) -> String {
     let mut rows = Vec::new();
-    for piece in &group.dropped {
+    for piece in &group.dropped_inputs {
         if let Some(at) = piece.at() {
-            rows.push([at.input.to_owned(), format!("line {}", at.line + 1)]);
+            rows.push([at.tool_input.to_owned(), format!("line {}", at.line + 1)]);
         }
     }
     section("Input that never reaches the node", &rows)
@@ -176,16 +176,16 @@ fn dropped_section(group: &NodeGroup) -> String {
 /// Formats a table of the group's kubelet settings for one OS and AMI mode. Where a setting has
 /// competing values, each is marked "wins" or "loses".
 fn kubelet_section(group: &NodeGroup, os_and_mode: Cell) -> String {
-    let mut settings = group.settings(os_and_mode);
+    let mut settings = group.kubelet_settings(os_and_mode);
     // The sort is stable, so the values of one setting stay in order of precedence.
     settings.sort_by_key(|setting| setting.name.clone());
 
     let mut rows = Vec::new();
     for (setting, verdict) in settings.iter().zip(wins_and_losses(&settings)) {
-        let value = if unknown::is_all_of(&setting.value) {
+        let value = if unknown::is_one_placeholder(&setting.flag_value) {
             "(not known)".to_owned()
         } else {
-            text::excerpt_of_named_value(&setting.name, &setting.value)
+            text::excerpt_of_named_value(&setting.name, &setting.flag_value)
         };
         rows.push([
             safe_to_show(&setting.name),
@@ -201,7 +201,7 @@ fn kubelet_section(group: &NodeGroup, os_and_mode: Cell) -> String {
 /// if it overrides another value, and otherwise "".
 fn wins_and_losses(settings: &[Setting]) -> Vec<&'static str> {
     // For each setting, this has the stronger setting that overrides it, if there is one.
-    let overridden_by = kubelet::winners(settings);
+    let overridden_by = kubelet::overrider_of_each(settings);
     // Two settings may have equal contents, so the winners are told apart by their addresses.
     let winner_addresses: HashSet<_> = overridden_by
         .iter()
@@ -225,8 +225,8 @@ fn wins_and_losses(settings: &[Setting]) -> Vec<&'static str> {
 /// Describes where a kubelet setting comes from, as in "flag from you, line 12".
 fn describe_origin(setting: &Setting) -> String {
     let via = match setting.via {
-        Via::Config => "config",
-        Via::Field => "field",
+        Via::ConfigFile => "config",
+        Via::ToolField => "field",
         Via::Flag => "flag",
     };
     let actor = setting.actor.name();
@@ -277,7 +277,11 @@ fn page_of_export(export: &Export) -> String {
 fn field_destinations_section(export: &Export) -> String {
     let mut rows = Vec::new();
     for route in &export.routes {
-        let files = export.preset.lineage.files_of(&route.key.path()).join(", ");
+        let files = export
+            .preset
+            .lineage
+            .names_of_files_that_set(&route.key.path())
+            .join(", ");
         let origin = if files.is_empty() {
             String::new()
         } else {
@@ -313,9 +317,9 @@ fn boot_order_section(steps: &[Step]) -> String {
 /// did not generate the user data.
 fn troubleshooting_sections(cell: Cell, stage_log: Option<boot::Lead>) -> String {
     let Cell { os, mode } = cell;
-    let logs: Vec<_> = boot::where_to_look(os, stage_log)
+    let logs: Vec<_> = boot::logs_to_read_on_failure(os, stage_log)
         .into_iter()
-        .map(|lead| [lead.subject.to_owned(), lead.log.to_owned()])
+        .map(|lead| [lead.subject.to_owned(), lead.file_or_command.to_owned()])
         .collect();
     let prerequisites: Vec<_> = boot::prerequisites(os, mode)
         .into_iter()

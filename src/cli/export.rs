@@ -46,7 +46,7 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let home = Home::locate()?;
     let source = Source::find(&arguments.input.preset, &home)?;
     let Some(preset) = arguments.input.prepare(source, &NodeFlags::default())? else {
-        return Ok(Outcome::Faulty);
+        return Ok(Outcome::FoundErrorOrDifference);
     };
     let options = WriteOptions {
         // `--check` writes nothing, so it can skip the protection against overwriting hand edits.
@@ -95,7 +95,7 @@ fn export_whole(
 
     print_findings(preset, &export);
     if export.has_errors() {
-        return Ok(Outcome::Faulty);
+        return Ok(Outcome::FoundErrorOrDifference);
     }
     if let Some(file) = &arguments.check {
         return compare_whole_file(&export, file);
@@ -112,7 +112,7 @@ fn export_whole(
 /// Copies the export's `text` to the clipboard, and tells the operator so.
 fn copy_to_clipboard(text: &str) -> Result<()> {
     let copied = clipboard::copy(text)?;
-    output::tell(&copied.describe("the export"));
+    output::print_to_stderr(&copied.describe("the export"));
     Ok(())
 }
 
@@ -126,7 +126,7 @@ impl Arguments {
             return false;
         }
 
-        let into = preset.document.text(Key::Into);
+        let into = preset.document.field_text(Key::Into);
         let is_named_by_the_preset = !into.is_empty()
             && files::resolved(&preset.document.origin.resolve(&into)) == files::resolved(file);
         self.group.is_some()
@@ -137,12 +137,12 @@ impl Arguments {
 
 /// Prints the export's findings. If any is an error, it adds that nothing was exported.
 fn print_findings(preset: &Prepared, export: &Export) {
-    output::findings(&preset.locate(export));
+    output::print_findings_to_stderr(&preset.locate_findings(export));
 
     let error_count = export.errors().count();
     if error_count > 0 {
-        let errors = text::count(error_count, "error");
-        output::tell(&format!("Nothing was exported, because of {errors}."));
+        let errors = text::count_with_noun(error_count, "error");
+        output::print_to_stderr(&format!("Nothing was exported, because of {errors}."));
     }
 }
 
@@ -164,9 +164,9 @@ fn write_whole_file(
         // If the preset itself is fine, the error is about the output file. `Unreadable` gives the
         // exit code for that, which is 2.
         return Ok(if preset_has_errors {
-            Outcome::Faulty
+            Outcome::FoundErrorOrDifference
         } else {
-            Outcome::Unreadable
+            Outcome::CouldNotReadOrWrite
         });
     }
 
@@ -188,7 +188,7 @@ fn export_one_group(
     let group = &change.groups[0];
     print_findings(preset, &group.export);
     if group.export.has_errors() {
-        return Ok(Outcome::Faulty);
+        return Ok(Outcome::FoundErrorOrDifference);
     }
     if arguments.check.is_some() {
         return compare_one_group(&change, group);
@@ -203,7 +203,7 @@ fn export_one_group(
         let headline = format!("Wrote the node group {} in {}.", group.name, file.display());
         tell_effects(&headline, group);
     } else {
-        output::tell(&format!("{} is up to date.", file.display()));
+        output::print_to_stderr(&format!("{} is up to date.", file.display()));
     }
     Ok(Outcome::Done)
 }
@@ -217,11 +217,11 @@ fn request_for_one_group(arguments: &Arguments, preset: &Prepared, file: &Path) 
     document.set_text(Key::To, arguments.input.to.as_deref().unwrap_or_default());
 
     let mut group = arguments.group.clone();
-    let name_in_preset = document.text(Key::IntoGroup);
+    let name_in_preset = document.field_text(Key::IntoGroup);
     if group.is_none() && !name_in_preset.is_empty() {
         group = Some(name_in_preset);
     }
-    let destination = Destination::Into {
+    let destination = Destination::GroupInFile {
         file: file.to_owned(),
         group,
     };
@@ -232,52 +232,52 @@ fn request_for_one_group(arguments: &Arguments, preset: &Prepared, file: &Path) 
 fn compare_one_group(change: &FileChange, group: &GroupChange) -> Result<Outcome> {
     let file = change.path.display();
     if !change.is_stale() {
-        output::tell(&format!("{file} is up to date."));
+        output::print_to_stderr(&format!("{file} is up to date."));
         return Ok(Outcome::Done);
     }
 
     output::print(&text::printable(&change.unified_diff()))?;
     tell_effects(&format!("{file} differs."), group);
-    Ok(Outcome::Faulty)
+    Ok(Outcome::FoundErrorOrDifference)
 }
 
 /// Prints how the export differs from the file, and what applying it would do to the nodes.
 fn compare_whole_file(export: &Export, file: &Path) -> Result<Outcome> {
     let name = file.display();
     let Some((hunks, verdict)) = sync::difference_from(&files::read_text(file)?, export) else {
-        output::tell(&format!("{name} is up to date."));
+        output::print_to_stderr(&format!("{name} is up to date."));
         return Ok(Outcome::Done);
     };
 
     let diff = format!("--- {name}\n+++ the export\n{hunks}");
     output::print(&text::printable(&diff))?;
     tell_effect(&format!("{name} differs."), &verdict);
-    Ok(Outcome::Faulty)
+    Ok(Outcome::FoundErrorOrDifference)
 }
 
 /// Prints `headline` and what the change does to the group's running nodes. If other node groups
 /// share the changed keys, each gets a line, and the last line shows the most disruptive effect.
 fn tell_effects(headline: &str, group: &GroupChange) {
-    if group.sharers.is_empty() {
+    if group.also_affected_groups.is_empty() {
         tell_effect(headline, &group.verdict);
         return;
     }
 
     for (name, Verdict { effect, reason }) in group.verdicts() {
         let line = format!("Effect on the node group {name}: {effect}. {reason}");
-        output::tell(&text::printable(&line));
+        output::print_to_stderr(&text::printable(&line));
     }
 
-    let group_count = group.sharers.len() + 1;
+    let group_count = group.also_affected_groups.len() + 1;
     let worst = group.worst_effect();
     let line =
         format!("{headline} {group_count} node groups share the changed keys. Effect: {worst}.");
-    output::tell(&text::printable(&line));
+    output::print_to_stderr(&text::printable(&line));
 }
 
 /// Prints `headline`, followed by what the change does to running nodes and why.
 fn tell_effect(headline: &str, verdict: &Verdict) {
     let Verdict { effect, reason } = verdict;
     let line = format!("{headline} {reason} Effect: {effect}.");
-    output::tell(&text::printable(&line));
+    output::print_to_stderr(&text::printable(&line));
 }

@@ -26,7 +26,7 @@ enum GroupsFormat {
 /// Lists the node groups in the given files and folders.
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let survey = arguments.files.survey(SearchScope::Groups)?;
-    output::findings(&survey.findings);
+    output::print_findings_to_stderr(&survey.findings);
 
     match arguments.format {
         GroupsFormat::Json => {
@@ -35,8 +35,8 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
         GroupsFormat::Text => output::print(&page(&survey.groups))?,
     }
 
-    if survey.has_unreadable {
-        return Ok(Outcome::Unreadable);
+    if survey.has_unreadable_file {
+        return Ok(Outcome::CouldNotReadOrWrite);
     }
     Ok(Outcome::Done)
 }

@@ -80,14 +80,14 @@ fn import_one_group(importer: &mut GroupImporter, arguments: &Arguments) -> Resu
     let chosen = importer.choose(&request)?;
     let imported = match arguments.preset_file() {
         Some(file) => importer.import_into_folder(&chosen.found, files::folder_of(file)),
-        None => importer.import_alone(&chosen.found),
+        None => importer.import_standalone(&chosen.found),
     };
     let imported = imported.with_context(|| format!("cannot import {name}"))?;
 
     let mut findings = [imported.report.findings(), imported.findings.clone()].concat();
     // `doubt` is a warning that other groups of the file fit the request too.
-    findings.extend(chosen.doubt);
-    output::findings(&Located::all(findings, &name));
+    findings.extend(chosen.ambiguity_warning);
+    output::print_findings_to_stderr(&Located::sorted_by_file_and_line(findings, &name));
     arguments.save_or_print(&imported)
 }
 
@@ -109,8 +109,8 @@ impl Arguments {
             Some(Path::new(&self.file))
         };
         let reader = self.node_flags.reader(self.reach())?;
-        let typed = reader.read_as_typed(&self.file, path, &contents.text)?;
-        Ok(typed.counterpart(evaluated))
+        let typed = reader.read_keeping_references(&self.file, path, &contents.text)?;
+        Ok(typed.unresolved_version_of(evaluated))
     }
 
     /// Returns the file that the preset is written to, or `None` if it is printed.

@@ -99,20 +99,20 @@ impl TerraformInputs {
 }
 
 impl NodeFlags {
-    /// Packs `--os`, `--ami-mode` and `--kubernetes` for the file reader. `reach` says whether it
+    /// Packs `--os`, `--ami-mode` and `--kubernetes` for the file reader. `file_reach` says whether it
     /// may follow paths outside the repository.
-    pub fn hints(&self, reach: FileReach) -> Hints {
+    pub fn hints(&self, file_reach: FileReach) -> Hints {
         Hints {
             os: self.os,
             mode: self.ami_mode,
             kubernetes: self.kubernetes,
-            reach,
+            file_reach,
         }
     }
 
     /// Creates a file reader that uses these flags, including the Terraform variables.
     pub fn reader(&self, reach: FileReach) -> Result<Reader> {
-        Ok(Reader::new(self.hints(reach)).with_inputs(self.terraform.inputs()?))
+        Ok(Reader::new(self.hints(reach)).with_terraform_inputs(self.terraform.inputs()?))
     }
 }
 
@@ -133,7 +133,7 @@ pub fn parsed<T: FromStr<Err = Finding>>(typed: &str) -> Result<T, String> {
 
 /// Reads the file at `path`, or standard input if that is `-`.
 pub fn read(path: &Path, node_flags: &NodeFlags, reach: FileReach) -> Result<FileReading> {
-    let (name, bytes) = files::read_file_or_input(path)?;
+    let (name, bytes) = files::read_file_or_stdin(path)?;
     let path_on_disk = if name == "-" { None } else { Some(path) };
     node_flags.reader(reach)?.read(&name, path_on_disk, &bytes)
 }
@@ -197,7 +197,7 @@ impl FieldOverride {
     /// Says whether this `--set` changes `extends` or `unset`. Those control what the preset
     /// inherits, so they must be applied before its base presets are merged in.
     fn affects_the_bases(&self) -> bool {
-        matches!(Key::holding(&self.path), Some(Key::Extends | Key::Unset))
+        matches!(Key::containing(&self.path), Some(Key::Extends | Key::Unset))
     }
 }
 
@@ -230,7 +230,7 @@ fn apply_overrides(
 ) -> Result<()> {
     for FieldOverride { path, value } in overrides {
         document
-            .assign(path, value)
+            .apply_set_flag(path, value)
             .map_err(|cause| anyhow!("cannot use --set: {cause}"))?;
         flag_origins.push((path.clone(), format!("--set {path}")));
     }
@@ -251,7 +251,7 @@ impl Arguments {
         let document = match source.parse() {
             Ok(document) => document,
             Err(fault) => {
-                output::findings(&[*fault]);
+                output::print_findings_to_stderr(&[*fault]);
                 return Ok(None);
             }
         };
@@ -313,7 +313,7 @@ impl Prepared {
     }
 
     /// Points each finding of the export at the file or the flag that its value came from.
-    pub fn locate(&self, export: &Export) -> Vec<Located> {
+    pub fn locate_findings(&self, export: &Export) -> Vec<Located> {
         locate(
             &export.findings,
             &self.source,

@@ -28,7 +28,7 @@ pub fn to_json(row: &GroupRow) -> Value {
         "ami_mode": row.mode.map(AmiMode::id),
         "kubernetes": row.kubernetes.map(|version| version.to_string()),
         "seen": row.completeness.id(),
-        "reason": row.reason,
+        "reason": row.why_incomplete,
     })
 }
 
@@ -39,11 +39,11 @@ pub fn cells(row: &GroupRow) -> [String; 7] {
         None => row.file.clone(),
     };
     let extent = match row.completeness {
-        Completeness::Judged => "yes",
-        Completeness::Partly => "partly",
+        Completeness::FullyChecked => "yes",
+        Completeness::PartlyChecked => "partly",
         Completeness::NotChecked => "no",
     };
-    let checked = match &row.reason {
+    let checked = match &row.why_incomplete {
         Some(reason) => format!("{extent}: {reason}"),
         None => extent.to_owned(),
     };
@@ -80,6 +80,6 @@ pub fn summary(rows: &[GroupRow]) -> String {
             .filter(|row| row.completeness == completeness)
             .count()
     });
-    let groups = text::count(rows.len(), "node group");
+    let groups = text::count_with_noun(rows.len(), "node group");
     format!("{groups}: {judged} checked, {partly} partly checked, {unread} not checked.\n")
 }

@@ -34,7 +34,7 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
         let help = spelling::did_you_mean(&name, instance::names())
             .unwrap_or_else(|| "it may be newer than nodesmith".to_owned());
         let note = format!("note: {name} is not in nodesmith's table of instance types; {help}");
-        output::tell(&text::printable(&note));
+        output::print_to_stderr(&text::printable(&note));
         return Ok(Outcome::Done);
     };
 
@@ -49,7 +49,7 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
         instance.max_pods(networking)
     };
     output::print(&format!("{pods}\n"))?;
-    output::tell(&explanation(&instance, networking, pods));
+    output::print_to_stderr(&explanation(&instance, networking, pods));
     Ok(Outcome::Done)
 }
 
@@ -58,7 +58,7 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
 fn explanation(instance: &InstanceType, networking: Networking, pods: u32) -> String {
     let name = instance.name;
     let capacity = instance.pod_capacity(networking);
-    let interfaces = text::count(instance.interfaces as usize, "network interface");
+    let interfaces = text::count_with_noun(instance.interfaces as usize, "network interface");
     let mut explanation = format!(
         "{name} has {interfaces} with {} addresses each, which gives room for {capacity} pods",
         instance.addresses_per_interface
@@ -66,7 +66,7 @@ fn explanation(instance: &InstanceType, networking: Networking, pods: u32) -> St
     if pods < capacity {
         explanation += &format!(", capped at {pods} as AWS advises");
     }
-    if networking.prefix_delegation && !instance.takes_prefixes {
+    if networking.prefix_delegation && !instance.supports_prefix_delegation {
         explanation += "; it is not a Nitro instance, so prefix delegation does not apply";
     }
     format!("{explanation}.")

@@ -67,8 +67,8 @@ fn migrate_to_a_preset(migration: &Migration) -> Result<Outcome> {
             let document = match source.parse() {
                 Ok(document) => document,
                 Err(fault) => {
-                    output::findings(&[*fault]);
-                    return Ok(Outcome::Faulty);
+                    output::print_findings_to_stderr(&[*fault]);
+                    return Ok(Outcome::FoundErrorOrDifference);
                 }
             };
             import::migrate_preset(&document, &source.text, migration.to_os)
@@ -80,8 +80,11 @@ fn migrate_to_a_preset(migration: &Migration) -> Result<Outcome> {
     };
     let migrated = migrated.with_context(|| format!("cannot migrate {name}"))?;
 
-    output::findings(&Located::all(migrated.findings.clone(), name));
-    output::tell(format_report(&migrated.report, name).trim_end());
+    output::print_findings_to_stderr(&Located::sorted_by_file_and_line(
+        migrated.findings.clone(),
+        name,
+    ));
+    output::print_to_stderr(format_report(&migrated.report, name).trim_end());
     arguments.save_or_print(&migrated)
 }
 
@@ -91,7 +94,10 @@ fn migrate_to_a_preset(migration: &Migration) -> Result<Outcome> {
 fn format_report(report: &ImportReport, main_file: &str) -> String {
     let mut page = String::new();
     for ReportSection { heading, lines } in report.sections() {
-        page += &format!("{heading}: {}\n", text::count(lines.len(), "line"));
+        page += &format!(
+            "{heading}: {}\n",
+            text::count_with_noun(lines.len(), "line")
+        );
 
         for same_reason in lines.chunk_by(|line, next| line.why == next.why) {
             for line in same_reason {
@@ -100,7 +106,11 @@ fn format_report(report: &ImportReport, main_file: &str) -> String {
                 } else {
                     format!("{}:", text::printable(&line.at.file.name))
                 };
-                page += &format!("  {file}{:>3} | {}\n", line.at.line + 1, line.at.shown());
+                page += &format!(
+                    "  {file}{:>3} | {}\n",
+                    line.at.line + 1,
+                    line.at.line_for_display()
+                );
             }
 
             let reason = &same_reason[0].why;
@@ -121,7 +131,7 @@ impl Arguments {
             return migrated;
         };
         if files::resolved(folder) != files::resolved(migrated.document.origin.folder()) {
-            migrated.document = migrated.document.seen_from(folder);
+            migrated.document = migrated.document.with_paths_relative_to(folder);
         }
         migrated
     }

@@ -21,27 +21,27 @@ pub fn print(result: &str) -> Result<()> {
 
 /// Writes indented JSON to standard output, with every non-ASCII character escaped.
 pub fn print_json(data: &Value) -> Result<()> {
-    print(&(json::ascii(&format!("{data:#}")) + "\n"))
+    print(&(json::escape_non_ascii(&format!("{data:#}")) + "\n"))
 }
 
 /// Writes one line to standard error.
-pub fn tell(message: &str) {
+pub fn print_to_stderr(message: &str) {
     // There is nowhere left to report a failure to.
     let _ = writeln!(io::stderr(), "{message}");
 }
 
 /// Writes an error and its causes to standard error, with secrets masked.
-pub fn error(error: &anyhow::Error) {
+pub fn print_error(error: &anyhow::Error) {
     let message = safe_to_show(&format!("{error:#}"));
     let report = Group::with_title(Level::ERROR.primary_title(message));
-    tell(&renderer_for(&io::stderr()).render(&[report]));
+    print_to_stderr(&renderer_for(&io::stderr()).render(&[report]));
 }
 
 /// Writes findings to standard error, each with its line of source.
-pub fn findings(findings: &[Located]) {
+pub fn print_findings_to_stderr(findings: &[Located]) {
     let renderer = renderer_for(&io::stderr());
     for located in findings {
-        tell(&(renderer.render(&[report_of(located)]) + "\n"));
+        print_to_stderr(&(renderer.render(&[report_of(located)]) + "\n"));
     }
 }
 

@@ -42,14 +42,14 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     }
 
     source.origin.reach = arguments.reach();
-    match source.flat() {
+    match source.self_contained_copy() {
         Ok(flat) => {
             output::print(&flat.text)?;
             Ok(Outcome::Done)
         }
         Err(findings) => {
-            output::findings(&findings);
-            Ok(Outcome::Faulty)
+            output::print_findings_to_stderr(&findings);
+            Ok(Outcome::FoundErrorOrDifference)
         }
     }
 }

@@ -50,7 +50,7 @@ pub fn print(survey: &Survey, format: ReportFormat, last_lines: &str) -> Result<
         .collect();
 
     if !matches!(format, ReportFormat::Text) && !last_lines.is_empty() {
-        output::tell(last_lines.trim_end());
+        output::print_to_stderr(last_lines.trim_end());
     }
 
     match format {
@@ -98,7 +98,7 @@ fn merge_repeats(findings: &[Located], format: ReportFormat) -> Vec<ReportedFind
 
     for located in findings {
         if is_merged_across_places(&located.finding, format) {
-            let note = located.identity().at_any_place();
+            let note = located.identity().ignoring_location();
             if let Some(&index) = index_of_note.get(&note) {
                 reported[index].repeats.push(located);
                 continue;
@@ -110,7 +110,7 @@ fn merge_repeats(findings: &[Located], format: ReportFormat) -> Vec<ReportedFind
 
     for ReportedFinding { first, repeats } in &mut reported {
         if !repeats.is_empty() {
-            let places = text::count(repeats.len(), "more place");
+            let places = text::count_with_noun(repeats.len(), "more place");
             first.finding.append(format!(" (here and in {places})"));
         }
     }
@@ -134,7 +134,7 @@ fn summary(findings: &[Located], file_count: usize) -> String {
             .filter(|located| located.finding.severity == severity)
             .count();
         if count > 0 {
-            counts.push(text::count(count, severity.id()));
+            counts.push(text::count_with_noun(count, severity.id()));
         }
     }
 
@@ -145,12 +145,15 @@ fn summary(findings: &[Located], file_count: usize) -> String {
     } else {
         &counts.join(", ")
     };
-    format!("Checked {}: {verdict}.\n", text::count(file_count, "file"))
+    format!(
+        "Checked {}: {verdict}.\n",
+        text::count_with_noun(file_count, "file")
+    )
 }
 
 /// Returns the byte range of the finding in the file on disk, if it is known.
-fn saved_span(finding: &Finding) -> Option<Range<usize>> {
-    finding.place()?.saved_span()
+fn span_in_file_on_disk(finding: &Finding) -> Option<Range<usize>> {
+    finding.place()?.span_on_disk()
 }
 
 fn place_to_json(located: &Located) -> Value {
@@ -193,7 +196,7 @@ fn finding_to_json(reported: &ReportedFinding) -> Value {
         "file": file,
         "line": finding.line().map(|line| line + 1),
         "field": finding.key().map(ToString::to_string),
-        "span": saved_span(finding).map(|span| json!({"start": span.start, "end": span.end})),
+        "span": span_in_file_on_disk(finding).map(|span| json!({"start": span.start, "end": span.end})),
         "repeats": Value::from_iter(reported.repeats.iter().copied().map(place_to_json)),
         "fix": fix_to_json(finding),
     })
@@ -232,7 +235,7 @@ fn sarif_result(located: &Located) -> Value {
 
     // GitHub shows no result without a line, so a finding that has none gets the first.
     let mut region = json!({"startLine": finding.line().unwrap_or(0) + 1});
-    if let Some(span) = saved_span(finding) {
+    if let Some(span) = span_in_file_on_disk(finding) {
         region["byteOffset"] = span.start.into();
         region["byteLength"] = span.len().into();
     }

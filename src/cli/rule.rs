@@ -46,7 +46,7 @@ fn page_of(definition: &Definition) -> String {
     let mut page = format!("{rule}: {}\n\n{explanation}\n", definition.summary);
 
     for example in definition.examples {
-        let heading = example.input.describe();
+        let heading = example.kind.describe();
         let faulty = indented(example.faulty());
         let sound = indented(example.sound());
         page += &format!("\n{heading}\n  Faulty:\n{faulty}  Correct:\n{sound}");

@@ -30,7 +30,7 @@ pub struct Survey {
     pub groups: Vec<GroupRow>,
     pub findings: Vec<Located>,
     /// A file that was named could not be read. Its error has been printed already.
-    pub has_unreadable: bool,
+    pub has_unreadable_file: bool,
 }
 
 impl Survey {
@@ -61,13 +61,13 @@ impl Arguments {
 
         // An unreadable file does not stop the run, since the others are still worth a report.
         for error in &repository.errors {
-            output::error(error);
+            output::print_error(error);
         }
         Ok(Survey {
             file_count: repository.files.len(),
             groups: repository.groups,
             findings: repository.findings,
-            has_unreadable: !repository.errors.is_empty(),
+            has_unreadable_file: !repository.errors.is_empty(),
         })
     }
 }

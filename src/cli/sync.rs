@@ -76,7 +76,7 @@ impl Arguments {
     /// exports to.
     fn find_presets(&self) -> Result<Fleet> {
         let mut search = RepositorySearch::new(SearchScope::Presets);
-        search.hints.reach = self.reach();
+        search.hints.file_reach = self.reach();
         Fleet::from_repository(search.run(&self.paths)?)
     }
 }
@@ -92,14 +92,14 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
         mut changes,
         findings,
     } = fleet.compare(&options)?;
-    output::findings(&findings);
+    output::print_findings_to_stderr(&findings);
     let error_count = findings
         .iter()
         .filter(|located| located.finding.is_error())
         .count();
     if error_count > 0 {
         report_errors(error_count, arguments)?;
-        return Ok(Outcome::Faulty);
+        return Ok(Outcome::FoundErrorOrDifference);
     }
 
     for change in &changes {
@@ -113,7 +113,7 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     }
 
     rows::print(&fleet.files, &changes, arguments)?;
-    output::tell(&summary(&fleet, &changes, &findings, arguments.check));
+    output::print_to_stderr(&summary(&fleet, &changes, &findings, arguments.check));
     let is_left_stale = arguments.check && changes.iter().any(FileChange::is_stale);
     Ok(Outcome::faulty_if(is_left_stale))
 }
@@ -124,8 +124,8 @@ fn report_errors(error_count: usize, arguments: &Arguments) -> Result<()> {
     if arguments.format == SyncFormat::Json {
         output::print("[]\n")?;
     }
-    let errors = text::count(error_count, "error");
-    output::tell(&format!("Nothing was written, because of {errors}."));
+    let errors = text::count_with_noun(error_count, "error");
+    output::print_to_stderr(&format!("Nothing was written, because of {errors}."));
     Ok(())
 }
 
@@ -141,7 +141,11 @@ fn write_changes(
         change.ensure_writable(arguments.force)?;
     }
     if let Err(stop) = saving::save(&fleet.files, changes, options) {
-        rows::print(&fleet.files, &changes[..stop.position], arguments)?;
+        rows::print(
+            &fleet.files,
+            &changes[..stop.first_unwritten_index],
+            arguments,
+        )?;
         return Err(stop.into_error(changes));
     }
     Ok(())
@@ -150,12 +154,12 @@ fn write_changes(
 /// Tells the user which hand-written keys of a node group nodesmith will manage from now on, if
 /// any.
 pub fn print_newly_managed_keys(change: &FileChange, group: &GroupChange) {
-    if group.taken_over.is_empty() {
+    if group.replaced_handwritten_keys.is_empty() {
         return;
     }
 
     let keys = group
-        .taken_over
+        .replaced_handwritten_keys
         .iter()
         .map(|taken| format!("{} (line {})", taken.key, taken.line));
     let notice = format!(
@@ -164,7 +168,7 @@ pub fn print_newly_managed_keys(change: &FileChange, group: &GroupChange) {
         group.name,
         text::join(keys, ", ")
     );
-    output::tell(&text::printable(&notice));
+    output::print_to_stderr(&text::printable(&notice));
 }
 
 /// Builds the last line of `sync`'s output, which counts the files compared or written and the
@@ -189,7 +193,7 @@ fn summary(
         .filter(|change| change.only_gets_a_stamp())
         .count();
     if stamped > 0 && !is_a_check {
-        let files = text::count(stamped, "file");
+        let files = text::count_with_noun(stamped, "file");
         summary += &format!(
             " Recorded the preset's path and a checksum in {files}, to detect later hand edits."
         );
@@ -201,7 +205,7 @@ fn summary(
 /// Returns the sentences that start `sync`'s last line. `compared` is the number of files that were
 /// compared, and `stale` is the number that were out of date. `is_a_check` is true for `--check`.
 fn headline(compared: usize, stale: usize, is_a_check: bool) -> String {
-    let files = text::count(compared, "file");
+    let files = text::count_with_noun(compared, "file");
     if compared == 0 {
         "No preset here names a file in `export.output` or `export.into`, so nothing was compared."
             .to_owned()
@@ -228,13 +232,13 @@ fn what_was_not_compared(
     let groups = changes.iter().flat_map(|change| &change.groups);
     let bases = fleet.base_count + groups.filter(|group| group.is_only_a_base).count();
     if bases > 0 {
-        let presets = text::count(bases, "preset");
+        let presets = text::count_with_noun(bases, "preset");
         summary += &format!(" Used {presets} only as a base for other presets.");
     }
 
     // If nothing was compared, the line has said already that no preset names a file.
     if compared > 0 && !fleet.presets_without_a_file.is_empty() {
-        let presets = text::count(fleet.presets_without_a_file.len(), "preset");
+        let presets = text::count_with_noun(fleet.presets_without_a_file.len(), "preset");
         summary += &format!(" Skipped {presets} with no `export.output` or `export.into`.");
     }
 
@@ -243,7 +247,7 @@ fn what_was_not_compared(
         .filter(|located| located.finding.rule == Rule::NotChecked)
         .count();
     if unread > 0 {
-        let warnings = text::count(unread, "warning");
+        let warnings = text::count_with_noun(unread, "warning");
         summary += &format!(" See the {warnings} above for what was not compared.");
     }
     summary

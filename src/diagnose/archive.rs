@@ -56,7 +56,7 @@ pub struct ClosedFile {
 pub struct Unread {
     /// These inputs were too large or too deeply nested to be read to their end.
     pub cut_short: Vec<String>,
-    pub closed: Vec<ClosedFile>,
+    pub unopened: Vec<ClosedFile>,
 }
 
 /// A function that is called with the name and the contents of each log.
@@ -72,7 +72,7 @@ pub fn each_log(
 ) -> io::Result<()> {
     let mut walk = ArchiveWalk {
         visit,
-        closed: &mut unread.closed,
+        unopened: &mut unread.unopened,
         bytes_left: LIMIT,
         is_within_limits: true,
     };
@@ -86,7 +86,7 @@ pub fn each_log(
 
 struct ArchiveWalk<'a, 'b> {
     visit: &'a mut Visit<'b>,
-    closed: &'a mut Vec<ClosedFile>,
+    unopened: &'a mut Vec<ClosedFile>,
     bytes_left: u64,
     is_within_limits: bool,
 }
@@ -104,7 +104,7 @@ impl ArchiveWalk<'_, '_> {
         input.take(TAR_HEADER).read_to_end(&mut head)?;
         if let Some(advice) = advice_for_an_unreadable_format(&head) {
             let name = name.to_owned();
-            self.closed.push(ClosedFile { name, advice });
+            self.unopened.push(ClosedFile { name, advice });
             return Ok(());
         }
 

@@ -49,7 +49,7 @@ fn point_at_script(
     }
 
     let start_of_line = lines.take(line_index).map(str::len).sum();
-    note_with_fix(cause, "this line of the preset's script failed on the node").in_value(
+    note_with_fix(cause, "this line of the preset's script failed on the node").at_line_in_value(
         source,
         &script.text,
         start_of_line,
@@ -79,7 +79,7 @@ fn point_at_whole_script(cause: &MatchedLine, script: &StageScript) -> Finding {
 fn point_at_key(cause: &MatchedLine, preset: &Preset, document: &Document) -> Option<Finding> {
     let mut suspects = cause
         .signature
-        .keys
+        .suspect_keys
         .iter()
         .filter(|key| preset.given_fields.contains(key));
 
@@ -91,7 +91,7 @@ fn point_at_key(cause: &MatchedLine, preset: &Preset, document: &Document) -> Op
 
     // The dashes are dropped, so that the flag `--max-pods` also matches a plain `max-pods`.
     let name = subject.trim_start_matches('-');
-    let key = suspects.find(|key| document.text(**key).contains(name))?;
+    let key = suspects.find(|key| document.field_text(**key).contains(name))?;
     let message = message!["the preset sets ", typed(subject), " here"];
     Some(note_with_fix(cause, message).at_key(*key))
 }
@@ -111,7 +111,7 @@ struct StepRemark {
 /// Pairs each step of the boot with a remark to print beside it, such as "<- stopped here". At most
 /// one step gets a remark: the one at which the logs show the boot failing or ending. The others
 /// get "".
-pub fn boot_order<'a>(
+pub fn steps_with_remarks<'a>(
     diagnosis: &Diagnosis,
     steps: &'a [Step],
 ) -> impl Iterator<Item = (&'a Step, &'static str)> {
@@ -138,7 +138,7 @@ fn remark_on_failure(cause: &MatchedLine, steps: &[Step]) -> Option<StepRemark> 
     if let Some(script) = &cause.failed_script {
         // If the failed script is not listed as a step, the operator's own first step is blamed.
         let step_index = step_index_of(&Landmark::Script(script.name.clone()), steps)
-            .or_else(|| steps.iter().position(|step| step.actor == Actor::You))?;
+            .or_else(|| steps.iter().position(|step| step.actor == Actor::Operator))?;
         return Some(StepRemark {
             step_index,
             text: STOPPED_HERE,
@@ -169,7 +169,7 @@ fn remark_on_progress(diagnosis: &Diagnosis, steps: &[Step]) -> Option<StepRemar
             steps,
             "<- the logs show that this step succeeded",
         )
-    } else if diagnosis.reached >= Some(Milestone::Configured) {
+    } else if diagnosis.furthest_milestone >= Some(Milestone::ConfigFilesWritten) {
         remark_at(&Landmark::Bootstrap, steps, "<- the logs reach this step")
     } else {
         None

@@ -12,7 +12,7 @@ const LONGEST_PIECE: u64 = 1 << 20;
 
 /// Calls `visit` with the number and the text of each line that is not blank. The number counts
 /// from 0, and says where an editor shows the line, so several lines can share one.
-pub fn each(input: &mut dyn Read, mut visit: impl FnMut(usize, &str)) -> io::Result<()> {
+pub fn for_each_line(input: &mut dyn Read, mut visit: impl FnMut(usize, &str)) -> io::Result<()> {
     let decoded = DecodeReaderBytesBuilder::new().strip_bom(true).build(input);
     let mut input = BufReader::new(decoded);
     let mut piece = Vec::new();

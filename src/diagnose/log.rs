@@ -31,7 +31,7 @@ pub struct MatchedLine {
     pub place: Place,
     /// This counts the lines that were read, so it also orders lines that share a number, as in
     /// JSON.
-    pub position: usize,
+    pub read_order: usize,
     /// This is the signature's `message`, filled in from the line.
     pub message: String,
     /// This is the signature's `otherwise`, filled in from the line.
@@ -40,7 +40,7 @@ pub struct MatchedLine {
     pub subject: Option<String>,
     pub failed_script: Option<ScriptFailure>,
     /// The boot had come this far when the line was written.
-    pub reached_before: Option<Milestone>,
+    pub milestone_at_the_time: Option<Milestone>,
     /// A later line shows that the boot got past this error.
     pub is_resolved: bool,
     /// The error has recurred like this on a registered node.
@@ -67,7 +67,7 @@ pub struct Log {
     pub os: Option<Os>,
     pub source: Option<LogSource>,
     /// Some line has the form of a log's line, or says something about a boot.
-    pub is_a_log: bool,
+    pub has_log_like_lines: bool,
     /// This is the furthest that the log's last boot came.
     pub progress: Option<ReachedMilestone>,
     /// Each key is the index of a row of `SIGNATURES`.
@@ -76,7 +76,7 @@ pub struct Log {
     /// dependency.
     pub last_failed_dependency: Option<usize>,
     /// This counts the lines that have been read.
-    position: usize,
+    lines_read: usize,
     recent: RecentLines,
 }
 
@@ -89,18 +89,19 @@ impl Log {
     }
 
     /// Returns the furthest milestone that the log's last boot has reached so far.
-    pub fn reached(&self) -> Option<Milestone> {
+    pub fn furthest_milestone(&self) -> Option<Milestone> {
         self.progress.as_ref().map(|progress| progress.milestone)
     }
 
     /// Scans the next line of the log for known errors and for signs of progress. `number` is its
     /// line number in the file.
-    pub fn read(&mut self, number: usize, line: &str) {
-        self.position += 1;
+    pub fn scan_line(&mut self, number: usize, line: &str) {
+        self.lines_read += 1;
         // The first lines are enough to tell whether the file is a log, and which kind of log.
-        if self.position <= resemblance::LINES_TO_JUDGE {
+        if self.lines_read <= resemblance::LINES_TO_JUDGE {
             self.source = self.source.or_else(|| LogSource::of_line(line));
-            self.is_a_log |= self.source.is_some() || resemblance::starts_like_a_log_line(line);
+            self.has_log_like_lines |=
+                self.source.is_some() || resemblance::starts_like_a_log_line(line);
         }
 
         self.record_clues(number, line);
@@ -109,7 +110,7 @@ impl Log {
 
     /// Says whether the error on `line` has gone on for minutes on a registered node, up to the end
     /// of the log.
-    pub fn is_lasting(&self, line: &MatchedLine) -> bool {
+    pub fn has_error_lasted_minutes(&self, line: &MatchedLine) -> bool {
         let end_of_log = self
             .recent
             .newest_first()
@@ -124,17 +125,17 @@ impl Log {
     fn record_clues(&mut self, number: usize, line: &str) {
         for pattern in patterns::matching(line) {
             // Any known message shows that the file is a log, whatever its first lines look like.
-            self.is_a_log = true;
+            self.has_log_like_lines = true;
             match pattern.clue {
                 Clue::Irrelevant => return,
                 // Only the progress of the last boot counts.
                 Clue::NewBoot => self.progress = None,
-                Clue::System(os) => self.os = self.os.or(Some(os)),
-                Clue::Proof(milestone) => {
+                Clue::RunsOs(os) => self.os = self.os.or(Some(os)),
+                Clue::ProvesMilestone(milestone) => {
                     self.resolve_errors_up_to(milestone);
                     self.record_progress(milestone, pattern, number, line);
                 }
-                Clue::FailedDependency => self.last_failed_dependency = Some(self.position),
+                Clue::FailedDependency => self.last_failed_dependency = Some(self.lines_read),
                 Clue::Signature(row) => {
                     if is_logged_at_too_low_a_level(SIGNATURES[row], line) {
                         continue;
@@ -166,7 +167,7 @@ impl Log {
         number: usize,
         line: &str,
     ) {
-        if self.reached() >= Some(milestone) {
+        if self.furthest_milestone() >= Some(milestone) {
             return;
         }
         let span = pattern
@@ -207,7 +208,7 @@ impl Log {
         line: &str,
     ) {
         // A verdict reports that the node failed, which overrules the progress seen so far.
-        if signature.is_a_verdict {
+        if signature.overrules_progress {
             self.progress = None;
         }
         let Some(milestone) = signature.proves else {
@@ -238,10 +239,10 @@ impl Log {
     /// error that is normal for a short time after the node has registered, such as a missing CNI.
     fn duration_matters(&self, signature: &Signature) -> bool {
         let may_be_brief = signature
-            .unless
+            .harmless_if
             .iter()
             .any(|excuse| matches!(excuse, Excuse::Brief | Excuse::BriefOnAJoinedNode));
-        may_be_brief && self.reached() >= Some(Milestone::Registered)
+        may_be_brief && self.furthest_milestone() >= Some(Milestone::Registered)
     }
 
     /// Says whether a match of the known error at index `row` of `SIGNATURES` may be more than a
@@ -325,12 +326,12 @@ impl Log {
             signature,
             role: signature.role,
             place: self.place(number, line, captures.get_match().range()),
-            position: self.position,
+            read_order: self.lines_read,
             message: fill_template(signature.message, &captures),
-            harmless_message: fill_template(signature.otherwise, &captures),
+            harmless_message: fill_template(signature.harmless_message, &captures),
             subject: subject.map(|group| group.as_str().to_owned()),
             failed_script: script_failure(&captures),
-            reached_before: self.reached(),
+            milestone_at_the_time: self.furthest_milestone(),
             is_resolved: false,
             streak: None,
         };
@@ -338,7 +339,7 @@ impl Log {
         match signature.explained_by {
             Some(output) => self.add_reason(&mut matched, output, line),
             None if signature.role.is_generic() => {
-                matched.append(&Record::parse(line).gist());
+                matched.append(&Record::parse(line).bare_message());
             }
             None => {}
         }
@@ -352,12 +353,12 @@ impl Log {
     /// If the log has no such line, a failed unit no longer counts as a cause, and the message for
     /// a failed script says that its output is missing.
     fn add_reason(&self, matched: &mut MatchedLine, output: EarlierOutput, report: &str) {
-        if let Some(RecentLine { number, text }) = self.recent.reason_in(output) {
+        if let Some(RecentLine { number, text }) = self.recent.failure_reason_in(output) {
             let record = Record::parse(text);
             // The message is the end of the line, after any time and program name.
             let message_start = text.len() - record.message.len();
             matched.place = self.place(*number, text, message_start..text.len());
-            matched.append(&record.gist());
+            matched.append(&record.bare_message());
             return;
         }
 

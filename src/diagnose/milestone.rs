@@ -7,8 +7,8 @@ use crate::eks::Os;
 pub enum Milestone {
     Launched,
     Booted,
-    DetailsFetched,
-    Configured,
+    InstanceDetailsFetched,
+    ConfigFilesWritten,
     Bootstrapping,
     Bootstrapped,
     RuntimeUp,
@@ -29,8 +29,8 @@ pub const PROOFS: &[(Milestone, &str)] = &[
     (Milestone::RuntimeUp, r"Container runtime initialized|Start subscribing containerd event"),
     (Milestone::Bootstrapped, r"Finished .*EKS Nodeadm Run|(Started|Finished) .*pull sandbox image|Started .*Kubernetes Kubelet|\[eks-bootstrap\] INFO: complete!|Reached target .*Bottlerocket final configuration complete|EKS Windows startup task"),
     (Milestone::Bootstrapping, r"\[eks-bootstrap\] INFO: starting|Info: Executing script|Script execution finished successfully|<powershell> tag was provided"),
-    (Milestone::Configured, r"Finished .*EKS Nodeadm Config|init\.go:\d+.*done!|Reached target .*Bottlerocket initial configuration complete"),
-    (Milestone::DetailsFetched, r"Instance details populated|Finished .*Generate additional settings for Kubernetes"),
+    (Milestone::ConfigFilesWritten, r"Finished .*EKS Nodeadm Config|init\.go:\d+.*done!|Reached target .*Bottlerocket initial configuration complete"),
+    (Milestone::InstanceDetailsFetched, r"Instance details populated|Finished .*Generate additional settings for Kubernetes"),
     (Milestone::Booted, r"Cloud-init v\. |nodeadm\[\d+\]|Reached target |EC2Launch|nodesmith: |Z [\w-]+ starts$|\[(FAILED|DEPEND)\] |Userdata execution begins"),
     (Milestone::Launched, r"\b[Ll]aunched (nodeclaim|machine|instance|new instance)"),
 ];
@@ -63,8 +63,8 @@ impl Milestone {
         match self {
             Self::Launched => "the instance was launched",
             Self::Booted => "the OS started",
-            Self::DetailsFetched => "the node got its details from the EC2 API",
-            Self::Configured => "the node read its settings and wrote its config files",
+            Self::InstanceDetailsFetched => "the node got its details from the EC2 API",
+            Self::ConfigFilesWritten => "the node read its settings and wrote its config files",
             Self::Bootstrapping => "the bootstrap began",
             Self::Bootstrapped => "the bootstrap ended",
             Self::RuntimeUp => "containerd started",

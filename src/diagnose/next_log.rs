@@ -13,10 +13,10 @@ use crate::eks::Os;
 pub enum LogSource {
     Karpenter,
     /// The text is EKS's or Auto Scaling's description of a group.
-    Group,
+    GroupDescription,
     Kubelet,
     /// The text is from aws-node, or is what `kubectl describe` says of a node or a pod.
-    Cluster,
+    CniOrKubectlDescribe,
 }
 
 const SOURCES: [(LogSource, &str); 4] = [
@@ -25,14 +25,17 @@ const SOURCES: [(LogSource, &str); 4] = [
         r#""logger":"controller|\scontroller\.[a-z]+|[Nn]ode[Cc]laim|EC2NodeClass"#,
     ),
     (
-        LogSource::Group,
+        LogSource::GroupDescription,
         r#""(nodegroupName|AutoScalingGroupName)"|EKS Node Group|EKS::Nodegroup"#,
     ),
     (
         LogSource::Kubelet,
         r"kubelet(-eks\.daemon)?(\[[0-9]+\])?: |kubelet[a-z_]*\.go:[0-9]+\]",
     ),
-    (LogSource::Cluster, r"ipamd|aws-node|^(Conditions|Events):$"),
+    (
+        LogSource::CniOrKubectlDescribe,
+        r"ipamd|aws-node|^(Conditions|Events):$",
+    ),
 ];
 
 impl LogSource {
@@ -53,7 +56,7 @@ pub fn advice(given: &[LogSource], reached: Option<Milestone>, os: Option<Os>) -
     // A registered node can only fail to become Ready. Its conditions in the cluster say why, and
     // after those the CNI is the next place to look.
     let is_registered = reached >= Some(Milestone::Registered);
-    if is_registered && given.contains(&LogSource::Cluster) {
+    if is_registered && given.contains(&LogSource::CniOrKubectlDescribe) {
         return "next, fetch the CNI's log from the node (/var/log/aws-routed-eni/ipamd.log), and the events of the aws-node pod: kubectl -n kube-system describe pod -l k8s-app=aws-node".into();
     }
     if is_registered {
@@ -85,11 +88,11 @@ fn advice_before_a_launch(given: &[LogSource], os: Option<Os>) -> String {
 
     if given.contains(&LogSource::Karpenter) {
         "nothing shows that Karpenter launched an instance, so look at the status of Karpenter's resources next: kubectl describe nodeclaim,nodepool,ec2nodeclass".into()
-    } else if given.contains(&LogSource::Group) {
+    } else if given.contains(&LogSource::GroupDescription) {
         format!(
             "nothing shows that an instance started, so look at the Auto Scaling group's activity history next: {ACTIVITIES}"
         )
-    } else if given.contains(&LogSource::Cluster) {
+    } else if given.contains(&LogSource::CniOrKubectlDescribe) {
         let command = command_for(boot::THE_KUBELET, os);
         format!("fetch the kubelet's journal from the failing node next: {command}")
     } else {
@@ -104,11 +107,11 @@ fn advice_before_a_launch(given: &[LogSource], os: Option<Os>) -> String {
 /// kubelet. If the OS is not known, AL2023 is assumed. If the OS has no such log, returns the
 /// command for the console output.
 fn command_for(subject: &str, os: Option<Os>) -> &'static str {
-    let known_logs = boot::where_to_look(os.unwrap_or(Os::Al2023), None);
+    let known_logs = boot::logs_to_read_on_failure(os.unwrap_or(Os::Al2023), None);
     // The console comes first in the list.
     let lead = known_logs
         .iter()
         .find(|lead| lead.subject == subject)
         .or(known_logs.first());
-    lead.map(|lead| lead.log).unwrap_or_default()
+    lead.map(|lead| lead.file_or_command).unwrap_or_default()
 }

@@ -28,9 +28,9 @@ pub enum Clue {
     Irrelevant,
     NewBoot,
     /// The node runs this OS.
-    System(Os),
+    RunsOs(Os),
     /// The boot reached this milestone.
-    Proof(Milestone),
+    ProvesMilestone(Milestone),
     /// systemd gave up on a unit, because one that it depends on failed.
     FailedDependency,
     /// The line matches the row of `SIGNATURES` that has this index.
@@ -78,7 +78,7 @@ impl LogPattern {
     /// Returns the literal texts with which a match can start, such as `Error` and `error` for
     /// `[Ee]rror.*`. Returns `None` if there are too many to list, or if one is too short to rule
     /// any lines out.
-    fn openings(&self) -> Option<Vec<Vec<u8>>> {
+    fn literal_prefixes(&self) -> Option<Vec<Vec<u8>>> {
         let syntax = regex_syntax::parse(&self.expression).ok()?;
         let openings = Extractor::new()
             .limit_literal_len(LONGEST_OPENING)
@@ -103,9 +103,9 @@ impl LogPattern {
 /// Every pattern, and the search for their openings.
 struct LogPatterns {
     patterns: Vec<LogPattern>,
-    openings: Option<AhoCorasick>,
+    prefix_searcher: Option<AhoCorasick>,
     /// For each opening, this has the index of its pattern.
-    pattern_of_opening: Vec<usize>,
+    pattern_of_prefix: Vec<usize>,
     /// The patterns at these indices have no openings, so they are tried on every line.
     always_tried: Vec<usize>,
 }
@@ -118,24 +118,24 @@ impl LogPatterns {
     /// tried on every line.
     fn new(patterns: Vec<LogPattern>) -> Self {
         let mut openings = Vec::new();
-        let mut pattern_of_opening = Vec::new();
+        let mut pattern_of_prefix = Vec::new();
         let mut always_tried = Vec::new();
 
         for (index, pattern) in patterns.iter().enumerate() {
-            let Some(own_openings) = pattern.openings() else {
+            let Some(own_openings) = pattern.literal_prefixes() else {
                 always_tried.push(index);
                 continue;
             };
             for opening in own_openings {
                 openings.push(opening);
-                pattern_of_opening.push(index);
+                pattern_of_prefix.push(index);
             }
         }
 
         Self {
             patterns,
-            openings: AhoCorasick::new(openings).ok(),
-            pattern_of_opening,
+            prefix_searcher: AhoCorasick::new(openings).ok(),
+            pattern_of_prefix,
             always_tried,
         }
     }
@@ -143,9 +143,9 @@ impl LogPatterns {
     /// Returns the indices of the patterns that `line` may match, in rising order.
     fn candidates(&self, line: &str) -> Vec<usize> {
         let mut indices = self.always_tried.clone();
-        if let Some(search) = &self.openings {
+        if let Some(search) = &self.prefix_searcher {
             for found in search.find_overlapping_iter(line) {
-                indices.push(self.pattern_of_opening[found.pattern()]);
+                indices.push(self.pattern_of_prefix[found.pattern()]);
             }
         }
 
@@ -163,10 +163,13 @@ fn all_patterns() -> Vec<LogPattern> {
         LogPattern::new(Clue::FailedDependency, "Dependency failed for"),
     ];
     for (os, expression) in SYSTEMS {
-        patterns.push(LogPattern::new(Clue::System(*os), expression));
+        patterns.push(LogPattern::new(Clue::RunsOs(*os), expression));
     }
     for (milestone, expression) in PROOFS {
-        patterns.push(LogPattern::new(Clue::Proof(*milestone), expression));
+        patterns.push(LogPattern::new(
+            Clue::ProvesMilestone(*milestone),
+            expression,
+        ));
     }
     for (row, signature) in SIGNATURES.iter().enumerate() {
         patterns.push(LogPattern::new(Clue::Signature(row), signature.pattern));

@@ -49,9 +49,9 @@ impl RecentLines {
 
     /// Returns the recent line that best explains a failure which has just been reported. `output`
     /// says whose lines to search: a script's, or those of certain programs.
-    pub fn reason_in(&self, output: EarlierOutput) -> Option<&RecentLine> {
+    pub fn failure_reason_in(&self, output: EarlierOutput) -> Option<&RecentLine> {
         match output {
-            EarlierOutput::Script => self.reason_of_script(),
+            EarlierOutput::Script => self.reason_for_script_failure(),
             // An empty list stands for whichever program wrote last.
             EarlierOutput::Programs([]) => self.last_error_of(&[self.last_program()?]),
             EarlierOutput::Programs(programs) => self.last_error_of(programs),
@@ -59,7 +59,7 @@ impl RecentLines {
     }
 
     /// Returns the script's last line that reads like a command's error, or else its last line.
-    fn reason_of_script(&self) -> Option<&RecentLine> {
+    fn reason_for_script_failure(&self) -> Option<&RecentLine> {
         let error = self
             .script_output()
             .find(|line| reads_like_an_error(Record::parse(&line.text).message));

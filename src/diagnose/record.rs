@@ -94,7 +94,7 @@ impl<'a> Record<'a> {
     /// Returns the message without the level, time and source file that Kubernetes programs put in
     /// front of it (the klog header). If the message is a JSON object, returns its message and
     /// error fields, joined by a colon.
-    pub fn gist(&self) -> String {
+    pub fn bare_message(&self) -> String {
         static REGEX: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(KLOG_HEADER).ok());
 
         if let Ok(Value::Object(fields)) = serde_json::from_str(self.message) {
@@ -203,7 +203,11 @@ mod tests {
         for case in cases {
             let record = Record::parse(case.line);
             assert_eq!(
-                (record.program, record.level(), record.gist().as_str()),
+                (
+                    record.program,
+                    record.level(),
+                    record.bare_message().as_str()
+                ),
                 (case.program, case.level, case.gist)
             );
         }

@@ -13,7 +13,7 @@ pub struct Signature {
     pub pattern: &'static str,
     pub message: &'static str,
     pub fix: StaticMessage,
-    pub source: &'static str,
+    pub documented_at: &'static str,
     /// The boot cannot reach this milestone while the error lasts. Reaching it later resolves the
     /// error.
     pub blocks: Milestone,
@@ -21,17 +21,17 @@ pub struct Signature {
     pub proves: Option<Milestone>,
     /// The line is the word of EKS, Karpenter or the API server on how the node ended up. It
     /// outweighs whatever progress its log showed before.
-    pub is_a_verdict: bool,
+    pub overrules_progress: bool,
     /// The line reports a failure without its reason, which is in the output above it.
     pub explained_by: Option<EarlierOutput>,
     /// This rule of `check` finds the same fault before a launch.
     pub rule: Option<Rule>,
     /// These keys of a preset can cause the error. The likeliest comes first.
-    pub keys: &'static [Key],
+    pub suspect_keys: &'static [Key],
     /// Any one of these excuses makes the line harmless.
-    pub unless: &'static [Excuse],
+    pub harmless_if: &'static [Excuse],
     /// This is said in place of `message` if the line is harmless, excused or resolved.
-    pub otherwise: &'static str,
+    pub harmless_message: &'static str,
 }
 
 /// What a line says about a failed join. The role that explains most comes first.
@@ -41,16 +41,16 @@ pub enum SignatureRole {
     RootCause,
     Cause,
     /// The line shows a failure, which is blamed only if no other row explains it.
-    Unexplained,
+    UnexplainedFailure,
     /// A unit that the join needs has failed, and its program's last error is known.
     FailedUnit,
     /// A script failed.
     FailedScript,
     /// Most other faults lead to this line too, so it is blamed only if nothing else failed.
-    Fallback,
+    LastResortCause,
     /// The line shows a failure that does not keep the node from joining, or that may not be a
     /// failure.
-    Trouble,
+    NonBlockingFailure,
     /// The line is fatal to some program. It is shown only if no cause is known.
     FatalLine,
     /// The line is an error. Healthy nodes write many, so it is shown only if something else says
@@ -90,9 +90,9 @@ pub enum Excuse {
 
 impl SignatureRole {
     /// Says whether a log line with this role can be blamed for a failed join. That holds for the
-    /// variants from `RootCause` to `Fallback`, which are declared first.
+    /// variants from `RootCause` to `LastResortCause`, which are declared first.
     pub fn is_a_cause(self) -> bool {
-        self <= Self::Fallback
+        self <= Self::LastResortCause
     }
 
     /// Says whether this role is for a line that merely looks like a fatal error, an error or a
@@ -110,15 +110,15 @@ pub const fn cause(blocks: Milestone, pattern: &'static str) -> Signature {
         pattern,
         message: "",
         fix: StaticMessage::Words(""),
-        source: "",
+        documented_at: "",
         blocks,
         proves: None,
-        is_a_verdict: false,
+        overrules_progress: false,
         explained_by: None,
         rule: None,
-        keys: &[],
-        unless: &[],
-        otherwise: "a later line shows that the node got past this error",
+        suspect_keys: &[],
+        harmless_if: &[],
+        harmless_message: "a later line shows that the node got past this error",
     }
 }
 
@@ -148,8 +148,8 @@ pub const fn harmless(pattern: &'static str, why: &'static str, source: &'static
     // A harmless line blocks nothing, so it gets the last milestone.
     cause(Milestone::Ready, pattern)
         .role(SignatureRole::Harmless)
-        .otherwise(why)
-        .source(source)
+        .harmless_message(why)
+        .documented_at(source)
 }
 
 impl Signature {
@@ -175,8 +175,11 @@ impl Signature {
     }
 
     /// Names where the log line is documented, so that a finding can cite it.
-    pub const fn source(self, source: &'static str) -> Self {
-        Self { source, ..self }
+    pub const fn documented_at(self, documented_at: &'static str) -> Self {
+        Self {
+            documented_at,
+            ..self
+        }
     }
 
     /// Records that the line shows that the boot reached `milestone`.
@@ -192,7 +195,7 @@ impl Signature {
     /// showed.
     pub const fn overrules_progress(self) -> Self {
         Self {
-            is_a_verdict: true,
+            overrules_progress: true,
             ..self
         }
     }
@@ -214,18 +217,27 @@ impl Signature {
     }
 
     /// Names the keys of a preset that can cause the error, the likeliest first.
-    pub const fn keys(self, keys: &'static [Key]) -> Self {
-        Self { keys, ..self }
+    pub const fn suspect_keys(self, suspect_keys: &'static [Key]) -> Self {
+        Self {
+            suspect_keys,
+            ..self
+        }
     }
 
     /// Lists the circumstances that make the line harmless.
-    pub const fn unless(self, unless: &'static [Excuse]) -> Self {
-        Self { unless, ..self }
+    pub const fn harmless_if(self, harmless_if: &'static [Excuse]) -> Self {
+        Self {
+            harmless_if,
+            ..self
+        }
     }
 
     /// Sets the message for a matching line that turns out to be harmless, because an `unless`
     /// condition holds or a later line shows that the boot got past it.
-    pub const fn otherwise(self, otherwise: &'static str) -> Self {
-        Self { otherwise, ..self }
+    pub const fn harmless_message(self, harmless_message: &'static str) -> Self {
+        Self {
+            harmless_message,
+            ..self
+        }
     }
 }

@@ -63,7 +63,7 @@ fn each_known_error_has_a_source_and_is_diagnosed_from_a_sample_log() {
     }
 
     for (index, row) in SIGNATURES.iter().enumerate() {
-        assert!(!row.source.is_empty(), "{}", row.pattern);
+        assert!(!row.documented_at.is_empty(), "{}", row.pattern);
         if row.role < SignatureRole::Symptom {
             assert!(
                 reported_rows.contains(&index),

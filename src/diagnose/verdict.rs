@@ -27,7 +27,7 @@ pub struct Diagnosis {
     pub os: Option<Os>,
     pub state: NodeState,
     /// This is the furthest that any of the logs shows the boot to have come.
-    pub(super) reached: Option<Milestone>,
+    pub(super) furthest_milestone: Option<Milestone>,
     pub(super) cause: Option<MatchedLine>,
 }
 
@@ -48,26 +48,31 @@ struct LineInLog<'a> {
 /// are harmless.
 ///
 /// `fallback_os` is used only if no log shows the node's OS.
-pub fn weigh(logs: &[Log], unread: &Unread, fallback_os: Option<Os>) -> Diagnosis {
+pub fn diagnose_from_logs(logs: &[Log], unread: &Unread, fallback_os: Option<Os>) -> Diagnosis {
     let os = logs.iter().find_map(|log| log.os).or(fallback_os);
     let progress = furthest_progress(logs);
-    let reached = progress.map(|progress| progress.milestone);
+    let furthest_milestone = progress.map(|progress| progress.milestone);
 
-    let (problems, mut dismissed) = sort_out(logs, os);
+    let (problems, mut dismissed) = split_problems_from_dismissed(logs, os);
     let cause = best_explanation(&problems, SignatureRole::is_a_cause);
-    let state = node_state(reached, &problems);
+    let state = node_state(furthest_milestone, &problems);
 
     let mut findings = Vec::new();
     findings.extend(cause.map(failure_finding));
-    findings.extend(trouble_warnings(&problems));
+    findings.extend(non_blocking_failure_warnings(&problems));
     // Without a cause to name, the operator gets the remaining leads, how far the boot came, and
     // which log to fetch next.
     if cause.is_none() {
         findings.extend(dismissed.iter().filter_map(failed_script_warning));
-        findings.extend(leads(&problems, &mut dismissed, state, reached));
-        let advice = advice_on_the_next_log(logs, reached, os);
+        findings.extend(suspect_and_symptom_findings(
+            &problems,
+            &mut dismissed,
+            state,
+            furthest_milestone,
+        ));
+        let advice = advice_on_the_next_log(logs, furthest_milestone, os);
         let place = progress.map(|progress| progress.place.clone());
-        findings.push(progress_finding(state, reached, advice).at_place(place));
+        findings.push(progress_finding(state, furthest_milestone, advice).at_place(place));
     }
     findings.extend(harmless_findings(dismissed));
 
@@ -75,7 +80,7 @@ pub fn weigh(logs: &[Log], unread: &Unread, fallback_os: Option<Os>) -> Diagnosi
         findings: final_list(findings, logs, unread),
         os,
         state,
-        reached,
+        furthest_milestone,
         cause: cause.cloned(),
     }
 }
@@ -88,10 +93,10 @@ fn furthest_progress(logs: &[Log]) -> Option<&ReachedMilestone> {
 }
 
 /// Builds a warning for each of the `problems` that is a failure but does not block the join.
-fn trouble_warnings(problems: &[&MatchedLine]) -> Vec<Finding> {
+fn non_blocking_failure_warnings(problems: &[&MatchedLine]) -> Vec<Finding> {
     problems
         .iter()
-        .filter(|line| line.role == SignatureRole::Trouble)
+        .filter(|line| line.role == SignatureRole::NonBlockingFailure)
         .map(|line| failure_finding(line).at_most(Severity::Warning))
         .collect()
 }
@@ -99,7 +104,7 @@ fn trouble_warnings(problems: &[&MatchedLine]) -> Vec<Finding> {
 /// Builds up to two findings for logs that show no cause: a line that may be the cause (a suspect),
 /// and a line that follows from the cause (a symptom). The suspect may be taken out of `dismissed`,
 /// the lines that were judged harmless.
-fn leads(
+fn suspect_and_symptom_findings(
     problems: &[&MatchedLine],
     dismissed: &mut Vec<LineInLog>,
     state: NodeState,
@@ -129,14 +134,17 @@ fn final_list(findings: Vec<Finding>, logs: &[Log], unread: &Unread) -> Vec<Loca
     let first_log = logs.first().map_or("", |log| &log.name);
     let mut list = locate_without_repeats(findings, first_log);
     list.extend(unread.cut_short.iter().map(|name| cut_short_finding(name)));
-    list.extend(unread.closed.iter().map(closed_file_finding));
+    list.extend(unread.unopened.iter().map(unopened_file_finding));
     list.sort_by_key(|located| located.finding.severity);
     list
 }
 
 /// Separates the log lines that matched a known error. Returns first those that are still problems,
 /// and then those that are dismissed as resolved or harmless.
-fn sort_out(logs: &[Log], os: Option<Os>) -> (Vec<&MatchedLine>, Vec<LineInLog<'_>>) {
+fn split_problems_from_dismissed(
+    logs: &[Log],
+    os: Option<Os>,
+) -> (Vec<&MatchedLine>, Vec<LineInLog<'_>>) {
     let healthy_logs: Vec<_> = logs.iter().filter(|log| is_healthy(log, os)).collect();
 
     let mut problems = Vec::new();
@@ -155,7 +163,7 @@ fn sort_out(logs: &[Log], os: Option<Os>) -> (Vec<&MatchedLine>, Vec<LineInLog<'
     // has evidently lasted.
     let is_known_not_ready = problems
         .iter()
-        .any(|line| line.signature.is_a_verdict && line.signature.blocks == Milestone::Ready);
+        .any(|line| line.signature.overrules_progress && line.signature.blocks == Milestone::Ready);
     if is_known_not_ready {
         let lasting = dismissed.extract_if(.., |entry| is_unresolved_transient_error(entry.line));
         problems.extend(lasting.map(|entry| entry.line));
@@ -166,7 +174,7 @@ fn sort_out(logs: &[Log], os: Option<Os>) -> (Vec<&MatchedLine>, Vec<LineInLog<'
 /// Says whether the line's error is of a kind that usually clears by itself, although its log does
 /// not show that it did.
 fn is_unresolved_transient_error(line: &MatchedLine) -> bool {
-    line.signature.unless.contains(&Excuse::Brief) && !line.is_resolved
+    line.signature.harmless_if.contains(&Excuse::Brief) && !line.is_resolved
 }
 
 /// Works out the node's state from the furthest milestone `reached`. A node that registered is not
@@ -174,7 +182,7 @@ fn is_unresolved_transient_error(line: &MatchedLine) -> bool {
 fn node_state(reached: Option<Milestone>, problems: &[&MatchedLine]) -> NodeState {
     let is_held_back = problems
         .iter()
-        .any(|line| line.role.is_a_cause() || line.signature.is_a_verdict);
+        .any(|line| line.role.is_a_cause() || line.signature.overrules_progress);
 
     match reached {
         Some(Milestone::Registered | Milestone::Ready) if is_held_back => NodeState::NotReady,
@@ -198,11 +206,11 @@ fn take_undated_error<'a>(
         return None;
     }
     let undated = dismissed.extract_if(.., |entry| {
-        is_unresolved_transient_error(entry.line) && entry.log.reached().is_none()
+        is_unresolved_transient_error(entry.line) && entry.log.furthest_milestone().is_none()
     });
     undated
         .map(|entry| entry.line)
-        .min_by_key(|line| line.position)
+        .min_by_key(|line| line.read_order)
 }
 
 /// Picks a suspect among the `problems` that match no specific known failure: the first fatal line,
@@ -229,7 +237,7 @@ fn first_unexplained_line<'a>(
             SignatureRole::WarningLine => accepts_a_warning,
             _ => false,
         })
-        .min_by_key(|line| (line.role, line.position))
+        .min_by_key(|line| (line.role, line.read_order))
 }
 
 /// Says whether the log reaches at least the end of the bootstrap, with no active error that could
@@ -242,7 +250,7 @@ fn is_healthy(log: &Log, os: Option<Os>) -> bool {
         .matches
         .values()
         .any(|line| line.role.is_a_cause() && is_active(log, line, os));
-    !has_active_cause && log.reached() >= Some(Milestone::Bootstrapped)
+    !has_active_cause && log.furthest_milestone() >= Some(Milestone::Bootstrapped)
 }
 
 /// Says whether the error on `line` still counts, judging by its own `log` alone: no later line
@@ -254,23 +262,26 @@ fn is_active(log: &Log, line: &MatchedLine, os: Option<Os>) -> bool {
 /// Says whether a matched error line is harmless here. Each known error lists in `unless` the
 /// conditions that make it so, such as the node running AL2023, and one is enough.
 fn is_excused(log: &Log, line: &MatchedLine, os: Option<Os>) -> bool {
-    line.signature.unless.iter().any(|excuse| match excuse {
-        Excuse::OnAl2023 => os == Some(Os::Al2023),
-        Excuse::OnAnUnknownOs => os.is_none(),
-        Excuse::After(milestone) => came_after(line, *milestone),
-        Excuse::NothingDependsOnIt => log
-            .last_failed_dependency
-            .is_none_or(|position| position < line.position),
-        Excuse::Brief => !log.is_lasting(line),
-        Excuse::BriefOnAJoinedNode => {
-            came_after(line, Milestone::Registered) && !log.is_lasting(line)
-        }
-    })
+    line.signature
+        .harmless_if
+        .iter()
+        .any(|excuse| match excuse {
+            Excuse::OnAl2023 => os == Some(Os::Al2023),
+            Excuse::OnAnUnknownOs => os.is_none(),
+            Excuse::After(milestone) => came_after(line, *milestone),
+            Excuse::NothingDependsOnIt => log
+                .last_failed_dependency
+                .is_none_or(|position| position < line.read_order),
+            Excuse::Brief => !log.has_error_lasted_minutes(line),
+            Excuse::BriefOnAJoinedNode => {
+                came_after(line, Milestone::Registered) && !log.has_error_lasted_minutes(line)
+            }
+        })
 }
 
 /// Says whether the boot had already got past `milestone` when the line was written.
 fn came_after(line: &MatchedLine, milestone: Milestone) -> bool {
-    line.reached_before
+    line.milestone_at_the_time
         .is_some_and(|reached| reached.implies(milestone))
 }
 
@@ -292,7 +303,7 @@ fn is_still_a_problem(
     match line.role {
         SignatureRole::Harmless => false,
         // This failure does not block the join, so later progress does not resolve it.
-        SignatureRole::Trouble => true,
+        SignatureRole::NonBlockingFailure => true,
         // The kubelet may still log "node not found" just after registering, as its caches lag.
         SignatureRole::Symptom if is_relapse && blocked == Milestone::Registered => false,
         SignatureRole::Symptom => !line.is_resolved && !is_resolved_elsewhere,
@@ -304,7 +315,7 @@ fn is_still_a_problem(
 fn another_log_gets_past(milestone: Milestone, this_log: &Log, logs: &[&Log]) -> bool {
     logs.iter()
         .filter(|other| other.name != this_log.name)
-        .filter_map(|other| other.reached())
+        .filter_map(|other| other.furthest_milestone())
         .any(|reached| reached.implies(milestone))
 }
 
@@ -319,7 +330,7 @@ fn best_explanation<'a>(
         .iter()
         .copied()
         .filter(|line| is_wanted(line.role))
-        .min_by_key(|line| (line.role, line.signature.blocks, line.position))
+        .min_by_key(|line| (line.role, line.signature.blocks, line.read_order))
 }
 
 /// Builds the error finding for a log line that matched a known failure. Its help gives the fix,
@@ -337,7 +348,7 @@ fn failure_finding(line: &MatchedLine) -> Finding {
             signature.fix,
             rule_hint,
             ". Source: ",
-            signature.source
+            signature.documented_at
         ])
         .at_place(Some(line.place.clone()))
 }
@@ -383,7 +394,7 @@ fn harmless_findings(mut dismissed: Vec<LineInLog>) -> Vec<Finding> {
         let role = entry.line.role;
         !role.is_generic() && !matches!(role, SignatureRole::Symptom | SignatureRole::FailedScript)
     });
-    dismissed.sort_by_key(|entry| (&entry.log.name, entry.line.position));
+    dismissed.sort_by_key(|entry| (&entry.log.name, entry.line.read_order));
 
     dismissed
         .iter()
@@ -445,7 +456,7 @@ fn cut_short_finding(name: &str) -> Located {
 }
 
 /// Builds the warning for a file in a format that nodesmith cannot open.
-fn closed_file_finding(file: &ClosedFile) -> Located {
+fn unopened_file_finding(file: &ClosedFile) -> Located {
     let message = format!("{} was not read", file.name);
     let warning = Finding::warning(Rule::NotChecked, message).help(file.advice);
     Located::new(warning, &file.name)

@@ -4,7 +4,7 @@ use std::iter::Peekable;
 use std::sync::LazyLock;
 
 use super::{Kubernetes, Os};
-use crate::finding::{Finding, KeyPath, Rule, message, short};
+use crate::finding::{Finding, KeyPath, Rule, message, short_field_name};
 use crate::syntax::{text, unknown};
 
 struct ScriptOption {
@@ -118,7 +118,7 @@ fn starts_with_ignoring_case(text: &str, prefix: &str) -> bool {
 
 /// Lists each option of `bootstrap.sh` with the environment variable that the script reads when the
 /// option is not given.
-pub fn variables() -> impl Iterator<Item = (&'static str, &'static str)> {
+pub fn options_with_fallback_variables() -> impl Iterator<Item = (&'static str, &'static str)> {
     static VARIABLES: LazyLock<Vec<(&str, String)>> = LazyLock::new(|| {
         OPTIONS
             .iter()
@@ -185,7 +185,7 @@ pub fn read_arguments(
     while let Some((path, word)) = words.next() {
         // Terraform code such as `${var.bootstrap_args}` may become any number of options at deploy
         // time, so it is kept unchecked.
-        if unknown::is_all_of(word) {
+        if unknown::is_one_placeholder(word) {
             let unchecked = OptionValue {
                 option: word.clone(),
                 value: String::new(),
@@ -279,7 +279,7 @@ fn unknown_option(typed: &str, os: Os) -> Finding {
     );
     let help = message![
         "put kubelet flags in ",
-        short(KeyPath::dotted("bootstrap.kubelet-args")),
+        short_field_name(KeyPath::dotted("bootstrap.kubelet-args")),
         "; if the script of your own AMI has this option, list it in ",
         KeyPath::dotted("bootstrap.allow-unknown")
     ];
@@ -303,7 +303,7 @@ pub fn check_option_value(
 /// Fails if a bootstrap option that takes `true` or `false` has any other value.
 fn check_boolean_value(OptionValue { option, value }: &OptionValue) -> Result<(), Finding> {
     // A value such as `${var.use_max_pods}` cannot be checked now, so it is accepted.
-    let is_filled_in_later = unknown::is_all_of(value);
+    let is_filled_in_later = unknown::is_one_placeholder(value);
     let may_be_boolean = value == "true" || value == "false" || is_filled_in_later;
     if may_be_boolean || !SWITCHES.contains(&option.as_str()) {
         return Ok(());

@@ -58,7 +58,7 @@ const KUBERNETES: &[(&str, Shape)] = &[
     ("allowed-unsafe-sysctls", TEXTS), ("api-server", Text),
     ("authentication-mode", OneOf(&["aws", "tls"])), ("bootstrap-token", Text),
     ("cloud-provider", OneOf(&["aws", "external", ""])), ("cluster-certificate", Base64),
-    ("cluster-dns-ip", Either(&Address, &List(&Address))), ("cluster-domain", Text), ("cluster-name", Text),
+    ("cluster-dns-ip", Either(&IpAddress, &List(&IpAddress))), ("cluster-domain", Text), ("cluster-name", Text),
     ("container-log-max-files", COUNT), ("container-log-max-size", QUANTITY),
     ("container-log-max-workers", COUNT), ("container-log-monitor-interval", DURATION),
     ("container-runtime-endpoint", Text), ("cpu-cfs-quota-enforced", Bool),
@@ -83,7 +83,7 @@ const KUBERNETES: &[(&str, Shape)] = &[
         ("enabled", Required(&Bool)), ("memory", QUANTITY), ("hugepages-2Mi", QUANTITY), ("hugepages-1Gi", QUANTITY),
     ]))),
     ("memory-reservation-policy", OneOf(&["None", "TieredReservation"])), ("memory-swap-behavior", OneOf(&["LimitedSwap", "NoSwap"])),
-    ("memory-throttling-factor", Fraction), ("node-ip", Address),
+    ("memory-throttling-factor", Fraction), ("node-ip", IpAddress),
     ("node-labels", TEXT_MAP), ("node-taints", Map(&Text, &Either(&Text, &TEXTS))),
     ("pod-infra-container-image", Text), ("pod-pids-limit", INTEGER), ("provider-id", Text),
     ("registry-burst", COUNT), ("registry-qps", COUNT), ("reserved-cpus", Text), ("seccomp-default", Bool),
@@ -120,7 +120,7 @@ const SETTINGS: &[(&str, Shape)] = &[
         ("snapshotter", OneOf(&["overlayfs", "soci"])), ("concurrent-download-chunk-size", Any),
         ("max-concurrent-unpacks", COUNT),
     ])),
-    ("dns", Record(&[("name-servers", List(&Address)), ("search-list", TEXTS)])),
+    ("dns", Record(&[("name-servers", List(&IpAddress)), ("search-list", TEXTS)])),
     ("host-containers", Map(&Id, &Record(&[
         ("enabled", Bool), ("superpowered", Bool), ("source", Text), ("user-data", Base64), ("command", TEXTS),
     ]))),
@@ -230,8 +230,8 @@ pub fn keep_valid_settings(
 ) -> Table {
     let fatal = "Bottlerocket would refuse all of the user data and stop the boot";
     ShapeChecker {
-        on_unknown: fatal,
-        on_invalid: fatal,
+        outcome_of_unknown_key: fatal,
+        outcome_of_invalid_value: fatal,
         unknown_name_policy: policy,
         findings,
     }
@@ -240,7 +240,7 @@ pub fn keep_valid_settings(
 
 /// Converts a value from a KubeletConfiguration to the form that Bottlerocket expects for
 /// `settings.kubernetes.KEY`. Most values need no change.
-pub fn from_kubelet(key: &str, value: Value) -> Value {
+pub fn value_from_kubelet_config(key: &str, value: Value) -> Value {
     // The kubelet accepts a duration of "0", but Bottlerocket needs a unit.
     if value == "0" && KUBERNETES.contains(&(key, DURATION)) {
         return "0s".into();

@@ -16,7 +16,8 @@ pub fn is_bootstrap(command: &Command) -> bool {
     runs_bootstrap_sh
         || program.eq_ignore_ascii_case("Start-EKSBootstrap.ps1")
         || is_bootstrap_variable(program)
-        || (unknown::is_all_of(program) && is_bootstrap_variable(&unknown::reveal(program)))
+        || (unknown::is_one_placeholder(program)
+            && is_bootstrap_variable(&unknown::restore_source_code(program)))
 }
 
 /// Says whether `word` is the variable in which Windows user data keeps the bootstrap script's

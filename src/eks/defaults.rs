@@ -61,32 +61,40 @@ pub struct ScriptFlag {
     os: Os,
     pub flag: &'static str,
     /// This is the dotted path of the KubeletConfiguration key that the flag overrides.
-    pub key: &'static str,
+    pub overridden_config_key: &'static str,
     pub value: &'static str,
     /// This is true if the operator's own flag is known to override the AMI's flag in turn.
     pub is_known_overridable: bool,
 }
 
-/// Describes a kubelet flag that AL2 always passes. `key` is the config key that the flag
+/// Describes a kubelet flag that AL2 always passes. `overridden_config_key` is the config key that the flag
 /// overrides.
-const fn al2_flag(flag: &'static str, key: &'static str, value: &'static str) -> ScriptFlag {
+const fn al2_flag(
+    flag: &'static str,
+    overridden_config_key: &'static str,
+    value: &'static str,
+) -> ScriptFlag {
     ScriptFlag {
         os: Os::Al2,
         flag,
-        key,
+        overridden_config_key,
         value,
         is_known_overridable: true,
     }
 }
 
 /// Describes a flag that Ubuntu's bootstrap script sets. Canonical does not publish the script, so
-/// these flags were read from the `snap set kubelet-eks` command in copies of it. `key` is the
+/// these flags were read from the `snap set kubelet-eks` command in copies of it. `overridden_config_key` is the
 /// config key that the flag overrides.
-const fn ubuntu_flag(flag: &'static str, key: &'static str, value: &'static str) -> ScriptFlag {
+const fn ubuntu_flag(
+    flag: &'static str,
+    overridden_config_key: &'static str,
+    value: &'static str,
+) -> ScriptFlag {
     ScriptFlag {
         os: Os::Ubuntu,
         flag,
-        key,
+        overridden_config_key,
         value,
         is_known_overridable: false,
     }
@@ -134,6 +142,6 @@ const SCRIPT_FLAGS: &[ScriptFlag] = &[
 
 /// Lists the kubelet flags that the AMI's own bootstrap passes on `os`. They override the same
 /// settings in the kubelet's config file.
-pub fn flags_of_the_script(os: Os) -> impl Iterator<Item = &'static ScriptFlag> {
+pub fn kubelet_flags_of_the_ami(os: Os) -> impl Iterator<Item = &'static ScriptFlag> {
     SCRIPT_FLAGS.iter().filter(move |flag| flag.os == os)
 }

@@ -16,13 +16,13 @@ const TABLE: &str = include_str!("feature_gates.tsv");
 pub struct Gate {
     pub name: &'static str,
     /// This version is the first to know the gate. An older gate has [`Kubernetes::OLDEST`].
-    pub first: Kubernetes,
+    pub first_version: Kubernetes,
     /// This version is the last to know the gate. It is `None` if the newest version still knows
     /// it.
-    pub last: Option<Kubernetes>,
+    pub last_version: Option<Kubernetes>,
     /// The gate is on by default from this version to its last. A gate that was once on by default
     /// and was then turned off has `None`.
-    pub on_since: Option<Kubernetes>,
+    pub on_by_default_since: Option<Kubernetes>,
     pub locked: Option<GateLock>,
 }
 
@@ -66,9 +66,9 @@ impl Gate {
 
         Some(Self {
             name,
-            first: parse_minor(first)?,
-            last: parse_minor(last),
-            on_since: parse_minor(on_since),
+            first_version: parse_minor(first)?,
+            last_version: parse_minor(last),
+            on_by_default_since: parse_minor(on_since),
             locked: GateLock::parse(locked_since, locked_to),
         })
     }
@@ -82,10 +82,13 @@ mod tests {
     fn every_gate_parses_and_changes_only_in_versions_that_have_it() {
         for name in names() {
             let gate = Gate::named(name).unwrap();
-            let last = gate.last.unwrap_or(Kubernetes(u16::MAX));
+            let last = gate.last_version.unwrap_or(Kubernetes(u16::MAX));
             let locked_since = gate.locked.map(|lock| lock.since);
-            for version in [gate.on_since, locked_since].into_iter().flatten() {
-                assert!((gate.first..=last).contains(&version), "{name}");
+            for version in [gate.on_by_default_since, locked_since]
+                .into_iter()
+                .flatten()
+            {
+                assert!((gate.first_version..=last).contains(&version), "{name}");
             }
         }
     }
@@ -94,9 +97,9 @@ mod tests {
     fn a_removed_gate_has_its_first_last_default_and_locked_versions() {
         let expected = Gate {
             name: "KubeletCredentialProviders",
-            first: Kubernetes(20),
-            last: Some(Kubernetes(27)),
-            on_since: Some(Kubernetes(24)),
+            first_version: Kubernetes(20),
+            last_version: Some(Kubernetes(27)),
+            on_by_default_since: Some(Kubernetes(24)),
             locked: Some(GateLock {
                 since: Kubernetes(26),
                 value: true,

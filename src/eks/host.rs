@@ -2,7 +2,7 @@
 
 use super::Os;
 use super::ids::{Checked, checked, is_alphanumeric_or};
-use crate::finding::{Finding, KeyPath, Rule, invalid, message};
+use crate::finding::{Finding, KeyPath, Rule, invalid_value_error, message};
 
 /// A bootstrap container sees the host's file system under this folder.
 const BOTTLEROCKET_ROOT: &str = "/.bottlerocket/rootfs";
@@ -11,7 +11,7 @@ const BOTTLEROCKET_WRITABLE: [&str; 3] = ["/mnt/", "/var/lib/kubelet/", "/var/li
 
 /// Checks a name or version in a set-up block, such as a package's. It must be printable ASCII, and
 /// must not start with `-`, which a program would read as an option.
-pub fn word(typed: &str) -> Checked {
+pub fn check_name_or_version(typed: &str) -> Checked {
     let is_valid =
         !typed.starts_with('-') && typed.chars().all(|c| c.is_ascii_graphic() || c == ' ');
     checked(
@@ -23,7 +23,7 @@ pub fn word(typed: &str) -> Checked {
 }
 
 /// Accepts the name of a Linux user or group.
-pub fn account(typed: &str) -> Checked {
+pub fn check_account_name(typed: &str) -> Checked {
     let is_valid = is_alphanumeric_or(typed, "-_")
         && typed.len() <= 32
         && typed.starts_with(|c: char| c.is_ascii_lowercase() || c == '_');
@@ -52,7 +52,7 @@ pub fn is_system_account(name: &str, os: Os) -> bool {
 }
 
 /// Accepts the name of a systemd unit, or of a Windows service.
-pub fn service(typed: &str, os: Os) -> Checked {
+pub fn check_service_name(typed: &str, os: Os) -> Checked {
     let punctuation = if os == Os::Windows { "-_. $" } else { "-_.@:" };
     let is_valid = is_alphanumeric_or(typed, punctuation) && !typed.starts_with('-');
     checked(
@@ -64,7 +64,7 @@ pub fn service(typed: &str, os: Os) -> Checked {
 }
 
 /// Accepts an absolute path on `os` that has no `..` and no control character.
-pub fn path(typed: &str, os: Os) -> Checked {
+pub fn check_absolute_path(typed: &str, os: Os) -> Checked {
     let is_absolute = if os == Os::Windows {
         // The path starts like `C:\` or `C:/`.
         matches!(typed.as_bytes(), [drive, b':', b'\\' | b'/', ..] if drive.is_ascii_alphabetic())
@@ -88,7 +88,7 @@ pub fn path(typed: &str, os: Os) -> Checked {
 /// On Bottlerocket, set-up runs in a bootstrap container, which can keep files in only a few
 /// folders and sees the host under a prefix. So `/mnt/a` gives `/.bottlerocket/rootfs/mnt/a`.
 pub fn writable_path(typed: &str, os: Os) -> Checked {
-    let path = path(typed, os)?;
+    let path = check_absolute_path(typed, os)?;
     if os != Os::Bottlerocket {
         return Ok(path);
     }
@@ -114,14 +114,14 @@ pub fn writable_path(typed: &str, os: Os) -> Checked {
 }
 
 /// Reads a file mode of three or more octal digits: `644`, `0644`, `0o644` or cfn-init's `000644`.
-pub fn mode(typed: &str) -> Result<u32, Finding> {
+pub fn parse_file_mode(typed: &str) -> Result<u32, Finding> {
     let digits = typed.strip_prefix("0o").unwrap_or(typed);
     // `from_str_radix` alone would also accept a leading `+`.
     let is_well_formed = digits.len() >= 3 && is_alphanumeric_or(digits, "");
 
     match u32::from_str_radix(digits, 8) {
         Ok(mode) if is_well_formed && mode <= 0o7777 => Ok(mode),
-        _ => Err(invalid(
+        _ => Err(invalid_value_error(
             typed,
             "a file mode in octal",
             "write a mode such as \"0644\"; to make a link, use `symlink`",
@@ -130,7 +130,7 @@ pub fn mode(typed: &str) -> Result<u32, Finding> {
 }
 
 /// Accepts an http or https URL that holds no space and no quote.
-pub fn url(typed: &str) -> Checked {
+pub fn check_http_url(typed: &str) -> Checked {
     let after_scheme = typed
         .strip_prefix("https://")
         .or(typed.strip_prefix("http://"));
@@ -177,11 +177,15 @@ pub fn github_tarball(typed: &str) -> Checked {
 
 /// Checks the item at `position` in a set-up command's `argv`, and returns it unchanged. The item
 /// at position 0 is the program, so it must not look like an option or a `NAME=VALUE`.
-pub fn argument(word: String, position: usize, os: Os) -> Checked {
+pub fn check_argv_item(word: String, position: usize, os: Os) -> Checked {
     let can_be_program = !word.is_empty() && !word.contains('=') && !word.starts_with('-');
     if (position == 0 && !can_be_program) || word.contains('\0') {
         let help = "start `argv` with the program's name, and put environment variables in `env`";
-        return Err(invalid(&word, "a valid program or argument", help));
+        return Err(invalid_value_error(
+            &word,
+            "a valid program or argument",
+            help,
+        ));
     }
 
     if os == Os::Windows && (word.is_empty() || word.contains('"')) {
@@ -194,7 +198,7 @@ pub fn argument(word: String, position: usize, os: Os) -> Checked {
 
 /// Checks a container image's name, and expands it to the full form that `ctr` needs. For example,
 /// `alpine` gives `docker.io/library/alpine:latest`.
-pub fn image(typed: &str) -> Checked {
+pub fn full_image_name(typed: &str) -> Checked {
     let is_valid = is_alphanumeric_or(typed, "-_./:@") && !typed.starts_with('-');
     let help = "write an image such as public.ecr.aws/docker/library/alpine:3";
     checked(typed, is_valid, "the name of a container image", help)?;
@@ -239,8 +243,14 @@ mod tests {
 
     #[test]
     fn image_names_are_expanded_and_private_ecr_regions_are_found() {
-        assert_eq!(image("alpine").unwrap(), "docker.io/library/alpine:latest");
-        assert_eq!(image("host:5000/a").unwrap(), "host:5000/a:latest");
+        assert_eq!(
+            full_image_name("alpine").unwrap(),
+            "docker.io/library/alpine:latest"
+        );
+        assert_eq!(
+            full_image_name("host:5000/a").unwrap(),
+            "host:5000/a:latest"
+        );
         assert_eq!(
             ecr_region("1.dkr.ecr.cn-north-1.amazonaws.com.cn/a:1"),
             Some("cn-north-1")
@@ -253,12 +263,12 @@ mod tests {
         assert!(
             ["644", "0644", "000644", "0o644"]
                 .iter()
-                .all(|typed| mode(typed) == Ok(0o644))
+                .all(|typed| parse_file_mode(typed) == Ok(0o644))
         );
         assert!(
             ["120777", "0898", "44", "+644"]
                 .iter()
-                .all(|typed| mode(typed).is_err())
+                .all(|typed| parse_file_mode(typed).is_err())
         );
     }
 }

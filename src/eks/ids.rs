@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use crate::finding::{Finding, invalid};
+use crate::finding::{Finding, invalid_value_error};
 use crate::syntax::{encoding, text, unknown};
 
 /// The accepted value, or the finding that says what is wrong with it.
@@ -25,7 +25,7 @@ pub fn checked(typed: &str, is_valid: bool, expected: &str, help: &str) -> Check
     if is_valid {
         Ok(typed.to_owned())
     } else {
-        Err(invalid(typed, expected, help))
+        Err(invalid_value_error(typed, expected, help))
     }
 }
 
@@ -127,13 +127,13 @@ pub fn service_cidr(typed: &str) -> Result<IpNet, Finding> {
     let help = "copy `serviceIpv4Cidr` or `serviceIpv6Cidr` from `aws eks describe-cluster`";
     let network: IpNet = typed
         .parse()
-        .map_err(|_| invalid(typed, "a CIDR range", help))?;
+        .map_err(|_| invalid_value_error(typed, "a CIDR range", help))?;
 
     // The cluster's DNS has the range's first address plus ten, so the smallest range that holds it
     // has four host bits, or 16 addresses.
     let host_bits = network.max_prefix_len() - network.prefix_len();
     if host_bits < 4 {
-        return Err(invalid(
+        return Err(invalid_value_error(
             typed,
             "a CIDR range that is large enough for a cluster's services",
             help,
@@ -156,13 +156,13 @@ pub fn dns_address(services: IpNet) -> IpAddr {
 }
 
 /// Reads one IP address, or several with commas between them.
-pub fn addresses(typed: &str) -> Result<Vec<IpAddr>, Finding> {
+pub fn parse_ip_addresses(typed: &str) -> Result<Vec<IpAddr>, Finding> {
     typed.split(',').map(ip_address).collect()
 }
 
 fn ip_address(typed: &str) -> Result<IpAddr, Finding> {
     typed.trim().parse().map_err(|_| {
-        invalid(
+        invalid_value_error(
             typed,
             "an IP address",
             "write an address such as 172.20.0.10",
@@ -171,7 +171,7 @@ fn ip_address(typed: &str) -> Result<IpAddr, Finding> {
 }
 
 /// Returns a check that accepts an EC2 id with this prefix, such as `subnet-0123456789abcdef0`.
-pub fn resource(prefix: &'static str) -> impl Fn(&str) -> Checked {
+pub fn resource_id_checker(prefix: &'static str) -> impl Fn(&str) -> Checked {
     move |typed| {
         let digits = typed
             .strip_prefix(prefix)
@@ -290,7 +290,7 @@ pub fn ssm_path(typed: &str) -> Checked {
 }
 
 /// Returns a finding if EC2 would refuse a tag with this key and value.
-pub fn tag(key: &str, value: &str) -> Result<(), Finding> {
+pub fn check_ec2_tag(key: &str, value: &str) -> Result<(), Finding> {
     let is_reserved = key.to_lowercase().starts_with("aws:");
     // A part that is filled in later, such as `${var.team}`, has no length yet, so it is not counted.
     let known_text = unknown::replace(value, |_| String::new());
@@ -300,7 +300,7 @@ pub fn tag(key: &str, value: &str) -> Result<(), Finding> {
     }
 
     let help = "use a key of 1 to 128 characters that does not start with aws:, and a value of at most 256 characters";
-    Err(invalid(key, "a tag that EC2 accepts", help))
+    Err(invalid_value_error(key, "a tag that EC2 accepts", help))
 }
 
 #[cfg(test)]

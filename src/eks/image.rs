@@ -64,7 +64,7 @@ impl Architecture {
 
 impl Variant {
     /// Returns the accelerator that this variant has drivers for, as `Nvidia` or `Neuron`.
-    pub fn drivers(self) -> Option<Self> {
+    pub fn supported_accelerator(self) -> Option<Self> {
         match self {
             Self::Nvidia | Self::NvidiaFips => Some(Self::Nvidia),
             Self::Neuron => Some(Self::Neuron),
@@ -158,12 +158,12 @@ pub struct Image {
     /// Only Windows and Ubuntu have a release.
     pub release: Option<Release>,
     /// This is the one build that was asked for. `None` means the latest build.
-    pub pinned: Option<AmiRelease>,
+    pub pinned_build: Option<AmiRelease>,
 }
 
 impl Image {
     /// Says whether the OS's maker publishes an AMI with this architecture and variant.
-    pub fn exists(&self) -> bool {
+    pub fn is_published(&self) -> bool {
         use {Architecture::*, Variant::*};
         matches!(
             (self.os, self.architecture, self.variant),
@@ -269,7 +269,9 @@ impl Image {
     /// Returns the name of the pinned AMI build, such as `v20250620`, or `None` for the latest
     /// build.
     fn pinned_name(&self) -> Option<&str> {
-        self.pinned.as_ref().map(|release| release.name.as_str())
+        self.pinned_build
+            .as_ref()
+            .map(|release| release.name.as_str())
     }
 
     /// Returns the SSM folder of an AL2023 image, below `/aws/service/`.
@@ -320,7 +322,7 @@ impl Image {
     /// Returns the SSM folder of a Windows image, below `/aws/service/`. Only the latest build has
     /// one.
     fn windows_folder(&self, kubernetes: &str) -> Option<String> {
-        if self.pinned.is_some() {
+        if self.pinned_build.is_some() {
             return None;
         }
         let release = self.release?;
@@ -359,7 +361,7 @@ mod tests {
             architecture,
             variant,
             release: Release::default_for(os, None),
-            pinned: None,
+            pinned_build: None,
         }
     }
 
@@ -376,7 +378,7 @@ mod tests {
     #[test]
     fn the_ssm_parameter_of_a_pinned_release_names_that_build() {
         let mut gpu = image(Os::Al2, Architecture::X86, Variant::Nvidia);
-        gpu.pinned = AmiRelease::parse("v20250620", Os::Al2).ok();
+        gpu.pinned_build = AmiRelease::parse("v20250620", Os::Al2).ok();
         assert_eq!(
             gpu.id_parameter("1.32").unwrap(),
             "/aws/service/eks/optimized-ami/1.32/amazon-linux-2-gpu/amazon-eks-gpu-node-1.32-v20250620/image_id"

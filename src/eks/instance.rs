@@ -21,10 +21,10 @@ pub struct InstanceType {
     pub architecture: Option<Architecture>,
     pub accelerator: Option<Variant>,
     /// The CNI's prefix delegation works on this type.
-    pub takes_prefixes: bool,
+    pub supports_prefix_delegation: bool,
     pub local_disks: Option<u32>,
     /// This is the size of the instance's memory.
-    pub mebibytes: Option<u32>,
+    pub memory_mib: Option<u32>,
 }
 
 /// The settings that change how many pod addresses an instance has.
@@ -75,9 +75,9 @@ impl InstanceType {
                 .copied()
                 .find(|known| known.id() == accelerator),
             // Prefix delegation needs a Nitro instance.
-            takes_prefixes: hypervisor != "xen",
+            supports_prefix_delegation: hypervisor != "xen",
             local_disks: disks.parse().ok(),
-            mebibytes: memory.parse().ok(),
+            memory_mib: memory.parse().ok(),
         })
     }
 
@@ -89,7 +89,8 @@ impl InstanceType {
 
         // The first address of each interface is not given to a pod.
         let slots = self.addresses_per_interface.saturating_sub(1);
-        let pods_per_interface = if networking.prefix_delegation && self.takes_prefixes {
+        let pods_per_interface = if networking.prefix_delegation && self.supports_prefix_delegation
+        {
             slots * ADDRESSES_PER_PREFIX
         } else {
             slots

@@ -121,7 +121,7 @@ impl Flag {
     /// Says whether this flag is only a placeholder for Terraform code, such as
     /// `${var.kubelet_args}`, that becomes any number of flags at deploy time.
     pub fn is_placeholder(&self) -> bool {
-        unknown::is_all_of(&self.name)
+        unknown::is_one_placeholder(&self.name)
     }
 
     /// Finds the first character of the flag's value that the shell, systemd or PowerShell on `os`
@@ -181,20 +181,22 @@ pub struct FlagReader<'a> {
 impl FlagReader<'_> {
     /// Parses words from a preset as kubelet flags. Each word and each flag is paired with its path
     /// in the preset. Problems are added to `findings`, and a flag with an error is left out.
-    pub fn flags(
+    pub fn parse_flags(
         &self,
         words: &[(KeyPath, String)],
         findings: &mut Vec<Finding>,
     ) -> Vec<(KeyPath, Flag)> {
         let mut flags = Vec::new();
-        for argument in pair_up(words) {
+        for argument in pair_flags_with_values(words) {
             match argument {
                 KubeletArgument::Flag {
                     origin: path,
                     name,
                     value,
                 } => {
-                    let finding = self.judge(&name, value).map(|finding| finding.at_key(path));
+                    let finding = self
+                        .fault_in_flag(&name, value)
+                        .map(|finding| finding.at_key(path));
                     let is_refused = finding.as_ref().is_some_and(Finding::is_error);
                     if !is_refused {
                         flags.push((path.clone(), Flag::new(&name, value.unwrap_or_default())));
@@ -203,7 +205,9 @@ impl FlagReader<'_> {
                 }
                 // Terraform code such as `${var.kubelet_args}` may become any number of flags at
                 // deploy time, so it is kept unchecked, as the name of a flag with no value.
-                KubeletArgument::StrayWord { origin: path, word } if unknown::is_all_of(word) => {
+                KubeletArgument::StrayWord { origin: path, word }
+                    if unknown::is_one_placeholder(word) =>
+                {
                     flags.push((path.clone(), Flag::new(word, "")));
                 }
                 KubeletArgument::StrayWord { origin: path, word } => {
@@ -216,18 +220,18 @@ impl FlagReader<'_> {
 
     /// Checks one kubelet flag, named without its dashes. Returns a finding if it is unknown, has a
     /// missing or invalid value, was removed from Kubernetes, or is one that the AMI sets itself.
-    pub fn judge(&self, name: &str, value: Option<&str>) -> Option<Finding> {
+    pub fn fault_in_flag(&self, name: &str, value: Option<&str>) -> Option<Finding> {
         let shape = KubeletNames::of_flag(name).shape;
         let is_unknown_flag = shape == Shape::Any;
         if is_unknown_flag {
-            return self.judge_unknown(name);
+            return self.unknown_flag_fault(name);
         }
-        if let Some(finding) = Self::judge_value(name, value, shape) {
+        if let Some(finding) = Self::fault_in_flag_value(name, value, shape) {
             return Some(finding);
         }
 
         if let Some(removal) = removal_of(name) {
-            return self.judge_removed(name, Kubernetes(removal.since));
+            return self.removed_flag_fault(name, Kubernetes(removal.since));
         }
         if OWNED_BY_THE_AMI.contains(&name) {
             let message = format!(
@@ -241,7 +245,7 @@ impl FlagReader<'_> {
 
     /// Returns an error if the `value` of the kubelet flag `name` is missing, or is not of the type
     /// (`shape`) that the flag takes.
-    fn judge_value(name: &str, value: Option<&str>, shape: Shape) -> Option<Finding> {
+    fn fault_in_flag_value(name: &str, value: Option<&str>, shape: Shape) -> Option<Finding> {
         let Some(value) = value else {
             let message = format!("--{name} has no value, so {FATAL}");
             let help = format!("write --{name}=VALUE");
@@ -250,9 +254,9 @@ impl FlagReader<'_> {
 
         // In `--kube-reserved=cpu=1,${var.more}`, an item that is filled in later may become any
         // number of `key=value` pairs, so it is no error that the value does not parse yet.
-        let may_have_pairs_filled_in_later =
-            matches!(shape, Shape::Map(..)) && super::shape::items(value).any(unknown::is_all_of);
-        let has_expected_type = shape.read(value).is_some();
+        let may_have_pairs_filled_in_later = matches!(shape, Shape::Map(..))
+            && super::shape::items(value).any(unknown::is_one_placeholder);
+        let has_expected_type = shape.parse_flag_value(value).is_some();
         if has_expected_type || may_have_pairs_filled_in_later {
             return None;
         }
@@ -265,7 +269,7 @@ impl FlagReader<'_> {
 
     /// Returns the finding for a kubelet flag that Kubernetes removed in `removed_in`, or `None` if
     /// the node's version is older. It is only a note if the node's version is not known.
-    fn judge_removed(&self, name: &str, removed_in: Kubernetes) -> Option<Finding> {
+    fn removed_flag_fault(&self, name: &str, removed_in: Kubernetes) -> Option<Finding> {
         let removal = format!("Kubernetes {removed_in} removed --{name}");
         let finding = match self.kubernetes {
             Some(version) if version < removed_in => return None,
@@ -287,7 +291,7 @@ impl FlagReader<'_> {
 
     /// Returns the finding for a kubelet flag that nodesmith does not know, with a suggestion if a
     /// real flag is close. Returns `None` if the preset lists it in `bootstrap.allow-unknown`.
-    fn judge_unknown(&self, name: &str) -> Option<Finding> {
+    fn unknown_flag_fault(&self, name: &str) -> Option<Finding> {
         // Every kubelet flag is made of letters, digits and dashes. A name with other characters
         // is an error even if the preset lists it, or the kubelet is newer than nodesmith.
         let is_well_formed =
@@ -333,7 +337,7 @@ impl FlagReader<'_> {
     /// Checks a KubeletConfiguration, and returns its valid entries, without `apiVersion` and
     /// `kind`. Each invalid entry gets a finding below `path`. `flags` names the flags that the
     /// kubelet is also given, which override the config.
-    pub fn config(
+    pub fn keep_valid_config(
         &self,
         table: &Table,
         flags: &[String],
@@ -358,8 +362,8 @@ impl FlagReader<'_> {
         }
 
         let mut checker = ShapeChecker {
-            on_unknown: "the kubelet would silently ignore it",
-            on_invalid: FATAL,
+            outcome_of_unknown_key: "the kubelet would silently ignore it",
+            outcome_of_invalid_value: FATAL,
             unknown_name_policy: self.unknown_name_policy,
             findings,
         };
@@ -385,7 +389,7 @@ pub enum KubeletArgument<'a, P> {
 /// Groups a kubelet command line into flags and their values, so that `--a=1` and `--a 1` give the
 /// same result. `P` is any marker of where a word came from, and a flag keeps the marker of its
 /// first word.
-pub fn pair_up<P>(words: &[(P, String)]) -> Vec<KubeletArgument<'_, P>> {
+pub fn pair_flags_with_values<P>(words: &[(P, String)]) -> Vec<KubeletArgument<'_, P>> {
     let mut arguments = Vec::new();
     let mut words = words.iter().peekable();
     while let Some((origin, word)) = words.next() {
@@ -505,7 +509,7 @@ mod tests {
             kubernetes: Some(Kubernetes(minor)),
             unknown_name_policy: UnknownNamePolicy::ReportUnlessListedIn(&[]),
         }
-        .flags(&words, &mut findings);
+        .parse_flags(&words, &mut findings);
         let flags = flags.iter().map(|(_, flag)| flag.to_string()).collect();
         (flags, findings.iter().map(|finding| finding.rule).collect())
     }

@@ -72,7 +72,7 @@ const SIGNAL: Shape = OneOf(&[
     "pid.available",
     "allocatableMemory.available",
 ]);
-pub const THRESHOLDS: Shape = Map(&SIGNAL, &Threshold);
+pub const THRESHOLDS: Shape = Map(&SIGNAL, &QuantityOrPercentage);
 const GRACE_PERIODS: Shape = Map(&SIGNAL, &Duration);
 pub const RESOURCE: Shape = OneOf(&["cpu", "memory", "ephemeral-storage", "pid"]);
 pub const RESERVED: Shape = Map(&RESOURCE, &Quantity);
@@ -94,12 +94,12 @@ const TAINT: Shape = Record(&[
 /// <https://github.com/bottlerocket-os/bottlerocket-core-kit/tree/develop/packages>.
 #[rustfmt::skip]
 pub const SETTINGS: &[KubeletSetting] = &[
-    setting(Address).flag("address").config("address"),
+    setting(IpAddress).flag("address").config("address"),
     setting(TEXTS).flag("allowed-unsafe-sysctls").config("allowedUnsafeSysctls").bottlerocket("allowed-unsafe-sysctls"),
     setting(OneOf(&["cgroupfs", "systemd"])).flag("cgroup-driver").config("cgroupDriver"),
     setting(Text).flag("cgroup-root").config("cgroupRoot"),
     setting(Bool).flag("cgroups-per-qos").config("cgroupsPerQOS"),
-    setting(List(&Address)).flag("cluster-dns").config("clusterDNS").bottlerocket("cluster-dns-ip"),
+    setting(List(&IpAddress)).flag("cluster-dns").config("clusterDNS").bottlerocket("cluster-dns-ip"),
     setting(Text).flag("cluster-domain").config("clusterDomain").bottlerocket("cluster-domain"),
     setting(Integer(2, i32::MAX as i64)).flag("container-log-max-files").config("containerLogMaxFiles").bottlerocket("container-log-max-files"),
     setting(Quantity).flag("container-log-max-size").config("containerLogMaxSize").bottlerocket("container-log-max-size"),
@@ -127,7 +127,7 @@ pub const SETTINGS: &[KubeletSetting] = &[
     setting(Map(&Id, &Bool)).flag("feature-gates").config("featureGates"),
     setting(Duration).flag("file-check-frequency").config("fileCheckFrequency"),
     setting(OneOf(&["promiscuous-bridge", "hairpin-veth", "none"])).flag("hairpin-mode").config("hairpinMode"),
-    setting(Address).flag("healthz-bind-address").config("healthzBindAddress"),
+    setting(IpAddress).flag("healthz-bind-address").config("healthzBindAddress"),
     setting(PORT).flag("healthz-port").config("healthzPort"),
     setting(Duration).flag("http-check-frequency").config("httpCheckFrequency"),
     setting(PERCENT).flag("image-gc-high-threshold").config("imageGCHighThresholdPercent").bottlerocket("image-gc-high-threshold-percent"),

@@ -60,7 +60,7 @@ impl<'a> Label<'a> {
     }
 
     /// Reads the value of `--node-labels`.
-    pub fn list(typed: &'a str) -> impl Iterator<Item = Self> {
+    pub fn parse_list(typed: &'a str) -> impl Iterator<Item = Self> {
         between_commas(typed).map(Self::read)
     }
 
@@ -97,8 +97,8 @@ pub fn check(key: &str, value: &str) -> Result<(), Finding> {
 
     // Kubernetes keeps its own domains for the control plane, apart from a few subdomains and
     // labels that a kubelet may set, such as `node.kubernetes.io/...`.
-    let is_reserved = is_under(key, &["kubernetes.io", "k8s.io"])
-        && !is_under(key, &OPEN_DOMAINS)
+    let is_reserved = has_prefix_in_domains(key, &["kubernetes.io", "k8s.io"])
+        && !has_prefix_in_domains(key, &OPEN_DOMAINS)
         && !OPEN_LABELS.contains(&key);
     if !is_reserved {
         return Ok(());
@@ -116,7 +116,7 @@ pub fn check(key: &str, value: &str) -> Result<(), Finding> {
 }
 
 /// Says whether the prefix of a label's key is one of `domains`, or a subdomain of one.
-pub fn is_under(key: &str, domains: &[&str]) -> bool {
+pub fn has_prefix_in_domains(key: &str, domains: &[&str]) -> bool {
     let Some((prefix, _)) = key.split_once('/') else {
         return false;
     };
@@ -266,7 +266,7 @@ impl TaintText {
     }
 
     /// Reads the value of `--register-with-taints`.
-    pub fn list(typed: &str) -> impl Iterator<Item = Self> {
+    pub fn split_list(typed: &str) -> impl Iterator<Item = Self> {
         between_commas(typed).map(Self::new)
     }
 
@@ -348,7 +348,8 @@ fn pair_and_effect(taint: &str) -> (&str, &str) {
 fn unknown_effect(taint: &str) -> Finding {
     let (pair, effect) = pair_and_effect(taint);
     // Terraform code may supply the effect alone, or the whole taint with its effect.
-    let effect_is_filled_in_later = unknown::is_in(effect) || unknown::is_all_of(taint);
+    let effect_is_filled_in_later =
+        unknown::has_placeholder(effect) || unknown::is_one_placeholder(taint);
     if effect_is_filled_in_later {
         let message =
             "nodesmith has to know a taint's effect, because each tool spells it in its own way";
@@ -433,7 +434,7 @@ mod tests {
 
     #[test]
     fn a_label_is_split_at_its_first_equals_sign() {
-        let labels: Vec<_> = Label::list("a=1,,b,c=x=y")
+        let labels: Vec<_> = Label::parse_list("a=1,,b,c=x=y")
             .map(|label| (label.key, label.value))
             .collect();
         assert_eq!(labels, [("a", "1"), ("b", ""), ("c", "x=y")]);

@@ -31,7 +31,7 @@ const SPEC: &[(&str, Shape)] = &[
             ("mountPath", Text),
             ("disabledMounts", List(&OneOf(&["Containerd", "PodLogs", "SOCI"]))),
         ])),
-        ("network", Record(&[("nameservers", List(&Address)), ("domains", TEXTS)])),
+        ("network", Record(&[("nameservers", List(&IpAddress)), ("domains", TEXTS)])),
     ])),
     ("kubelet", Record(&[("config", ANY_TABLE), ("flags", TEXTS), ("maxPodsExpression", Text)])),
 ];
@@ -62,11 +62,11 @@ pub fn keep_valid_spec(
     policy: UnknownNamePolicy,
     findings: &mut Vec<Finding>,
 ) -> Table {
-    let on_unknown = "nodeadm would silently ignore it";
-    let on_invalid = "nodeadm would fail and the node would not join";
+    let outcome_of_unknown_key = "nodeadm would silently ignore it";
+    let outcome_of_invalid_value = "nodeadm would fail and the node would not join";
     ShapeChecker {
-        on_unknown,
-        on_invalid,
+        outcome_of_unknown_key,
+        outcome_of_invalid_value,
         unknown_name_policy: policy,
         findings,
     }

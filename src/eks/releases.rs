@@ -306,7 +306,7 @@ const NEWEST_BOTTLEROCKET: u32 = 66;
 /// Returns the range of releases of `os` that have an image for this version of Kubernetes.
 ///
 /// Returns `None` if there is no such image, or if our tables do not cover the OS or the version.
-pub fn published(os: Os, kubernetes: Kubernetes) -> Option<Published> {
+pub fn published_range(os: Os, kubernetes: Kubernetes) -> Option<Published> {
     let table = match os {
         Os::Al2023 => AL2023,
         Os::Al2 => AL2,
@@ -361,7 +361,7 @@ pub fn containerd_2_since(kubernetes: Kubernetes) -> Option<u32> {
         32 => Some(20_251_023),
         33 => Some(20_251_016),
         // Later versions have had containerd 2 since their first AMI.
-        _ => published(Os::Al2023, kubernetes).map(|published| published.first),
+        _ => published_range(Os::Al2023, kubernetes).map(|published| published.first),
     }
 }
 

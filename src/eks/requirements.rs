@@ -12,7 +12,7 @@ pub struct Requirement {
     pub setting: Setting,
     pub needs: Need,
     /// These words complete a sentence that ends in "so".
-    pub otherwise: &'static str,
+    pub outcome_if_unmet: &'static str,
     /// Without what it needs, the setting keeps the node from joining.
     pub is_fatal: bool,
 }
@@ -52,31 +52,36 @@ const fn set_to(path: &'static str, value: &'static str) -> Setting {
     }
 }
 
-/// Describes a setting that has no effect without what it `needs`. `otherwise` ends the message,
+/// Describes a setting that has no effect without what it `needs`. `outcome_if_unmet` ends the message,
 /// and says what happens then.
 const fn ineffective(
     os: Os,
     setting: Setting,
     needs: Need,
-    otherwise: &'static str,
+    outcome_if_unmet: &'static str,
 ) -> Requirement {
     Requirement {
         os,
         setting,
         needs,
-        otherwise,
+        outcome_if_unmet,
         is_fatal: false,
     }
 }
 
-/// Describes a setting that keeps the node from joining without what it `needs`. `otherwise` ends
+/// Describes a setting that keeps the node from joining without what it `needs`. `outcome_if_unmet` ends
 /// the message, and says what happens then.
-const fn fatal(os: Os, setting: Setting, needs: Need, otherwise: &'static str) -> Requirement {
+const fn fatal(
+    os: Os,
+    setting: Setting,
+    needs: Need,
+    outcome_if_unmet: &'static str,
+) -> Requirement {
     Requirement {
         os,
         setting,
         needs,
-        otherwise,
+        outcome_if_unmet,
         is_fatal: true,
     }
 }
@@ -144,7 +149,7 @@ pub struct BrokenRelease {
     /// This is the release's date, as in [`super::AmiRelease::number`].
     pub number: u32,
     /// The fault shows only with this setting. It is `None` if every node has the fault.
-    pub with: Option<Setting>,
+    pub only_with_setting: Option<Setting>,
     /// These words follow the release's name in a sentence.
     pub fault: &'static str,
     pub mended_in: u32,
@@ -157,16 +162,16 @@ const ABANDONED: &str = "was abandoned by AWS";
 /// recalled or abandoned, and those whose change the next release took back.
 #[rustfmt::skip]
 pub const BROKEN_RELEASES: &[BrokenRelease] = &[
-    BrokenRelease { os: Os::Al2, number: 20_220_513, with: None, fault: RECALLED, mended_in: 20_220_523 },
-    BrokenRelease { os: Os::Al2, number: 20_221_027, with: None, fault: RECALLED, mended_in: 20_221_101 },
-    BrokenRelease { os: Os::Al2, number: 20_230_211, with: None, fault: RECALLED, mended_in: 20_230_217 },
+    BrokenRelease { os: Os::Al2, number: 20_220_513, only_with_setting: None, fault: RECALLED, mended_in: 20_220_523 },
+    BrokenRelease { os: Os::Al2, number: 20_221_027, only_with_setting: None, fault: RECALLED, mended_in: 20_221_101 },
+    BrokenRelease { os: Os::Al2, number: 20_230_211, only_with_setting: None, fault: RECALLED, mended_in: 20_230_217 },
     // https://github.com/awslabs/amazon-eks-ami/pull/1552
-    BrokenRelease { os: Os::Al2, number: 20_231_220, with: None, fault: "lets a container open only 1,024 files by default", mended_in: 20_231_230 },
-    BrokenRelease { os: Os::Al2023, number: 20_260_128, with: None, fault: ABANDONED, mended_in: 20_260_129 },
-    BrokenRelease { os: Os::Al2023, number: 20_260_311, with: None, fault: ABANDONED, mended_in: 20_260_318 },
+    BrokenRelease { os: Os::Al2, number: 20_231_220, only_with_setting: None, fault: "lets a container open only 1,024 files by default", mended_in: 20_231_230 },
+    BrokenRelease { os: Os::Al2023, number: 20_260_128, only_with_setting: None, fault: ABANDONED, mended_in: 20_260_129 },
+    BrokenRelease { os: Os::Al2023, number: 20_260_311, only_with_setting: None, fault: ABANDONED, mended_in: 20_260_318 },
     // https://github.com/awslabs/amazon-eks-ami/pull/2717
     BrokenRelease {
-        os: Os::Al2023, number: 20_260_505, with: Some(set_to("featureGates.FastImagePull", "true")),
+        os: Os::Al2023, number: 20_260_505, only_with_setting: Some(set_to("featureGates.FastImagePull", "true")),
         fault: "cannot unpack the pause image while FastImagePull is on, so no pod starts", mended_in: 20_260_512,
     },
 ];

@@ -62,6 +62,6 @@ pub const SETTINGS_COMMAND: &str = "000-nodesmith-settings";
 
 /// Returns the file name, such as `pre-1`, of a script that is not the last of its boot `stage`.
 /// Three scripts of the stage `pre` run as `pre-1`, `pre-2` and `pre`, so `number` counts from 1.
-pub fn earlier_script(stage: &str, number: usize) -> String {
+pub fn name_of_earlier_script(stage: &str, number: usize) -> String {
     format!("{stage}-{number}")
 }

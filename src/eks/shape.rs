@@ -25,10 +25,10 @@ pub enum Shape {
     /// The value is a Kubernetes quantity, such as `500m` or `1Gi`.
     Quantity,
     /// The value is a quantity or a percentage.
-    Threshold,
+    QuantityOrPercentage,
     Base64,
     /// The value is an IP address.
-    Address,
+    IpAddress,
     /// The value is a name of letters, digits and `-`.
     Id,
     OneOf(&'static [&'static str]),
@@ -103,9 +103,9 @@ impl UnknownNamePolicy<'_> {
 /// Checks config for one program on the node, such as the kubelet, and keeps the valid parts.
 pub struct ShapeChecker<'a> {
     /// These words say what the program does with a key that it does not know.
-    pub on_unknown: &'static str,
+    pub outcome_of_unknown_key: &'static str,
     /// These words say what the program does with a value of the wrong shape.
-    pub on_invalid: &'static str,
+    pub outcome_of_invalid_value: &'static str,
     pub unknown_name_policy: UnknownNamePolicy<'a>,
     pub findings: &'a mut Vec<Finding>,
 }
@@ -114,15 +114,19 @@ impl ShapeChecker<'_> {
     /// Validates `value` against `shape`, and returns it without its invalid list items and table
     /// entries. Each of those gets a finding below `path`. Returns `None`, with a finding, if the
     /// value itself is invalid.
-    pub fn check(&mut self, shape: Shape, value: &Value, path: &KeyPath) -> Option<Value> {
+    pub fn keep_valid(&mut self, shape: Shape, value: &Value, path: &KeyPath) -> Option<Value> {
         if let Some(accepted) = shape.accept_placeholder(value) {
             return Some(accepted);
         }
 
         match (shape, value) {
-            (Shape::Required(inner), _) => self.check(*inner, value, path),
-            (Shape::Either(first, _), _) if first.fits(value) => self.check(*first, value, path),
-            (Shape::Either(_, second), _) if second.fits(value) => self.check(*second, value, path),
+            (Shape::Required(inner), _) => self.keep_valid(*inner, value, path),
+            (Shape::Either(first, _), _) if first.fits(value) => {
+                self.keep_valid(*first, value, path)
+            }
+            (Shape::Either(_, second), _) if second.fits(value) => {
+                self.keep_valid(*second, value, path)
+            }
             (Shape::List(item_shape), Value::Array(items)) => {
                 Some(self.check_list(*item_shape, items, path).into())
             }
@@ -148,7 +152,7 @@ impl ShapeChecker<'_> {
         items
             .iter()
             .enumerate()
-            .filter_map(|(index, item)| self.check(item_shape, item, &path.index(index)))
+            .filter_map(|(index, item)| self.keep_valid(item_shape, item, &path.index(index)))
             .collect()
     }
 
@@ -165,9 +169,9 @@ impl ShapeChecker<'_> {
         for (key, value) in table {
             let entry_path = path.key(key);
             let is_valid_key = self
-                .check(key_shape, &key.as_str().into(), &entry_path)
+                .keep_valid(key_shape, &key.as_str().into(), &entry_path)
                 .is_some();
-            if is_valid_key && let Some(value) = self.check(value_shape, value, &entry_path) {
+            if is_valid_key && let Some(value) = self.keep_valid(value_shape, value, &entry_path) {
                 accepted.insert(key.clone(), value);
             }
         }
@@ -196,12 +200,13 @@ impl ShapeChecker<'_> {
                 None => {
                     let known_keys = fields.iter().map(|(name, _)| *name);
                     let policy = self.unknown_name_policy;
-                    let finding = unknown_key_finding(key, known_keys, self.on_unknown, policy);
+                    let finding =
+                        unknown_key_finding(key, known_keys, self.outcome_of_unknown_key, policy);
                     self.findings.push(finding.at_key(path.key(key)));
                     continue;
                 }
             };
-            if let Some(value) = self.check(shape, value, &path.key(key)) {
+            if let Some(value) = self.keep_valid(shape, value, &path.key(key)) {
                 accepted.insert(key.clone(), value);
             }
         }
@@ -215,13 +220,13 @@ impl ShapeChecker<'_> {
         let message = format!(
             "{shown} is not {}, so {}",
             shape.describe(),
-            self.on_invalid
+            self.outcome_of_invalid_value
         );
         let finding = Finding::error(Rule::InvalidValue, message);
 
         let bare = json::to_unquoted_string(value);
         if value.is_string()
-            && let Some(unquoted) = shape.read(&bare)
+            && let Some(unquoted) = shape.parse_flag_value(&bare)
             && !unquoted.is_string()
         {
             return finding
@@ -290,9 +295,11 @@ impl Shape {
                 .is_some_and(|number| number > 0.0 && number <= 1.0),
             Self::Duration => text.is_some_and(is_duration),
             Self::Quantity => text.is_some_and(is_quantity),
-            Self::Threshold => text.is_some_and(|text| is_quantity(text) || is_percentage(text)),
+            Self::QuantityOrPercentage => {
+                text.is_some_and(|text| is_quantity(text) || is_percentage(text))
+            }
             Self::Base64 => text.is_some_and(|text| encoding::from_base64(text).is_some()),
-            Self::Address => text.is_some_and(|text| text.parse::<IpAddr>().is_ok()),
+            Self::IpAddress => text.is_some_and(|text| text.parse::<IpAddr>().is_ok()),
             Self::Id => text.is_some_and(is_id),
             Self::OneOf(words) => text.is_some_and(|text| words.contains(&text)),
             Self::Matching(pattern, _) => text.is_some_and(|text| matches_whole(pattern, text)),
@@ -316,7 +323,9 @@ impl Shape {
             return has_a_placeholder.then_some(marked);
         }
 
-        let text = value.as_str().filter(|text| unknown::is_in(text))?;
+        let text = value
+            .as_str()
+            .filter(|text| unknown::has_placeholder(text))?;
         let spelt = match self {
             Self::Bool | Self::Integer(..) | Self::Fraction => {
                 unknown::respelt(text, Spelling::Unquoted)?
@@ -337,16 +346,16 @@ impl Shape {
     pub fn when_overridden(self) -> Self {
         match self {
             Self::Integer(..) => INTEGER,
-            Self::Quantity | Self::Address | Self::OneOf(_) => Self::Text,
-            Self::List(Self::Address) => TEXTS,
-            Self::Map(_, Self::Threshold | Self::Quantity | Self::Duration) => TEXT_MAP,
+            Self::Quantity | Self::IpAddress | Self::OneOf(_) => Self::Text,
+            Self::List(Self::IpAddress) => TEXTS,
+            Self::Map(_, Self::QuantityOrPercentage | Self::Quantity | Self::Duration) => TEXT_MAP,
             other => other,
         }
     }
 
     /// Reads the value of a command-line flag, where `a,b` is a list and `a=b` or `a<b` is a map.
     /// Returns `None` if the value does not have this shape.
-    pub fn read(self, typed: &str) -> Option<Value> {
+    pub fn parse_flag_value(self, typed: &str) -> Option<Value> {
         // A Terraform placeholder such as `${var.pods}` is accepted in place of a value. `Any`
         // keeps it as plain text, and a `List` reads it below as one of its items.
         if !matches!(self, Self::Any | Self::List(_))
@@ -365,7 +374,7 @@ impl Shape {
             Self::Integer(..) => typed.parse::<i64>().ok()?.into(),
             Self::Fraction => typed.parse::<f64>().ok()?.into(),
             Self::List(item_shape) => items(typed)
-                .map(|item| item_shape.read(item))
+                .map(|item| item_shape.parse_flag_value(item))
                 .collect::<Option<_>>()?,
             Self::Map(key_shape, value_shape) => read_map(*key_shape, *value_shape, typed)?.into(),
             _ => typed.into(),
@@ -374,14 +383,14 @@ impl Shape {
     }
 
     /// Formats a JSON value as the value of a command-line flag, such as `a,b` for a list. This is
-    /// the reverse of [`Self::read`].
-    pub fn spell(self, value: &Value) -> String {
+    /// the reverse of [`Self::parse_flag_value`].
+    pub fn format_flag_value(self, value: &Value) -> String {
         match (self, value) {
             (Self::Map(_, value_shape), Value::Object(table)) => {
                 let separator = value_shape.separator();
                 let pairs = table.iter().map(|(key, value)| {
                     // Terraform code such as `${var.labels}` is stored as a key with no value.
-                    let stands_for_whole_pairs = unknown::is_all_of(key) && value == "";
+                    let stands_for_whole_pairs = unknown::is_one_placeholder(key) && value == "";
                     if stands_for_whole_pairs {
                         return key.clone();
                     }
@@ -400,7 +409,11 @@ impl Shape {
     /// Returns the character between a key and a value of this shape in a kubelet flag: `<` in
     /// `memory.available<300Mi`, and otherwise `=`.
     fn separator(self) -> char {
-        if self == Self::Threshold { '<' } else { '=' }
+        if self == Self::QuantityOrPercentage {
+            '<'
+        } else {
+            '='
+        }
     }
 
     /// Describes the shape for a message, such as "a whole number from 0 to 100".
@@ -418,9 +431,9 @@ impl Shape {
             Self::Fraction => "a number above 0 and up to 1".to_owned(),
             Self::Duration => "a duration such as \"30s\"".to_owned(),
             Self::Quantity => "a quantity such as \"500Mi\"".to_owned(),
-            Self::Threshold => "a quantity or a percentage such as \"10%\"".to_owned(),
+            Self::QuantityOrPercentage => "a quantity or a percentage such as \"10%\"".to_owned(),
             Self::Base64 => "base64 on one line".to_owned(),
-            Self::Address => "an IP address".to_owned(),
+            Self::IpAddress => "an IP address".to_owned(),
             Self::Id => "a name of letters, digits and `-`".to_owned(),
             Self::OneOf(words) => format!("one of {}", words.join(", ")),
             Self::Matching(_, name) => name.to_owned(),
@@ -455,11 +468,11 @@ fn read_map(key_shape: Shape, value_shape: Shape, typed: &str) -> Option<Table> 
     for pair in items(typed) {
         let (key, value) = pair.split_once(value_shape.separator())?;
         let key = key.trim();
-        let is_valid_key = key_shape.read(key).is_some();
+        let is_valid_key = key_shape.parse_flag_value(key).is_some();
         if !is_valid_key {
             return None;
         }
-        table.insert(key.to_owned(), value_shape.read(value.trim())?);
+        table.insert(key.to_owned(), value_shape.parse_flag_value(value.trim())?);
     }
     Some(table)
 }
@@ -542,8 +555,8 @@ mod tests {
         let mut findings = Vec::new();
         let allowed = ["new".to_owned()];
         let mut checker = ShapeChecker {
-            on_unknown: "",
-            on_invalid: "",
+            outcome_of_unknown_key: "",
+            outcome_of_invalid_value: "",
             unknown_name_policy: UnknownNamePolicy::ReportUnlessListedIn(&allowed),
             findings: &mut findings,
         };
@@ -551,7 +564,7 @@ mod tests {
         // miscased key. `new` is unknown too, but it is listed as allowed.
         let data = json!({"count": "5", "sizes": ["1Gi", "300mi", 2], "Count": 1, "new": true});
 
-        let kept = checker.check(SHAPE, &data, &KeyPath::dotted("a"));
+        let kept = checker.keep_valid(SHAPE, &data, &KeyPath::dotted("a"));
         assert_eq!(kept, Some(json!({"sizes": ["1Gi"], "new": true})));
         let helps: Vec<_> = findings
             .iter()
@@ -571,9 +584,12 @@ mod tests {
 
     #[test]
     fn eviction_thresholds_survive_a_round_trip_and_need_a_less_than_sign() {
-        let shape = Shape::Map(&Shape::Text, &Shape::Threshold);
+        let shape = Shape::Map(&Shape::Text, &Shape::QuantityOrPercentage);
         let flag = "memory.available<300Mi,nodefs.available<10%";
-        assert_eq!(shape.spell(&shape.read(flag).unwrap()), flag);
-        assert_eq!(shape.read("memory.available=300Mi"), None);
+        assert_eq!(
+            shape.format_flag_value(&shape.parse_flag_value(flag).unwrap()),
+            flag
+        );
+        assert_eq!(shape.parse_flag_value("memory.available=300Mi"), None);
     }
 }

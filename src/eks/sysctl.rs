@@ -23,7 +23,7 @@ const PROTECTED: [ProtectedSysctl; 6] = [
 
 impl ProtectedSysctl {
     /// Returns the protected sysctl called `name`, if the kubelet refuses this `value` for it.
-    pub fn changed_by(name: &str, value: &str) -> Option<Self> {
+    pub fn violated_by(name: &str, value: &str) -> Option<Self> {
         // sysctl takes `vm/panic_on_oom` for `vm.panic_on_oom`.
         let name = name.replace('/', ".");
         PROTECTED
@@ -32,7 +32,7 @@ impl ProtectedSysctl {
     }
 
     /// Returns the error for a change that takes effect before the kubelet first starts.
-    pub fn changed_before_the_join(self) -> Finding {
+    pub fn error_for_change_before_join(self) -> Finding {
         let Self { name, required } = self;
         let message =
             format!("the kubelet exits unless {name} is {required}, so the node never joins");
@@ -40,7 +40,7 @@ impl ProtectedSysctl {
     }
 
     /// Returns the warning for a change that takes effect once the kubelet is running.
-    pub fn changed_after_the_join(self) -> Finding {
+    pub fn warning_for_change_after_join(self) -> Finding {
         let Self { name, required } = self;
         let message = format!(
             "the kubelet does not start unless {name} is {required}, so the node can join but may fail when it or its kubelet restarts"

@@ -22,7 +22,7 @@ choices! {
 impl Target {
     /// Says whether this output format is only the user data, with no definition of a node group
     /// around it.
-    pub fn is_raw(self) -> bool {
+    pub fn is_raw_user_data(self) -> bool {
         matches!(
             self,
             Self::UserData | Self::UserDataBase64 | Self::Templatefile
@@ -32,8 +32,8 @@ impl Target {
     /// Says whether nodesmith can update one node group in this tool's file, and leave the rest
     /// alone. Raw user data has no node group in it, and a CloudFormation template is only ever
     /// written whole.
-    pub fn can_share_a_file(self) -> bool {
-        !self.is_raw() && self != Self::Cloudformation
+    pub fn can_update_one_group(self) -> bool {
+        !self.is_raw_user_data() && self != Self::Cloudformation
     }
 
     pub fn is_terraform(self) -> bool {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::Os;
-use crate::finding::{Finding, invalid};
+use crate::finding::{Finding, invalid_value_error};
 
 /// A Kubernetes version, held as its minor number: `Kubernetes(33)` is 1.33.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,7 +52,7 @@ impl FromStr for Kubernetes {
 
     fn from_str(typed: &str) -> Result<Self, Finding> {
         Self::from_word(typed).ok_or_else(|| {
-            invalid(
+            invalid_value_error(
                 typed,
                 "a Kubernetes version that EKS runs",
                 "write a version such as \"1.33\"",
@@ -84,7 +84,7 @@ impl AmiRelease {
         Self::read(typed.trim_start_matches('v'), os).ok_or_else(|| {
             let expected = format!("a release of the {} AMI", os.name());
             let help = format!("write a release such as {}", example_release(os));
-            invalid(typed, &expected, help)
+            invalid_value_error(typed, &expected, help)
         })
     }
 

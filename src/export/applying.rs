@@ -20,7 +20,7 @@ pub struct Applying {
 
 impl Export {
     /// Says what applying this export does, and gives the commands that apply it.
-    pub fn applying(&self) -> Applying {
+    pub fn apply_instructions(&self) -> Applying {
         let file = format!("{}.{}", self.preset.group.name, self.target().extension());
         // An empty export or a fragment gets an explanation instead of commands.
         let (effect, commands) = match self.effect_without_a_command() {
@@ -43,10 +43,10 @@ impl Export {
     fn effect_without_a_command(&self) -> Option<String> {
         let options = &self.preset.export;
         // Raw user data is always complete, so the `fragment` option means nothing for it.
-        let is_fragment = options.fragment && !self.target().is_raw();
+        let is_fragment = options.is_fragment && !self.target().is_raw_user_data();
 
         if is_fragment
-            && options.is_into_a_file()
+            && options.updates_group_in_existing_file()
             && let Some(destination) = &options.destination
         {
             let file = destination.file().display();
@@ -75,7 +75,7 @@ impl Export {
     /// Returns true if the export has no content: only blank lines, an empty YAML map, or its
     /// header comment. In raw user data a `#` line is content.
     fn is_blank(&self) -> bool {
-        let has_header = !self.target().is_raw();
+        let has_header = !self.target().is_raw_user_data();
         self.text.lines().all(|line| {
             let is_empty = matches!(line.trim(), "" | "{}");
             let is_header_comment = has_header && line.starts_with('#');
@@ -87,7 +87,7 @@ impl Export {
     fn why_blank(&self) -> &'static str {
         if self.has_errors() {
             "There is nothing to apply until the errors are fixed."
-        } else if self.target().is_raw() {
+        } else if self.target().is_raw_user_data() {
             "There is nothing to apply: these nodes need no user data, so leave the launch template's user data empty."
         } else {
             "There is nothing to paste: none of the preset's settings belongs in a fragment."
@@ -247,7 +247,7 @@ fn group_in_words(preset: &Preset) -> String {
 
     let has_size_from_terraform = [Key::MinSize, Key::DesiredSize, Key::MaxSize]
         .into_iter()
-        .any(|key| preset.terraform.stand_in(key).is_some());
+        .any(|key| preset.terraform.placeholder_for(key).is_some());
     if has_size_from_terraform {
         return format!(
             "the {kind} node group {}, with as many nodes as your Terraform expressions give",
@@ -272,7 +272,7 @@ fn group_in_words(preset: &Preset) -> String {
 fn initial_nodes_in_words(preset: &Preset) -> String {
     let Sizes { min, desired, .. } = preset.group.sizes;
     // instance-manager's InstanceGroup has no desired size, and starts at its minimum.
-    let initial_size = if preset.export.to == Target::InstanceManager {
+    let initial_size = if preset.export.target == Target::InstanceManager {
         min
     } else {
         desired
@@ -282,14 +282,14 @@ fn initial_nodes_in_words(preset: &Preset) -> String {
     } else {
         "node"
     };
-    text::count(initial_size as usize, noun)
+    text::count_with_noun(initial_size as usize, noun)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::eks::Os;
-    use crate::export::sketch;
+    use crate::export::export_without_linting;
     use crate::export::tests::{cells, complete, with};
     use crate::preset::Key;
 
@@ -305,7 +305,7 @@ mod tests {
 
     /// Exports a valid AL2023 preset with `fields` set, without running the lint rules.
     fn exported(mode: AmiMode, target: Target, fields: Fields) -> Export {
-        sketch(&with(&complete((Os::Al2023, mode), target), fields))
+        export_without_linting(&with(&complete((Os::Al2023, mode), target), fields))
     }
 
     #[test]
@@ -325,10 +325,13 @@ mod tests {
             ],
         ];
         for cell in cells() {
-            for target in Target::ALL.iter().filter(|target| !target.is_raw()) {
+            for target in Target::ALL
+                .iter()
+                .filter(|target| !target.is_raw_user_data())
+            {
                 for fields in variants {
-                    let export = sketch(&with(&complete(cell, *target), fields));
-                    let Applying { file, commands, .. } = export.applying();
+                    let export = export_without_linting(&with(&complete(cell, *target), fields));
+                    let Applying { file, commands, .. } = export.apply_instructions();
 
                     // The header breaks a long command with a backslash.
                     let joined = Export {
@@ -366,7 +369,7 @@ mod tests {
 
         for case in cases {
             let effect = exported(case.mode, case.target, case.fields)
-                .applying()
+                .apply_instructions()
                 .effect;
             assert!(effect.contains(case.words), "{effect}");
         }
@@ -375,11 +378,14 @@ mod tests {
     #[test]
     fn fragments_and_empty_exports_get_an_explanation_and_no_command() {
         let fragment = [(Key::Fragment, "true"), (Key::Pre, "true")];
-        for &target in Target::ALL.iter().filter(|target| !target.is_raw()) {
+        for &target in Target::ALL
+            .iter()
+            .filter(|target| !target.is_raw_user_data())
+        {
             let export = exported(AmiMode::Custom, target, &fragment);
             let Applying {
                 effect, commands, ..
-            } = export.applying();
+            } = export.apply_instructions();
             assert!(commands.is_empty());
             match effect.split_once("by itself. ") {
                 Some((_, usage)) => assert!(export.text.contains(usage), "{effect}"),
@@ -392,7 +398,7 @@ mod tests {
             (Target::UserData, "no user data"),
             (Target::Terraform, "to paste"),
         ] {
-            let applying = exported(AmiMode::Managed, target, &fragment[..1]).applying();
+            let applying = exported(AmiMode::Managed, target, &fragment[..1]).apply_instructions();
             assert!(
                 applying.effect.contains(words) && applying.commands.is_empty(),
                 "{target}"
@@ -409,7 +415,7 @@ mod tests {
             Target::Cloudformation,
             &[(Key::Setup, &setup)],
         );
-        assert!(export.applying().commands[0].ends_with(" --s3-bucket ..."));
+        assert!(export.apply_instructions().commands[0].ends_with(" --s3-bucket ..."));
     }
 
     /// A shell function stands in for `aws`, and the user data is only encoded, never run.
@@ -420,7 +426,7 @@ mod tests {
         for target in [Target::UserData, Target::UserDataBase64] {
             let mut export = exported(AmiMode::Custom, target, &[]);
             export.preset.group.name = "-it's $a pool".to_owned();
-            let Applying { file, commands, .. } = export.applying();
+            let Applying { file, commands, .. } = export.apply_instructions();
             let folder = tempfile::tempdir().unwrap();
             std::fs::write(folder.path().join(file), &export.text).unwrap();
             // The fake `aws` prints its last argument, which is the launch template's JSON.

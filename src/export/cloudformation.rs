@@ -38,7 +38,7 @@ const LAUNCH_TEMPLATE: &str = "LaunchTemplate";
 /// Describes to the planner how a CloudFormation template gets settings to a node. Returns an error
 /// if the preset asks for a fragment (only some keys, to paste into an existing file).
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
-    if preset.export.fragment {
+    if preset.export.is_fragment {
         let message = "CloudFormation cannot be exported as a fragment, because the template's user data, metadata and policies depend on each other";
         let finding = Finding::error(Rule::Unsupported, message);
         return Err(finding
@@ -58,7 +58,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     };
     Ok(Delivery {
         // A cluster detail that the preset omits becomes a parameter of the template.
-        cluster_values: ValueOrigin::Lookup,
+        cluster_value_origin: ValueOrigin::ToolLookup,
         stack,
         ..Delivery::raw(Target::Cloudformation, preset.mode)
             .with_group_fields(keys::LABELS, keys::TAINTS)
@@ -70,7 +70,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
 fn stack_of_the_nodes(preset: &Preset) -> Stack {
     let options = &preset.export.stack;
     let mut stack = Stack {
-        resource: if options.is_single_instance {
+        group_logical_id: if options.is_single_instance {
             INSTANCE
         } else {
             GROUP
@@ -155,8 +155,8 @@ fn write(job: &mut ExportJob) -> Output {
 
     // Record that the remaining group fields, such as the sizes, went into this resource.
     for key in group::KEYS {
-        if !job.ledger.has_route(key) {
-            job.ledger.carried(key, name);
+        if !job.ledger.has_fate_for(key) {
+            job.ledger.record_exported(key, name);
         }
     }
     template.finish(job)
@@ -165,7 +165,7 @@ fn write(job: &mut ExportJob) -> Output {
 /// Tells the wizard's preview how to show two kinds of YAML entry. A cfn-init config is linked to
 /// the preset's set-up block that it runs. The group's tags are collapsed to one line if the preset
 /// adds none. Returns `None` for other entries, which use the general rules.
-pub fn special_meaning(job: &ExportJob, entry: EntryContext) -> Option<Meaning> {
+pub fn special_entry_preview(job: &ExportJob, entry: EntryContext) -> Option<Meaning> {
     let preset = job.preset;
     match entry.names {
         // In both patterns, the first two names are `Resources` and the resource's logical id.
@@ -173,7 +173,7 @@ pub fn special_meaning(job: &ExportJob, entry: EntryContext) -> Option<Meaning> 
             let configs = init::configs(preset);
             let (_, block) = configs.iter().find(|(config, _)| config == name)?;
             let origin = setup::origin::of_block(block, preset.os);
-            Some(Meaning::Role(EntryRole::Whole(origin)))
+            Some(Meaning::Role(EntryRole::WhollyFrom(origin)))
         }
         [_, _, "Properties", keys::TAGS] if preset.group.tags.is_empty() => {
             let phrase = "Tags with the cluster's name";
@@ -206,7 +206,7 @@ fn add_launch_template(
 
     let user_data = job.user_data();
     if !user_data.is_empty() {
-        let text = template.text(&user_data, &role.name);
+        let text = template.expression_for_text(&user_data, &role.name);
         put(&mut data, TEMPLATE_USER_DATA, json!({"Fn::Base64": text}));
         // The wizard's preview uses this copy to show the user data line by line.
         job.embedded_texts.push(user_data);
@@ -224,7 +224,7 @@ fn add_launch_template(
 fn put_machine(job: &mut ExportJob, template: &mut StackTemplate, data: &mut Table) {
     // This writes the keys that come straight from the preset, and creates the one network
     // interface.
-    job.put_rows(data, &LAUNCH_TEMPLATE_DATA);
+    job.put_simple_keys(data, &LAUNCH_TEMPLATE_DATA);
     job.put_field(
         data,
         &LAUNCH_TEMPLATE_DATA,
@@ -232,7 +232,7 @@ fn put_machine(job: &mut ExportJob, template: &mut StackTemplate, data: &mut Tab
         template.security_groups(),
     );
     job.ledger
-        .carried(Key::ClusterSecurityGroup, keys::NETWORK_INTERFACES);
+        .record_exported(Key::ClusterSecurityGroup, keys::NETWORK_INTERFACES);
 
     // A single instance has no group to choose its subnet, so the network interface names it.
     if is_single_instance(job) {
@@ -247,7 +247,8 @@ fn put_machine(job: &mut ExportJob, template: &mut StackTemplate, data: &mut Tab
         }
     }
     put_unless_empty(data, keys::TAG_SPECIFICATIONS, specifications);
-    job.ledger.carried(Key::Tags, keys::TAG_SPECIFICATIONS);
+    job.ledger
+        .record_exported(Key::Tags, keys::TAG_SPECIFICATIONS);
 }
 
 /// Returns a reference to the latest version of the launch template, so that a new version updates
@@ -268,20 +269,23 @@ fn node_group(
     job.check_for_the_eks_api();
 
     let mut properties = Table::new();
-    job.put_rows(&mut properties, &NODE_GROUP);
+    job.put_simple_keys(&mut properties, &NODE_GROUP);
     // The preset may omit these three, and each then becomes a parameter of the template.
     for (field, value) in [
-        (Key::ClusterName, template.value(&Hole::ClusterName)),
+        (
+            Key::ClusterName,
+            template.expression_for_hole(&Hole::ClusterName),
+        ),
         (Key::Subnets, template.subnets()),
         (Key::InstanceTypes, template.instance_types().into()),
     ] {
         job.put_field(&mut properties, &NODE_GROUP, field, value);
     }
     put(&mut properties, keys::NODE_ROLE, role.arn.clone());
-    // EKS picks the AMI here, from the AMI type and release that `put_rows` wrote.
+    // EKS picks the AMI here, from the AMI type and release that `put_simple_keys` wrote.
     if job.preset.mode == AmiMode::Managed {
         job.refuse_partial_release();
-        job.image_fields_carried(GROUP);
+        job.record_image_fields_carried(GROUP);
     }
 
     put(
@@ -322,7 +326,7 @@ fn group_tags(job: &mut ExportJob, template: &mut StackTemplate) -> Vec<Value> {
     // `kubernetes.io/cluster/NAME = owned` marks a self-managed node as part of the cluster.
     let cluster_key = Text::hole(Hole::ClusterName).between("kubernetes.io/cluster/", "");
     // The tag's key does not mention the node role, so no role name is passed.
-    let cluster_key = template.text(&cluster_key, &Value::Null);
+    let cluster_key = template.expression_for_text(&cluster_key, &Value::Null);
     tags.push(json!({"Key": cluster_key, "Value": "owned"}));
     tags.extend(preset_tags(job));
     tags
@@ -337,7 +341,7 @@ fn auto_scaling_group(job: &mut ExportJob, template: &mut StackTemplate) -> Tabl
         Key::Subnets,
         template.subnets(),
     );
-    job.put_rows(&mut properties, &AUTO_SCALING_GROUP);
+    job.put_simple_keys(&mut properties, &AUTO_SCALING_GROUP);
     put_mixed_instances_policy(job, template, &mut properties);
 
     let mut tags = group_tags(job, template);
@@ -404,7 +408,7 @@ fn instance(job: &mut ExportJob, template: &mut StackTemplate) -> Table {
 /// a list of several instance types or subnets.
 fn report_fields_that_need_a_group(job: &mut ExportJob) {
     let group = &job.preset.group;
-    let mut unused = job.given([Key::MinSize, Key::DesiredSize, Key::MaxSize]);
+    let mut unused = job.keys_set_by_preset([Key::MinSize, Key::DesiredSize, Key::MaxSize]);
     if group.instance_types.len() > 1 {
         unused.push(Key::InstanceTypes);
     }
@@ -416,6 +420,6 @@ fn report_fields_that_need_a_group(job: &mut ExportJob) {
     }
     for key in unused {
         let reason = "the template creates a single on-demand instance, with the first instance type and in the first subnet";
-        job.ledger.unused(key, reason);
+        job.ledger.note_unused(key, reason);
     }
 }

@@ -2,7 +2,7 @@
 //! text on some OS, so our own user data goes in whole.
 
 use super::Exporter;
-use super::job::{ExportJob, needs_plain_terraform};
+use super::job::{ExportJob, plain_terraform_only_error};
 use super::output::Output;
 use super::terraform::{self, ExportedRoot, RoleExpressions};
 use crate::eks::label::Taint;
@@ -24,7 +24,7 @@ pub const EXPORTER: Exporter = Exporter { delivery, write };
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     if preset.mode == AmiMode::SelfManaged {
         let reason = "the cloudposse module creates only managed node groups";
-        return Err(needs_plain_terraform(Key::AmiMode, reason));
+        return Err(plain_terraform_only_error(Key::AmiMode, reason));
     }
 
     let image = preset.image();
@@ -37,14 +37,14 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
             Key::Variant
         };
         let reason = "the cloudposse module does not support this AMI type";
-        return Err(needs_plain_terraform(key, reason));
+        return Err(plain_terraform_only_error(key, reason));
     }
 
     // The script, the bootstrap call and the config are combined into one user data, so all three
     // name the same input.
     let raw = Delivery::raw(Target::Cloudposse, preset.mode);
     Ok(Delivery {
-        slots: Slots {
+        tool_key_names: Slots {
             script: USERDATA_OVERRIDE,
             call: USERDATA_OVERRIDE,
             config: USERDATA_OVERRIDE,
@@ -87,23 +87,23 @@ fn write_module_call(job: &mut ExportJob) -> Output {
     let user_data = root.write_user_data_local(job, &mut out);
     let role = RoleExpressions::write_unless_module_creates_role(job, &mut root, &mut out);
 
-    out.labelled("module", &root.id.clone(), |call| {
+    out.labelled_block("module", &root.id.clone(), |call| {
         call.set_text("source", "cloudposse/eks-node-group/aws");
         call.set_text("version", "~> 3.4");
         call.blank_line();
-        job.set_rows(call, &CLUSTER, &mut root);
-        call.set_some(keys::SECURITY_GROUPS, security_groups(job, &root));
+        job.set_simple_keys(call, &CLUSTER, &mut root);
+        call.set_if_some(keys::SECURITY_GROUPS, security_groups(job, &root));
         set_role(job, &mut root, role, call);
         call.blank_line();
-        job.set_rows(call, &CAPACITY, &mut root);
+        job.set_simple_keys(call, &CAPACITY, &mut root);
         call.blank_line();
         set_image(job, &mut root, call);
         call.blank_line();
-        job.set_rows(call, &MACHINE, &mut root);
+        job.set_simple_keys(call, &MACHINE, &mut root);
         set_node_inputs(job, user_data.map(Expression::OneLine), call);
     });
     job.ledger
-        .carried(Key::SecurityGroups, keys::SECURITY_GROUPS);
+        .record_exported(Key::SecurityGroups, keys::SECURITY_GROUPS);
     job.warn_that_subnets_decide_public_ips();
     root.finish_file(job, out)
 }
@@ -117,7 +117,7 @@ fn set_role(
     call: &mut HclWriter,
 ) {
     if let Some(role) = role {
-        let arn = role.after_prerequisites(&role.arn);
+        let arn = role.depending_on_prerequisites(&role.arn);
         // The module takes optional values as lists of zero or one item.
         call.set(keys::ROLE_ARN, format!("[{arn}]"));
         return;
@@ -139,7 +139,7 @@ fn security_groups(job: &mut ExportJob, root: &ExportedRoot) -> Option<String> {
         if preset_groups.is_empty() {
             return None;
         }
-        return Some(hcl::strings(preset_groups));
+        return Some(hcl::string_list(preset_groups));
     };
 
     let reason = "the nodes get both the cluster's primary security group and its node security group; the AWS Load Balancer Controller fails when two groups have the cluster's tag";
@@ -147,7 +147,8 @@ fn security_groups(job: &mut ExportJob, root: &ExportedRoot) -> Option<String> {
         "if you run that controller, remove the kubernetes.io/cluster tag from one security group, or ",
         Remedy::export_to([Target::TerraformAwsEks])
     ];
-    job.ledger.up_to_you(Key::ClusterModule, reason, task);
+    job.ledger
+        .warn_of_manual_task(Key::ClusterModule, reason, task);
 
     // `compact` drops that group if it is null, as it is when the cluster's module created none.
     let mut groups = vec![node_security_group];
@@ -175,8 +176,9 @@ fn set_image(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter)
     if let Some(release) = root.release_version() {
         call.set(keys::RELEASE, format!("[{release}]"));
     }
-    job.image_fields_carried("ami_type and ami_release_version");
-    job.ledger.carried(Key::Kubernetes, keys::KUBERNETES);
+    job.record_image_fields_carried("ami_type and ami_release_version");
+    job.ledger
+        .record_exported(Key::Kubernetes, keys::KUBERNETES);
 }
 
 /// Sets the cloudposse module's inputs for labels, taints and `user_data`, which is already in

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Exporter;
-use super::job::{ExportJob, needs_plain_terraform};
+use super::job::{ExportJob, plain_terraform_only_error};
 use super::outline::{EntryContext, Meaning};
 use super::output::Output;
 use super::role::Grant;
@@ -30,8 +30,8 @@ pub const EXPORTER: Exporter = Exporter { delivery, write };
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     check_that_eksctl_can_express(preset)?;
 
-    let caller = bootstrap_caller(preset);
-    let cluster_values = origin_of_cluster_values(preset, caller);
+    let bootstrap_caller = bootstrap_caller(preset);
+    let cluster_value_origin = origin_of_cluster_values(preset, bootstrap_caller);
     // The config is Bottlerocket's settings or AL2023's NodeConfig. eksctl reads a NodeConfig from
     // `overrideBootstrapCommand`, despite that key's name.
     let config_slot = if preset.os == Os::Bottlerocket {
@@ -40,18 +40,18 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
         OVERRIDE_COMMAND
     };
     Ok(Delivery {
-        caller,
-        cluster_values,
-        slots: Slots {
+        bootstrap_caller,
+        cluster_value_origin,
+        tool_key_names: Slots {
             script: PRE_COMMANDS,
             call: OVERRIDE_COMMAND,
             config: config_slot,
         },
-        part_support: PartSupport::None,
-        carriers: kubelet_carriers(preset, caller, cluster_values),
+        mime_part_support: PartSupport::None,
+        kubelet_setting_carriers: kubelet_carriers(preset, bootstrap_caller, cluster_value_origin),
         // On Bottlerocket, eksctl writes the cluster's details, labels and taints itself. A setting
         // that fails this test is applied on the node with `apiclient` instead.
-        passes_setting: |key| !is_about_the_cluster(key) && !is_for_scheduling(key),
+        passes_bottlerocket_setting: |key| !is_about_the_cluster(key) && !is_for_scheduling(key),
         ..Delivery::raw(Target::Eksctl, preset.mode)
     })
 }
@@ -61,11 +61,11 @@ fn check_that_eksctl_can_express(preset: &Preset) -> Result<(), Finding> {
     let Preset { os, mode, .. } = preset;
     if *os == Os::Windows && *mode == AmiMode::Custom {
         let reason = "eksctl does not support a custom AMI in a managed Windows node group";
-        return Err(needs_plain_terraform(Key::AmiMode, reason));
+        return Err(plain_terraform_only_error(Key::AmiMode, reason));
     }
     if preset.cluster.is_ipv6() && *mode == AmiMode::SelfManaged {
         let reason = "eksctl cannot create a self-managed node group on an IPv6 cluster";
-        return Err(needs_plain_terraform(Key::AmiMode, reason));
+        return Err(plain_terraform_only_error(Key::AmiMode, reason));
     }
 
     // Other groups can get any label through the user data, which bypasses the EKS API.
@@ -94,7 +94,7 @@ fn check_managed_bottlerocket_labels(preset: &Preset) -> Result<(), Finding> {
 }
 
 /// Lists the kubelet flags that go into one of eksctl's own keys, such as `labels`. Each is paired
-/// with `Carrier::Field(key)` if that key is enough, or `Carrier::FieldAndNode(key)` if the user
+/// with `Carrier::ToolField(key)` if that key is enough, or `Carrier::ToolFieldAndUserData(key)` if the user
 /// data has to repeat the setting.
 ///
 /// `caller` says who calls the bootstrap, and `cluster_values` says where that call gets details
@@ -106,22 +106,22 @@ fn kubelet_carriers(
 ) -> Vec<(&'static str, Carrier)> {
     // A bootstrap call that nodesmith writes gets eksctl's labels and taints only through the shell
     // variables that eksctl sets on the node, which also hold the cluster's details.
-    let reads_eksctl_variables = cluster_values == ValueOrigin::Eksctl;
-    let bypasses_eksctl = caller.is_ours() && !reads_eksctl_variables;
+    let reads_eksctl_variables = cluster_values == ValueOrigin::EksctlVariable;
+    let bypasses_eksctl = caller.is_nodesmith() && !reads_eksctl_variables;
     let labels = if bypasses_eksctl {
-        Carrier::FieldAndNode(keys::LABELS)
+        Carrier::ToolFieldAndUserData(keys::LABELS)
     } else {
-        Carrier::Field(keys::LABELS)
+        Carrier::ToolField(keys::LABELS)
     };
     let taints = if bypasses_eksctl || eksctl_loses_taints(preset) {
-        Carrier::FieldAndNode(keys::TAINTS)
+        Carrier::ToolFieldAndUserData(keys::TAINTS)
     } else {
-        Carrier::Field(keys::TAINTS)
+        Carrier::ToolField(keys::TAINTS)
     };
     let mut carriers = vec![(LABELS, labels), (TAINTS, taints)];
 
     // The keys for max pods and DNS take effect only through the bootstrap that eksctl writes.
-    if !caller.is_ours() {
+    if !caller.is_nodesmith() {
         carriers.extend(max_pods_and_dns_carriers(preset.os, preset.mode));
     }
     carriers
@@ -142,8 +142,8 @@ fn max_pods_and_dns_carriers(os: Os, mode: AmiMode) -> Vec<(&'static str, Carrie
 
     let mut carriers = Vec::new();
     for (flag, eksctl_key) in [(MAX_PODS, MAX_PODS_PER_NODE), (CLUSTER_DNS, DNS_ADDRESS)] {
-        if Input::is_read(eksctl_key, os, mode) {
-            carriers.push((flag, Carrier::Field(eksctl_key)));
+        if Input::is_honoured(eksctl_key, os, mode) {
+            carriers.push((flag, Carrier::ToolField(eksctl_key)));
         }
     }
     carriers
@@ -165,7 +165,7 @@ fn eksctl_loses_taints(preset: &Preset) -> bool {
 fn bootstrap_caller(preset: &Preset) -> Caller {
     let bootstrap = &preset.bootstrap;
     let has_arguments = !bootstrap.kubelet_flags.is_empty() || !bootstrap.arguments.is_empty();
-    let computes_flags_at_boot = bootstrap.computed_flags.is_some();
+    let computes_flags_at_boot = bootstrap.field_needing_boot_time_flags.is_some();
     let has_kubelet_settings = computes_flags_at_boot || !bootstrap.kubelet_config.is_empty();
     let has_ami = preset.group.ami_id.is_some();
 
@@ -188,8 +188,8 @@ fn bootstrap_caller(preset: &Preset) -> Caller {
 fn origin_of_cluster_values(preset: &Preset, caller: Caller) -> ValueOrigin {
     // On AL2, eksctl installs the helper that sets those variables only in self-managed groups.
     let lacks_the_helper = preset.os == Os::Al2 && preset.mode.is_managed_group();
-    if caller.is_ours() && !lacks_the_helper {
-        ValueOrigin::Eksctl
+    if caller.is_nodesmith() && !lacks_the_helper {
+        ValueOrigin::EksctlVariable
     } else {
         ValueOrigin::Nowhere
     }
@@ -217,7 +217,7 @@ fn group_list_key(preset: &Preset) -> &'static str {
 /// Writes the keys to paste into a node group of an existing ClusterConfig.
 fn write_fragment(job: &mut ExportJob) -> Output {
     // A fragment has no IAM keys, so the operator has to grant any permissions by hand.
-    job.report_needed_rights();
+    job.warn_of_iam_to_add_by_hand();
     let mut group = Table::new();
     put_node_keys(job, &mut group);
     job.add_extras_to_eksctl(&mut group);
@@ -234,7 +234,7 @@ fn write_fragment(job: &mut ExportJob) -> Output {
 fn write_cluster_config(job: &mut ExportJob) -> Output {
     let cluster = &job.preset.cluster;
     let mut file = Table::new();
-    job.put_rows(&mut file, &FILE);
+    job.put_simple_keys(&mut file, &FILE);
     for (field, value) in [
         (Key::ClusterName, &cluster.name),
         (Key::Region, &cluster.region),
@@ -265,14 +265,15 @@ fn write_cluster_config(job: &mut ExportJob) -> Output {
 /// cannot express in it.
 fn node_group(job: &mut ExportJob) -> Table {
     let mut group = Table::new();
-    job.put_rows(&mut group, &GROUP);
+    job.put_simple_keys(&mut group, &GROUP);
     check_group_name(job);
     put_image(job, &mut group);
     check_instance_types(job);
     // A self-managed group with one on-demand type has no key for its capacity type, and needs
     // none, because on-demand is the default.
-    if keys::has_one_kind_of_instance(job.preset) {
-        job.ledger.carried(Key::CapacityType, "eksctl's default");
+    if keys::uses_plain_instance_type(job.preset) {
+        job.ledger
+            .record_exported(Key::CapacityType, "eksctl's default");
     }
     check_hop_limit(job);
     put_iam(job, &mut group);
@@ -288,7 +289,7 @@ fn node_group(job: &mut ExportJob) -> Table {
 
 /// Tells the wizard's preview which preset field produced a YAML entry under eksctl's
 /// `bottlerocket.settings`. Returns `None` for other entries, which use the general rules.
-pub fn special_meaning(job: &ExportJob, entry: EntryContext) -> Option<Meaning> {
+pub fn special_entry_preview(job: &ExportJob, entry: EntryContext) -> Option<Meaning> {
     let setting = match entry.names {
         // In a whole file, the name of the list of groups comes first.
         [BOTTLEROCKET, "settings", setting @ ..] | [_, BOTTLEROCKET, "settings", setting @ ..] => {
@@ -297,7 +298,7 @@ pub fn special_meaning(job: &ExportJob, entry: EntryContext) -> Option<Meaning> 
         _ => return None,
     };
     let origin = job.plan.origin_of_setting(job.preset, setting)?;
-    Some(Meaning::Role(EntryRole::Whole(origin)))
+    Some(Meaning::Role(EntryRole::WhollyFrom(origin)))
 }
 
 /// For an IPv6 cluster, writes the IP family into `file`, and warns that eksctl can add nodes only
@@ -320,7 +321,7 @@ fn put_ip_family(job: &mut ExportJob, file: &mut Table) {
         "if eksctl did not create the cluster, ",
         Remedy::export_to([Target::Terraform])
     ];
-    job.ledger.up_to_you(key, reason, task);
+    job.ledger.warn_of_manual_task(key, reason, task);
 }
 
 /// Writes the VPC's details if the preset has a VPC id. eksctl needs them for a cluster that it did
@@ -391,7 +392,7 @@ fn check_group_name(job: &mut ExportJob) {
 fn put_image(job: &mut ExportJob, item: &mut Table) {
     let Preset { os, mode, .. } = job.preset;
     // The OS release, such as Windows 2022, is part of `amiFamily`, which the caller has written.
-    job.ledger.carried(Key::Release, keys::AMI_FAMILY);
+    job.ledger.record_exported(Key::Release, keys::AMI_FAMILY);
     if let Some(id) = job.use_given_ami_id(keys::AMI) {
         put(item, keys::AMI, id);
         return;
@@ -404,7 +405,7 @@ fn put_image(job: &mut ExportJob, item: &mut Table) {
             message!["use the AMI mode ", AmiMode::Managed],
             Remedy::export_to([Target::Terraform])
         ];
-        job.ledger.missing(
+        job.ledger.report_missing(
             Key::AmiId,
             "eksctl cannot look up a custom AMI for a managed node group",
             help,
@@ -448,26 +449,28 @@ fn check_image_against_instance_types(job: &mut ExportJob) {
     let group = &job.preset.group;
     let image = job.preset.image();
 
-    if job.is_given(Key::Architecture) {
+    if job.is_set_by_preset(Key::Architecture) {
         // Without instance types eksctl uses m5.large, which is x86. A mismatch with types that the
         // preset lists is reported by a lint rule instead.
         let uses_default_type = group.instance_types.is_empty();
         if uses_default_type && image.architecture != Architecture::X86 {
             refuse_image_field(job, Key::Architecture);
         } else {
-            job.ledger.unused(Key::Architecture, REDUNDANT);
+            job.ledger.note_unused(Key::Architecture, REDUNDANT);
         }
     }
 
-    if job.is_given(Key::Variant) {
-        let needed_drivers = group.instances().find_map(|instance| instance.accelerator);
-        if image.variant.drivers() != needed_drivers {
+    if job.is_set_by_preset(Key::Variant) {
+        let needed_drivers = group
+            .known_instance_types()
+            .find_map(|instance| instance.accelerator);
+        if image.variant.supported_accelerator() != needed_drivers {
             refuse_image_field(job, Key::Variant);
         } else if matches!(image.variant, Variant::Fips | Variant::NvidiaFips) {
             // FIPS is chosen through `amiFamily`, so the field is not redundant.
-            job.ledger.carried(Key::Variant, keys::AMI_FAMILY);
+            job.ledger.record_exported(Key::Variant, keys::AMI_FAMILY);
         } else {
-            job.ledger.unused(Key::Variant, REDUNDANT);
+            job.ledger.note_unused(Key::Variant, REDUNDANT);
         }
     }
 }
@@ -492,7 +495,7 @@ fn refuse_image_field(job: &mut ExportJob, key: Key) {
 fn check_instance_types(job: &mut ExportJob) {
     let preset = job.preset;
     let first_type = preset.group.instance_types.first();
-    if keys::needs_a_distribution(preset) {
+    if keys::needs_instances_distribution(preset) {
         // eksctl has no default type for an `instancesDistribution`, so a missing type is an error.
         job.require(Key::InstanceTypes, first_type.map(String::as_str));
     } else if first_type.is_none() {
@@ -553,20 +556,20 @@ fn has_addon_policies(preset: &Preset) -> bool {
 fn put_iam(job: &mut ExportJob, item: &mut Table) {
     let group = &job.preset.group;
     if group.role.is_some() {
-        job.report_needed_rights();
+        job.warn_of_iam_to_add_by_hand();
         job.refuse_role_without_arn();
         return;
     }
 
-    let grants = job.read_grants(job.partition());
+    let grants = job.grants_for_boot_downloads(job.partition());
     if !grants.is_empty() {
         put(item, keys::INLINE_POLICY, policy_document(&grants));
     }
 
     if !group.policies.is_empty() {
-        job.ledger.carried(Key::Policies, POLICIES);
-        // This list replaces eksctl's default policies, so `listed_policies` includes those too.
-        let arns: Value = keys::listed_policies(job.preset)
+        job.ledger.record_exported(Key::Policies, POLICIES);
+        // This list replaces eksctl's default policies, so `policies_including_defaults` includes those too.
+        let arns: Value = keys::policies_including_defaults(job.preset)
             .iter()
             .map(|policy| ids::policy_arn(policy, job.partition()))
             .collect();
@@ -599,7 +602,7 @@ fn put_node_keys(job: &mut ExportJob, item: &mut Table) {
 
     // Bottlerocket has no shell commands: its user data consists only of settings.
     if job.preset.os == Os::Bottlerocket {
-        put_unless_empty(item, SETTINGS, plan.settings.clone());
+        put_unless_empty(item, SETTINGS, plan.config_data.clone());
         return;
     }
 
@@ -607,6 +610,6 @@ fn put_node_keys(job: &mut ExportJob, item: &mut Table) {
         put(item, PRE_COMMANDS, vec![script]);
     }
     // eksctl's override key holds either a bootstrap call or, on AL2023, a NodeConfig.
-    let bootstrap = plan.call.clone().then(plan.config.clone());
+    let bootstrap = plan.bootstrap_call.clone().then(plan.config_text.clone());
     put_unless_empty(item, OVERRIDE_COMMAND, job.embed(bootstrap));
 }

@@ -39,7 +39,7 @@ impl ExportJob<'_> {
                 self.refuse_user_data_key(path.key(name), name);
             } else {
                 self.ledger
-                    .carried(path.key(name), "copied unchanged into the node group");
+                    .record_exported(path.key(name), "copied unchanged into the node group");
                 extras.push(ExtraKey {
                     path: path.key(name),
                     name: name.clone(),
@@ -94,7 +94,7 @@ impl ExportJob<'_> {
                     "`{name}` is a NodePool key, and a fragment holds only keys of the EC2NodeClass"
                 );
                 self.ledger
-                    .up_to_you(path, reason, "set it in your NodePool");
+                    .warn_of_manual_task(path, reason, "set it in your NodePool");
                 continue;
             };
             if is_template_key {
@@ -128,7 +128,7 @@ impl ExportJob<'_> {
             } else {
                 self.warn_if_module_lacks_input(&path, &name);
                 call.blank_line();
-                call.set_data(&name, &value);
+                call.set_json(&name, &value);
             }
         }
     }
@@ -144,12 +144,12 @@ impl ExportJob<'_> {
         let module = if self.delivery.target == Target::Cloudposse {
             Interface::CloudposseCall
         } else if self.preset.mode.is_managed_group() {
-            Interface::ManagedCall
+            Interface::ManagedSubmodule
         } else {
-            Interface::SelfManagedCall
+            Interface::SelfManagedSubmodule
         };
-        let version = module.newest();
-        if !module.has(name, version) {
+        let version = module.newest_known_release();
+        if !module.accepts(name, version) {
             self.warn_of_unknown_key(path, "the Terraform module", module.names(version));
         }
     }
@@ -231,7 +231,7 @@ mod tests {
 
     /// Exports a valid AL2023 preset whose `extra` table for `target` holds the TOML `typed`.
     fn exported(target: Target, typed: &str) -> Export {
-        let fields = [(Key::extra_of(target).unwrap(), typed)];
+        let fields = [(Key::extra_field_of(target).unwrap(), typed)];
         export(&with(
             &complete((Os::Al2023, AmiMode::Managed), target),
             &fields,
@@ -262,7 +262,7 @@ mod tests {
         {
             let export = exported(target, typed);
             assert!(export.text.contains(wanted), "{}", export.text);
-            let path = Key::extra_of(target).unwrap().path();
+            let path = Key::extra_field_of(target).unwrap().path();
             assert!(
                 !export
                     .findings
@@ -276,7 +276,7 @@ mod tests {
     #[test]
     fn eksctl_addon_policies_need_an_imds_hop_limit_of_2() {
         let base = complete((Os::Al2023, AmiMode::Managed), Target::Eksctl);
-        let key = Key::extra_of(Target::Eksctl).unwrap();
+        let key = Key::extra_field_of(Target::Eksctl).unwrap();
         let is_refused = |typed, hop_limit| {
             let fields = [(key, typed), (Key::ImdsHopLimit, hop_limit)];
             export(&with(&base, &fields)).has_errors()

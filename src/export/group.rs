@@ -48,7 +48,7 @@ impl ExportJob<'_> {
     }
 
     /// Adds an informational note about the preset's field `key`, with `fact` as its message.
-    pub fn advise(&mut self, key: Key, fact: &str, help: impl Into<Message>) {
+    pub fn add_advice_note(&mut self, key: Key, fact: &str, help: impl Into<Message>) {
         self.ledger
             .report(Finding::note(Rule::Advice, fact).help(help).at_key(key));
     }
@@ -65,7 +65,7 @@ impl ExportJob<'_> {
                 "use lower-case letters, digits and `-`",
             );
         }
-        self.ledger.carried(Key::GroupName, "metadata.name");
+        self.ledger.record_exported(Key::GroupName, "metadata.name");
         name.clone()
     }
 
@@ -122,7 +122,7 @@ impl ExportJob<'_> {
 
     /// Warns if the preset chooses private or public networking, which this tool cannot set.
     pub fn warn_that_subnets_decide_public_ips(&mut self) {
-        if self.is_given(Key::PrivateNetworking) {
+        if self.is_set_by_preset(Key::PrivateNetworking) {
             let kind = if self.preset.group.private_networking {
                 "private"
             } else {
@@ -132,7 +132,7 @@ impl ExportJob<'_> {
                 "{} has no setting for public IP addresses, so the subnet decides whether a node gets one",
                 self.delivery.target
             );
-            self.ledger.up_to_you(
+            self.ledger.warn_of_manual_task(
                 Key::PrivateNetworking,
                 reason,
                 format!("use {kind} subnets"),

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::Exporter;
-use super::job::{ExportJob, literal};
+use super::job::{ExportJob, render_without_variables};
 use super::output::Output;
 use crate::boot::Actor;
 use crate::eks::kubelet::{LABELS, MAX_PODS, TAINTS};
@@ -52,7 +52,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
         // A managed group has a key for labels only. It is planned as if it had user data, and
         // `managed_configuration` later refuses each field that would need that.
         AmiMode::Managed => Ok(Delivery {
-            carriers: vec![(LABELS, Carrier::Field(NODE_LABELS))],
+            kubelet_setting_carriers: vec![(LABELS, Carrier::ToolField(NODE_LABELS))],
             ..Delivery::raw(Target::InstanceManager, preset.mode)
         }),
         AmiMode::SelfManaged => Ok(self_managed_delivery(preset)),
@@ -65,23 +65,23 @@ fn self_managed_delivery(preset: &Preset) -> Delivery {
     // On AL2023 instance-manager writes no cluster details, so nodesmith's NodeConfig has to hold
     // them. `Caller::OurScript` means that nodesmith's user data bootstraps the node, whether with
     // a script or, as here, with a NodeConfig.
-    let (caller, config_slot) = if preset.os == Os::Al2023 {
+    let (bootstrap_caller, config_slot) = if preset.os == Os::Al2023 {
         (Caller::OurScript, "the NodeConfigYaml stage")
     } else {
         (Caller::EksOrTool(Actor::Tool("instance-manager")), STAGE)
     };
     Delivery {
-        caller,
-        slots: Slots {
+        bootstrap_caller,
+        tool_key_names: Slots {
             script: STAGE,
             call: config_slot,
             config: config_slot,
         },
-        part_support: PartSupport::None,
-        carriers: self_managed_carriers(preset),
+        mime_part_support: PartSupport::None,
+        kubelet_setting_carriers: self_managed_carriers(preset),
         flags_field: Some(BOOTSTRAP_ARGUMENTS),
         // Any other Bottlerocket `settings.kubernetes` key is set on the node with `apiclient`.
-        passes_setting: |key| KUBERNETES_SUB_TABLES.contains(&key),
+        passes_bottlerocket_setting: |key| KUBERNETES_SUB_TABLES.contains(&key),
         ..Delivery::raw(Target::InstanceManager, preset.mode)
     }
 }
@@ -90,16 +90,16 @@ fn self_managed_delivery(preset: &Preset) -> Delivery {
 /// with its key. All other flags go into `bootstrapArguments` or nodesmith's user data.
 fn self_managed_carriers(preset: &Preset) -> Vec<(&'static str, Carrier)> {
     let os = preset.os;
-    let mut carriers = vec![(LABELS, Carrier::Field(keys::LABELS))];
+    let mut carriers = vec![(LABELS, Carrier::ToolField(keys::LABELS))];
     // On Bottlerocket instance-manager writes a TOML key for each taint, and TOML allows no key
     // twice. Taints that share a key are therefore left to nodesmith's user data.
     let would_repeat_a_key = os == Os::Bottlerocket && Taint::share_a_key(&preset.bootstrap.taints);
     if !would_repeat_a_key {
-        carriers.push((TAINTS, Carrier::Field(keys::TAINTS)));
+        carriers.push((TAINTS, Carrier::ToolField(keys::TAINTS)));
     }
     // instance-manager ignores its max pods option on AL2023.
-    if Input::is_read(MAX_PODS_OPTION, os, preset.mode) {
-        carriers.push((MAX_PODS, Carrier::Field(MAX_PODS_OPTION)));
+    if Input::is_honoured(MAX_PODS_OPTION, os, preset.mode) {
+        carriers.push((MAX_PODS, Carrier::ToolField(MAX_PODS_OPTION)));
     }
     carriers
 }
@@ -123,10 +123,11 @@ fn write(job: &mut ExportJob) -> Output {
     }
 
     let file = instance_group(job, configuration);
-    if job.is_given(Key::DesiredSize) {
+    if job.is_set_by_preset(Key::DesiredSize) {
         let reason = "an InstanceGroup has no desired size, and starts at its minimum size";
         let task = message!["raise ", Key::MinSize, ", or let the autoscaler add nodes"];
-        job.ledger.up_to_you(Key::DesiredSize, reason, task);
+        job.ledger
+            .warn_of_manual_task(Key::DesiredSize, reason, task);
     }
     Output::yaml(job.header("Apply: kubectl apply -f FILE"), vec![file])
 }
@@ -155,11 +156,11 @@ fn os_family(os: Os) -> &'static str {
 fn managed_configuration(job: &mut ExportJob) -> Table {
     // The planner recorded these fields as delivered in user data, which this group does not have.
     let lost_fields = remove_user_data_routes(job);
-    job.report_needed_rights();
+    job.warn_of_iam_to_add_by_hand();
 
     let mut configuration = Table::new();
     if !job.is_fragment() {
-        job.put_rows(&mut configuration, &CONFIGURATION);
+        job.put_simple_keys(&mut configuration, &CONFIGURATION);
         put_required_keys(job, &mut configuration);
         check_managed_machine(job);
     }
@@ -176,13 +177,13 @@ fn managed_configuration(job: &mut ExportJob) -> Table {
 fn self_managed_configuration(job: &mut ExportJob) -> Table {
     let creates_the_role = !job.is_fragment() && job.preset.group.role.is_none();
     // `added_policies` records the policies as attached. It has to run first, or
-    // `report_needed_rights` would tell the operator to attach them by hand.
+    // `warn_of_iam_to_add_by_hand` would tell the operator to attach them by hand.
     let policies = if creates_the_role {
         job.added_policies(POLICIES)
     } else {
         Vec::new()
     };
-    job.report_needed_rights();
+    job.warn_of_iam_to_add_by_hand();
 
     let mut configuration = Table::new();
     if !job.is_fragment() {
@@ -196,7 +197,7 @@ fn self_managed_configuration(job: &mut ExportJob) -> Table {
 /// Writes the keys of a self-managed group that only a whole InstanceGroup has, such as its subnets
 /// and its AMI. `policies` are the names or ARNs of the IAM policies to attach to its role.
 fn put_group_keys(job: &mut ExportJob, configuration: &mut Table, policies: &[String]) {
-    job.put_rows(configuration, &CONFIGURATION);
+    job.put_simple_keys(configuration, &CONFIGURATION);
     put_required_keys(job, configuration);
     let arns: Value = policies
         .iter()
@@ -232,7 +233,7 @@ fn instance_group(job: &mut ExportJob, configuration: Table) -> Table {
     put(&mut file, "spec.strategy.type", strategy);
 
     let mut spec = Table::new();
-    job.put_rows(&mut spec, &SPEC);
+    job.put_simple_keys(&mut spec, &SPEC);
     put(&mut spec, "configuration", configuration);
     put(&mut file, &format!("spec.{provisioner}"), spec);
     file
@@ -259,7 +260,7 @@ fn put_required_keys(job: &mut ExportJob, configuration: &mut Table) {
         job.put_field(configuration, &CONFIGURATION, field, value);
     }
     job.ledger
-        .carried(Key::ClusterSecurityGroup, keys::SECURITY_GROUPS);
+        .record_exported(Key::ClusterSecurityGroup, keys::SECURITY_GROUPS);
 
     job.warn_that_subnets_decide_public_ips();
     job.leave_role_mapping_to_the_tool(
@@ -293,12 +294,13 @@ fn put_machine(job: &mut ExportJob, configuration: &mut Table) {
     }
     // The capacity type is exported even if no mixed instances policy was written, because a group
     // without that policy is on-demand.
-    job.ledger.carried(Key::CapacityType, keys::MIXED_INSTANCES);
+    job.ledger
+        .record_exported(Key::CapacityType, keys::MIXED_INSTANCES);
 
     if let Some(role) = group.role.as_deref().map(ids::role_name) {
         let reason = "to use an existing role, instance-manager also needs its instance profile; the export assumes that the profile has the same name as the role";
         let task = format!("make sure that the role's instance profile is named {role}");
-        job.ledger.up_to_you(Key::Role, reason, task);
+        job.ledger.warn_of_manual_task(Key::Role, reason, task);
     }
     if group.kms_key.is_some() {
         let reason = "instance-manager has no setting for the KMS key of a volume";
@@ -331,10 +333,10 @@ fn image_value(job: &mut ExportJob) -> String {
 
     // Without an AMI id, the fields that describe the AMI decide which look-up is written. Two of
     // them also get a note, because instance-manager makes those choices itself.
-    job.image_fields_carried(keys::IMAGE_KEY);
-    for key in job.given([Key::Variant, Key::Architecture]) {
+    job.record_image_fields_carried(keys::IMAGE_KEY);
+    for key in job.keys_set_by_preset([Key::Variant, Key::Architecture]) {
         let reason = "instance-manager itself picks the standard AMI that fits the instance type";
-        job.ledger.unused(key, reason);
+        job.ledger.note_unused(key, reason);
     }
     if let Some(lookup) = image_lookup(job.preset) {
         return lookup;
@@ -342,7 +344,7 @@ fn image_value(job: &mut ExportJob) -> String {
 
     let need = "instance-manager cannot look up the AMI for this OS, variant and release";
     let help = one_of![Remedy::SetIt, Remedy::export_to([Target::Terraform])];
-    job.ledger.missing(Key::AmiId, need, help);
+    job.ledger.report_missing(Key::AmiId, need, help);
     format!("<{}>", Key::AmiId)
 }
 
@@ -354,7 +356,7 @@ fn image_lookup(preset: &Preset) -> Option<String> {
     let is_standard = image.variant == Variant::Standard;
     let is_core_2019 = image.release == Some(Release::Core2019);
 
-    match (image.os, &image.pinned) {
+    match (image.os, &image.pinned_build) {
         (Os::Al2 | Os::Bottlerocket, None) if is_standard => Some("latest".to_owned()),
         (Os::Windows, None) if is_core_2019 => Some("latest".to_owned()),
         (Os::Bottlerocket, Some(pinned)) if is_standard => Some(format!("ssm://{}", pinned.name)),
@@ -415,7 +417,7 @@ fn put_user_data_stages(job: &mut ExportJob, configuration: &mut Table) {
         job,
         "nodesmith-config",
         config_stage,
-        plan.config.clone(),
+        plan.config_text.clone(),
     ));
     put_unless_empty(configuration, STAGE_LIST, stages);
 }
@@ -424,7 +426,7 @@ fn put_user_data_stages(job: &mut ExportJob, configuration: &mut Table) {
 /// instance-manager's own commands follow the script in the same shell, and some of them fail even
 /// on a healthy node.
 fn errexit_reset(script: &Text, os: Os) -> Text {
-    let leaves_errexit_on = isolation::sets_errexit(&literal(script));
+    let leaves_errexit_on = isolation::sets_errexit(&render_without_variables(script));
     // Windows runs PowerShell, and Bottlerocket's user data holds only settings.
     let runs_in_bash = os.has_cloud_init();
     let line = if runs_in_bash && leaves_errexit_on {
@@ -432,7 +434,7 @@ fn errexit_reset(script: &Text, os: Os) -> Text {
     } else {
         ""
     };
-    Text::from(line).scaffolding("Reset of set -e after your script")
+    Text::from(line).tagged_as_scaffolding("Reset of set -e after your script")
 }
 
 /// Returns one item for the list of user data stages, or `None` if `text` is empty.
@@ -450,11 +452,11 @@ fn check_managed_machine(job: &mut ExportJob) {
     job.require(Key::Role, group.role.as_deref());
     job.refuse_role_without_arn();
     job.refuse_partial_release();
-    job.image_fields_carried("amiType and releaseVersion");
+    job.record_image_fields_carried("amiType and releaseVersion");
 
     // On-demand capacity is the default, so it counts as exported although no key holds it.
     job.ledger
-        .carried(Key::CapacityType, "instance-manager's default");
+        .record_exported(Key::CapacityType, "instance-manager's default");
     // A managed group has one `instanceType`, and no key for Spot.
     if group.instance_types.len() > 1 {
         refuse_value_in_managed_group(job, Key::InstanceTypes);
@@ -468,13 +470,13 @@ fn check_managed_machine(job: &mut ExportJob) {
 
     let reason = "instance-manager cannot set disk encryption or IMDS options for a managed node group, so EKS's defaults apply";
     let task = "turn on EBS encryption and IMDSv2 by default in the account";
-    job.ledger.up_to_you(Key::AmiMode, reason, task);
+    job.ledger.warn_of_manual_task(Key::AmiMode, reason, task);
 }
 
 /// If the preset sets the field `key`, reports an error that a managed group does not support its
 /// value. The caller has already decided that the value is unsupported.
 fn refuse_value_in_managed_group(job: &mut ExportJob, key: Key) {
-    if job.is_given(key) {
+    if job.is_set_by_preset(key) {
         let reason = message![
             "instance-manager's managed node groups do not support this value of ",
             key
@@ -487,7 +489,7 @@ fn refuse_value_in_managed_group(job: &mut ExportJob, key: Key) {
 /// has recorded them as exported, so this also removes those records (routes) from the ledger.
 /// Labels are not lost, because the group has a key for them.
 fn remove_user_data_routes(job: &mut ExportJob) -> Vec<Key> {
-    let routes = &mut job.ledger.routes;
+    let routes = &mut job.ledger.field_fates;
     let carried = routes.extract_if(.., |route| route.fate == Fate::Carried);
     let mut lost_fields: Vec<Key> = carried.map(|route| route.key).collect();
 
@@ -504,11 +506,11 @@ fn remove_user_data_routes(job: &mut ExportJob) -> Vec<Key> {
 /// sets both labels and max pods has two entries, and the entry for max pods remains.
 fn restore_label_routes(job: &mut ExportJob, lost_fields: &mut Vec<Key>) {
     let label_paths = job.plan.kubelet_sources.of_flag(LABELS);
-    let label_fields: BTreeSet<Key> = label_paths.iter().filter_map(Key::holding).collect();
+    let label_fields: BTreeSet<Key> = label_paths.iter().filter_map(Key::containing).collect();
     for field in label_fields {
         if let Some(position) = lost_fields.iter().position(|lost| *lost == field) {
             lost_fields.remove(position);
-            job.ledger.carried(field, NODE_LABELS);
+            job.ledger.record_exported(field, NODE_LABELS);
         }
     }
 }
@@ -530,7 +532,7 @@ fn refuse_lost_fields(job: &mut ExportJob, lost_fields: Vec<Key>) {
         }
     }
     for key in COMMAND_OPTIONS {
-        job.ledger.route(
+        job.ledger.record_fate(
             key,
             Fate::NotNeeded,
             "instance-manager's managed node groups run no commands",

@@ -37,14 +37,14 @@ pub struct ExportJob<'a> {
     /// The addresses of the Terraform variables and data sources that a fragment refers to.
     pub outside_references: Vec<String>,
     /// The oldest version of the tool that has all the keys written so far, if any key needs one.
-    pub version_for_keys: Option<MajorMinor>,
+    pub min_tool_version_for_keys: Option<MajorMinor>,
 }
 
 /// Renders `text` for a target that has no variables. A value that the tool would have to fill in
 /// is written as a placeholder such as `<cluster.endpoint>`. An error has already been reported for
 /// any such value.
-pub fn literal(text: &Text) -> String {
-    text.fill(|hole: &Hole| format!("<{}>", hole.key()))
+pub fn render_without_variables(text: &Text) -> String {
+    text.fill(|hole: &Hole| format!("<{}>", hole.preset_field()))
 }
 
 /// Returns true if `line` starts like one of the fixed lines that nodesmith writes in the comment
@@ -56,7 +56,7 @@ pub fn is_header_line(line: &str) -> bool {
 }
 
 /// Returns the error for a field that this tool cannot express, but plain Terraform can.
-pub fn needs_plain_terraform(key: Key, reason: impl Into<Message>) -> Finding {
+pub fn plain_terraform_only_error(key: Key, reason: impl Into<Message>) -> Finding {
     Finding::error(Rule::Unsupported, reason)
         .help(Remedy::export_to([Target::Terraform]))
         .at_key(key)
@@ -76,7 +76,7 @@ impl<'a> ExportJob<'a> {
             ledger,
             embedded_texts: Vec::new(),
             outside_references: Vec::new(),
-            version_for_keys: None,
+            min_tool_version_for_keys: None,
         }
     }
 
@@ -84,7 +84,7 @@ impl<'a> ExportJob<'a> {
     /// The text is also queued in `embedded_texts`, so calls must be in the order of the output
     /// file.
     pub fn embed(&mut self, text: Text) -> Option<String> {
-        let value = literal(&text);
+        let value = render_without_variables(&text);
         if value.is_empty() {
             return None;
         }
@@ -94,7 +94,7 @@ impl<'a> ExportJob<'a> {
 
     /// Returns true if the export is only some keys, to paste into an existing node group.
     pub fn is_fragment(&self) -> bool {
-        self.preset.export.fragment
+        self.preset.export.is_fragment
     }
 
     /// Returns the planned scripts and settings, combined into one launch template's user data.
@@ -103,20 +103,22 @@ impl<'a> ExportJob<'a> {
     }
 
     /// Records that each of the preset's fields `keys` was written to `destination` in the export.
-    pub fn all_carried(&mut self, keys: &[Key], destination: &str) {
+    pub fn record_all_carried(&mut self, keys: &[Key], destination: &str) {
         for &key in keys {
-            self.ledger.carried(key, destination);
+            self.ledger.record_exported(key, destination);
         }
     }
 
     /// Says whether the preset sets this field.
-    pub fn is_given(&self, key: Key) -> bool {
+    pub fn is_set_by_preset(&self, key: Key) -> bool {
         self.preset.given_fields.contains(&key)
     }
 
     /// Returns those of `keys` that the preset sets.
-    pub fn given<const N: usize>(&self, keys: [Key; N]) -> Vec<Key> {
-        keys.into_iter().filter(|key| self.is_given(*key)).collect()
+    pub fn keys_set_by_preset<const N: usize>(&self, keys: [Key; N]) -> Vec<Key> {
+        keys.into_iter()
+            .filter(|key| self.is_set_by_preset(*key))
+            .collect()
     }
 
     /// Returns `value`, which is the content of the preset's required field `key`. If `value` is
@@ -132,7 +134,7 @@ impl<'a> ExportJob<'a> {
         } else {
             Remedy::SetIt.into()
         };
-        self.ledger.missing(
+        self.ledger.report_missing(
             key,
             format!("the {} export needs it", self.delivery.target),
             help,
@@ -145,18 +147,18 @@ impl<'a> ExportJob<'a> {
     /// that is set gets a note.
     pub fn use_given_ami_id(&mut self, destination: &str) -> Option<&'a str> {
         let id = self.preset.group.ami_id.as_deref()?;
-        self.ledger.carried(Key::AmiId, destination);
+        self.ledger.record_exported(Key::AmiId, destination);
 
-        for key in self.given(IMAGE_FIELDS) {
+        for key in self.keys_set_by_preset(IMAGE_FIELDS) {
             // A field that already has a record is used elsewhere in the export, or was refused.
-            if !self.ledger.has_route(key) {
+            if !self.ledger.has_fate_for(key) {
                 let reason = message![
                     Key::AmiId,
                     " picks the AMI, so ",
                     key,
                     " is used only for checks"
                 ];
-                self.ledger.unused(key, reason);
+                self.ledger.note_unused(key, reason);
             }
         }
         Some(id)
@@ -164,8 +166,8 @@ impl<'a> ExportJob<'a> {
 
     /// Records that the preset's AMI release, OS release, variant and architecture take effect
     /// through `destination` in the export.
-    pub fn image_fields_carried(&mut self, destination: &str) {
-        self.all_carried(&IMAGE_FIELDS, destination);
+    pub fn record_image_fields_carried(&mut self, destination: &str) {
+        self.record_all_carried(&IMAGE_FIELDS, destination);
     }
 
     /// Reports an error if the preset pins only part of an AMI release version, such as `1.44.0`
@@ -209,16 +211,18 @@ impl<'a> ExportJob<'a> {
     pub fn needed_version(&mut self) -> Option<ToolVersion> {
         let target = self.delivery.target;
         // `for_image` is `None` if the oldest version that nodesmith supports has this AMI.
-        let for_image = ToolVersion::for_image(target, &self.preset.image());
+        let for_image = ToolVersion::first_supporting_image(target, &self.preset.image());
         let mut needed = for_image.or(ToolVersion::oldest(target))?;
-        if let Some(numbers) = self.version_for_keys {
+        if let Some(numbers) = self.min_tool_version_for_keys {
             // The keys that were written give only a major and a minor number, without the tool's
             // name.
             let for_keys = needed.with_numbers(numbers);
             needed = needed.later(for_keys);
         }
 
-        for (setting, version) in ToolVersion::for_settings(target, &self.os_settings()) {
+        for (setting, version) in
+            ToolVersion::first_keeping_each_setting(target, &self.os_settings())
+        {
             self.note_that_older_versions_ignore(setting, version);
             needed = needed.later(version);
         }
@@ -239,7 +243,7 @@ impl<'a> ExportJob<'a> {
     /// Returns the NodeConfig or Bottlerocket settings that the node ends up with. On Bottlerocket
     /// that includes the ones that the tool derives from its own kubelet keys.
     fn os_settings(&self) -> json::Table {
-        let mut settings = self.plan.settings.clone();
+        let mut settings = self.plan.config_data.clone();
         if self.preset.os != Os::Bottlerocket {
             return settings;
         }
@@ -269,6 +273,6 @@ impl<'a> ExportJob<'a> {
         }
         lines.push(usage.to_owned());
         // HCL has the same `#` comments as YAML.
-        yaml::comment(&lines.join("\n"))
+        yaml::comment_lines(&lines.join("\n"))
     }
 }

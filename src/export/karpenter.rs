@@ -69,7 +69,7 @@ fn delivery_in_a_custom_family(preset: &Preset) -> Result<Delivery, Finding> {
     }
     Ok(Delivery {
         // Karpenter does not rewrite this user data, so it drops no Bottlerocket setting.
-        passes_setting: |_| true,
+        passes_bottlerocket_setting: |_| true,
         ..bootstrapped_by_user_data(preset)
     })
 }
@@ -78,22 +78,22 @@ fn delivery_in_a_custom_family(preset: &Preset) -> Result<Delivery, Finding> {
 /// AMI family but `Custom`.
 fn bootstrapped_by_karpenter(preset: &Preset) -> Delivery {
     // Karpenter passes these flags to the kubelet, so the user data need not repeat them.
-    let carriers = flags_that_karpenter_holds(preset.os)
+    let kubelet_setting_carriers = flags_that_karpenter_holds(preset.os)
         .into_iter()
-        .map(|(flag, holder)| (flag, Carrier::Field(holder)))
+        .map(|(flag, holder)| (flag, Carrier::ToolField(holder)))
         .collect();
     Delivery {
-        caller: Caller::EksOrTool(Actor::Tool("Karpenter")),
-        slots: Slots {
+        bootstrap_caller: Caller::EksOrTool(Actor::Tool("Karpenter")),
+        tool_key_names: Slots {
             script: USER_DATA,
             call: USER_DATA,
             config: USER_DATA,
         },
-        part_support: PartSupport::Unencoded,
-        carriers,
+        mime_part_support: PartSupport::UnencodedOnly,
+        kubelet_setting_carriers,
         raid0_field: Some("spec.instanceStorePolicy"),
         // Karpenter rebuilds Bottlerocket's `settings.kubernetes`, and loses keys it does not know.
-        passes_setting: |key| !DROPPED_BY_KARPENTER.contains(&key),
+        passes_bottlerocket_setting: |key| !DROPPED_BY_KARPENTER.contains(&key),
         startup_taint: None,
         // Karpenter's nodes are never in a managed node group, whatever the preset's AMI mode.
         ..Delivery::raw(Target::Karpenter, AmiMode::SelfManaged)
@@ -110,14 +110,14 @@ fn bootstrapped_by_user_data(preset: &Preset) -> Delivery {
         effect: TaintEffect::NoExecute,
     };
     // These flags go both into Karpenter's objects, from which it plans, and into the user data.
-    let carriers = flags_that_karpenter_holds(preset.os)
+    let kubelet_setting_carriers = flags_that_karpenter_holds(preset.os)
         .into_iter()
-        .map(|(flag, holder)| (flag, Carrier::FieldAndNode(holder)))
+        .map(|(flag, holder)| (flag, Carrier::ToolFieldAndUserData(holder)))
         .collect();
     Delivery {
-        caller: Caller::OurScript,
-        part_support: PartSupport::Any,
-        carriers,
+        bootstrap_caller: Caller::OurScript,
+        mime_part_support: PartSupport::Any,
+        kubelet_setting_carriers,
         startup_taint: Some(unregistered),
         ..bootstrapped_by_karpenter(preset)
     }
@@ -142,13 +142,13 @@ fn flags_that_karpenter_holds(os: Os) -> Vec<(&'static str, &'static str)> {
 /// Writes an EC2NodeClass and a NodePool, or only keys of the class if a fragment is asked for.
 fn write(job: &mut ExportJob) -> Output {
     // Karpenter creates no IAM role, so the operator has to grant any permissions by hand.
-    job.report_needed_rights();
+    job.warn_of_iam_to_add_by_hand();
     let mut class = Table::new();
     // nodesmith bootstraps the node only when the class has `amiFamily: Custom`.
-    if job.delivery.caller.is_ours() {
+    if job.delivery.bootstrap_caller.is_nodesmith() {
         let reason = "the EC2NodeClass has amiFamily Custom, so Karpenter adds no bootstrap, and the exported user data joins the node to the cluster";
         let help = "export again whenever the NodePool's labels, taints or kubelet settings change";
-        job.advise(Key::Os, reason, help);
+        job.add_advice_note(Key::Os, reason, help);
         put(&mut class, keys::AMI_FAMILY, "Custom");
     }
 
@@ -177,8 +177,11 @@ fn write_fragment(job: &mut ExportJob, mut class: Table) -> Output {
                 key,
                 " from the NodePool, and a fragment holds only keys of the EC2NodeClass"
             ];
-            job.ledger
-                .up_to_you(key, reason, "set them under spec.template in your NodePool");
+            job.ledger.warn_of_manual_task(
+                key,
+                reason,
+                "set them under spec.template in your NodePool",
+            );
         }
     }
 
@@ -188,7 +191,7 @@ fn write_fragment(job: &mut ExportJob, mut class: Table) -> Output {
 
 /// Completes `class` as the spec of an EC2NodeClass, and writes it together with a NodePool.
 fn write_class_and_pool(job: &mut ExportJob, mut class: Table) -> Output {
-    job.put_rows(&mut class, &CLASS);
+    job.put_simple_keys(&mut class, &CLASS);
     put_image(job, &mut class);
     put_role_and_network(job, &mut class);
     refuse_reserved_tags(job);
@@ -218,7 +221,7 @@ fn kubernetes_object(api_version: &str, kind: &str, name: &str, spec: Table) -> 
 /// Tells the wizard's preview which preset fields produced a YAML entry, in the cases where the
 /// entry's name is not enough to tell. Returns `None` for other entries, which use the general
 /// rules.
-pub fn special_meaning(job: &ExportJob, entry: EntryContext) -> Option<Meaning> {
+pub fn special_entry_preview(job: &ExportJob, entry: EntryContext) -> Option<Meaning> {
     let preset = job.preset;
     let Preset { cluster, group, .. } = preset;
     // A fragment has no `spec` around its keys, whereas a whole object does.
@@ -239,9 +242,9 @@ pub fn special_meaning(job: &ExportJob, entry: EntryContext) -> Option<Meaning> 
         }
         // The `kubelet` line itself has no field. Each setting under it is linked separately.
         [CLASS_KUBELET] => Some(Meaning::of_fields(preset, &[])),
-        [CLASS_KUBELET, setting] => {
-            Some(Meaning::Value(job.plan.kubelet_sources.of_config(setting)))
-        }
+        [CLASS_KUBELET, setting] => Some(Meaning::ValueOfFields(
+            job.plan.kubelet_sources.of_config(setting),
+        )),
         [.., keys::REQUIREMENTS, _] => {
             // The NodePool's requirements are always written in the same order, so the position
             // tells which one this is.
@@ -258,7 +261,7 @@ fn put_image(job: &mut ExportJob, class: &mut Table) {
     // The NodePool uses the architecture even with an AMI id. Recording that first keeps
     // `use_given_ami_id` from reporting the field as unused.
     job.ledger
-        .carried(Key::Architecture, "the NodePool's requirements");
+        .record_exported(Key::Architecture, "the NodePool's requirements");
 
     let term = if let Some(id) = job.use_given_ami_id(keys::AMI_TERMS) {
         json!({"id": id})
@@ -270,7 +273,7 @@ fn put_image(job: &mut ExportJob, class: &mut Table) {
 
     // With an AMI id, `use_given_ami_id` has already marked the release and variant as unused.
     if job.preset.group.ami_id.is_none() {
-        job.image_fields_carried(keys::AMI_TERMS);
+        job.record_image_fields_carried(keys::AMI_TERMS);
     }
     // Only an alias, such as `al2023@latest`, tells Karpenter the family.
     let implies_the_family = term.get("alias").is_some();
@@ -287,15 +290,15 @@ fn put_image(job: &mut ExportJob, class: &mut Table) {
 fn alias_term(job: &mut ExportJob) -> Value {
     let image = job.preset.image();
     // Karpenter's Windows aliases support only `@latest`.
-    if image.pinned.is_none() && image.os != Os::Windows {
+    if image.pinned_build.is_none() && image.os != Os::Windows {
         let fact = "the AMI alias ends in @latest, so Karpenter replaces every node whenever AWS releases a new AMI";
         let help = message!["pin a release with ", Key::AmiRelease];
-        job.advise(Key::AmiRelease, fact, help);
+        job.add_advice_note(Key::AmiRelease, fact, help);
     }
 
     let family = image.karpenter_family().to_lowercase();
     let version = image
-        .pinned
+        .pinned_build
         .as_ref()
         .map_or("latest", |release| &release.name);
     json!({"alias": format!("{family}@{version}")})
@@ -309,7 +312,7 @@ fn ssm_parameter_term(job: &mut ExportJob) -> Value {
         .kubernetes
         .map(|version| version.to_string());
     let version = job.require(Key::Kubernetes, version.as_deref());
-    job.ledger.carried(Key::Kubernetes, keys::AMI_TERMS);
+    job.ledger.record_exported(Key::Kubernetes, keys::AMI_TERMS);
     json!({"ssmParameter": job.ami_parameter(&version)})
 }
 
@@ -332,9 +335,9 @@ fn put_role_and_network(job: &mut ExportJob, class: &mut Table) {
     job.put_field(class, &CLASS, Key::Subnets, subnets);
     job.put_field(class, &CLASS, Key::SecurityGroups, security_groups);
     job.ledger
-        .carried(Key::ClusterSecurityGroup, keys::SECURITY_GROUP_TERMS);
+        .record_exported(Key::ClusterSecurityGroup, keys::SECURITY_GROUP_TERMS);
     if needs_cluster_name {
-        job.ledger.carried(
+        job.ledger.record_exported(
             Key::ClusterName,
             "the EC2NodeClass's role name and selector tags",
         );
@@ -344,13 +347,14 @@ fn put_role_and_network(job: &mut ExportJob, class: &mut Table) {
 
 /// Warns that Karpenter creates no access entry, if the preset sets the field for one.
 fn warn_of_unwritten_access_entry(job: &mut ExportJob) {
-    if job.is_given(Key::AccessEntry) {
+    if job.is_set_by_preset(Key::AccessEntry) {
         let reason = "Karpenter does not create an access entry for the node role";
         let task = format!(
             "give the node role an access entry of type {}",
             job.preset.os.access_entry_type()
         );
-        job.ledger.up_to_you(Key::AccessEntry, reason, task);
+        job.ledger
+            .warn_of_manual_task(Key::AccessEntry, reason, task);
     }
 }
 
@@ -367,7 +371,7 @@ fn role_name(job: &mut ExportJob, cluster_name: &str) -> String {
         ", the name from Karpenter's installation guide"
     ];
     let task = message!["if your role has another name, set ", Key::Role];
-    job.ledger.up_to_you(Key::Role, reason, task);
+    job.ledger.warn_of_manual_task(Key::Role, reason, task);
     format!("KarpenterNodeRole-{cluster_name}")
 }
 
@@ -384,7 +388,7 @@ fn subnet_terms(job: &mut ExportJob, cluster_name: &str) -> Vec<Value> {
         cluster_name_for_messages(job.preset)
     ];
     let task = message!["add that tag to your subnets, or set ", Key::Subnets];
-    job.ledger.up_to_you(Key::Subnets, reason, task);
+    job.ledger.warn_of_manual_task(Key::Subnets, reason, task);
     vec![json!({"tags": {"karpenter.sh/discovery": cluster_name}})]
 }
 
@@ -443,7 +447,7 @@ fn refuse_reserved_tags(job: &mut ExportJob) {
 /// Reports an error for each label of the preset that Karpenter does not allow in a NodePool.
 fn refuse_reserved_labels(job: &mut ExportJob) {
     for key in job.plan.tool_settings.labels.keys() {
-        let is_reserved = label::is_under(key, &["karpenter.sh", "karpenter.k8s.aws"])
+        let is_reserved = label::has_prefix_in_domains(key, &["karpenter.sh", "karpenter.k8s.aws"])
             || key == "kubernetes.io/hostname";
         if !is_reserved {
             continue;
@@ -463,7 +467,7 @@ fn refuse_reserved_labels(job: &mut ExportJob) {
 fn put_node_keys(job: &mut ExportJob, class: &mut Table) {
     let plan = job.plan;
     let os = job.preset.os;
-    let karpenter_bootstraps = !job.delivery.caller.is_ours();
+    let karpenter_bootstraps = !job.delivery.bootstrap_caller.is_nodesmith();
     // Karpenter can set up local disks only as RAID 0. Any other layout is left to the user data.
     if job.preset.bootstrap.local_storage == Some(LocalStorage::Raid0) {
         put(class, INSTANCE_STORE_POLICY, "RAID0");
@@ -498,7 +502,7 @@ fn check_eviction_signals(job: &mut ExportJob) {
     };
     // The eviction settings may come from the kubelet's flags, its config, or Bottlerocket's raw
     // settings. The error points at the first of these fields that the preset sets.
-    let given = job.given([Key::KubeletArgs, Key::KubeletConfig]);
+    let given = job.keys_set_by_preset([Key::KubeletArgs, Key::KubeletConfig]);
     let key = given.first().copied().unwrap_or(Key::Bottlerocket);
     job.ledger.refuse(
         key,
@@ -538,7 +542,7 @@ fn signals_in<'a>(config: &'a Table, setting: &str) -> impl Iterator<Item = &'a 
 fn architectures(preset: &Preset) -> BTreeSet<&'static str> {
     let of_types = preset
         .group
-        .instances()
+        .known_instance_types()
         .filter_map(|instance| instance.architecture);
     of_types
         .chain([preset.image().architecture])
@@ -561,15 +565,15 @@ fn pool_spec(job: &mut ExportJob, class_name: &str) -> Table {
         requirements(job.preset),
     );
     put_unless_empty(&mut pool, "template.spec.taints", taints);
-    job.all_carried(
+    job.record_all_carried(
         &[Key::CapacityType, Key::InstanceTypes],
         "the NodePool's requirements",
     );
 
-    for key in job.given([Key::MinSize, Key::DesiredSize, Key::MaxSize]) {
+    for key in job.keys_set_by_preset([Key::MinSize, Key::DesiredSize, Key::MaxSize]) {
         let reason = "Karpenter has no minimum, desired or maximum number of nodes: it launches what pending pods need";
         let task = "to cap the pool, set spec.limits on the NodePool";
-        job.ledger.up_to_you(key, reason, task);
+        job.ledger.warn_of_manual_task(key, reason, task);
     }
     pool
 }

@@ -16,17 +16,17 @@ impl Export {
             Target::Karpenter => Manager::Karpenter,
             Target::InstanceManager => Manager::InstanceGroup { is_managed },
             Target::Cloudposse => Manager::Cloudposse,
-            Target::Cloudformation if is_managed => Manager::EksStack,
+            Target::Cloudformation if is_managed => Manager::EksViaCloudFormation,
             // A single instance has no update policy: CloudFormation replaces it when its launch
             // template changes.
-            Target::Cloudformation if stack.is_single_instance => Manager::ReplacingStack,
+            Target::Cloudformation if stack.is_single_instance => Manager::CloudFormationReplacing,
             Target::Cloudformation => match stack.update {
-                Update::Rolling | Update::InstanceRefresh => Manager::RollingStack,
-                Update::Replacing => Manager::ReplacingStack,
+                Update::Rolling | Update::InstanceRefresh => Manager::CloudFormationRolling,
+                Update::Replacing => Manager::CloudFormationReplacing,
                 Update::None => Manager::AutoScaling,
             },
             // With raw user data or Terraform, AWS itself updates the group.
-            _ if is_managed => Manager::Eks,
+            _ if is_managed => Manager::EksApi,
             _ => Manager::AutoScaling,
         }
     }

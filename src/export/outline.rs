@@ -13,7 +13,7 @@ pub(super) use meaning::{EntryContext, Meaning};
 
 use super::job::ExportJob;
 use super::output::Output;
-use super::{Body, Bootstrapper, CallAuthor, Export, sketch_and_extract};
+use super::{Body, Bootstrapper, CallAuthor, Export, export_unlinted_and_extract};
 use crate::finding::KeyPath;
 use crate::plan::Hole;
 use crate::preset::{self, Document, Preset};
@@ -28,9 +28,9 @@ pub struct ExportOutline {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum OutlineLine {
     /// A line of the tool's file or of the envelope, shown as it is.
-    Frame(String),
+    ToolSyntax(String),
     /// A line that the operator typed, or that holds a value that they set.
-    Typed {
+    FromOperator {
         /// The line, indented as it is in the export.
         text: String,
         /// The field, recipe, block or element that it comes from. It may point into a field, as
@@ -66,7 +66,7 @@ pub enum OutlineLine {
 /// `earlier` is the preset before the latest keystroke, and is given while a script is being typed.
 /// Whether a script needs `pipefail` is then copied from `earlier`, to save parsing the script. The
 /// answer may be out of date, which is acceptable in a preview.
-pub fn sketch_with_outline(
+pub fn export_unlinted_with_outline(
     document: &Document,
     earlier: Option<&Preset>,
 ) -> (Export, ExportOutline) {
@@ -75,7 +75,7 @@ pub fn sketch_with_outline(
         preset.commands.assume_pipefail_as_in(&earlier.commands);
     }
 
-    sketch_and_extract(
+    export_unlinted_and_extract(
         (preset, findings),
         Bootstrapper::AsInAWholeExport,
         CallAuthor::Export,
@@ -90,7 +90,7 @@ fn outline_of(output: Output, job: ExportJob) -> ExportOutline {
     let expressions = &job.plan.expressions;
     let is_hcl = matches!(output.body, Body::Hcl(_));
 
-    let marked = origins::mark(output, job);
+    let marked = origins::text_with_origins(output, job);
     let show_later_value = |hole: &Hole| origins::hole_as_shown(hole, preset);
     ExportOutline {
         lines: page::lines(&marked, &show_later_value, expressions, is_hcl),

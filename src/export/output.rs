@@ -29,7 +29,7 @@ pub enum Body {
 impl Output {
     /// Returns the finished text of the export. While it is built, each Terraform expression from
     /// the preset, such as `var.size`, is a placeholder word. This puts the code back in its place.
-    pub fn restored_text(&self, expressions: &Expressions) -> String {
+    pub fn text_with_code_restored(&self, expressions: &Expressions) -> String {
         let Body::Hcl(parts) = &self.body else {
             return expressions.restore_in_template(&self.text);
         };
@@ -88,7 +88,7 @@ impl Body {
             Self::Raw => Vec::new(),
             Self::Hcl(parts) => parts,
             Self::Yaml(documents) => {
-                let parts: Vec<_> = documents.iter().map(yaml::parts).collect();
+                let parts: Vec<_> = documents.iter().map(yaml::write_grouped_by_key).collect();
                 parts.join(&EntryPart::Line(DOCUMENT_BREAK.to_owned()))
             }
         }

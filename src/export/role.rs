@@ -32,21 +32,25 @@ impl ExportJob<'_> {
     /// Returns all managed IAM policies for the node role: the standard ones by name, and then the
     /// preset's by name or ARN. Records that the preset's policies are written to `destination`.
     pub fn managed_policies(&mut self, destination: &str) -> Vec<String> {
-        self.ledger.carried(Key::Policies, destination);
-        policies::all(self.preset)
+        self.ledger.record_exported(Key::Policies, destination);
+        policies::required_and_added(self.preset)
     }
 
     /// Returns the preset's IAM policies, without the standard ones that every node role gets.
     /// Records that they are written to `destination` in the export.
     pub fn added_policies(&mut self, destination: &str) -> Vec<String> {
-        self.ledger.carried(Key::Policies, destination);
+        self.ledger.record_exported(Key::Policies, destination);
         policies::added(self.preset)
     }
 
     /// Returns the IAM statements that let a node read the S3 objects and SSM parameters that the
     /// preset fetches at boot, with one statement for each action.
-    pub fn read_grants(&self, partition: &str) -> Vec<Grant> {
-        let rights = self.preset.rights().into_iter().map(|(_, right)| right);
+    pub fn grants_for_boot_downloads(&self, partition: &str) -> Vec<Grant> {
+        let rights = self
+            .preset
+            .needed_iam_permissions()
+            .into_iter()
+            .map(|(_, right)| right);
         let distinct: BTreeSet<Right> = rights.collect();
         let sorted = Vec::from_iter(distinct);
 
@@ -70,7 +74,7 @@ impl ExportJob<'_> {
         let mut grants = Vec::new();
         if self.preset.cluster.is_ipv6() {
             self.ledger
-                .carried(Key::IpFamily, "the node role's IAM policy for the VPC CNI");
+                .record_exported(Key::IpFamily, "the node role's IAM policy for the VPC CNI");
             grants.push(Grant {
                 actions: IPV6_CNI_ACTIONS.to_vec(),
                 arns: vec!["*".to_owned()],
@@ -81,34 +85,34 @@ impl ExportJob<'_> {
             });
         }
 
-        grants.extend(self.read_grants(partition));
+        grants.extend(self.grants_for_boot_downloads(partition));
         grants
     }
 
     /// Warns about the IAM policies and permissions that the operator has to add to the node role
     /// by hand. It is for exports that cannot add them.
-    pub fn report_needed_rights(&mut self) {
+    pub fn warn_of_iam_to_add_by_hand(&mut self) {
         // If the ledger has a record for the policies, the export has already attached them.
-        if self.is_given(Key::Policies) && !self.ledger.has_route(Key::Policies) {
+        if self.is_set_by_preset(Key::Policies) && !self.ledger.has_fate_for(Key::Policies) {
             let task = format!(
                 "attach {} to the node role yourself",
                 self.preset.group.policies.join(", ")
             );
-            self.ledger.up_to_you(
+            self.ledger.warn_of_manual_task(
                 Key::Policies,
                 "this export does not create the node role, so it cannot attach IAM policies",
                 task,
             );
         }
 
-        for (path, right) in self.preset.rights() {
+        for (path, right) in self.preset.needed_iam_permissions() {
             let task = format!(
                 "grant the node role {} on {}, and kms:Decrypt if the value is encrypted with your own KMS key",
                 right.action(),
                 right.arn(self.partition())
             );
             let reason = "the node needs IAM permission to read this value at boot, and this export does not create the node role";
-            self.ledger.up_to_you(path, reason, task);
+            self.ledger.warn_of_manual_task(path, reason, task);
         }
     }
 
@@ -121,9 +125,11 @@ impl ExportJob<'_> {
                 "to manage the role's access entry yourself, ",
                 Remedy::export_to([Target::Terraform])
             ];
-            self.ledger.up_to_you(Key::AccessEntry, warning, task);
+            self.ledger
+                .warn_of_manual_task(Key::AccessEntry, warning, task);
         } else {
-            self.ledger.route(Key::AccessEntry, Fate::NotNeeded, detail);
+            self.ledger
+                .record_fate(Key::AccessEntry, Fate::NotNeeded, detail);
         }
     }
 
@@ -137,8 +143,8 @@ impl ExportJob<'_> {
         // EKS creates a managed group's entry itself, but assumes that any custom AMI is Linux.
         let is_custom_windows = *os == Os::Windows && *mode == AmiMode::Custom;
         if mode.is_managed_group() && !is_custom_windows {
-            if self.is_given(Key::AccessEntry) {
-                self.ledger.unused(
+            if self.is_set_by_preset(Key::AccessEntry) {
+                self.ledger.note_unused(
                     Key::AccessEntry,
                     "EKS itself creates the access entry for a managed node group's role",
                 );
@@ -153,7 +159,7 @@ impl ExportJob<'_> {
             self.warn_of_missing_access_entry();
             return false;
         }
-        self.ledger.carried(Key::AccessEntry, destination);
+        self.ledger.record_exported(Key::AccessEntry, destination);
         true
     }
 
@@ -162,7 +168,7 @@ impl ExportJob<'_> {
     fn warn_of_missing_access_entry(&mut self) {
         // Report the warning at the field that turned the entry off. Naming an existing role does
         // so by default.
-        let key = if self.is_given(Key::AccessEntry) {
+        let key = if self.is_set_by_preset(Key::AccessEntry) {
             Key::AccessEntry
         } else {
             Key::Role
@@ -175,6 +181,6 @@ impl ExportJob<'_> {
             " to true"
         ];
         let reason = "the nodes can join only if their IAM role has access to the cluster, and this export creates no access entry";
-        self.ledger.up_to_you(key, reason, task);
+        self.ledger.warn_of_manual_task(key, reason, task);
     }
 }

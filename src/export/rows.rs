@@ -14,12 +14,12 @@ use crate::tools::{KeySection, Tool};
 
 impl ExportJob<'_> {
     /// Writes the simple keys of `section` into `table`. A section is a list of a tool's keys,
-    /// defined in `src/tools`. A key is simple (`WrittenBy::Row`) if its value comes straight from
+    /// defined in `src/tools`. A key is simple (`WrittenBy::KeyTable`) if its value comes straight from
     /// the preset, so that the exporter needs no code for it.
-    pub fn put_rows(&mut self, table: &mut Table, section: &KeySection) {
+    pub fn put_simple_keys(&mut self, table: &mut Table, section: &KeySection) {
         for key in section.keys {
-            if key.writing == WrittenBy::Row {
-                self.put_row(table, section, key);
+            if key.written_by == WrittenBy::KeyTable {
+                self.put_simple_key(table, section, key);
             }
         }
     }
@@ -40,25 +40,26 @@ impl ExportJob<'_> {
         if let Some(value) = key.in_tool_spelling(value.into()) {
             self.put_key(table, key, value);
         }
-        self.ledger.carried(field, section.destination_name(key));
+        self.ledger
+            .record_exported(field, section.explained_name_of(key));
     }
 
     /// Writes the keys that `section` lists as HCL, in a Terraform resource or module call. Keys
     /// that the exporter writes with its own code are skipped. So is the key for the node role: use
-    /// [`Self::set_rows_with_role`] to include it.
-    pub fn set_rows(
+    /// [`Self::set_simple_keys_with_role`] to include it.
+    pub fn set_simple_keys(
         &mut self,
         writer: &mut HclWriter,
         section: &KeySection,
         root: &mut ExportedRoot,
     ) {
         let no_role_arn = None;
-        self.set_rows_with_role(writer, section, root, no_role_arn);
+        self.set_simple_keys_with_role(writer, section, root, no_role_arn);
     }
 
-    /// Writes the keys of `section` as HCL, as [`Self::set_rows`] does. The key for the node role
+    /// Writes the keys of `section` as HCL, as [`Self::set_simple_keys`] does. The key for the node role
     /// is written too, if `role_arn` gives the Terraform expression for its ARN.
-    pub fn set_rows_with_role(
+    pub fn set_simple_keys_with_role(
         &mut self,
         writer: &mut HclWriter,
         section: &KeySection,
@@ -70,9 +71,9 @@ impl ExportJob<'_> {
         let mut table = Table::new();
         let mut expressions = HashMap::new();
         for key in section.keys {
-            if key.writing == WrittenBy::Row {
-                self.put_row(&mut table, section, key);
-            } else if key.writing == WrittenBy::Expression {
+            if key.written_by == WrittenBy::KeyTable {
+                self.put_simple_key(&mut table, section, key);
+            } else if key.written_by == WrittenBy::KeyTableAsExpression {
                 let Some(expression) = self.expression_for_key(section, key, root, role_arn) else {
                     continue;
                 };
@@ -105,7 +106,8 @@ impl ExportJob<'_> {
         }
 
         for field in key.fields() {
-            self.ledger.carried(field, section.destination_name(key));
+            self.ledger
+                .record_exported(field, section.explained_name_of(key));
         }
         root.expression_for(key.field?)
     }
@@ -113,9 +115,9 @@ impl ExportJob<'_> {
     /// Writes the tool's `key`, one of those that `section` lists, into `table` with its value from
     /// the preset. Also records where the preset's field went. A key that does not apply to this
     /// preset is skipped.
-    fn put_row(&mut self, table: &mut Table, section: &KeySection, key: &'static ToolKey) {
+    fn put_simple_key(&mut self, table: &mut Table, section: &KeySection, key: &'static ToolKey) {
         // A key that holds other keys is created empty, and later calls fill it.
-        if let Some(empty_table) = key.empty_table_for(self.preset) {
+        if let Some(empty_table) = key.skeleton_for(self.preset) {
             self.put_key(table, key, empty_table);
         }
         // A key that only holds other keys has no value to write, and no field to record.
@@ -130,7 +132,8 @@ impl ExportJob<'_> {
         if let Some(field) = key.field
             && field.scope() != Scope::Meta
         {
-            self.ledger.carried(field, section.destination_name(key));
+            self.ledger
+                .record_exported(field, section.explained_name_of(key));
         }
     }
 
@@ -141,7 +144,7 @@ impl ExportJob<'_> {
         // its children, so that would be a mistake in the list.
         let is_put = key.put(table, value, self.preset.os);
         debug_assert!(is_put, "no row above `{}` starts its table", key.path);
-        self.version_for_keys = self.version_for_keys.max(key.since);
+        self.min_tool_version_for_keys = self.min_tool_version_for_keys.max(key.since);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::job::ExportJob;
 use crate::eks::{Os, Target, USER_DATA_LIMIT};
-use crate::finding::{Finding, Message, Rule, message, short};
+use crate::finding::{Finding, Message, Rule, message, short_field_name};
 use crate::plan::Text;
 use crate::preset::setup::{FileContent, SetupFile, Work};
 use crate::preset::{EnvValue, Key, Preset};
@@ -28,7 +28,7 @@ pub struct Size {
 pub fn measure(job: &mut ExportJob) -> Size {
     // `plan.call` is a bootstrap call, or its arguments, that goes in a separate key of the tool
     // but still ends up in the node's user data.
-    let whole = job.user_data().then(job.plan.call.clone());
+    let whole = job.user_data().then(job.plan.bootstrap_call.clone());
     // `certain` counts only the bytes that are known now, without the values filled in later.
     let certain = whole.fill(|_| String::new()).len();
 
@@ -40,13 +40,13 @@ pub fn measure(job: &mut ExportJob) -> Size {
         let message = format!(
             "the user data is {certain} bytes, which is over EC2's limit of {USER_DATA_LIMIT}"
         );
-        report_with_largest_pieces(job, Finding::error(Rule::TooLarge, message));
+        report_with_largest_fields(job, Finding::error(Rule::TooLarge, message));
     } else if is_estimate && bytes > NEAR_THE_LIMIT {
         // An estimate may be too low, whereas an exact size under the limit is sure to fit.
         let message = format!(
             "the user data will be about {bytes} bytes once the cluster's details are added, and EC2's limit is {USER_DATA_LIMIT}"
         );
-        report_with_largest_pieces(job, Finding::warning(Rule::TooLarge, message));
+        report_with_largest_fields(job, Finding::warning(Rule::TooLarge, message));
     }
     Size { bytes, is_estimate }
 }
@@ -60,7 +60,7 @@ fn estimate_of_later_additions(job: &ExportJob, user_data: &Text) -> usize {
         Target::Eksctl | Target::InstanceManager
     );
     let mut bytes = length_of_later_values(user_data);
-    if tool_adds_text || !job.delivery.caller.is_ours() {
+    if tool_adds_text || !job.delivery.bootstrap_caller.is_nodesmith() {
         bytes += ADDED_BY_OTHERS;
     }
     bytes
@@ -68,8 +68,8 @@ fn estimate_of_later_additions(job: &ExportJob, user_data: &Text) -> usize {
 
 /// Reports `finding`, which says that the user data is too large, at the preset's largest field.
 /// Its help lists the largest few fields with their sizes.
-fn report_with_largest_pieces(job: &mut ExportJob, finding: Finding) {
-    let pieces = largest_pieces(job.preset);
+fn report_with_largest_fields(job: &mut ExportJob, finding: Finding) {
+    let pieces = largest_fields(job.preset);
     let names = pieces
         .iter()
         .map(|(key, bytes)| message![*key, format!(" ({bytes} bytes)")]);
@@ -82,7 +82,7 @@ fn report_with_largest_pieces(job: &mut ExportJob, finding: Finding) {
         "the largest parts are ",
         Message::join(names, ", "),
         format!(", and {what_grows} by a third; download large content from S3 in "),
-        short(Key::Pre),
+        short_field_name(Key::Pre),
         ", or bake it into the AMI"
     ];
 
@@ -100,17 +100,17 @@ fn length_of_later_values(text: &Text) -> usize {
 }
 
 /// Returns the few fields that add most to the user data, with their bytes. The largest is first.
-fn largest_pieces(preset: &Preset) -> Vec<(Key, usize)> {
+fn largest_fields(preset: &Preset) -> Vec<(Key, usize)> {
     let mut pieces = sizes_of_settings(preset);
-    // `source` is the path in the preset that a block or script came from, and `Key::holding` finds
+    // `source` is the path in the preset that a block or script came from, and `Key::containing` finds
     // the field that contains that path.
     for block in &preset.setup {
-        if let Some(key) = Key::holding(&block.source) {
-            pieces.push((key, block.works().map(inline_size).sum()));
+        if let Some(key) = Key::containing(&block.source) {
+            pieces.push((key, block.steps().map(inline_size).sum()));
         }
     }
     for script in &preset.commands.scripts {
-        if let Some(key) = Key::holding(&script.source) {
+        if let Some(key) = Key::containing(&script.source) {
             pieces.push((key, script.text.len()));
         }
     }
@@ -175,7 +175,8 @@ fn table_size(table: &Table) -> usize {
 /// Estimates the bytes that an environment variable adds to the user data. For a value that is
 /// looked up later, only the name of its Terraform variable or SSM parameter is counted.
 fn variable_size(name: &str, value: &EnvValue) -> usize {
-    let (EnvValue::Text(text) | EnvValue::Variable(text) | EnvValue::Parameter(text)) = value;
+    let (EnvValue::Text(text) | EnvValue::ToolVariable(text) | EnvValue::SsmParameter(text)) =
+        value;
     name.len() + text.len()
 }
 

@@ -63,7 +63,7 @@ fn write(job: &mut ExportJob) -> Output {
     let template = hcl::template(&userdata::user_data(job), |hole| {
         let value = match hole {
             Hole::Variable(variable) => format!("var.{variable}"),
-            _ => root.value(hole),
+            _ => root.expression_for_hole(hole),
         };
         variables.insert(variable_name(hole), value);
         expression(hole)
@@ -104,10 +104,10 @@ fn objects_for_references(job: &ExportJob, template: &str) -> Vec<(String, Strin
     // `var.zone`. The code itself would be taken for a string, and written in quotes.
     let mut objects = json::Table::new();
     for unknown in job.plan.expressions.found_in(template) {
-        let code = unknown::reveal(&template[unknown.span]);
+        let code = unknown::restore_source_code(&template[unknown.span]);
         for names in hcl::references(&code) {
             let address = names.join(".");
-            let placeholder = unknown::word(Until::Deploy, &address);
+            let placeholder = unknown::placeholder(Until::Deploy, &address);
             json::put(&mut objects, &address, placeholder);
         }
     }
@@ -131,8 +131,8 @@ fn refuse_nested_templatefile(job: &mut ExportJob, template: &str) {
         return;
     }
 
-    for (path, value) in &job.preset.terraform.typed {
-        if unknown::all(value).any(|unknown| calls_templatefile(&unknown.expression)) {
+    for (path, value) in &job.preset.terraform.values_written_as_code {
+        if unknown::placeholders_in(value).any(|unknown| calls_templatefile(&unknown.expression)) {
             let reason = "Terraform does not allow a call of templatefile() inside a template file";
             job.ledger
                 .refuse(path, reason, Remedy::export_to([Target::Terraform]));

@@ -31,7 +31,7 @@ pub const APPLY: &str = "Apply: terraform init && terraform apply";
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     let raw = userdata::delivery(preset)?;
     // A fragment holds only user data, so it has no group to put labels and taints on.
-    if preset.export.fragment {
+    if preset.export.is_fragment {
         return Ok(raw);
     }
     Ok(raw.with_group_fields(keys::LABELS, keys::TAINT))
@@ -65,7 +65,7 @@ fn write(job: &mut ExportJob) -> Output {
 /// Tells the wizard's preview how to show two HCL entries: the local that holds the user data, and
 /// the Auto Scaling group's first `tag` block, which is the cluster tag and is collapsed. Returns
 /// `None` for other entries, which use the general rules.
-pub fn special_meaning(job: &ExportJob, entry: EntryContext) -> Option<Meaning> {
+pub fn special_entry_preview(job: &ExportJob, entry: EntryContext) -> Option<Meaning> {
     match entry.names {
         ["locals", name] if *name == ExportedRoot::new(job.preset).user_data_name() => {
             Some(Meaning::EmbeddedText)
@@ -110,17 +110,17 @@ fn write_launch_template(
 
     out.resource(keys::TEMPLATE_TYPE, &root.id.clone(), |template| {
         template.set_text(keys::NAME_PREFIX, &format!("{}-nodes-", group.name));
-        template.set_some(keys::IMAGE_ID, image);
-        template.set_some(keys::USER_DATA, user_data);
+        template.set_if_some(keys::IMAGE_ID, image);
+        template.set_if_some(keys::USER_DATA, user_data);
         template.set(keys::UPDATE_DEFAULT_VERSION, true);
         // Only a self-managed group has a profile. EKS creates a managed group's itself.
         if let Some(profile) = &role.profile_arn {
             template.block(keys::INSTANCE_PROFILE, |block| block.set("arn", profile));
         }
-        job.set_rows(template, &MACHINE, root);
+        job.set_simple_keys(template, &MACHINE, root);
         write_tag_specifications(job.preset, template);
     });
-    job.ledger.carried(Key::Tags, keys::TEMPLATE_TYPE);
+    job.ledger.record_exported(Key::Tags, keys::TEMPLATE_TYPE);
 }
 
 /// Writes the blocks of a launch `template` that put the preset's tags on instances and volumes. A
@@ -151,10 +151,10 @@ fn write_node_group(
     job.check_for_the_eks_api();
 
     out.resource(keys::NODE_GROUP_TYPE, &root.id.clone(), |resource| {
-        job.set_rows_with_role(resource, &NODE_GROUP, root, Some(&role.arn));
+        job.set_simple_keys_with_role(resource, &NODE_GROUP, root, Some(&role.arn));
         // EKS picks the AMI here, from the AMI type and release that were just written.
         if preset.mode == AmiMode::Managed {
-            job.image_fields_carried(keys::NODE_GROUP_TYPE);
+            job.record_image_fields_carried(keys::NODE_GROUP_TYPE);
         }
         resource.block("launch_template", |template| {
             template.set("id", format!("aws_launch_template.{}.id", root.id));
@@ -187,7 +187,7 @@ fn write_auto_scaling_group(
         "A new launch template reaches new nodes only. Start an instance refresh when you choose.",
     );
     out.resource(keys::AUTO_SCALING_TYPE, &root.id.clone(), |resource| {
-        job.set_rows(resource, &AUTO_SCALING_GROUP, root);
+        job.set_simple_keys(resource, &AUTO_SCALING_GROUP, root);
         resource.block("mixed_instances_policy", |policy| {
             if group.is_spot() {
                 policy.block("instances_distribution", spot_distribution);
@@ -200,12 +200,12 @@ fn write_auto_scaling_group(
         leave_size_to_the_autoscaler(resource, keys::DESIRED_CAPACITY);
         role.add_depends_on(resource);
     });
-    job.all_carried(&group::KEYS, keys::AUTO_SCALING_TYPE);
+    job.record_all_carried(&group::KEYS, keys::AUTO_SCALING_TYPE);
 }
 
 /// Writes the `tag` blocks of an Auto Scaling group: the cluster's tag, and then the preset's tags.
 fn write_auto_scaling_tags(preset: &Preset, root: &mut ExportedRoot, resource: &mut HclWriter) {
-    let cluster_name = hcl::inside_string(&root.value(&Hole::ClusterName));
+    let cluster_name = hcl::inside_string(&root.expression_for_hole(&Hole::ClusterName));
     let cluster_tag = format!("\"kubernetes.io/cluster/{cluster_name}\"");
     write_propagated_tag(resource, cluster_tag, "owned");
     for (key, value) in &preset.group.tags {
@@ -228,7 +228,7 @@ fn write_template_and_types(root: &mut ExportedRoot, block: &mut HclWriter) {
         specification.set("version", format!("{template}.latest_version"));
     });
 
-    block.labelled("dynamic", "override", |overrides| {
+    block.labelled_block("dynamic", "override", |overrides| {
         overrides.set("for_each", root.instance_types());
         overrides.block("content", |content| {
             content.set("instance_type", "override.value")
@@ -247,7 +247,7 @@ fn write_propagated_tag(resource: &mut HclWriter, key_expression: String, value:
 
 /// Writes a `tag` block for each entry of the map that the expression `tags` gives.
 fn write_propagated_tags(resource: &mut HclWriter, tags: &str) {
-    resource.labelled("dynamic", keys::TAG, |dynamic| {
+    resource.labelled_block("dynamic", keys::TAG, |dynamic| {
         dynamic.set("for_each", tags);
         dynamic.block("content", |tag| {
             tag.set("key", "tag.key");

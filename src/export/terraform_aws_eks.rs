@@ -1,7 +1,7 @@
 //! A call of one of the node group submodules of terraform-aws-modules/eks.
 
 use super::Exporter;
-use super::job::{ExportJob, needs_plain_terraform};
+use super::job::{ExportJob, plain_terraform_only_error};
 use super::outline::{EntryContext, Meaning};
 use super::output::Output;
 use super::terraform::{self, ExportedRoot, RoleExpressions};
@@ -37,19 +37,19 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
         // EKS picks the AMI and bootstraps it.
         if Interface::TemplateAmiTypes.rejects_ami_type(&preset.image()) {
             let reason = "the terraform-aws-eks module has no user data template for this AMI type";
-            return Err(needs_plain_terraform(Key::Variant, reason));
+            return Err(plain_terraform_only_error(Key::Variant, reason));
         }
         return Ok(delivery_through_inputs(preset));
     }
 
     // The module's template bootstraps the node. On AL2023 and Bottlerocket it writes a config, so
     // there is no command to pass arguments to.
-    let caller = match template_os(preset.os) {
+    let bootstrap_caller = match template_os(preset.os) {
         Os::Al2023 | Os::Bottlerocket => Caller::EksOrTool(Actor::Tool(TOOL)),
         Os::Al2 | Os::Ubuntu | Os::Windows => Caller::ToolWithOurArguments(TOOL),
     };
     Ok(leave_cluster_settings_to_the_module(Delivery {
-        caller,
+        bootstrap_caller,
         ..delivery_through_inputs(preset)
     }))
 }
@@ -59,28 +59,28 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
 fn delivery_through_inputs(preset: &Preset) -> Delivery {
     let input = user_data_input(preset);
     // Only AL2023's input is a list of cloud-init parts. The others hold a single text.
-    let part_support = if input == PRE_NODEADM {
-        PartSupport::Unencoded
+    let mime_part_support = if input == PRE_NODEADM {
+        PartSupport::UnencodedOnly
     } else {
         PartSupport::None
     };
     // A fragment goes inside the module call that creates the cluster, where a data source for that
     // cluster would be a dependency cycle.
-    let cluster_values = if preset.export.fragment {
+    let cluster_value_origin = if preset.export.is_fragment {
         ValueOrigin::Nowhere
     } else {
-        ValueOrigin::Lookup
+        ValueOrigin::ToolLookup
     };
 
     let raw = Delivery::raw(Target::TerraformAwsEks, preset.mode);
     Delivery {
-        cluster_values,
-        slots: Slots {
+        cluster_value_origin,
+        tool_key_names: Slots {
             script: input,
             call: BOOTSTRAP_EXTRA_ARGS,
             config: input,
         },
-        part_support,
+        mime_part_support,
         ..raw.with_group_fields(keys::LABELS, keys::TAINTS)
     }
 }
@@ -92,7 +92,7 @@ fn user_data_input(preset: &Preset) -> &'static str {
     let os = template_os(preset.os);
     [PRE_NODEADM, PRE_BOOTSTRAP_USER_DATA]
         .into_iter()
-        .find(|name| Input::is_read(name, os, preset.mode))
+        .find(|name| Input::is_honoured(name, os, preset.mode))
         .unwrap_or(BOOTSTRAP_EXTRA_ARGS)
 }
 
@@ -107,7 +107,7 @@ fn delivery_with_module_bootstrap(preset: &Preset) -> Result<Delivery, Finding> 
 /// TOML.
 fn leave_cluster_settings_to_the_module(delivery: Delivery) -> Delivery {
     Delivery {
-        passes_setting: |key| !is_about_the_cluster(key),
+        passes_bottlerocket_setting: |key| !is_about_the_cluster(key),
         opens_kubernetes_table: true,
         ..delivery
     }
@@ -141,7 +141,9 @@ fn write_fragment(job: &mut ExportJob) -> Output {
         AmiMode::Custom => true,
         // The module can look an AMI up, but it mixes up Windows Core and Full, and cannot find
         // Ubuntu.
-        AmiMode::SelfManaged => job.is_given(Key::AmiId) || matches!(os, Os::Windows | Os::Ubuntu),
+        AmiMode::SelfManaged => {
+            job.is_set_by_preset(Key::AmiId) || matches!(os, Os::Windows | Os::Ubuntu)
+        }
     };
     if needs_ami_id {
         out.set(keys::AMI_ID, root.ami_id(job, keys::AMI_ID));
@@ -169,19 +171,19 @@ fn write_module_call(job: &mut ExportJob) -> Output {
     } else {
         "self-managed-node-group"
     };
-    out.labelled("module", &root.id.clone(), |call| {
+    out.labelled_block("module", &root.id.clone(), |call| {
         call.set_text(
             "source",
             &format!("terraform-aws-modules/eks/aws//modules/{submodule}"),
         );
         call.set_text("version", "~> 21.1");
         call.blank_line();
-        job.set_rows(call, &CLUSTER, &mut root);
+        job.set_simple_keys(call, &CLUSTER, &mut root);
         call.blank_line();
         set_capacity(job, &mut root, call);
         call.blank_line();
         set_role(job, &mut root, role.as_ref(), call);
-        job.set_rows(call, &MACHINE, &mut root);
+        job.set_simple_keys(call, &MACHINE, &mut root);
         set_image(job, &mut root, call);
         set_node_inputs(job, &mut root, call);
         job.add_extras_to_module(call);
@@ -192,19 +194,23 @@ fn write_module_call(job: &mut ExportJob) -> Output {
 /// Tells the wizard's preview which preset fields produced the entry `bootstrap_extra_args`, when
 /// that entry holds the bootstrap's arguments (on every OS but Bottlerocket). All other entries are
 /// treated as in plain Terraform.
-pub fn special_meaning(job: &ExportJob, entry: EntryContext) -> Option<Meaning> {
+pub fn special_entry_preview(job: &ExportJob, entry: EntryContext) -> Option<Meaning> {
     if entry.names.last() == Some(&BOOTSTRAP_EXTRA_ARGS) && job.preset.os != Os::Bottlerocket {
-        let sources = job.plan.call.origins().flat_map(|origin| origin.keys());
-        return Some(Meaning::Value(sources.cloned().collect()));
+        let sources = job
+            .plan
+            .bootstrap_call
+            .origins()
+            .flat_map(|origin| origin.keys());
+        return Some(Meaning::ValueOfFields(sources.cloned().collect()));
     }
-    terraform::special_meaning(job, entry)
+    terraform::special_entry_preview(job, entry)
 }
 
 /// Sets the module's inputs for the group's size, instance types and capacity type. For a
 /// self-managed group it also turns off the module's instance refresh, with an empty object.
 fn set_capacity(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter) {
     let group = &job.preset.group;
-    job.set_rows(call, &CAPACITY, root);
+    job.set_simple_keys(call, &CAPACITY, root);
     // A managed group has plain inputs for instance types and Spot, which are now written.
     if job.preset.mode.is_managed_group() {
         return;
@@ -224,7 +230,7 @@ fn set_capacity(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWrit
     });
     call.comment("By default the module replaces every node when the launch template changes; null means that too.");
     call.set(keys::INSTANCE_REFRESH, "{}");
-    job.all_carried(
+    job.record_all_carried(
         &[Key::InstanceTypes, Key::CapacityType],
         keys::MIXED_INSTANCES,
     );
@@ -246,12 +252,12 @@ fn set_role(
     // A self-managed group is given the instance profile, and a managed group the role itself.
     if let Some(profile) = &role.profile_arn {
         call.set(keys::CREATE_PROFILE, false);
-        call.set(keys::PROFILE_ARN, role.after_prerequisites(profile));
+        call.set(keys::PROFILE_ARN, role.depending_on_prerequisites(profile));
         // If an access entry is needed, it was written along with the role.
         call.set(keys::CREATE_ACCESS_ENTRY, false);
     } else {
         call.set(keys::CREATE_ROLE, false);
-        call.set(keys::ROLE_ARN, role.after_prerequisites(&role.arn));
+        call.set(keys::ROLE_ARN, role.depending_on_prerequisites(&role.arn));
     }
 }
 
@@ -290,8 +296,8 @@ fn set_ipv6_cni_policy(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut 
 /// Sets the module's inputs that choose the AMI.
 fn set_image(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter) {
     if job.preset.mode == AmiMode::Managed {
-        call.set_some(keys::RELEASE, root.release_version());
-        job.image_fields_carried("ami_type and ami_release_version");
+        call.set_if_some(keys::RELEASE, root.release_version());
+        job.record_image_fields_carried("ami_type and ami_release_version");
     } else {
         // The export looks the AMI up itself, since the module's look-up swaps Windows Core and
         // Full.
@@ -352,13 +358,13 @@ fn set_user_data(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWri
         Os::Bottlerocket if job.delivery.opens_kubernetes_table => {
             // The module has already written this header, and TOML does not allow it twice.
             let settings = plan
-                .config
+                .config_text
                 .clone()
                 .without_prefix("[settings.kubernetes]\n");
             set_heredoc(root, call, BOOTSTRAP_EXTRA_ARGS, &settings);
         }
         // On Bottlerocket the module appends this input to the TOML, despite its name.
-        Os::Bottlerocket => set_heredoc(root, call, BOOTSTRAP_EXTRA_ARGS, &plan.config),
+        Os::Bottlerocket => set_heredoc(root, call, BOOTSTRAP_EXTRA_ARGS, &plan.config_text),
         // When EKS bootstraps Windows, the module does not wrap this input in `<powershell>` tags.
         // It therefore gets the complete user data, which has them.
         Os::Windows if job.preset.mode == AmiMode::Managed => {
@@ -366,10 +372,12 @@ fn set_user_data(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWri
         }
         Os::Al2 | Os::Ubuntu | Os::Windows => {
             set_heredoc(root, call, PRE_BOOTSTRAP_USER_DATA, &plan.script);
-            if !plan.call.is_empty() {
+            if !plan.bootstrap_call.is_empty() {
                 // The arguments are a quoted string, because a heredoc's final newline would cut
                 // the module's command in two.
-                let arguments = hcl::quoted_template(&plan.call, |hole| root.value(hole));
+                let arguments = hcl::quoted_template(&plan.bootstrap_call, |hole| {
+                    root.expression_for_hole(hole)
+                });
                 call.set(BOOTSTRAP_EXTRA_ARGS, arguments);
             }
         }

@@ -1,7 +1,7 @@
 //! Declares enums whose values the operator types. One declaration gives the parser, the menu and
 //! the reference page.
 
-use super::{Choice, Finding, invalid};
+use super::{Choice, Finding, invalid_value_error};
 
 /// Returns the index of the choice whose id is the operator's input `typed`, or else an error that
 /// lists the ids. Letter case does not matter, and `_` counts as `-`.
@@ -16,7 +16,10 @@ pub fn pick(choices: &[Choice], typed: &str) -> Result<usize, Finding> {
 
     let ids: Vec<_> = choices.iter().map(|choice| choice.id).collect();
     let expected = format!("one of {}", ids.join(", "));
-    Err(invalid(typed, &expected, "use one of the listed values").suggesting_nearest(typed, ids))
+    Err(
+        invalid_value_error(typed, &expected, "use one of the listed values")
+            .suggesting_nearest(typed, ids),
+    )
 }
 
 /// Declares an enum with a [`Choice`] for each variant: `Variant = "id", "label", "about";`.

@@ -28,7 +28,7 @@ impl Identity {
 
     /// Removes the location from this de-duplication key, so that the same problem in several
     /// places counts as one.
-    pub fn at_any_place(self) -> Self {
+    pub fn ignoring_location(self) -> Self {
         Self {
             key: None,
             line: None,
@@ -40,7 +40,7 @@ impl Identity {
     /// Removes the message from this de-duplication key, so that only the rule and the location
     /// count. This suits a line that is checked several times under different assumptions, which
     /// change the values that the message quotes.
-    pub fn in_any_words(self) -> Self {
+    pub fn ignoring_message(self) -> Self {
         Self {
             message: Message::default(),
             ..self
@@ -72,7 +72,7 @@ pub fn remove_repeats(findings: &mut Vec<Finding>) {
 /// location.
 pub fn remove_repeats_at_any_place(findings: &mut Vec<Finding>) {
     let mut reported = HashSet::new();
-    findings.retain(|finding| reported.insert(finding.identity().at_any_place()));
+    findings.retain(|finding| reported.insert(finding.identity().ignoring_location()));
 }
 
 #[cfg(test)]
@@ -96,7 +96,10 @@ mod tests {
         assert_eq!(first, finding_on_line(0, "a").help("other help").identity());
         assert_ne!(first, reworded);
         assert_ne!(first, moved);
-        assert_eq!(first.clone().in_any_words(), reworded.in_any_words());
-        assert_eq!(first.at_any_place(), moved.at_any_place());
+        assert_eq!(
+            first.clone().ignoring_message(),
+            reworded.ignoring_message()
+        );
+        assert_eq!(first.ignoring_location(), moved.ignoring_location());
     }
 }

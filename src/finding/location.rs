@@ -54,7 +54,7 @@ impl Location {
             self.place = None;
             return;
         };
-        self.key = place.file.key().cloned();
+        self.key = place.file.preset_key().cloned();
 
         // `Place::of_key` makes a place with a key and no text, which means the key's whole value.
         let is_whole_value = self.key.is_some() && place.file.text.is_empty();

@@ -14,7 +14,7 @@ use crate::syntax::{secrets, text, unknown};
 
 /// A sentence for the operator. Code passes it on or shows it, and never reads it.
 ///
-/// The parts may hold secrets. The only way to get text out is [`Self::worded`], which masks them.
+/// The parts may hold secrets. The only way to get text out is [`Self::render_masked`], which masks them.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Message {
     parts: Vec<MessagePart>,
@@ -73,7 +73,7 @@ pub fn typed(text: &str) -> Message {
 
 /// Makes a message part that names a preset's field by its last key alone: `pre`, and not
 /// `commands.pre`.
-pub fn short(field: impl Into<KeyPath>) -> Message {
+pub fn short_field_name(field: impl Into<KeyPath>) -> Message {
     MessagePart::ShortField(field.into()).into()
 }
 
@@ -140,7 +140,7 @@ impl Message {
     /// Renders the message as text, with secrets masked and control characters replaced.
     /// `vocabulary` supplies the command line's or the wizard's names for fields, commands and
     /// fixes.
-    pub fn worded(&self, vocabulary: &dyn Vocabulary) -> String {
+    pub fn render_masked(&self, vocabulary: &dyn Vocabulary) -> String {
         text::printable(&join_and_mask(&self.unmasked_pieces(vocabulary)))
     }
 
@@ -150,9 +150,11 @@ impl Message {
         let mut pieces = Vec::new();
         for part in &self.parts {
             match part {
-                MessagePart::Words(words) => pieces.push(unknown::reveal(words)),
+                MessagePart::Words(words) => pieces.push(unknown::restore_source_code(words)),
                 MessagePart::Typed(text) => pieces.push(format!("`{text}`")),
-                MessagePart::Field(path) => pieces.push(unknown::reveal(&vocabulary.field(path))),
+                MessagePart::Field(path) => {
+                    pieces.push(unknown::restore_source_code(&vocabulary.field(path)))
+                }
                 MessagePart::ShortField(path) => pieces.push(vocabulary.short_field(path)),
                 MessagePart::Choice(choice) => pieces.push(vocabulary.choice(choice)),
                 MessagePart::Term(term) => pieces.push(vocabulary.term(*term)),
@@ -173,7 +175,7 @@ impl Message {
     /// Renders this message as entries for a list of alternative fixes ("a, b, or c"). Most
     /// messages give one entry, and an empty one gives none. A lone [`Remedy`] gives one for each
     /// way in which the command line or the wizard offers it.
-    fn ways(&self, vocabulary: &dyn Vocabulary) -> Vec<String> {
+    fn render_as_alternatives(&self, vocabulary: &dyn Vocabulary) -> Vec<String> {
         if let [MessagePart::Remedy(remedy)] = self.parts.as_slice() {
             return vocabulary.ways(remedy);
         }
@@ -201,7 +203,7 @@ fn distinct_ways(alternatives: &[Message], vocabulary: &dyn Vocabulary) -> Vec<S
     let mut ways = Vec::new();
     for way in alternatives
         .iter()
-        .flat_map(|alternative| alternative.ways(vocabulary))
+        .flat_map(|alternative| alternative.render_as_alternatives(vocabulary))
     {
         if !ways.contains(&way) {
             ways.push(way);
@@ -346,7 +348,7 @@ impl From<Remedy> for Message {
 /// use too.
 impl fmt::Display for Message {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.worded(&CommandLine))
+        f.write_str(&self.render_masked(&CommandLine))
     }
 }
 
@@ -365,7 +367,14 @@ mod tests {
     fn a_message_is_displayed_with_key_paths_and_command_line_flags() {
         let path = KeyPath::dotted("commands.pre");
         let help = one_of![
-            message!["move ", typed("a b"), " from ", &path, " to ", short(&path)],
+            message![
+                "move ",
+                typed("a b"),
+                " from ",
+                &path,
+                " to ",
+                short_field_name(&path)
+            ],
             Remedy::LoadCluster,
             Remedy::Force,
         ];
@@ -404,6 +413,6 @@ mod tests {
         let path = KeyPath::dotted("group.name");
         assert!(message![&path, " is not set"].names_field(&path));
         assert!(!message![typed("group.name"), " is not a region"].names_field(&path));
-        assert!(!message![short(&path), " is not set"].names_field(&path));
+        assert!(!message![short_field_name(&path), " is not set"].names_field(&path));
     }
 }

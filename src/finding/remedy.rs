@@ -16,7 +16,7 @@ pub enum Remedy {
     /// Give a value that need not be saved in the preset.
     SetForThisExport(KeyPath),
     /// Choose a value for a field that stands in no table.
-    ChooseAtTheTop(&'static [Choice]),
+    ChooseTopLevelValue(&'static [Choice]),
     /// Write the field's value as a list.
     WriteAList {
         field: KeyPath,
@@ -57,7 +57,7 @@ pub enum Remedy {
     /// Export more than a fragment.
     ExportWhole,
     /// Migrate from AL2 to another OS.
-    LeaveAl2,
+    MigrateFromAl2,
     /// Replace a call of bootstrap.sh with what AL2023 reads.
     MoveArgumentsToNodeConfig,
     /// Replace an edit of one of AL2's files with what AL2023 reads.

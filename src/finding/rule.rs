@@ -5,7 +5,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::{Finding, invalid};
+use super::{Finding, invalid_value_error};
 
 /// Declares the enum `Rule` from pairs of a variant and its id.
 macro_rules! rules {
@@ -108,7 +108,7 @@ impl FromStr for Rule {
         }
 
         let ids = Self::ALL.iter().map(|rule| rule.id());
-        let error = invalid(
+        let error = invalid_value_error(
             typed,
             "the id of a rule",
             "`nodesmith rule` lists the rule ids",

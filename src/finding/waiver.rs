@@ -8,7 +8,7 @@ const WAIVER_PREFIX: &str = "nodesmith:";
 
 /// Says whether `text` may contain a `# nodesmith: ignore` comment. This is only a quick test for
 /// the prefix.
-pub fn has_waivers(text: &str) -> bool {
+pub fn may_have_waivers(text: &str) -> bool {
     text.contains(WAIVER_PREFIX)
 }
 
@@ -38,7 +38,7 @@ impl Finding {
     /// rule. A finding with no location has no line to put a comment beside, so a plain `ignore`
     /// comment on any line silences it too.
     pub fn is_waived_in(&self, text: &str) -> bool {
-        if !has_waivers(text) {
+        if !may_have_waivers(text) {
             return false;
         }
 
@@ -51,7 +51,7 @@ impl Finding {
 
     /// Says whether this finding is silenced in the text that it points into, by a
     /// `# nodesmith: ignore` comment at its line or an `ignore-file` comment anywhere.
-    pub fn is_waived_in_place(&self) -> bool {
+    pub fn is_waived_in_own_source(&self) -> bool {
         self.place()
             .is_some_and(|place| self.is_waived_at(place) || self.is_waived_in(&place.file.text))
     }

@@ -35,10 +35,10 @@ pub fn needed_by<'a>(piece: &'a Piece, text: &str, before: usize) -> Vec<&'a Ass
 /// Builds a one-line shell command that prints `value`, with the assignments of the script `piece`
 /// that it needs in front: `ZONE=$(cat /zone); echo "$ZONE"`. Returns `None` if the command would
 /// not work on its own, outside the script.
-pub fn command_for(piece: &Piece, value: &str) -> Option<String> {
+pub fn command_that_prints(piece: &Piece, value: &str) -> Option<String> {
     // `value` has a placeholder word for each part that is only known at boot. This turns them back
     // into shell code, such as `$ZONE`.
-    let expression = unknown::reveal(value);
+    let expression = unknown::restore_source_code(value);
     let needed = needed_by(piece, &expression, piece.text.len());
     if !script::variable_names_in(&expression).all(|name| is_defined(name, &needed)) {
         return None;
@@ -53,7 +53,8 @@ pub fn command_for(piece: &Piece, value: &str) -> Option<String> {
     // The command has to fit on one line, and can use neither the script's functions nor a value
     // that a tool fills in at deploy time.
     for step in &steps {
-        let needs_deploy_time_value = unknown::all(step).any(|value| value.until == Until::Deploy);
+        let needs_deploy_time_value =
+            unknown::placeholders_in(step).any(|value| value.known_at == Until::Deploy);
         if step.contains('\n') || calls_script_function(piece, step) || needs_deploy_time_value {
             return None;
         }
@@ -110,7 +111,7 @@ fn prefixes_of_other_commands(commands: &[Command], span: &Range<usize>) -> Vec<
     let mut prefixes = Vec::new();
     for command in commands {
         if command.span.start != span.start
-            && let Some(&program_start) = command.offsets.first()
+            && let Some(&program_start) = command.word_offsets.first()
             && command.span.start < program_start
         {
             prefixes.push(command.span.start..program_start);
@@ -135,7 +136,7 @@ pub fn allexport_switch(command: &Command) -> Option<Switch> {
     if command.program() != "set" {
         return None;
     }
-    let switches = shell_options::switches(command.arguments(), command.span.start);
+    let switches = shell_options::parse_set_arguments(command.arguments(), command.span.start);
     switches.into_iter().rfind(|switch| switch.option == "a")
 }
 
@@ -166,7 +167,7 @@ fn is_on_at(history: &[Switch], offset: usize) -> bool {
 }
 
 /// Says whether the assignment is the whole of its statement, apart from an `export` in front.
-pub fn stands_alone(piece: &Piece, assignment: &Assignment) -> bool {
+pub fn is_alone_in_its_statement(piece: &Piece, assignment: &Assignment) -> bool {
     let statement = &piece.text[assignment.statement.clone()];
     let without_export = statement.trim_start_matches("export ");
     // The assignment is a part of this text, so equal lengths mean that there is nothing else.
@@ -202,7 +203,7 @@ pub fn unused_after(
         // logic, so all of them stay.
         let is_removable = !conditional_names.contains(name)
             && !removed_spans.contains(&assignment.statement)
-            && stands_alone(piece, assignment);
+            && is_alone_in_its_statement(piece, assignment);
         if !is_removable {
             continue;
         }
@@ -272,7 +273,7 @@ fn may_be_deleted(assignment: &Assignment, served_removed_statements: bool) -> b
 /// Says whether the assignment gives a command's output to a variable that is not exported.
 fn is_unexported_command_output(assignment: &Assignment) -> bool {
     !assignment.is_exported
-        && unknown::all(&assignment.value).any(|unknown| unknown.is_command_output())
+        && unknown::placeholders_in(&assignment.value).any(|unknown| unknown.is_command_output())
 }
 
 /// Counts how often each variable is read, by its name in lower case.

@@ -30,9 +30,9 @@ pub enum ImportPurpose {
     /// The preset describes the whole group, and takes the place of the file.
     StandAlone,
     /// The preset is written back into the file, and replaces the group's user data there.
-    Rewriting,
+    RewriteUserDataInFile,
     /// The preset keeps the group in its file, which stays as it is until the preset changes.
-    Adoption,
+    AdoptFileUnchanged,
 }
 
 /// Collects the values of a preset during an import, and a report of what became of each input
@@ -47,7 +47,7 @@ pub struct PresetBuilder {
     pub purpose: ImportPurpose,
     /// The values now being imported are the node group's own keys, and not from its user data.
     pub is_reading_group_keys: bool,
-    pub kubelet: KubeletOrigins,
+    pub kubelet_origins: KubeletOrigins,
     pub report: ImportReport,
     pub findings: Vec<Finding>,
     /// This many texts and values so far could not be put into the preset exactly.
@@ -69,7 +69,7 @@ impl PresetBuilder {
             source_is_our_export: false,
             purpose: ImportPurpose::StandAlone,
             is_reading_group_keys: false,
-            kubelet: KubeletOrigins::default(),
+            kubelet_origins: KubeletOrigins::default(),
             report: ImportReport::default(),
             findings: Vec::new(),
             inexact_count: 0,
@@ -81,14 +81,14 @@ impl PresetBuilder {
 
     /// Says whether the preset will be written back into the input file, which keeps every key that
     /// nodesmith does not manage.
-    pub fn stays_in_its_file(&self) -> bool {
+    pub fn writes_back_into_input_file(&self) -> bool {
         self.purpose != ImportPurpose::StandAlone
     }
 
     /// Says whether this import is an adoption: the input file stays as it is, user data included,
     /// until the preset is edited. Whatever the preset cannot hold is then not lost.
     pub fn leaves_the_file_alone(&self) -> bool {
-        self.purpose == ImportPurpose::Adoption
+        self.purpose == ImportPurpose::AdoptFileUnchanged
     }
 
     /// Returns the value of a field, which is null if the field has none.
@@ -135,7 +135,8 @@ impl PresetBuilder {
         }
         self.report.mark_carried(&value.places());
 
-        let value = self.without_unknowns(key, &key.path(), in_shape_of(key.kind(), value));
+        let value =
+            self.strip_and_report_unknowns(key, &key.path(), in_shape_of(key.kind(), value));
         let Some(value) = value.filter(Tree::is_set) else {
             return;
         };
@@ -143,7 +144,7 @@ impl PresetBuilder {
         // A group has only one cluster, so an earlier reference such as `module.eks.cluster_name`
         // means the same as the new value. Overwriting it loses nothing, and is not reported.
         let replaces_a_reference =
-            key.scope() == Scope::Cluster && unknown::is_in(self.get(key).str());
+            key.scope() == Scope::Cluster && unknown::has_placeholder(self.get(key).str());
         if !replaces_a_reference {
             self.report_overwritten(replaced_values(&key.path(), self.get(key), &value));
         }
@@ -153,7 +154,12 @@ impl PresetBuilder {
 
     /// Merges the table `later` into `earlier`, and returns the result without storing it. Each
     /// value that is overwritten becomes a `NEEDS YOU` comment, named by its key below `path`.
-    pub fn merged(&mut self, path: &KeyPath, mut earlier: Tree, later: Tree) -> Tree {
+    pub fn merge_reporting_overwrites(
+        &mut self,
+        path: &KeyPath,
+        mut earlier: Tree,
+        later: Tree,
+    ) -> Tree {
         self.report_overwritten(replaced_values(path, &earlier, &later));
         earlier.merge(later);
         earlier
@@ -173,7 +179,7 @@ impl PresetBuilder {
         self.report.mark_carried(&item.places());
 
         let earlier_items = self.get(key).as_items();
-        let may_repeat = matches!(key.kind(), FieldKind::Blocks | FieldKind::Parts);
+        let may_repeat = matches!(key.kind(), FieldKind::SetupBlocks | FieldKind::ScriptList);
         let has_same_text = |earlier: &Tree| earlier.str() == item.str();
         if !may_repeat && earlier_items.iter().any(has_same_text) {
             return;
@@ -182,7 +188,7 @@ impl PresetBuilder {
         let mut items = earlier_items.to_vec();
         let list_place = items.first().unwrap_or(&item).at.clone();
         // An item such as `var.name` is reported and left out if the preset cannot refer to it.
-        if let Some(item) = self.without_unknowns(key, &key.path(), item) {
+        if let Some(item) = self.strip_and_report_unknowns(key, &key.path(), item) {
             items.push(item);
         }
         self.changed.insert(key);
@@ -206,15 +212,15 @@ impl PresetBuilder {
     /// `var.name`, unless the preset can refer to it. The removed parts are reported. Returns
     /// `None` if `value` is null, or is removed as a whole. `value` is meant for `path` in the
     /// field `key`.
-    fn without_unknowns(&mut self, key: Key, path: &KeyPath, value: Tree) -> Option<Tree> {
+    fn strip_and_report_unknowns(&mut self, key: Key, path: &KeyPath, value: Tree) -> Option<Tree> {
         // An unknown value with no position is on no line of the input, so it is dropped without a
         // report.
         if value.at.is_none() && value.is_unknown() {
             return None;
         }
         let text = value.text();
-        if unknown::is_in(&text) && !self.can_keep_value(key, path, &text) {
-            self.leave_unset(key, path, &value);
+        if unknown::has_placeholder(&text) && !self.can_keep_value(key, path, &text) {
+            self.report_field_left_unset(key, path, &value);
             return None;
         }
 
@@ -223,10 +229,12 @@ impl PresetBuilder {
             Data::List(items) => Data::List(
                 items
                     .into_iter()
-                    .filter_map(|item| self.without_unknowns(key, path, item))
+                    .filter_map(|item| self.strip_and_report_unknowns(key, path, item))
                     .collect(),
             ),
-            Data::Map(entries) => Data::Map(self.entries_without_unknowns(key, path, entries)),
+            Data::Map(entries) => {
+                Data::Map(self.strip_and_report_unknown_entries(key, path, entries))
+            }
             data => data,
         };
         Some(Tree::new(data, value.at))
@@ -235,7 +243,7 @@ impl PresetBuilder {
     /// Returns the `entries` of the table at `path` in the field `key`, without the names and
     /// values that are only known at deploy or boot time and that the preset cannot refer to. Those
     /// are reported.
-    fn entries_without_unknowns(
+    fn strip_and_report_unknown_entries(
         &mut self,
         key: Key,
         path: &KeyPath,
@@ -243,10 +251,10 @@ impl PresetBuilder {
     ) -> Vec<(String, Tree)> {
         let mut known = Vec::new();
         for (name, value) in entries {
-            let path = path.key(&unknown::reveal(&name));
-            if unknown::is_in(&name) {
-                self.leave_unset(key, &path, &value);
-            } else if let Some(value) = self.without_unknowns(key, &path, value) {
+            let path = path.key(&unknown::restore_source_code(&name));
+            if unknown::has_placeholder(&name) {
+                self.report_field_left_unset(key, &path, &value);
+            } else if let Some(value) = self.strip_and_report_unknowns(key, &path, value) {
                 known.push((name, value));
             }
         }
@@ -256,7 +264,7 @@ impl PresetBuilder {
     /// Reports that the field `key` stays unset because its `value`, such as `var.name`, is only
     /// known at deploy or boot time. The user has to act only if neither their file nor the export
     /// will supply the value.
-    fn leave_unset(&mut self, key: Key, path: &KeyPath, value: &Tree) {
+    fn report_field_left_unset(&mut self, key: Key, path: &KeyPath, value: &Tree) {
         self.unresolved.insert(key);
 
         if self.is_left_in_the_group_file(key) {
@@ -294,7 +302,7 @@ impl PresetBuilder {
         let is_group_label_or_taint =
             self.is_reading_group_keys && matches!(key, Key::Labels | Key::Taints);
         let is_outside_the_user_data = key.scope() != Scope::Node || is_group_label_or_taint;
-        self.stays_in_its_file() && is_outside_the_user_data
+        self.writes_back_into_input_file() && is_outside_the_user_data
     }
 
     /// Says whether an export will look up or ask for the field `key` if the preset leaves it
@@ -311,14 +319,14 @@ impl PresetBuilder {
 
     /// Removes the value at `path` from the preset, and keeps it as a `NEEDS YOU` comment headed by
     /// `why`. Returns whether there was a value.
-    pub fn set_aside(&mut self, path: &KeyPath, why: impl Into<Message>) -> bool {
+    pub fn move_to_needs_you_comment(&mut self, path: &KeyPath, why: impl Into<Message>) -> bool {
         let Some(value) = self.tree.remove(path.segments()) else {
             return false;
         };
 
         // The removal may have emptied the field. `take` prunes the tables that are left empty
         // above it, so the field is taken out, and put back only if it still has a value.
-        if let Some(key) = Key::holding(path) {
+        if let Some(key) = Key::containing(path) {
             let rest = self.tree.take(key.field().path);
             if rest.is_set() {
                 self.tree.merge(rest.wrapped_in_path(key.field().path));

@@ -17,7 +17,7 @@ use crate::syntax::tree::{self, Tree};
 pub fn import(builder: &mut PresetBuilder, piece: &Piece) {
     match piece.kind {
         PieceKind::NodeConfig => import_node_config(builder, piece),
-        PieceKind::Settings => import_settings(builder, piece),
+        PieceKind::BottlerocketSettings => import_settings(builder, piece),
         PieceKind::CloudConfig => import_cloud_config(builder, piece),
         // Scripts are imported by the `scripts` module.
         _ => {}

@@ -4,10 +4,10 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::assignments::{exports_before, stands_alone};
+use super::assignments::{exports_before, is_alone_in_its_statement};
 use super::builder::PresetBuilder;
 use crate::eks::{bootstrap, commands, host, ids};
-use crate::finding::{Finding, Rule, message, short};
+use crate::finding::{Finding, Rule, message, short_field_name};
 use crate::node::Piece;
 use crate::preset::{Key, Recipe};
 use crate::syntax::script::{self, Assignment, Command};
@@ -37,7 +37,9 @@ pub fn import(
 
     // The variables that bootstrap.sh documents are imported as its arguments.
     let mut exports = exports_before(piece, &call_span);
-    exports.retain(|assignment| !bootstrap::variables().any(|(_, name)| name == assignment.name));
+    exports.retain(|assignment| {
+        !bootstrap::options_with_fallback_variables().any(|(_, name)| name == assignment.name)
+    });
     // `lost` holds the variables that the bootstrap will no longer see.
     let (proxies, mut lost): (Vec<_>, Vec<_>) = exports
         .into_iter()
@@ -60,7 +62,7 @@ pub fn import(
     // A statement that does more than set one proxy variable has to stay.
     proxies
         .into_iter()
-        .filter(|assignment| stands_alone(piece, assignment))
+        .filter(|assignment| is_alone_in_its_statement(piece, assignment))
         .map(|assignment| assignment.statement.clone())
         .collect()
 }
@@ -120,14 +122,17 @@ fn report_lost_variables(builder: &mut PresetBuilder, piece: &Piece, lost: &[&As
             "the bootstrap script will no longer see this environment variable; check that the bootstrap works without it. For a proxy variable, use ",
             Recipe::Proxy.path()
         ];
-        builder.leave_to_operator(&piece.text.slice(span).typed_text(), why);
+        builder.leave_to_operator(&piece.text.slice(span).without_generated_text(), why);
     }
 }
 
 /// Reports a command before the bootstrap call, such as `source`, `exec >log` or `umask`, whose
 /// effect on the shell will no longer reach the bootstrap. Other commands are ignored.
 fn report_shell_state(builder: &mut PresetBuilder, piece: &Piece, command: &Command) {
-    let text = piece.text.slice(command.span.clone()).typed_text();
+    let text = piece
+        .text
+        .slice(command.span.clone())
+        .without_generated_text();
     let is_sourced = text.starts_with("source ") || text.starts_with(". ");
 
     // The program of a `source` command is the file that it reads. The export misses nothing that
@@ -138,7 +143,7 @@ fn report_shell_state(builder: &mut PresetBuilder, piece: &Piece, command: &Comm
     if sources_a_users_file {
         let why = message![
             "the variables and functions of this sourced file no longer reach the bootstrap or the commands after it; check that they are used only in ",
-            short(Key::Pre)
+            short_field_name(Key::Pre)
         ];
         builder.leave_to_operator(&text, why);
     } else if command.program() == "exec" {
@@ -146,9 +151,9 @@ fn report_shell_state(builder: &mut PresetBuilder, piece: &Piece, command: &Comm
             &text,
             message![
                 "this `exec` redirection now applies to ",
-                short(Key::Pre),
+                short_field_name(Key::Pre),
                 ", but not to the bootstrap or to ",
-                short(Key::Post)
+                short_field_name(Key::Post)
             ],
         );
     } else if matches!(command.program(), "umask" | "ulimit" | "trap") {
@@ -231,13 +236,13 @@ fn proxy_for_the_recipe<'a>(proxies: &[&'a Assignment]) -> Option<ScriptProxy<'a
         .find(|assignment| assignment.name.eq_ignore_ascii_case("https_proxy"))?;
     let direct_hosts = hosts_in(&no_proxy_lists);
 
-    let are_certain = proxies
-        .iter()
-        .all(|assignment| !assignment.is_conditional && !unknown::is_in(&assignment.value));
+    let are_certain = proxies.iter().all(|assignment| {
+        !assignment.is_conditional && !unknown::has_placeholder(&assignment.value)
+    });
     let has_one_valid_url = urls
         .iter()
         .all(|assignment| assignment.value == https.value)
-        && host::url(&https.value).is_ok();
+        && host::check_http_url(&https.value).is_ok();
     let are_hosts_plain = direct_hosts
         .iter()
         .all(|host| ids::is_alphanumeric_or(host, "-.:/"));

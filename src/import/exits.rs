@@ -5,7 +5,7 @@
 
 use super::builder::PresetBuilder;
 use super::shell_options::{has_errexit, is_in_the_main_shell};
-use crate::finding::{message, short};
+use crate::finding::{message, short_field_name};
 use crate::node::{Piece, PieceKind};
 use crate::preset::Key;
 use crate::syntax::script::Command;
@@ -25,7 +25,10 @@ pub fn import(builder: &mut PresetBuilder, piece: &Piece, call_offset: usize) ->
         if !is_in_the_main_shell(piece, command) {
             continue;
         }
-        let text = piece.text.slice(command.span.clone()).typed_text();
+        let text = piece
+            .text
+            .slice(command.span.clone())
+            .without_generated_text();
         if command.program().eq_ignore_ascii_case("exit") {
             let can_be_reproduced =
                 is_a_failure(piece, command) && (stops_on_failure || can_stop_for_exits_alone);
@@ -46,7 +49,7 @@ pub fn import(builder: &mut PresetBuilder, piece: &Piece, call_offset: usize) ->
 fn report_exit(builder: &mut PresetBuilder, text: &MappedText) {
     let why = message![
         "this `exit` used to skip the bootstrap and the commands after it, but now ends only ",
-        short(Key::Pre),
+        short_field_name(Key::Pre),
         "; to keep the node from joining, set `on-failure = \"stop\"` and exit with a non-zero status"
     ];
     builder.leave_to_operator(text, why);
@@ -57,7 +60,7 @@ fn report_exit(builder: &mut PresetBuilder, text: &MappedText) {
 fn report_exit_trap(builder: &mut PresetBuilder, text: &MappedText) {
     let why = message![
         "this EXIT trap used to run when the whole script ended, but now runs at the end of ",
-        short(Key::Pre),
+        short_field_name(Key::Pre),
         ", before the bootstrap; check that this is not too early"
     ];
     builder.leave_to_operator(text, why);

@@ -31,19 +31,19 @@ pub fn finish(mut builder: PresetBuilder, mut document: Document, name: &str) ->
     }
 
     // No input line may vanish silently, so each that nothing imported becomes a comment.
-    for at in builder.report.unclaimed() {
+    for at in builder.report.lines_not_yet_imported() {
         let line = MappedText::with_place(at.text(), Some(at.clone()));
         builder.leave_to_operator(&line, "nodesmith could not import this line; add it to the preset by hand if the nodes need it");
     }
     review_invalid_values(&mut builder, &document);
     // If the input file stays as it is, the nodes do not change, so reports of changes are dropped.
     if builder.leaves_the_file_alone() {
-        builder.report.forget_rewrites();
+        builder.report.mark_rewritten_as_carried();
         builder.findings.retain(is_about_the_preset_alone);
     }
 
     let mut document = builder.to_document(&document);
-    document.append_comment(&builder.comment());
+    document.append_comment(&builder.comments_below_preset());
     builder.findings.dedup_by_key(|finding| finding.identity());
     Imported {
         document,
@@ -72,7 +72,7 @@ fn review_invalid_values(builder: &mut PresetBuilder, base: &Document) {
     // Going backwards keeps the indexes of earlier list items valid as later ones are removed.
     for finding in findings.into_iter().rev().filter(Finding::is_error) {
         let path = finding.key().cloned().unwrap_or_default();
-        let Some(key) = Key::holding(&path).filter(|key| builder.has_changed(*key)) else {
+        let Some(key) = Key::containing(&path).filter(|key| builder.has_changed(*key)) else {
             continue;
         };
 
@@ -82,7 +82,7 @@ fn review_invalid_values(builder: &mut PresetBuilder, base: &Document) {
                 .findings
                 .push(finding.at_most(Severity::Warning).at_place(at));
         } else {
-            builder.set_aside(&path, &finding.message);
+            builder.move_to_needs_you_comment(&path, &finding.message);
         }
     }
 }

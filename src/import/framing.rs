@@ -42,7 +42,7 @@ pub fn import(builder: &mut PresetBuilder, data: &UserData) {
     let has_base64 = data
         .pieces
         .iter()
-        .any(|piece| piece.part.as_ref().is_some_and(|part| part.is_base64));
+        .any(|piece| piece.mime_part.as_ref().is_some_and(|part| part.is_base64));
     let text_after_close = place_after_closing_boundary(data);
 
     let mut is_after_closing_boundary = false;
@@ -53,7 +53,7 @@ pub fn import(builder: &mut PresetBuilder, data: &UserData) {
 
         if is_after_closing_boundary {
             builder.leave_to_operator(&row, "these lines were left out, because they came after the closing MIME boundary and never ran; add them to the preset if they should run");
-        } else if data.form == UserDataForm::Tags {
+        } else if data.form == UserDataForm::WindowsTags {
             report_text_outside_scripts(builder, &row, &piece_lines);
         } else if !is_on_any_of(&row, &piece_lines) && is_mime_framing(&row, has_base64) {
             mark_as_framing(builder, &row);
@@ -114,7 +114,7 @@ fn report_text_outside_scripts(
         mark_as_framing(builder, row);
     } else {
         builder.leave_to_operator(
-            &row.typed_text(),
+            &row.without_generated_text(),
             "these lines were left out, because they are outside the <powershell> block; add them to the preset's commands if they should run",
         );
     }

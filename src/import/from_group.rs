@@ -53,14 +53,17 @@ fn likely_os_mode_pairs(group: &NodeGroup) -> Vec<Cell> {
 /// nothing else in its file shows the OS. Otherwise, or if that OS does not fit the group, returns
 /// `None`.
 fn os_that_eks_chooses(group: &NodeGroup) -> Option<Os> {
-    let shows_its_os = group.scenario_that_shows_the_os().settled_os().is_some();
+    let shows_its_os = group
+        .scenario_that_shows_the_os()
+        .os_if_unambiguous()
+        .is_some();
     if shows_its_os {
         return None;
     }
 
     // Only the value of a reference such as `var.ami_type` shows whether an AMI type is really set.
     let resolved_group = group.with_references_resolved();
-    if !resolved_group.names_no_image() {
+    if !resolved_group.leaves_ami_to_the_default() {
         return None;
     }
 
@@ -100,7 +103,8 @@ pub fn builder_for(group: &NodeGroup, purpose: ImportPurpose) -> Result<PresetBu
 fn ensure_readable(group: &NodeGroup, purpose: ImportPurpose) -> Result<()> {
     // An adoption leaves the user data in its file. So it is enough if the group could be read with
     // references such as `var.script` replaced by their current values (`resolved_group`).
-    let can_stay_unread = purpose == ImportPurpose::Adoption && group.resolved_group.is_some();
+    let can_stay_unread =
+        purpose == ImportPurpose::AdoptFileUnchanged && group.resolved_group.is_some();
     if let Some(unread) = &group.unread
         && !can_stay_unread
     {
@@ -131,12 +135,12 @@ fn import_user_data_and_fields(builder: &mut PresetBuilder, group: &NodeGroup) {
     // `dropped` holds the inputs that the group's tool never passes to the node. They are imported,
     // and so take effect, unless the file stays as it is.
     let (revived, still_dropped): (&[Piece], &[Piece]) = if builder.leaves_the_file_alone() {
-        (&[], &group.dropped)
+        (&[], &group.dropped_inputs)
     } else {
-        (&group.dropped, &[])
+        (&group.dropped_inputs, &[])
     };
     for piece in still_dropped {
-        builder.leave_text_in_the_file(piece.text.places(), &piece.text.typed_text());
+        builder.leave_text_in_the_file(piece.text.places(), &piece.text.without_generated_text());
     }
 
     framing::import(builder, &group.user_data);
@@ -154,10 +158,10 @@ fn import_user_data_and_fields(builder: &mut PresetBuilder, group: &NodeGroup) {
     precedence::keep_flags_that_repeat_the_group(builder, group);
 
     // A preset that is written back into a file inherits the settings that stay in that file.
-    let base = if builder.stays_in_its_file() {
+    let base = if builder.writes_back_into_input_file() {
         super::group_settings_as_preset(group)
     } else {
-        Document::blank()
+        Document::with_required_fields()
     };
     our_export::restore_recipes(builder, group, &base);
     warn_of_changed_inputs(builder, group);
@@ -174,19 +178,19 @@ fn import_config_or_report_unreadable(
 ) {
     builder.report.track(piece.text.places());
     if let Some(why) = why_unreadable(piece) {
-        let mut text = piece.text.typed_text();
+        let mut text = piece.text.without_generated_text();
         // For a reference such as `var.script`, the comment also quotes the script that it stands
         // for, so that the user can copy it. That is needless if the file stays as it is.
-        if unknown::is_in(&piece.text) && !builder.leaves_the_file_alone() {
-            text.push(quote_of_todays_scripts(group).as_str());
+        if unknown::has_placeholder(&piece.text) && !builder.leaves_the_file_alone() {
+            text.push(quote_of_resolved_scripts(group).as_str());
         }
         builder.leave_to_operator(&text, &why);
         return;
     }
 
     // Text that the group's tool generated is skipped, and so is a piece inside another piece.
-    let is_from_user_or_eks = piece.is_typed() || piece.is_from_eks;
-    if is_from_user_or_eks && !piece.is_inner {
+    let is_from_user_or_eks = piece.is_user_written() || piece.is_from_eks;
+    if is_from_user_or_eks && !piece.is_embedded {
         configs::import(builder, piece);
     }
 }
@@ -216,7 +220,7 @@ fn note_of_replacement(builder: &PresetBuilder) -> Finding {
     } else {
         "the preset's user data is not byte for byte the same as this file's, so the first apply will replace the nodes"
     };
-    let help = if builder.stays_in_its_file() {
+    let help = if builder.writes_back_into_input_file() {
         message![
             "before you apply, see how the user data changes with `nodesmith sync --check --diff`"
         ]
@@ -234,7 +238,7 @@ pub fn new_builder(group: &NodeGroup, cell: Cell) -> PresetBuilder {
     let mut builder = PresetBuilder::new(Tree::default(), cell);
     builder.tool = group.tool;
     builder.source_is_our_export = group.is_our_export();
-    builder.kubelet = KubeletOrigins::of(group);
+    builder.kubelet_origins = KubeletOrigins::of(group);
 
     builder.set(Key::Os, builder.os.id(), None);
     builder.set(Key::AmiMode, builder.mode.id(), None);
@@ -252,7 +256,7 @@ pub fn import_group_fields(builder: &mut PresetBuilder, group: &NodeGroup) {
     options::import_fields(builder, group);
     builder.is_reading_group_keys = false;
 
-    if builder.stays_in_its_file() {
+    if builder.writes_back_into_input_file() {
         let message = "the preset holds only the settings of the user data; the node group's sizes, disks, AMI and other keys stay in this file";
         let help = "to change sizes, disks or the AMI, edit the imported file and not the preset";
         builder.findings.push(
@@ -270,7 +274,7 @@ pub fn import_group_fields(builder: &mut PresetBuilder, group: &NodeGroup) {
 /// Returns a message if this part of the user data cannot be imported, because it does not parse or
 /// its content cannot be seen.
 fn why_unreadable(piece: &Piece) -> Option<String> {
-    if let Some(fault) = &piece.fault {
+    if let Some(fault) = &piece.parse_fault {
         return Some(format!(
             "this part of the user data was left out, because it cannot be parsed: {}",
             fault.cause
@@ -280,7 +284,7 @@ fn why_unreadable(piece: &Piece) -> Option<String> {
         return None;
     }
 
-    let why = if unknown::is_in(&piece.text) {
+    let why = if unknown::has_placeholder(&piece.text) {
         "this user data comes from a variable or another reference, which a preset cannot hold; if its text is always the same, put that text in the preset"
     } else {
         "nodesmith cannot read this part of the user data; add what it does to the preset by hand"
@@ -293,14 +297,14 @@ fn why_unreadable(piece: &Piece) -> Option<String> {
 ///
 /// Returns an empty string unless every line appears literally in a Terraform configuration file,
 /// because a value from a `.tfvars` file or from the command line may be a secret.
-fn quote_of_todays_scripts(group: &NodeGroup) -> String {
+fn quote_of_resolved_scripts(group: &NodeGroup) -> String {
     let Some(today) = &group.resolved_group else {
         return String::new();
     };
 
     let pieces = today.user_data.pieces.iter();
     let mut quoted_lines = Vec::new();
-    for piece in pieces.filter(|piece| piece.is_typed()) {
+    for piece in pieces.filter(|piece| piece.is_user_written()) {
         for row in piece.text.rows().filter(|row| !row.trim().is_empty()) {
             if !is_literal_in_terraform(&row) {
                 return String::new();
@@ -345,7 +349,7 @@ fn report_assumptions(builder: &mut PresetBuilder, group: &NodeGroup, pairs: &[C
     let mode = builder.mode;
 
     // A premise is a clause that says what was assumed about a deploy-time value to read the group.
-    if let Some(premise) = &group.premise {
+    if let Some(premise) = &group.assumption_clause {
         warn_of_premise(builder, group, premise);
     }
 
@@ -366,7 +370,7 @@ fn note_assumed_os(builder: &mut PresetBuilder, group: &NodeGroup, pairs: &[Cell
     let mode = builder.mode;
 
     // This clause says which deploy-time values were assumed in order to tell the OS.
-    if let Some(premise) = &group.premise_of_the_os {
+    if let Some(premise) = &group.os_assumption_clause {
         let message = format!("the nodes run {os} {premise}; the preset is therefore for {os}");
         note_assumption(builder, &message, Remedy::StateOs);
     }
@@ -411,7 +415,7 @@ fn warn_of_premise(builder: &mut PresetBuilder, group: &NodeGroup, premise: &str
 /// Returns the reason why the import assumes the AMI mode `mode`, or `None` if no other mode fits.
 /// `pairs` holds every pair of OS and AMI mode that fits the group.
 fn why_mode_is_assumed(group: &NodeGroup, mode: AmiMode, pairs: &[Cell]) -> Option<&'static str> {
-    if group.has_eks_additions && group.tool.is_raw() {
+    if group.has_eks_additions && group.tool.is_raw_user_data() {
         Some("the user data has the part that EKS adds to a managed node group")
     } else if pairs.iter().all(|other| other.mode == mode) {
         None

@@ -26,7 +26,7 @@ const META_ARGUMENTS: [&str; 6] = [
 pub fn import(builder: &mut PresetBuilder, group: &NodeGroup) {
     let written = Tree::map(group.written_keys.iter().cloned(), None);
     let keys = Tool::of(group.tool).keys();
-    for key in keys.filter(|key| key.reading == ReadBy::AtImport) {
+    for key in keys.filter(|key| key.read_by == ReadBy::ImportOnly) {
         import_field(builder, key, key.find(&written, builder.os));
     }
 
@@ -70,8 +70,12 @@ fn report_unsupported_keys(builder: &mut PresetBuilder, group: &NodeGroup) {
 fn keys_lost_by_an_export<'a>(builder: &PresetBuilder, group: &'a NodeGroup) -> Vec<&'a str> {
     // The candidates are the keys that nodesmith does not read, and those that it reads in part.
     let keys = Tool::of(group.tool).keys();
-    let mut paths: Vec<_> = group.other_keys.iter().map(String::as_str).collect();
-    for key in keys.filter(|key| key.reading == ReadBy::Partly) {
+    let mut paths: Vec<_> = group
+        .keys_without_a_field
+        .iter()
+        .map(String::as_str)
+        .collect();
+    for key in keys.filter(|key| key.read_by == ReadBy::ToolReaderInPart) {
         if values_at(group, key.path).any(Tree::is_set) {
             paths.push(key.path);
         }
@@ -108,11 +112,11 @@ fn why_keys_are_lost(tool: Target, paths: &[&str]) -> String {
     if paths.len() > MOST_NAMED {
         keys += &format!(
             " and {}",
-            text::count(paths.len() - MOST_NAMED, "other key")
+            text::count_with_noun(paths.len() - MOST_NAMED, "other key")
         );
     }
 
-    let advice = if tool.can_share_a_file() {
+    let advice = if tool.can_update_one_group() {
         "to keep everything, write the preset into your existing file with `export --into`"
     } else {
         "add the keys that you need to the exported file by hand"
@@ -128,7 +132,7 @@ fn why_keys_are_lost(tool: Target, paths: &[&str]) -> String {
 fn import_field(builder: &mut PresetBuilder, key: &ToolKey, value: &Tree) {
     let Some(field) = key.field else { return };
     // The tool's switch is the inverse of the preset's, so its `true` is the preset's `false`.
-    if key.value_type == ValueType::Opposite {
+    if key.value_type == ValueType::InvertedSwitch {
         if value.is_true() {
             builder.put(field, Tree::from_json(&false.into(), &value.at));
         }
@@ -162,11 +166,11 @@ fn import_our_security_groups(builder: &mut PresetBuilder, terms: &Tree) {
 /// Adds one note that lists the node group's keys that the preset does not hold. This is used for a
 /// file that nodesmith generated, where the next export writes most of them again.
 fn note_other_keys(builder: &mut PresetBuilder, group: &NodeGroup) {
-    if group.other_keys.is_empty() {
+    if group.keys_without_a_field.is_empty() {
         return;
     }
 
-    let keys = text::join(&group.other_keys, ", ");
+    let keys = text::join(&group.keys_without_a_field, ", ");
     let message = format!("these keys of the node group are not in the preset: {keys}");
     let help = message![
         Term::Comparison,
@@ -233,7 +237,7 @@ fn is_scalar_in_the_export(builder: &PresetBuilder, name: &str, value: &Tree) ->
 /// a value that means the same as `value`, which the input file had.
 fn is_kept_by(builder: &PresetBuilder, key: &ToolKey, value: &Tree) -> bool {
     // Every export gives some keys a fixed value, which the input then has to match.
-    match key.standard {
+    match key.value_in_every_export {
         Some(Standard::On) => return value.is_true(),
         Some(Standard::Text(text)) => return value.str() == text,
         None => {}
@@ -243,9 +247,10 @@ fn is_kept_by(builder: &PresetBuilder, key: &ToolKey, value: &Tree) -> bool {
         return true;
     }
 
-    // `Opposite` marks a boolean whose `true` is the preset's `false`. Such a key, and eksctl's
+    // `InvertedSwitch` marks a boolean whose `true` is the preset's `false`. Such a key, and eksctl's
     // `disablePodIMDS`, were imported if their value is a literal boolean.
-    let is_a_switch = key.value_type == ValueType::Opposite || key.path == eksctl::DISABLE_POD_IMDS;
+    let is_a_switch =
+        key.value_type == ValueType::InvertedSwitch || key.path == eksctl::DISABLE_POD_IMDS;
     if is_a_switch {
         return ["true", "false"].contains(&value.str());
     }
@@ -262,7 +267,7 @@ fn is_kept_in_a_field(builder: &PresetBuilder, key: &ToolKey, value: &Tree) -> b
         // The disk size, and the keys that only an import reads, may be in a list with several
         // disks or the like. Such a value is kept only if it is the one that the preset's field was
         // filled from.
-        Some(field) if field == Key::DiskSize || key.reading == ReadBy::AtImport => {
+        Some(field) if field == Key::DiskSize || key.read_by == ReadBy::ImportOnly => {
             is_in_field(builder, field, value)
         }
         _ => false,

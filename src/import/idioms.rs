@@ -38,9 +38,9 @@ const MOST_STATEMENTS: usize = 8192;
 /// Says why a statement of AL2 needs the operator on AL2023.
 enum MigrationObstacle {
     /// The statement cannot work there, for this reason.
-    Certain(Message),
+    CannotWork(Message),
     /// The statement reads instance metadata with no visible token, but may work after all.
-    NoToken,
+    MayLackImdsToken,
 }
 
 /// These programs only print, move or edit files, so a statement that uses them can still be
@@ -136,7 +136,7 @@ fn convert_idioms(
         };
 
         for command in &statement.commands {
-            written_files.extend(command.outputs.clone());
+            written_files.extend(command.output_files.clone());
         }
         builder.mark_rewritten(&statement.text, outcome);
         converted.push(statement.span.clone());
@@ -160,7 +160,7 @@ fn convert_idiom(
     containerd_file: &str,
 ) -> Option<Message> {
     // A setting always applies, so it cannot replace a statement in an `if` or a loop.
-    if !statement.is_certain() {
+    if !statement.runs_exactly_once() {
         return None;
     }
     if let Some(outcome) = convert_containerd_config(builder, statement, containerd_file) {
@@ -186,8 +186,8 @@ fn flag_if_broken_on_al2023(
 
     // The prefix `# ` comments the statement's lines out, and an empty prefix leaves them running.
     let (why, line_prefix) = match obstacle {
-        MigrationObstacle::Certain(why) => (why, "# "),
-        MigrationObstacle::NoToken => ("this request to the instance metadata service sends no token, but the exported nodes require IMDSv2; add a token".into(), ""),
+        MigrationObstacle::CannotWork(why) => (why, "# "),
+        MigrationObstacle::MayLackImdsToken => ("this request to the instance metadata service sends no token, but the exported nodes require IMDSv2; add a token".into(), ""),
     };
     builder
         .report
@@ -278,7 +278,7 @@ fn convert_kubelet_edit(builder: &mut PresetBuilder, statement: &Statement) -> O
     }
 
     for config in edits {
-        options::import_kubelet_config(builder, config, Via::Config);
+        options::import_kubelet_config(builder, config, Via::ConfigFile);
     }
     Some(message![
         "this edit of the kubelet's config is now in ",
@@ -300,7 +300,7 @@ fn convert_containerd_config(
             || (path.starts_with("/etc/containerd/config.d/") && path.ends_with(".toml"))
     };
     let text = statement.text_written_to(is_containerd_config)?;
-    if unknown::is_in(&text) || tree::from_toml(&text).is_err() {
+    if unknown::has_placeholder(&text) || tree::from_toml(&text).is_err() {
         return None;
     }
 
@@ -334,15 +334,18 @@ fn convert_bootstrap_variables(
 
     // The importer reads these variables only as the environment of a bootstrap call, so a dummy
     // call is added after them.
-    let piece = Piece::call_with(exports, MappedText::default(), Os::Al2);
+    let piece = Piece::bootstrap_call_with(exports, MappedText::default(), Os::Al2);
     if !sets_only_bootstrap_variables(&piece) {
         return None;
     }
 
     // The dummy call is built again, without references to the old `$KUBELET_EXTRA_ARGS`.
-    // `typed_text` keeps only the exports, and so drops the first dummy call.
-    let cleaned_exports = piece.text.map_rows(without_earlier_flags).typed_text();
-    let dummy_call = Piece::call_with(cleaned_exports, MappedText::default(), Os::Al2);
+    // `without_generated_text` keeps only the exports, and so drops the first dummy call.
+    let cleaned_exports = piece
+        .text
+        .map_rows(without_earlier_flags)
+        .without_generated_text();
+    let dummy_call = Piece::bootstrap_call_with(cleaned_exports, MappedText::default(), Os::Al2);
     options::import_calls(builder, &dummy_call);
     Some("these variables of bootstrap.sh are now settings in the preset".into())
 }
@@ -367,7 +370,9 @@ fn as_exports(statement: &Statement) -> Option<MappedText> {
 /// Says whether the script `piece`, which ends in a bootstrap call, sets variables of
 /// `bootstrap.sh` and does nothing else before that call.
 fn sets_only_bootstrap_variables(piece: &Piece) -> bool {
-    let names: Vec<_> = bootstrap::variables().map(|(_, name)| name).collect();
+    let names: Vec<_> = bootstrap::options_with_fallback_variables()
+        .map(|(_, name)| name)
+        .collect();
     let assignments = &piece.script.assignments;
     let are_all_known = assignments
         .iter()
@@ -482,21 +487,21 @@ fn is_leftover(command: &Command, written_files: &[String], converted: &[Range<u
 fn obstacle_on_al2023(command: &Command) -> Option<MigrationObstacle> {
     if let Some(Al2023Difference { on_al2023, advice }) = al2::difference_on_al2023(command) {
         let why = format!("AL2023 {on_al2023}; {advice}");
-        return Some(MigrationObstacle::Certain(why.into()));
+        return Some(MigrationObstacle::CannotWork(why.into()));
     }
     if command.program() == "amazon-linux-extras" {
         let why = "AL2023 has no amazon-linux-extras; use dnf";
-        return Some(MigrationObstacle::Certain(why.into()));
+        return Some(MigrationObstacle::CannotWork(why.into()));
     }
     if reads_metadata_without_a_token(command) {
-        return Some(MigrationObstacle::NoToken);
+        return Some(MigrationObstacle::MayLackImdsToken);
     }
     if command.written_paths().contains(&CONTAINERD_CONFIG) {
         let why = message![
             "on AL2023 nodeadm writes containerd's config file; move this edit to ",
             Key::ContainerdConfig
         ];
-        return Some(MigrationObstacle::Certain(why));
+        return Some(MigrationObstacle::CannotWork(why));
     }
     None
 }

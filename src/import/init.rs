@@ -15,24 +15,24 @@ use crate::syntax::{powershell, script, unknown};
 struct InitSection {
     name: &'static str,
     /// The name of each entry becomes this attribute in the preset.
-    named_by: &'static str,
+    attribute_for_entry_name: &'static str,
     /// Each pair names another attribute, first as a preset calls it and then as cfn-init does.
     attributes: &'static [(&'static str, &'static str)],
 }
 
 #[rustfmt::skip]
 const SECTIONS: [InitSection; 6] = [
-    InitSection { name: "groups", named_by: "name", attributes: &[("gid", "gid")] },
-    InitSection { name: "users", named_by: "name", attributes: &[("uid", "uid"), ("groups", "groups"), ("home", "homeDir")] },
-    InitSection { name: "sources", named_by: "path", attributes: &[] },
-    InitSection { name: "files", named_by: "path", attributes: &[
+    InitSection { name: "groups", attribute_for_entry_name: "name", attributes: &[("gid", "gid")] },
+    InitSection { name: "users", attribute_for_entry_name: "name", attributes: &[("uid", "uid"), ("groups", "groups"), ("home", "homeDir")] },
+    InitSection { name: "sources", attribute_for_entry_name: "path", attributes: &[] },
+    InitSection { name: "files", attribute_for_entry_name: "path", attributes: &[
         ("content", "content"), ("url", "source"), ("owner", "owner"), ("group", "group"), ("mode", "mode"),
     ] },
-    InitSection { name: "commands", named_by: "name", attributes: &[
+    InitSection { name: "commands", attribute_for_entry_name: "name", attributes: &[
         ("run", "command"), ("env", "env"), ("cwd", "cwd"), ("test", "test"), ("ignore-errors", "ignoreErrors"),
         ("wait", "waitAfterCompletion"),
     ] },
-    InitSection { name: "services", named_by: "name", attributes: &[("enabled", "enabled"), ("running", "ensureRunning")] },
+    InitSection { name: "services", attribute_for_entry_name: "name", attributes: &[("enabled", "enabled"), ("running", "ensureRunning")] },
 ];
 
 const NO_SUCH_KEY: &str = "this cfn-init key was left out, because a preset's `[[setup]]` blocks have no equivalent; if the nodes need it, do the same with a command";
@@ -72,7 +72,10 @@ pub fn import(builder: &mut PresetBuilder, group: &NodeGroup) {
         };
         // `sets` names the config sets that this call runs. In a template that nodesmith generated,
         // that is the name of a stage, such as `post`.
-        let stage = init.sets.parse::<Stage>().unwrap_or(stage_by_position);
+        let stage = init
+            .config_sets
+            .parse::<Stage>()
+            .unwrap_or(stage_by_position);
 
         for (name, config) in &init.configs {
             import_config(builder, name, config, stage);
@@ -202,7 +205,10 @@ fn section_item(
     name: &str,
     entry: &Tree,
 ) -> Tree {
-    let mut attributes = vec![(section.named_by, Tree::string(name, entry.at.clone()))];
+    let mut attributes = vec![(
+        section.attribute_for_entry_name,
+        Tree::string(name, entry.at.clone()),
+    )];
     for (preset_name, init_name) in section.attributes {
         attributes.push(attribute(
             builder.os,
@@ -271,7 +277,7 @@ fn download_attribute(url: &Tree) -> (&'static str, Tree) {
 /// `https://s3.${AWS::Region}.${AWS::URLSuffix}/`, and `None` for any other URL.
 fn s3_object(url: &Tree) -> Option<&str> {
     let (host, object) = url.str().strip_prefix("https://")?.split_once('/')?;
-    (unknown::reveal(host) == "s3.${AWS::Region}.${AWS::URLSuffix}").then_some(object)
+    (unknown::restore_source_code(host) == "s3.${AWS::Region}.${AWS::URLSuffix}").then_some(object)
 }
 
 /// Returns every value in `tree`, at any depth, whose text is not empty. For example,

@@ -8,7 +8,7 @@ use crate::syntax::unknown;
 /// `None` if the filter does anything but assign constants. `at` is the filter's position in the
 /// input file.
 pub fn assigned_data(filter: &str, at: &Option<Place>) -> Option<Tree> {
-    if unknown::is_in(filter) {
+    if unknown::has_placeholder(filter) {
         return None;
     }
 

@@ -39,10 +39,10 @@ fn has_a_fault_to_mend(group: &NodeGroup) -> bool {
         return false;
     }
 
-    let Ok(builder) = from_group::builder_for(group, ImportPurpose::Rewriting) else {
+    let Ok(builder) = from_group::builder_for(group, ImportPurpose::RewriteUserDataInFile) else {
         return false;
     };
-    let preset = finish(builder, Document::blank(), &group.name).document;
+    let preset = finish(builder, Document::with_required_fields(), &group.name).document;
     let mut remaining = export::export_ignoring(&preset, &[], AskBash::Never).findings;
     remaining.retain(is_a_fault);
 
@@ -54,7 +54,7 @@ fn has_a_fault_to_mend(group: &NodeGroup) -> bool {
 /// Says whether the finding is an error or a warning that no `# nodesmith: ignore` comment
 /// silences.
 fn is_a_fault(finding: &Finding) -> bool {
-    finding.severity != Severity::Note && !finding.is_waived_in_place()
+    finding.severity != Severity::Note && !finding.is_waived_in_own_source()
 }
 
 fn count_of(rule: Rule, findings: &[Finding]) -> usize {
@@ -95,7 +95,7 @@ fn may_be_mended(group: &NodeGroup, finding: &Finding) -> bool {
 /// Returns the lines that give the group's user data and its settings for the node.
 fn lines_for_the_node(group: &NodeGroup) -> HashSet<LineId> {
     let mut places = Vec::new();
-    for piece in group.user_data.pieces.iter().chain(&group.dropped) {
+    for piece in group.user_data.pieces.iter().chain(&group.dropped_inputs) {
         places.extend(piece.text.places().cloned());
     }
     for key in &group.user_data_keys {

@@ -45,7 +45,7 @@ const RUNTIME_KEYS: [&str; 4] = [
 /// Imports a group, and moves the resulting preset to the OS `to`.
 pub fn migrate(group: &NodeGroup, to: Os) -> Result<Imported> {
     let mut builder = from_group::builder_for(group, super::ImportPurpose::StandAlone)?;
-    let base = Document::blank();
+    let base = Document::with_required_fields();
     let from = builder.os;
 
     move_to_os(&mut builder, &base, to)?;
@@ -80,8 +80,8 @@ pub fn migrate_preset(document: &Document, source: &str, to: Os) -> Result<Impor
 /// text, `document` its parsed TOML, and `preset` its checked form.
 fn builder_from_preset(document: &Document, source: &str, preset: &Preset) -> PresetBuilder {
     let file = SourceFile::new(&document.origin.label(), text::unix_lines(source));
-    let mut tree = tree::from_toml(&file.mapped()).unwrap_or_default();
-    let mut lines = file.mapped();
+    let mut tree = tree::from_toml(&file.to_mapped_text()).unwrap_or_default();
+    let mut lines = file.to_mapped_text();
     // Scripts in separate files and tables written as text are loaded, so that they can be edited.
     for key in Key::ALL {
         if let Some(loaded) = expand_field(*key, tree.get(key.field().path), document, preset) {
@@ -107,7 +107,7 @@ fn builder_from_preset(document: &Document, source: &str, preset: &Preset) -> Pr
 /// written for the old OS and other presets share them, so the result extends nothing.
 fn migrate_with_bases(document: &Document, to: Os) -> Result<Imported> {
     let mut flat = document
-        .flat()
+        .self_contained_copy()
         .map_err(|faults| anyhow!(text::join(faults.iter().map(|fault| &fault.message), "; ")))?;
 
     // The report's line numbers refer to the merged text, so it gets its own label. Relative paths
@@ -143,9 +143,9 @@ fn expand_field(key: Key, value: &Tree, document: &Document, preset: &Preset) ->
             let scripts = &preset.commands.scripts;
             let script = scripts.iter().find(|script| script.source == key.path())?;
             let file = SourceFile::new(&path.display().to_string(), script.text.clone());
-            Some(file.mapped().into())
+            Some(file.to_mapped_text().into())
         }
-        FieldKind::Table if !value.str().is_empty() => {
+        FieldKind::ForeignConfig if !value.str().is_empty() => {
             if let Ok(table) = tree::from_toml(&value.text()) {
                 return Some(table);
             }
@@ -168,8 +168,8 @@ fn move_to_os(builder: &mut PresetBuilder, base: &Document, to: Os) -> Result<()
     change_os_and_ami(builder, from);
     convert_settings_and_scripts(builder, from);
 
-    set_aside_foreign_commands(builder, from);
-    set_aside_what_the_export_refuses(builder, base);
+    comment_out_unportable_commands(builder, from);
+    comment_out_what_the_export_refuses(builder, base);
     Ok(())
 }
 
@@ -187,7 +187,7 @@ fn change_os_and_ami(builder: &mut PresetBuilder, from: Os) {
             from.name(),
             to.name()
         );
-        builder.set_aside(&key.path(), &why);
+        builder.move_to_needs_you_comment(&key.path(), &why);
     }
 }
 
@@ -207,7 +207,7 @@ fn convert_settings_and_scripts(builder: &mut PresetBuilder, from: Os) {
     }
     if !keeps_scripts_as_typed(builder) {
         // Commands such as `sysctl -w` become OS-independent recipes.
-        recipes::lift_scripts(builder, from);
+        recipes::convert_scripts_to_recipes(builder, from);
     }
 
     let has_no_bootstrap_script = matches!(to, Os::Al2023 | Os::Bottlerocket);
@@ -251,7 +251,7 @@ fn convert_configs(builder: &mut PresetBuilder, from: Os) {
 /// It does if the new OS can still run the scripts, and the preset has `commands.plain` or is
 /// written back into the group's own file.
 fn keeps_scripts_as_typed(builder: &PresetBuilder) -> bool {
-    let stays_as_typed = builder.stays_in_its_file() || builder.get(Key::Plain).is_true();
+    let stays_as_typed = builder.writes_back_into_input_file() || builder.get(Key::Plain).is_true();
     stays_as_typed && builder.os.has_cloud_init()
 }
 
@@ -309,7 +309,7 @@ fn convert_bootstrap_arguments(builder: &mut PresetBuilder, from: Os) {
     let arguments = MappedText::join(typed.as_items().iter().map(Tree::text), " ");
     // The arguments are put into a dummy bootstrap call, and imported like those of a real one.
     // That puts each option without a field of its own back into `bootstrap-args`.
-    let dummy_call = Piece::call_with(MappedText::default(), arguments, from);
+    let dummy_call = Piece::bootstrap_call_with(MappedText::default(), arguments, from);
     options::import_calls(builder, &dummy_call);
 }
 
@@ -421,7 +421,7 @@ fn outpost_setting(option: &str, value: &str) -> serde_json::Value {
 /// there are such fields.
 fn convert_node_config(builder: &mut PresetBuilder) {
     let mut spec = builder.take(Key::NodeConfig);
-    recipes::lift_node_config(builder, &mut spec);
+    recipes::move_node_config_proxy_to_recipe(builder, &mut spec);
     options::import_node_config(builder, spec);
 }
 
@@ -445,7 +445,7 @@ fn convert_bottlerocket_settings(builder: &mut PresetBuilder) {
         builder.report.mark_rewritten(&value.places(), why);
     }
 
-    recipes::lift_settings(builder, &mut settings);
+    recipes::move_settings_to_recipes(builder, &mut settings);
     builder.put(Key::Bottlerocket, settings);
 }
 
@@ -514,7 +514,7 @@ fn convert_containerd_plugin(
 /// Moves all of the preset's commands, and their settings, into `NEEDS YOU` comments if the
 /// migration is to or from Windows or Bottlerocket. Commands do not carry over between bash,
 /// PowerShell and a host with no shell.
-fn set_aside_foreign_commands(builder: &mut PresetBuilder, from: Os) {
+fn comment_out_unportable_commands(builder: &mut PresetBuilder, from: Os) {
     let why = match (from, builder.os) {
         (Os::Windows, _) => {
             "these commands and their settings are for PowerShell, but Linux runs bash; rewrite them in bash and add them back"
@@ -550,17 +550,17 @@ fn set_aside_foreign_commands(builder: &mut PresetBuilder, from: Os) {
         Key::PostTimeout,
         Key::PostWaitsFor,
     ]) {
-        builder.set_aside(&key.path(), why);
+        builder.move_to_needs_you_comment(&key.path(), why);
     }
 }
 
 /// Makes a trial export for the new OS, and turns its problems into `NEEDS YOU` comments. A setting
 /// that causes an error is removed from the preset. A script line with a problem is flagged, but
 /// stays.
-fn set_aside_what_the_export_refuses(builder: &mut PresetBuilder, base: &Document) {
+fn comment_out_what_the_export_refuses(builder: &mut PresetBuilder, base: &Document) {
     let mut findings = export_findings(builder, base);
     // Taking one value out can make the export refuse another.
-    while set_aside_refused(builder, &findings) {
+    while comment_out_refused_settings(builder, &findings) {
         findings = export_findings(builder, base);
     }
 
@@ -606,7 +606,7 @@ fn export_findings(builder: &PresetBuilder, base: &Document) -> Vec<Finding> {
 /// Moves each user data setting (or AMI variant) that one of the errors in `findings` points at
 /// into a `NEEDS YOU` comment. An error about one line of a script is skipped, so that the rest of
 /// the script stays. Returns whether anything was moved.
-fn set_aside_refused(builder: &mut PresetBuilder, findings: &[Finding]) -> bool {
+fn comment_out_refused_settings(builder: &mut PresetBuilder, findings: &[Finding]) -> bool {
     let mut has_changed = false;
     for finding in findings {
         if !finding.is_error() || script_line(finding).is_some() {
@@ -616,10 +616,11 @@ fn set_aside_refused(builder: &mut PresetBuilder, findings: &[Finding]) -> bool 
             continue;
         };
         // The variant, such as an AMI with GPU drivers, is included because the new OS may lack it.
-        let is_user_data_or_variant =
-            Key::holding(path).is_some_and(|key| key.scope() == Scope::Node || key == Key::Variant);
+        let is_user_data_or_variant = Key::containing(path)
+            .is_some_and(|key| key.scope() == Scope::Node || key == Key::Variant);
         if is_user_data_or_variant {
-            let was_set = builder.set_aside(path, message![&finding.message, "; ", &finding.help]);
+            let was_set = builder
+                .move_to_needs_you_comment(path, message![&finding.message, "; ", &finding.help]);
             has_changed |= was_set;
         }
     }
@@ -628,6 +629,6 @@ fn set_aside_refused(builder: &mut PresetBuilder, findings: &[Finding]) -> bool 
 
 /// Returns the script's field and the line in it, if the finding is about a line of a script.
 fn script_line(finding: &Finding) -> Option<(Key, usize)> {
-    let key = Key::holding(finding.key()?).filter(|key| key.kind() == FieldKind::Script)?;
+    let key = Key::containing(finding.key()?).filter(|key| key.kind() == FieldKind::Script)?;
     Some((key, finding.line()?))
 }

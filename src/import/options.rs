@@ -45,7 +45,7 @@ const FROM_EKSCTL: [&str; 9] = [
 /// preset fields.
 pub fn import_fields(builder: &mut PresetBuilder, group: &NodeGroup) {
     for (key, value) in &group.fields {
-        if builder.stays_in_its_file() && !affects_user_data(*key, group) {
+        if builder.writes_back_into_input_file() && !affects_user_data(*key, group) {
             continue;
         }
         import_field(builder, group, *key, value);
@@ -53,7 +53,7 @@ pub fn import_fields(builder: &mut PresetBuilder, group: &NodeGroup) {
 
     // `group.kubernetes` is the parsed version, which replaces any text that the loop copied.
     if let Some(version) = group.kubernetes
-        && !builder.stays_in_its_file()
+        && !builder.writes_back_into_input_file()
     {
         builder.take(Key::Kubernetes);
         builder.set(
@@ -68,16 +68,16 @@ pub fn import_fields(builder: &mut PresetBuilder, group: &NodeGroup) {
 fn import_field(builder: &mut PresetBuilder, group: &NodeGroup, key: Key, value: &Tree) {
     match key {
         Key::KubeletArgs => import_flag_list(builder, value),
-        Key::KubeletConfig => import_kubelet_config(builder, value.clone(), Via::Field),
+        Key::KubeletConfig => import_kubelet_config(builder, value.clone(), Via::ToolField),
         Key::MaxPods | Key::ClusterDnsIp => {
-            precedence::put_option(builder, key, value.clone(), Via::Field)
+            precedence::put_option(builder, key, value.clone(), Via::ToolField)
         }
         Key::Taints => {
             for taint in value.as_items() {
                 builder.push(key, taint.clone());
             }
         }
-        Key::Labels => precedence::put_labels(builder, value.clone(), Via::Field),
+        Key::Labels => precedence::put_labels(builder, value.clone(), Via::ToolField),
         // Tags may come from several keys, and all of them are merged.
         Key::Tags => builder.put(key, value.clone()),
         _ => {
@@ -149,7 +149,7 @@ pub fn import_node_config(builder: &mut PresetBuilder, mut spec: Tree) {
         }
     }
 
-    import_kubelet_config(builder, spec.take("kubelet.config"), Via::Config);
+    import_kubelet_config(builder, spec.take("kubelet.config"), Via::ConfigFile);
     import_flag_list(builder, &spec.take("kubelet.flags"));
     builder.put(Key::NodeConfig, spec);
 }
@@ -179,7 +179,7 @@ pub fn import_containerd_config(builder: &mut PresetBuilder, config: MappedText)
         }
     }
 
-    let merged = builder.merged(&Key::ContainerdConfig.path(), earlier, later);
+    let merged = builder.merge_reporting_overwrites(&Key::ContainerdConfig.path(), earlier, later);
     let merged = toml::write("", &merged.to_table(), TableLayout::LinePerKey);
     builder.set(Key::ContainerdConfig, &merged, config.place_near(0));
 }
@@ -199,9 +199,9 @@ pub fn import_settings(builder: &mut PresetBuilder, mut settings: Tree) {
         let value = settings.take(path);
         match key {
             Key::MaxPods | Key::ClusterDnsIp => {
-                precedence::put_option(builder, key, value, Via::Config)
+                precedence::put_option(builder, key, value, Via::ConfigFile)
             }
-            Key::Labels => precedence::put_labels(builder, value, Via::Config),
+            Key::Labels => precedence::put_labels(builder, value, Via::ConfigFile),
             _ => builder.put(key, value),
         }
     }
@@ -218,9 +218,9 @@ pub fn import_settings(builder: &mut PresetBuilder, mut settings: Tree) {
 /// Says whether `value` is only a reference, such as `${NODE_LABELS}`, to a variable that eksctl's
 /// `bootstrap.helper.sh` fills from the node group's own keys.
 fn is_from_eksctl(builder: &PresetBuilder, value: &str) -> bool {
-    let name = unknown::reveal(value);
+    let name = unknown::restore_source_code(value);
     builder.tool == Target::Eksctl
-        && unknown::is_all_of(value)
+        && unknown::is_one_placeholder(value)
         && FROM_EKSCTL.contains(&name.trim_matches(['$', '{', '}']))
 }
 
@@ -228,7 +228,7 @@ fn is_from_eksctl(builder: &PresetBuilder, value: &str) -> bool {
 /// fields, and the rest to `kubelet-args`. `script` is the script that contains the flags, if there
 /// is one. It is needed for a label whose value is computed at boot.
 pub fn import_flags(builder: &mut PresetBuilder, words: &PlacedWords, script: Option<&Piece>) {
-    for argument in kubelet::pair_up(words) {
+    for argument in kubelet::pair_flags_with_values(words) {
         if is_generated_argument(builder, &argument) {
             continue;
         }
@@ -306,7 +306,7 @@ fn import_label_list(
     at: &Option<Place>,
     script: Option<&Piece>,
 ) {
-    for label in Label::list(list) {
+    for label in Label::parse_list(list) {
         // eksctl's `${NODE_LABELS}` holds a whole list, but parses as a key with no value.
         let is_list_from_eksctl = label.value.is_empty() && is_from_eksctl(builder, label.key);
         if !is_list_from_eksctl {
@@ -318,7 +318,7 @@ fn import_label_list(
 /// Imports `list`, the value of `--register-with-taints`. An item such as `${NODE_TAINTS}` is
 /// skipped, because eksctl fills it from the node group's own keys.
 fn import_taint_list(builder: &mut PresetBuilder, list: &str, at: &Option<Place>) {
-    let taints = TaintText::list(list)
+    let taints = TaintText::split_list(list)
         .filter(|taint| !is_from_eksctl(builder, taint.as_typed()))
         .map(|taint| Tree::string(taint.normalised(), at.clone()))
         .collect();
@@ -327,7 +327,7 @@ fn import_taint_list(builder: &mut PresetBuilder, list: &str, at: &Option<Place>
 
 /// Says whether `word` reads the file in which an export for Windows keeps computed kubelet flags.
 fn reads_generated_flags_file(word: &str) -> bool {
-    unknown::reveal(word).contains(&format!("$nodesmith\\{KUBELET_FLAGS}"))
+    unknown::restore_source_code(word).contains(&format!("$nodesmith\\{KUBELET_FLAGS}"))
 }
 
 /// Imports one label of `--node-labels`. If `script` computes its value at boot, as in
@@ -341,13 +341,13 @@ fn put_label(
 ) {
     let Label { key, value } = label;
     // The value has unknown parts, all of which the node works out at boot, and the key is literal.
-    let is_computed_at_boot = unknown::is_in(value)
-        && unknown::all(value).all(|unknown| unknown.until == Until::Boot)
-        && !unknown::is_in(key);
+    let is_computed_at_boot = unknown::has_placeholder(value)
+        && unknown::placeholders_in(value).all(|unknown| unknown.known_at == Until::Boot)
+        && !unknown::has_placeholder(key);
 
     if is_computed_at_boot
         && let Some(script) = script
-        && let Some(command) = assignments::command_for(script, value)
+        && let Some(command) = assignments::command_that_prints(script, value)
     {
         builder.put(
             Key::BootLabels,
@@ -377,10 +377,10 @@ pub fn import_calls(builder: &mut PresetBuilder, piece: &Piece) {
 pub fn import_call(builder: &mut PresetBuilder, call: &BootstrapCall) {
     // A loose word is neither an option nor an option's value. The first one is the cluster's name,
     // unless it looks like an option or an option gives that name.
-    let mut stray_words = call.loose_words.as_slice();
+    let mut stray_words = call.positional_words.as_slice();
     if let [first, rest @ ..] = stray_words
         && !first.text.starts_with('-')
-        && call.argument("cluster.name").is_none()
+        && call.argument_for_preset_key("cluster.name").is_none()
     {
         import_cluster_name(builder, call.piece, first);
         stray_words = rest;
@@ -425,7 +425,7 @@ fn import_arguments_except_max_pods(builder: &mut PresetBuilder, call: &Bootstra
 fn import_arguments(builder: &mut PresetBuilder, call: &BootstrapCall) {
     for (position, argument) in call.arguments.iter().enumerate() {
         let value = argument.value.as_deref().unwrap_or_default();
-        if !argument.is_typed || is_from_eksctl(builder, value) {
+        if !argument.is_user_written || is_from_eksctl(builder, value) {
             continue;
         }
 
@@ -471,7 +471,8 @@ fn import_argument(builder: &mut PresetBuilder, call: &BootstrapCall, argument: 
     let option = argument.option;
     let at = call.place_of(argument);
     let value = argument.value.as_deref().unwrap_or_default();
-    let field = bootstrap::preset_key(option).and_then(|path| Key::holding(&KeyPath::dotted(path)));
+    let field =
+        bootstrap::preset_key(option).and_then(|path| Key::containing(&KeyPath::dotted(path)));
 
     match field {
         Some(Key::KubeletArgs) => import_flags(builder, &call.kubelet_words(), Some(call.piece)),
@@ -479,17 +480,19 @@ fn import_argument(builder: &mut PresetBuilder, call: &BootstrapCall, argument: 
         Some(Key::ClusterDnsIp) | None if call.piece.is_from_eks => {
             builder.leave_to_eks(&option, &Tree::string(value, at));
         }
-        Some(Key::ClusterDnsIp) if unknown::is_in(value) && builder.source_is_our_export => {
+        Some(Key::ClusterDnsIp)
+            if unknown::has_placeholder(value) && builder.source_is_our_export =>
+        {
             builder.report.mark_rewritten(
                 &at,
                 "the export derives the cluster DNS address from the service CIDR",
             );
         }
         // This address beats the one in the kubelet's config and loses to a kubelet flag, which is
-        // the rank that `Via::Field` stands for.
+        // the rank that `Via::ToolField` stands for.
         Some(Key::ClusterDnsIp) => {
             let address = Tree::string(value, at);
-            precedence::put_option(builder, Key::ClusterDnsIp, address, Via::Field);
+            precedence::put_option(builder, Key::ClusterDnsIp, address, Via::ToolField);
         }
         Some(key) => builder.set(key, value, at),
         None => {
@@ -505,7 +508,7 @@ fn import_argument(builder: &mut PresetBuilder, call: &BootstrapCall, argument: 
 fn quote_argument(os: Os, value: &str) -> String {
     if os == Os::Windows {
         quote_without_backslashes(value)
-    } else if unknown::is_in(value) {
+    } else if unknown::has_placeholder(value) {
         value.to_owned()
     } else {
         shell::quote(value)
@@ -567,7 +570,7 @@ pub fn remove_automatic_values(builder: &mut PresetBuilder, group: &NodeGroup) {
 
     // On managed Windows nodes EKS writes the bootstrap call, so these arguments are EKS's.
     let is_call_from_eks =
-        group.has_eks_additions && builder.os == Os::Windows && group.tool.is_raw();
+        group.has_eks_additions && builder.os == Os::Windows && group.tool.is_raw_user_data();
     if is_call_from_eks {
         for key in [Key::ClusterDnsIp, Key::BootstrapArgs] {
             let value = builder.take(key);
@@ -602,7 +605,12 @@ fn has_default_dns_address(builder: &PresetBuilder, group: &NodeGroup) -> bool {
     let Some(address) = address.known_str() else {
         // The address is unset, or is a reference such as `var.dns`. In nodesmith's own export such
         // a reference derives the default address, but in any other file it may hold any address.
-        return group.is_in_our_file() || group.user_data.pieces.iter().any(Piece::is_ours);
+        return group.is_in_our_file()
+            || group
+                .user_data
+                .pieces
+                .iter()
+                .any(Piece::is_generated_by_nodesmith);
     };
 
     let range = builder.get(Key::ServiceCidr).known_str();

@@ -33,7 +33,7 @@ pub fn import(builder: &mut PresetBuilder, piece: &Piece) {
     builder.report.mark_carried(piece.text.places());
     let decoded = Decoded::of(piece);
 
-    for part in decoded.parts {
+    for part in decoded.extra_mime_parts {
         script_text::push_extra_part(builder, part);
     }
     for script in decoded.scripts {
@@ -53,8 +53,8 @@ fn put_script(builder: &mut PresetBuilder, script: DecodedScript) {
         stage, role, text, ..
     } = script;
     match role {
-        ScriptRole::Commands => builder.put(stage.key(), text.into()),
-        ScriptRole::Earlier => builder.push(stage.key_of_preceding_scripts(), text.into()),
+        ScriptRole::MainCommands => builder.put(stage.key(), text.into()),
+        ScriptRole::EarlierCommands => builder.push(stage.key_of_preceding_scripts(), text.into()),
         ScriptRole::Setup => {
             let block = [
                 ("stage", Tree::string(stage.id(), None)),
@@ -99,7 +99,7 @@ fn put_commands_options(builder: &mut PresetBuilder, runner: &DecodedRunner) {
 fn env_entry(DecodedVariable { name, value, at }: &DecodedVariable) -> Tree {
     let value = match value {
         VariableValue::Text(text) => Tree::string(text, at.clone()),
-        VariableValue::Parameter(path) => Tree::string(path, at.clone()).wrapped_in_key("ssm"),
+        VariableValue::SsmParameter(path) => Tree::string(path, at.clone()).wrapped_in_key("ssm"),
         VariableValue::ToolVariable(variable) => {
             Tree::string(variable, at.clone()).wrapped_in_key("var")
         }
@@ -119,7 +119,7 @@ fn put_time_limits(builder: &mut PresetBuilder, runner: &DecodedRunner) {
     }
 
     let join = runner
-        .join_limit
+        .join_timeout_seconds
         .filter(|seconds| *seconds != Commands::JOIN_LIMIT);
     if let Some(seconds) = runner.time_limit(Stage::Post).or(join) {
         builder.set(Key::PostTimeout, &duration::spell(seconds), None);
@@ -131,7 +131,7 @@ fn put_time_limits(builder: &mut PresetBuilder, runner: &DecodedRunner) {
 fn put_bootstrap_options(builder: &mut PresetBuilder, bootstrap: BootstrapOptions) {
     // The arguments are put into a dummy bootstrap call, and imported like those of a real one.
     if let Some(arguments) = bootstrap.added_arguments {
-        let dummy_call = Piece::call_with(MappedText::default(), arguments, builder.os);
+        let dummy_call = Piece::bootstrap_call_with(MappedText::default(), arguments, builder.os);
         options::import_calls(builder, &dummy_call);
     }
 
@@ -139,7 +139,7 @@ fn put_bootstrap_options(builder: &mut PresetBuilder, bootstrap: BootstrapOption
         options::import_flag_list(builder, &flags.into());
     }
     if let Some(config) = bootstrap.kubelet_config {
-        options::import_kubelet_config(builder, config, Via::Field);
+        options::import_kubelet_config(builder, config, Via::ToolField);
     }
     if let Some(config) = bootstrap.containerd_config {
         options::import_containerd_config(builder, config);
@@ -177,7 +177,7 @@ pub fn take_generated_settings(builder: &mut PresetBuilder, settings: &mut Tree)
     builder
         .report
         .mark_carried(&entries.settings_command.places());
-    for setting in entries.late_settings() {
+    for setting in entries.settings_set_by_apiclient() {
         settings.merge(setting);
     }
 

@@ -17,7 +17,11 @@ const FOR_THE_RUNNER: [Key; 3] = [Key::Setup, Key::BootLabels, Key::ProxyUrl];
 /// The preset must be written back into the group's file, and nothing in it may need the runner.
 /// Commands that run after the bootstrap need it, for example.
 pub fn is_possible(builder: &PresetBuilder, group: &NodeGroup, chunks: &[Chunk]) -> bool {
-    let has_our_runner = group.user_data.pieces.iter().any(|piece| piece.is_ours());
+    let has_our_runner = group
+        .user_data
+        .pieces
+        .iter()
+        .any(|piece| piece.is_generated_by_nodesmith());
     let needs_the_runner = chunks.iter().any(|chunk| chunk.stage != Stage::Pre)
         || FOR_THE_RUNNER.iter().any(|key| builder.get(*key).is_set())
         || builder.get(Key::OnFailure).is_set();
@@ -26,7 +30,7 @@ pub fn is_possible(builder: &PresetBuilder, group: &NodeGroup, chunks: &[Chunk])
     let needs_encoding =
         !builder.leaves_the_file_alone() && chunks.iter().any(|chunk| !chunk.text.is_ascii());
 
-    builder.stays_in_its_file() && !has_our_runner && !needs_the_runner && !needs_encoding
+    builder.writes_back_into_input_file() && !has_our_runner && !needs_the_runner && !needs_encoding
 }
 
 /// Stores the scripts `chunks` in the preset as they were typed, apart from blank lines around
@@ -48,7 +52,7 @@ pub fn put_scripts(builder: &mut PresetBuilder, chunks: Vec<Chunk>) {
         let text = replace_deploy_time_values(builder, trimmed.with_final_newline());
 
         let is_last = number == count;
-        if is_last && !chunk.is_our_section {
+        if is_last && !chunk.was_inserted_by_sync {
             builder.put(Key::Pre, text.into());
         } else {
             builder.push(Key::EarlierPre, text.into());

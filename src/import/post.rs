@@ -10,7 +10,7 @@ use super::builder::PresetBuilder;
 use super::exits::is_a_trap_on_exit;
 use super::removals::Replacement;
 use super::shell_options::{self, has_errexit, is_in_the_main_shell};
-use crate::finding::{Finding, Rule, message, short};
+use crate::finding::{Finding, Rule, message, short_field_name};
 use crate::node::{Piece, PieceKind};
 use crate::preset::Key;
 use crate::syntax::script::isolation::{function_name, words};
@@ -51,7 +51,7 @@ pub fn make_standalone(
     let mut starts_with_errexit = has_errexit(piece, cut);
     if piece.kind != PieceKind::PowerShell {
         // The options come last, since the statements may have run before they were on.
-        preamble.push(shell_options::commands_to_repeat(piece, cut));
+        preamble.push(shell_options::commands_to_restore_options(piece, cut));
         // A repeated statement that ran before `set -e` must still be allowed to fail. So the
         // script then starts with `-e` off, and turns it on after the repeated statements.
         if starts_with_errexit && statements.iter().any(|span| was_free_to_fail(piece, span)) {
@@ -65,7 +65,7 @@ pub fn make_standalone(
     warn_of_variables(builder, piece, cut, &post);
     warn_of_uncertain_options(builder, piece, cut);
 
-    note_the_wait(builder, &post);
+    note_wait_for_registration(builder, &post);
     PostScript {
         text: post,
         starts_with_errexit,
@@ -87,19 +87,19 @@ fn copy_statements(
     builder.mark_rewritten(
         &copies,
         message![
-            short(Key::Post),
+            short_field_name(Key::Post),
             " runs in a separate process from the commands before the bootstrap, so this line was copied into it"
         ],
     );
-    copies.typed_text()
+    copies.without_generated_text()
 }
 
 /// Adds a note that the commands in `post`, which used to follow the bootstrap call at once, now
 /// wait for the node to register.
-fn note_the_wait(builder: &mut PresetBuilder, post: &MappedText) {
+fn note_wait_for_registration(builder: &mut PresetBuilder, post: &MappedText) {
     let message = message![
         "these commands used to run as soon as the bootstrap call returned; in ",
-        short(Key::Post),
+        short_field_name(Key::Post),
         " they wait until the node has registered"
     ];
     let finding = Finding::note(Rule::Rewritten, message);
@@ -249,12 +249,12 @@ fn definitions_for(piece: &Piece, text: &str, cut: usize) -> Vec<Range<usize>> {
 fn warn_of_functions(builder: &mut PresetBuilder, piece: &Piece, cut: usize, post: &str) {
     let words_in_post = words(post);
     let copied: HashSet<_> = post.lines().filter_map(function_name).collect();
-    for row in piece.text.slice(0..cut).typed_text().rows() {
+    for row in piece.text.slice(0..cut).without_generated_text().rows() {
         let is_missing_in_post = function_name(&row)
             .is_some_and(|name| words_in_post.contains(name) && !copied.contains(name));
         if is_missing_in_post {
             let why = message![
-                short(Key::Post),
+                short_field_name(Key::Post),
                 " runs in a separate process and cannot call this function; copy the function's definition into that script"
             ];
             builder.leave_to_operator(&row, why);
@@ -268,10 +268,10 @@ fn warn_of_functions(builder: &mut PresetBuilder, piece: &Piece, cut: usize, pos
 fn warn_of_variables(builder: &mut PresetBuilder, piece: &Piece, cut: usize, post: &str) {
     for span in spans_of_lost_values(piece, cut, post) {
         let why = message![
-            short(Key::Post),
+            short_field_name(Key::Post),
             " runs in a separate process and will not see the value that this variable gets here; save the value to a file, and read it back after the bootstrap"
         ];
-        builder.leave_to_operator(&piece.text.slice(span).typed_text(), why);
+        builder.leave_to_operator(&piece.text.slice(span).without_generated_text(), why);
     }
 }
 
@@ -349,9 +349,15 @@ fn warn_of_uncertain_options(builder: &mut PresetBuilder, piece: &Piece, cut: us
         {
             let why = message![
                 "the commands after the bootstrap now run in a separate shell, and this shell option was not copied there because it is set under a condition; if they need it, set it in ",
-                short(Key::Post)
+                short_field_name(Key::Post)
             ];
-            builder.leave_to_operator(&piece.text.slice(command.span.clone()).typed_text(), why);
+            builder.leave_to_operator(
+                &piece
+                    .text
+                    .slice(command.span.clone())
+                    .without_generated_text(),
+                why,
+            );
         }
     }
 }
@@ -361,7 +367,7 @@ fn warn_of_uncertain_options(builder: &mut PresetBuilder, piece: &Piece, cut: us
 fn changes_shell_behaviour(command: &Command) -> bool {
     match command.program() {
         "shopt" => true,
-        "set" => shell_options::switches(command.arguments(), command.span.start)
+        "set" => shell_options::parse_set_arguments(command.arguments(), command.span.start)
             .iter()
             .any(|switch| switch.option != "x" && switch.option != "v"),
         _ => false,

@@ -29,7 +29,7 @@ pub fn put_option(builder: &mut PresetBuilder, key: Key, value: Tree, via: Via) 
     }
 
     let earlier = builder.get(key).clone();
-    if wins_over_earlier(builder, &key.path(), &earlier, &value, via) {
+    if try_to_override_earlier(builder, &key.path(), &earlier, &value, via) {
         builder.put(key, value);
     }
 }
@@ -48,7 +48,7 @@ fn combined_with_earlier(
     if !earlier.is_set() {
         return None;
     }
-    let earlier_origin = builder.kubelet.origin_of(&key.path())?;
+    let earlier_origin = builder.kubelet_origins.origin_of(&key.path())?;
 
     let flag = if key == Key::MaxPods {
         MAX_PODS
@@ -57,7 +57,7 @@ fn combined_with_earlier(
     };
     let old = Setting::of_text(flag, earlier.str(), earlier_origin);
     let new = Setting::of_text(flag, value.str(), via);
-    let kubelet_uses_both = Precedence::Kubelet.adds(&old, &new);
+    let kubelet_uses_both = Precedence::Kubelet.combines(&old, &new);
     kubelet_uses_both.then(|| joined(&old, &new))
 }
 
@@ -84,7 +84,7 @@ pub fn put_labels(builder: &mut PresetBuilder, labels: Tree, via: Via) {
     builder.report.mark_carried(&labels.at);
     for (name, value) in labels.entries() {
         let earlier = builder.get(Key::Labels).key(name).clone();
-        if wins_over_earlier(builder, &Key::Labels.path().key(name), &earlier, value, via) {
+        if try_to_override_earlier(builder, &Key::Labels.path().key(name), &earlier, value, via) {
             builder.put(Key::Labels, value.clone().wrapped_in_key(name));
         }
     }
@@ -94,7 +94,7 @@ pub fn put_labels(builder: &mut PresetBuilder, labels: Tree, via: Via) {
 /// beats `earlier`. A flag beats a tool's field, which beats the config, and the later value wins a
 /// tie. `via` says how `value` was set, and is recorded if it wins. If it loses and differs, it
 /// gets a `NEEDS YOU` comment.
-fn wins_over_earlier(
+fn try_to_override_earlier(
     builder: &mut PresetBuilder,
     path: &KeyPath,
     earlier: &Tree,
@@ -109,10 +109,10 @@ fn wins_over_earlier(
 
     // A value with no recorded origin, such as one in a preset that is being migrated, ranks
     // highest.
-    let earlier_origin = builder.kubelet.origin_of(path).unwrap_or(Via::Flag);
+    let earlier_origin = builder.kubelet_origins.origin_of(path).unwrap_or(Via::Flag);
     let ranks_at_least_as_high = via >= earlier_origin;
     if earlier.is_null() || ranks_at_least_as_high {
-        builder.kubelet.record(path, via);
+        builder.kubelet_origins.record(path, via);
         return true;
     }
 
@@ -131,7 +131,10 @@ fn wins_over_earlier(
 
 /// Imports the taints of one `--register-with-taints`, which may replace those of an earlier one.
 pub fn put_taint_flag(builder: &mut PresetBuilder, taints: Vec<Tree>) {
-    let earlier = builder.kubelet.taints_of_the_flag.replace(taints.clone());
+    let earlier = builder
+        .kubelet_origins
+        .taints_of_the_flag
+        .replace(taints.clone());
     if let Some(earlier) = earlier
         && is_lost_only_in_the_source(builder, &taint_flag(&earlier), &taint_flag(&taints))
     {
@@ -155,7 +158,7 @@ fn taint_flag(taints: &[Tree]) -> Setting {
 fn drop_replaced_taints(builder: &mut PresetBuilder, earlier: &[Tree], later: &[Tree]) {
     for taint in earlier {
         let is_given_again = later.iter().any(|again| again.str() == taint.str());
-        let group_taints = &builder.kubelet.taints_of_the_group;
+        let group_taints = &builder.kubelet_origins.taints_of_the_group;
         if is_given_again || group_taints.iter().any(|kept| kept == taint.str()) {
             continue;
         }
@@ -173,7 +176,11 @@ fn is_lost_only_in_the_source(
     weaker: &Setting,
     stronger: &Setting,
 ) -> bool {
-    Precedence::Preset.adds(weaker, stronger) && !builder.kubelet.precedence.adds(weaker, stronger)
+    Precedence::Preset.combines(weaker, stronger)
+        && !builder
+            .kubelet_origins
+            .precedence
+            .combines(weaker, stronger)
 }
 
 /// Appends a kubelet flag to `kubelet-args`. The kubelet lets later flags override earlier ones, so
@@ -190,19 +197,19 @@ pub fn drop_replaced_config(builder: &mut PresetBuilder) {
     for flag in flags_of(builder) {
         let key = match &flag.names.config {
             Some(key) => key,
-            None if flag.is(TAINTS) => TAINTS_IN_CONFIG,
+            None if flag.has_flag_name(TAINTS) => TAINTS_IN_CONFIG,
             // This flag has no counterpart in the config.
             None => continue,
         };
         let value = builder.get(Key::KubeletConfig).key(key);
-        let config = Setting::of_tree(KubeletNames::of_config(key), value, Via::Config);
+        let config = Setting::of_tree(KubeletNames::of_config(key), value, Via::ConfigFile);
 
         if is_lost_only_in_the_source(builder, &config, &flag) {
             let why = format!(
                 "this key of the kubelet's config never applied, because the flag --{} overrides the whole key; copy any entries that you need into that flag",
                 flag.name
             );
-            builder.set_aside(&Key::KubeletConfig.path().key(key), &why);
+            builder.move_to_needs_you_comment(&Key::KubeletConfig.path().key(key), &why);
         }
     }
 }
@@ -213,18 +220,18 @@ fn flags_of(builder: &PresetBuilder) -> Vec<Setting> {
     let mut words = Vec::new();
     for item in builder.get(Key::KubeletArgs).items() {
         // A flag with a space or a quote in it was quoted for the shell.
-        // `pair_up` takes each word with its origin, which is not needed here and so is `()`.
+        // `pair_flags_with_values` takes each word with its origin, which is not needed here and so is `()`.
         words.push(((), item.str().trim_matches('\'').to_owned()));
     }
 
     let mut flags = Vec::new();
-    for argument in kubelet::pair_up(&words) {
+    for argument in kubelet::pair_flags_with_values(&words) {
         if let KubeletArgument::Flag { name, value, .. } = argument {
             let value = value.unwrap_or_default();
             flags.push(Setting::of_text(&name, value, Via::Flag));
         }
     }
-    if let Some(taints) = &builder.kubelet.taints_of_the_flag {
+    if let Some(taints) = &builder.kubelet_origins.taints_of_the_flag {
         flags.push(taint_flag(taints));
     }
     flags
@@ -240,7 +247,7 @@ fn flags_of(builder: &PresetBuilder) -> Vec<Setting> {
 /// data, and the node registers only with those in its flags.
 pub fn keep_flags_that_repeat_the_group(builder: &mut PresetBuilder, group: &NodeGroup) {
     let is_written_back_to_plain_terraform =
-        builder.stays_in_its_file() && group.tool == Target::Terraform;
+        builder.writes_back_into_input_file() && group.tool == Target::Terraform;
     if !is_written_back_to_plain_terraform || builder.mode == AmiMode::Managed {
         return;
     }
@@ -248,7 +255,7 @@ pub fn keep_flags_that_repeat_the_group(builder: &mut PresetBuilder, group: &Nod
     let labels = labels_in_flag_and_group(builder, group);
     let mut taints = Vec::new();
     if group.field(Key::Taints).is_set() {
-        let flag_taints = builder.kubelet.taints_of_the_flag.iter().flatten();
+        let flag_taints = builder.kubelet_origins.taints_of_the_flag.iter().flatten();
         taints.extend(flag_taints.filter_map(Tree::known_str).map(str::to_owned));
     }
 
@@ -268,7 +275,9 @@ fn labels_in_flag_and_group(builder: &PresetBuilder, group: &NodeGroup) -> Vec<S
     let mut labels = Vec::new();
     for (key, value) in builder.get(Key::Labels).entries() {
         let is_on_the_group = group.field(Key::Labels).key(key).at.is_some();
-        let origin = builder.kubelet.origin_of(&Key::Labels.path().key(key));
+        let origin = builder
+            .kubelet_origins
+            .origin_of(&Key::Labels.path().key(key));
         if is_on_the_group && origin == Some(Via::Flag) {
             let value = value.str();
             labels.push(Label { key, value }.to_string());

@@ -52,7 +52,7 @@ impl AnalysedStatement<'_> {
 /// Replaces commands in the preset's scripts with OS-independent recipes where it can. For example,
 /// `sysctl -w a=1` becomes an entry of `[recipes.kernel]`. The scripts were written for the OS
 /// `from`.
-pub fn lift_scripts(builder: &mut PresetBuilder, from: Os) {
+pub fn convert_scripts_to_recipes(builder: &mut PresetBuilder, from: Os) {
     // Scripts survive a migration only between the systems that run them with cloud-init.
     let keeps_commands = builder.os.has_cloud_init() && from.has_cloud_init();
     for &stage in Stage::ALL {
@@ -62,20 +62,25 @@ pub fn lift_scripts(builder: &mut PresetBuilder, from: Os) {
             continue;
         }
         for key in [stage.key_of_preceding_scripts(), stage.key()] {
-            lift_field(builder, key, from, keeps_commands);
+            convert_field_to_recipes(builder, key, from, keeps_commands);
         }
     }
-    lift_field(builder, Key::ExtraParts, from, keeps_commands);
+    convert_field_to_recipes(builder, Key::ExtraParts, from, keeps_commands);
 }
 
 /// Replaces commands with recipes in the preset field `key`, which holds a script or a list of
 /// scripts, and stores what is left. `keeps_commands` says that the new OS will still run the rest.
-fn lift_field(builder: &mut PresetBuilder, key: Key, from: Os, keeps_commands: bool) {
+fn convert_field_to_recipes(builder: &mut PresetBuilder, key: Key, from: Os, keeps_commands: bool) {
     let scripts = builder.get(key).clone();
     // Each script gives what is left of it, or `None` if it is unchanged.
     let mut remainders = Vec::new();
     for script in scripts.as_items() {
-        remainders.push(lift_script(builder, script.text(), from, keeps_commands));
+        remainders.push(convert_script_to_recipes(
+            builder,
+            script.text(),
+            from,
+            keeps_commands,
+        ));
     }
     if remainders.iter().any(Option::is_some) {
         put_remainders(builder, key, &scripts, remainders);
@@ -113,7 +118,7 @@ fn put_remainders(
 /// Moves the work of one script's commands into the preset's recipes (sysctls, proxy, CA, mirrors)
 /// where it can. Returns the rest of the script, or `None` if no command was removed.
 /// `keeps_commands` says that the new OS will still run that rest.
-fn lift_script(
+fn convert_script_to_recipes(
     builder: &mut PresetBuilder,
     script: MappedText,
     from: Os,
@@ -173,7 +178,7 @@ fn replace_statements_with_recipes(
         let is_still_needed = effects.iter().any(|effect| match effect {
             // The recipe does not set the proxy for login shells or the package manager.
             ScriptEffect::SetsSystemWideProxy => keeps_commands,
-            ScriptEffect::Supports(recipes) => remainder.still_needs_helper_for(recipes),
+            ScriptEffect::OnlyHelperFor(recipes) => remainder.still_needs_helper_for(recipes),
             // The recipe now does all of this work.
             _ => false,
         });
@@ -199,7 +204,7 @@ fn why_statement_is_removed(effects: &[ScriptEffect]) -> Message {
 /// Summarises which work of a script moves into recipes, and which stays in the script.
 struct ScriptAfterLifting {
     /// These recipes take over some of the script's statements.
-    lifted_recipes: Vec<Recipe>,
+    recipes_taking_over: Vec<Recipe>,
     /// A command that stays in the script touches the files or settings of these recipes.
     recipes_still_touched: Vec<Recipe>,
     /// A command that stays in the script writes a file of systemd or containerd.
@@ -209,7 +214,7 @@ struct ScriptAfterLifting {
 impl ScriptAfterLifting {
     /// Summarises the script that consists of the `analysed` statements.
     fn of(analysed: &[AnalysedStatement]) -> Self {
-        let lifted_recipes: Vec<_> = analysed
+        let recipes_taking_over: Vec<_> = analysed
             .iter()
             .flat_map(AnalysedStatement::recipes)
             .collect();
@@ -220,7 +225,7 @@ impl ScriptAfterLifting {
             .flat_map(Command::written_paths)
             .any(|path| path.contains("systemd") || path.contains("containerd"));
         Self {
-            lifted_recipes,
+            recipes_taking_over,
             recipes_still_touched,
             still_edits_a_service,
         }
@@ -232,7 +237,7 @@ impl ScriptAfterLifting {
     fn still_needs_helper_for(&self, recipes: &[Recipe]) -> bool {
         let serves_a_lifted_recipe = recipes
             .iter()
-            .any(|recipe| self.lifted_recipes.contains(recipe));
+            .any(|recipe| self.recipes_taking_over.contains(recipe));
         let serves_a_remaining_command = recipes
             .iter()
             .any(|recipe| self.recipes_still_touched.contains(recipe));
@@ -346,7 +351,7 @@ fn store_effect(builder: &mut PresetBuilder, effect: &ScriptEffect, at: Option<P
         ScriptEffect::Sysctl { name, value } => {
             builder.put(Key::Sysctls, Tree::string(value, at).wrapped_in_key(name))
         }
-        ScriptEffect::Module(name) => builder.push(Key::Modules, Tree::string(name, at)),
+        ScriptEffect::KernelModule(name) => builder.push(Key::Modules, Tree::string(name, at)),
         ScriptEffect::Mirror { registry, url } => {
             builder.put(Key::Mirrors, Tree::string(url, at).wrapped_in_key(registry))
         }
@@ -358,7 +363,7 @@ fn store_effect(builder: &mut PresetBuilder, effect: &ScriptEffect, at: Option<P
         ScriptEffect::ProxyUrl(url) => put_proxy_url(builder, url, at),
         ScriptEffect::NoProxy(hosts) => put_direct_hosts(builder, hosts, at),
         // These hold no value to store. They only decide whether the statement can be deleted.
-        ScriptEffect::SetsSystemWideProxy | ScriptEffect::Supports(_) => {}
+        ScriptEffect::SetsSystemWideProxy | ScriptEffect::OnlyHelperFor(_) => {}
     }
 }
 
@@ -397,7 +402,7 @@ fn put_direct_hosts(builder: &mut PresetBuilder, hosts: &str, at: Option<Place>)
                 " takes only plain hosts, domains and address ranges, so this entry was left out; add it again as one of those. Private address ranges always bypass the proxy, and need no entry"
             ];
             builder.leave_to_operator(
-                &MappedText::with_place(unknown::reveal(host), at.clone()),
+                &MappedText::with_place(unknown::restore_source_code(host), at.clone()),
                 why,
             );
         }
@@ -406,14 +411,14 @@ fn put_direct_hosts(builder: &mut PresetBuilder, hosts: &str, at: Option<Place>)
 
 /// Moves sysctls, kernel modules, CAs, the proxy and registry mirrors out of Bottlerocket's
 /// `settings`, and into the preset's OS-independent recipes.
-pub fn lift_settings(builder: &mut PresetBuilder, settings: &mut Tree) {
+pub fn move_settings_to_recipes(builder: &mut PresetBuilder, settings: &mut Tree) {
     builder.put(Key::Sysctls, settings.take("kernel.sysctl"));
-    lift_entries(builder, settings, "kernel.modules", autoloaded_module);
-    lift_entries(builder, settings, "pki", |_, bundle| {
+    move_entries_to_recipes(builder, settings, "kernel.modules", autoloaded_module);
+    move_entries_to_recipes(builder, settings, "pki", |_, bundle| {
         trusted_certificates(bundle)
     });
-    lift_proxy_settings(builder, settings);
-    lift_mirror_settings(builder, settings);
+    move_proxy_settings_to_recipe(builder, settings);
+    move_mirror_settings_to_recipe(builder, settings);
 }
 
 /// Converts an entry of Bottlerocket's `kernel.modules`. Returns `None` unless it has
@@ -422,7 +427,7 @@ fn autoloaded_module(name: &str, module: &Tree) -> Option<ScriptEffect> {
     if !module.key("autoload").is_true() {
         return None;
     }
-    Some(ScriptEffect::Module(name.to_owned()))
+    Some(ScriptEffect::KernelModule(name.to_owned()))
 }
 
 /// Decodes the certificates in an entry of Bottlerocket's `pki`. Returns `None` unless it has
@@ -437,7 +442,7 @@ fn trusted_certificates(bundle: &Tree) -> Option<ScriptEffect> {
 }
 
 /// Moves Bottlerocket's `network.https-proxy` and `network.no-proxy` into the proxy recipe.
-fn lift_proxy_settings(builder: &mut PresetBuilder, settings: &mut Tree) {
+fn move_proxy_settings_to_recipe(builder: &mut PresetBuilder, settings: &mut Tree) {
     let Some(url) = settings.get("network.https-proxy").known_str() else {
         return;
     };
@@ -448,7 +453,7 @@ fn lift_proxy_settings(builder: &mut PresetBuilder, settings: &mut Tree) {
         format!("http://{url}")
     };
 
-    lift_entries(builder, settings, "network", |name, value| match name {
+    move_entries_to_recipes(builder, settings, "network", |name, value| match name {
         "https-proxy" => effects::proxy("https_proxy", &url),
         "no-proxy" => {
             let hosts = text::join(value.as_items().iter().map(Tree::str), ",");
@@ -459,7 +464,7 @@ fn lift_proxy_settings(builder: &mut PresetBuilder, settings: &mut Tree) {
 }
 
 /// Moves Bottlerocket's registry mirrors into their recipe, but only if it can hold all of them.
-fn lift_mirror_settings(builder: &mut PresetBuilder, settings: &mut Tree) {
+fn move_mirror_settings_to_recipe(builder: &mut PresetBuilder, settings: &mut Tree) {
     const PATH: &str = "container-registry.mirrors";
 
     let mut mirrors = Vec::new();
@@ -502,7 +507,7 @@ fn single_mirror(mirror: &Tree) -> Option<ScriptEffect> {
 }
 
 /// Moves the proxy variables of a NodeConfig's `spec` into the proxy recipe, if they name one URL.
-pub fn lift_node_config(builder: &mut PresetBuilder, spec: &mut Tree) {
+pub fn move_node_config_proxy_to_recipe(builder: &mut PresetBuilder, spec: &mut Tree) {
     const PATH: &str = "instance.environment.default";
 
     let mut urls = HashSet::new();
@@ -513,7 +518,7 @@ pub fn lift_node_config(builder: &mut PresetBuilder, spec: &mut Tree) {
     }
 
     if urls.len() == 1 {
-        lift_entries(builder, spec, PATH, |name, value| {
+        move_entries_to_recipes(builder, spec, PATH, |name, value| {
             effects::proxy(name, value.str())
         });
     }
@@ -521,7 +526,7 @@ pub fn lift_node_config(builder: &mut PresetBuilder, spec: &mut Tree) {
 
 /// Moves entries of the table at `path` out of `tree` and into the preset's recipes. `to_effect`
 /// converts an entry's name and value, or returns `None` to leave that entry in `tree`.
-fn lift_entries(
+fn move_entries_to_recipes(
     builder: &mut PresetBuilder,
     tree: &mut Tree,
     path: &str,

@@ -16,7 +16,7 @@ const MAKING_DOCUMENTS: [&str; 4] = ["jsonencode(", "yamlencode(", "indent(", "j
 impl PresetBuilder {
     /// Says whether the preset can keep a reference, such as `var.name`, as Terraform code. It can
     /// if the code will mean the same in the place that the preset is exported to.
-    pub fn can_keep(&self, reference: &Unknown) -> bool {
+    pub fn can_keep_reference(&self, reference: &Unknown) -> bool {
         // Only an export to Terraform can hold code. A Kubernetes manifest that was found inside
         // Terraform is exported as plain YAML.
         if !self.tool.is_terraform() {
@@ -25,19 +25,19 @@ impl PresetBuilder {
         match reference.scope {
             CodeScope::Module => true,
             // Code such as `each.key` works only inside the loop that makes this group.
-            CodeScope::Group => self.stays_in_its_file(),
+            CodeScope::Group => self.writes_back_into_input_file(),
             CodeScope::Nowhere => false,
         }
     }
 
     /// Says whether the preset can keep every reference in `text`.
-    pub fn can_keep_all(&self, text: &str) -> bool {
-        unknown::all(text).all(|reference| self.can_keep(&reference))
+    pub fn can_keep_all_references(&self, text: &str) -> bool {
+        unknown::placeholders_in(text).all(|reference| self.can_keep_reference(&reference))
     }
 
     /// Says whether the preset can hold `text`, which has references, at `path` in the field `key`.
     pub fn can_keep_value(&self, key: Key, path: &KeyPath, text: &str) -> bool {
-        if !key.allows_terraform_code() || !self.can_keep_all(text) {
+        if !key.allows_terraform_code() || !self.can_keep_all_references(text) {
             return false;
         }
         // A script is free text, so a reference fits anywhere in it.
@@ -58,7 +58,8 @@ impl PresetBuilder {
                 // them on that resource.
                 let is_in_another_resource =
                     self.is_reading_group_keys && self.tool == Target::Terraform;
-                let stays_in_that_resource = is_in_another_resource && self.stays_in_its_file();
+                let stays_in_that_resource =
+                    is_in_another_resource && self.writes_back_into_input_file();
                 !stays_in_that_resource
             }
             // The references that nodesmith has generated will be generated again.
@@ -72,7 +73,7 @@ impl PresetBuilder {
                 // inside it, so code can stand there.
                 let is_copied_unchanged =
                     matches!(key.kind(), FieldKind::Integer(..) | FieldKind::Map);
-                is_copied_unchanged && !self.stays_in_its_file()
+                is_copied_unchanged && !self.writes_back_into_input_file()
             }
         }
     }
@@ -84,10 +85,10 @@ impl PresetBuilder {
         if key == Key::Taints {
             // The EKS API and the kubelet spell an effect differently, so nodesmith has to know it.
             let effect = text.rsplit_once(':').map(|(_, effect)| effect);
-            return effect.is_some_and(|effect| !unknown::is_in(effect));
+            return effect.is_some_and(|effect| !unknown::has_placeholder(effect));
         }
 
-        let is_one_reference = unknown::is_all_of(text.trim());
+        let is_one_reference = unknown::is_one_placeholder(text.trim());
         // `path` may name a part of the field, such as the value of one label.
         let is_one_entry = *path != key.path();
         match key.kind() {
@@ -98,7 +99,8 @@ impl PresetBuilder {
             FieldKind::Map => {
                 // Nothing can be merged into a map such as `var.labels`, so it must be the only
                 // source.
-                let has_other_sources = self.stays_in_its_file() || self.get(key).is_set();
+                let has_other_sources =
+                    self.writes_back_into_input_file() || self.get(key).is_set();
                 is_one_reference && !has_other_sources
             }
             // A lone reference could stand for any number of items or keys, so it is not kept.
@@ -111,10 +113,10 @@ impl PresetBuilder {
 /// quotes. A `%{ if }` block does not, nor does a text that is entirely a call such as
 /// `jsonencode(...)`.
 fn is_one_value(text: &str) -> bool {
-    unknown::all(text).all(|reference| {
+    unknown::placeholders_in(text).all(|reference| {
         let code = &reference.expression;
-        let makes_a_document =
-            unknown::is_all_of(text) && MAKING_DOCUMENTS.iter().any(|call| code.starts_with(call));
+        let makes_a_document = unknown::is_one_placeholder(text)
+            && MAKING_DOCUMENTS.iter().any(|call| code.starts_with(call));
         !reference.is_directive() && !makes_a_document
     })
 }

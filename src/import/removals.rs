@@ -31,7 +31,7 @@ const PLAIN_WRAPPERS: [&str; 10] = [
 /// Imports a script's bootstrap `calls`, and plans the removal of everything that the export now
 /// does itself: those calls, helpers such as `cfn-signal`, proxy exports, and the variables that
 /// only they read. Returns the edits in script order.
-pub fn replacements(
+pub fn import_calls_and_plan_removals(
     builder: &mut PresetBuilder,
     group: &NodeGroup,
     piece: &Piece,
@@ -141,7 +141,7 @@ fn offsets_of_implicit_variables(calls: &[BootstrapCall]) -> HashSet<usize> {
     calls
         .iter()
         .flat_map(|call| &call.arguments)
-        .filter(|argument| argument.is_variable)
+        .filter(|argument| argument.is_from_environment)
         .map(|argument| argument.offset)
         .collect()
 }
@@ -405,7 +405,7 @@ fn is_wrapped(piece: &Piece, command: &Command) -> bool {
 /// `A=1 sudo timeout 9 make` gives ` sudo timeout 9 `.
 fn text_before_program<'a>(piece: &'a Piece, command: &Command) -> &'a str {
     let program_start = command
-        .offsets
+        .word_offsets
         .first()
         .copied()
         .unwrap_or(command.span.start);

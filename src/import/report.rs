@@ -12,13 +12,13 @@ use crate::syntax::source::Place;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Disposition {
     /// Every line starts as unclaimed, and needs the operator unless something imports it.
-    Unclaimed,
+    NotYetImported,
     /// The line is a MIME header or a tag, and is listed as rewritten.
     Framing,
-    Carried,
+    CarriedOver,
     Rewritten,
     /// The line stays in the file that the preset is written back into, and is listed as rewritten.
-    Stays,
+    StaysInFile,
     NeedsYou,
 }
 
@@ -55,12 +55,12 @@ impl ImportReport {
     /// Enters these input lines in the report as not imported yet. Any that the import never
     /// accounts for becomes a `NEEDS YOU` comment, so that no line is lost without a mention.
     pub(super) fn track<'a>(&mut self, places: impl IntoIterator<Item = &'a Place>) {
-        self.mark(places, Disposition::Unclaimed, "");
+        self.mark(places, Disposition::NotYetImported, "");
     }
 
     /// Reports that these lines are in the preset with the same meaning.
     pub(super) fn mark_carried<'a>(&mut self, places: impl IntoIterator<Item = &'a Place>) {
-        self.mark(places, Disposition::Carried, "");
+        self.mark(places, Disposition::CarriedOver, "");
     }
 
     /// Reports that these lines have another form in the preset, and says why.
@@ -79,18 +79,18 @@ impl ImportReport {
             Term::Sync,
             " will not change it"
         ];
-        self.mark(places, Disposition::Stays, why);
+        self.mark(places, Disposition::StaysInFile, why);
     }
 
     /// Reports each line that has another form in the preset as carried over. This is for a file
     /// that is left as it is, where the new form does not reach the nodes.
-    pub(super) fn forget_rewrites(&mut self) {
+    pub(super) fn mark_rewritten_as_carried(&mut self) {
         for line in &mut self.lines {
             if matches!(
                 line.disposition,
                 Disposition::Framing | Disposition::Rewritten
             ) {
-                line.disposition = Disposition::Carried;
+                line.disposition = Disposition::CarriedOver;
                 line.why = Message::default();
             }
         }
@@ -135,8 +135,8 @@ impl ImportReport {
     }
 
     /// Returns the lines that nothing has imported so far.
-    pub(super) fn unclaimed(&self) -> Vec<Place> {
-        self.lines_of(&[Disposition::Unclaimed])
+    pub(super) fn lines_not_yet_imported(&self) -> Vec<Place> {
+        self.lines_of(&[Disposition::NotYetImported])
             .iter()
             .map(|line| line.at.clone())
             .collect()
@@ -147,14 +147,14 @@ impl ImportReport {
         [
             ReportSection {
                 heading: "Carried over",
-                lines: self.lines_of(&[Disposition::Carried]),
+                lines: self.lines_of(&[Disposition::CarriedOver]),
             },
             ReportSection {
                 heading: "Rewritten",
                 lines: self.lines_of(&[
                     Disposition::Framing,
                     Disposition::Rewritten,
-                    Disposition::Stays,
+                    Disposition::StaysInFile,
                 ]),
             },
             ReportSection {
@@ -166,12 +166,12 @@ impl ImportReport {
 
     /// Returns the lines of the section "Needs you", which the operator has to convert by hand.
     pub fn lines_to_do(&self) -> Vec<&ReportLine> {
-        self.lines_of(&[Disposition::Unclaimed, Disposition::NeedsYou])
+        self.lines_of(&[Disposition::NotYetImported, Disposition::NeedsYou])
     }
 
     /// Returns the lines that are not in the preset, and stay in their file.
     pub fn lines_that_stay(&self) -> impl Iterator<Item = &Place> {
-        let lines = self.lines_of(&[Disposition::Stays]);
+        let lines = self.lines_of(&[Disposition::StaysInFile]);
         lines.into_iter().map(|line| &line.at)
     }
 

@@ -41,7 +41,7 @@ pub fn keep_comments_of(builder: &mut PresetBuilder, script: &str) {
 /// comment.
 pub fn push_extra_part(builder: &mut PresetBuilder, text: MappedText) {
     // The preset could hold only an inexact copy, and the original goes on working in its file.
-    if builder.leaves_the_file_alone() && !builder.can_keep_all(&text) {
+    if builder.leaves_the_file_alone() && !builder.can_keep_all_references(&text) {
         builder.leave_text_in_the_file(text.places(), &text);
         return;
     }
@@ -49,7 +49,7 @@ pub fn push_extra_part(builder: &mut PresetBuilder, text: MappedText) {
     builder.report.mark_carried(text.places());
     let text = replace_deploy_time_values(
         builder,
-        sections::without_markers(&text).with_final_newline(),
+        sections::without_sync_markers(&text).with_final_newline(),
     );
     builder.push(Key::ExtraParts, text.into());
 }
@@ -105,12 +105,12 @@ fn end_of_removal(text: &str, span: &Range<usize>) -> usize {
 pub fn replace_deploy_time_values(builder: &mut PresetBuilder, text: MappedText) -> MappedText {
     let mut result = MappedText::default();
     let mut copied_until = 0;
-    for unknown in unknown::all(&text) {
-        if builder.can_keep(&unknown) {
+    for unknown in unknown::placeholders_in(&text) {
+        if builder.can_keep_reference(&unknown) {
             continue;
         }
         let at = text.place_near(unknown.span.start);
-        let written = as_plain_text(builder, &unknown, &text);
+        let written = flag_and_spell_out_unknown(builder, &unknown, &text);
 
         result.push(text.slice(copied_until..unknown.span.start));
         result.push(MappedText::with_place(written, at));
@@ -122,7 +122,11 @@ pub fn replace_deploy_time_values(builder: &mut PresetBuilder, text: MappedText)
 /// Adds a `NEEDS YOU` comment for a deploy-time value in `script`, such as `${local.name}`, and
 /// returns the text to put in its place. That is the expression as it was written, or nothing for a
 /// template directive such as `%{ if }`.
-fn as_plain_text(builder: &mut PresetBuilder, unknown: &Unknown, script: &MappedText) -> String {
+fn flag_and_spell_out_unknown(
+    builder: &mut PresetBuilder,
+    unknown: &Unknown,
+    script: &MappedText,
+) -> String {
     let at = script.place_near(unknown.span.start);
     if unknown.is_directive() {
         let why = "this part of the template was left out, because it depends on values that are only known at deploy time; add the lines that you need to the preset";
@@ -130,7 +134,7 @@ fn as_plain_text(builder: &mut PresetBuilder, unknown: &Unknown, script: &Mapped
         return String::new();
     }
 
-    let typed = unknown::reveal(&script[unknown.span.clone()]);
+    let typed = unknown::restore_source_code(&script[unknown.span.clone()]);
     let why = format!(
         "`{}` used to be filled in at deploy time, but is now plain text in the script; replace it with its value",
         unknown.expression

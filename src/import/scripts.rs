@@ -4,7 +4,7 @@ use super::builder::PresetBuilder;
 use super::script_text::{
     does_no_work, drop_empty_script, keep_comments_of, push_extra_part, replace_deploy_time_values,
 };
-use super::split::{Chunk, ScriptStart, split};
+use super::split::{Chunk, ScriptStart, import_and_split_at_bootstrap};
 use super::{configs, options, our_export, plain, sections, shell_options};
 use crate::eks::{AmiMode, Os};
 use crate::node::{CommandList, Piece, PieceKind};
@@ -47,10 +47,10 @@ fn import_pieces(builder: &mut PresetBuilder, group: &NodeGroup, dropped: &[Piec
     let is_managed_al2 = builder.os == Os::Al2 && builder.mode == AmiMode::Managed;
 
     // Text that the node did not recognise was probably meant as a script, so it is imported too.
-    let inert_pieces = group.user_data.of_kind(PieceKind::Inert);
+    let inert_pieces = group.user_data.of_kind(PieceKind::IgnoredByNode);
     for piece in group.user_data.scripts().into_iter().chain(inert_pieces) {
         // In a managed AL2 group, `runcmd` runs after the bootstrap call that EKS adds.
-        let follows_eks = is_managed_al2 && piece.list == Some(CommandList::Runcmd);
+        let follows_eks = is_managed_al2 && piece.source_list == Some(CommandList::Runcmd);
         let start = if has_bootstrapped || follows_eks {
             ScriptStart::AfterBootstrap
         } else {
@@ -81,7 +81,7 @@ fn import_piece(
     piece: &Piece,
     start: ScriptStart,
 ) -> Vec<Chunk> {
-    if piece.is_ours() {
+    if piece.is_generated_by_nodesmith() {
         our_export::import(builder, piece);
     } else if piece.is_from_eks {
         import_script_from_eks(builder, piece);
@@ -104,8 +104,8 @@ fn import_piece(
 /// Says whether `piece` is a NodeConfig that the node ignored, because its MIME part has the wrong
 /// content type.
 fn is_ignored_node_config(piece: &Piece) -> bool {
-    piece.kind == PieceKind::Inert
-        && piece.part.is_some()
+    piece.kind == PieceKind::IgnoredByNode
+        && piece.mime_part.is_some()
         && PieceKind::of_text(&piece.text) == PieceKind::NodeConfig
 }
 
@@ -113,7 +113,7 @@ fn is_ignored_node_config(piece: &Piece) -> bool {
 /// generated, that is so for a top-level script with a shebang and no bootstrap call.
 fn was_an_extra_part(builder: &PresetBuilder, piece: &Piece) -> bool {
     builder.source_is_our_export
-        && !piece.is_inner
+        && !piece.is_embedded
         && !piece.calls_bootstrap()
         && piece.text.starts_with("#!")
 }
@@ -135,13 +135,13 @@ fn has_nothing_to_import(piece: &Piece) -> bool {
     // `bootcmd` stays in its cloud-config, and cfn-init's commands become `[[setup]]` blocks. The
     // exception is a command that calls the bootstrap, whose arguments are imported from the
     // script.
-    let is_imported_elsewhere = match piece.list {
+    let is_imported_elsewhere = match piece.source_list {
         Some(CommandList::Bootcmd) => true,
         Some(CommandList::CfnInit) => !piece.calls_bootstrap(),
         Some(CommandList::Runcmd) | None => false,
     };
-    let is_blank = piece.kind == PieceKind::Inert && piece.text.trim().is_empty();
-    !piece.is_typed() || is_imported_elsewhere || is_blank
+    let is_blank = piece.kind == PieceKind::IgnoredByNode && piece.text.trim().is_empty();
+    !piece.is_user_written() || is_imported_elsewhere || is_blank
 }
 
 /// Imports the bootstrap call of the hand-written script `piece`, and returns the commands before
@@ -155,15 +155,17 @@ fn import_ordinary_script(
 ) -> Vec<Chunk> {
     // `inexact_count` goes up whenever the import has to leave something out.
     let inexact_before = builder.inexact_count;
-    let chunks = split(builder, group, piece, start);
+    let chunks = import_and_split_at_bootstrap(builder, group, piece, start);
     let is_nothing_left_out = builder.inexact_count == inexact_before;
     // The preset also has to keep every reference in the script, such as `${var.name}`.
-    let is_exact =
-        is_nothing_left_out && chunks.iter().all(|chunk| builder.can_keep_all(&chunk.text));
+    let is_exact = is_nothing_left_out
+        && chunks
+            .iter()
+            .all(|chunk| builder.can_keep_all_references(&chunk.text));
 
     let mut separated = Vec::new();
     for chunk in chunks {
-        separated.extend(with_sections_apart(builder, chunk));
+        separated.extend(split_off_synced_sections(builder, chunk));
     }
     // If the file stays as it is, an inexact copy is kept out of the preset: the first edit of that
     // copy would send its differences to the nodes unnoticed.
@@ -176,7 +178,7 @@ fn import_ordinary_script(
 /// Removes the hand-written parts of a script from `chunks`, and reports that they stay in the
 /// input file. Only the parts that `nodesmith sync` inserted are left.
 fn leave_hand_written_chunks_in_the_file(builder: &mut PresetBuilder, chunks: &mut Vec<Chunk>) {
-    for chunk in chunks.extract_if(.., |chunk| !chunk.is_our_section) {
+    for chunk in chunks.extract_if(.., |chunk| !chunk.was_inserted_by_sync) {
         if !chunk.text.lines().all(does_no_work) {
             builder.leave_text_in_the_file(chunk.text.places(), &chunk.text);
         }
@@ -187,17 +189,21 @@ fn leave_hand_written_chunks_in_the_file(builder: &mut PresetBuilder, chunks: &m
 /// Separates the text that `nodesmith sync` has inserted into a hand-written script, between
 /// `# BEGIN nodesmith` and `# END nodesmith` comments. Returns a chunk for each such section, and
 /// then one for the hand-written rest.
-fn with_sections_apart(builder: &mut PresetBuilder, chunk: Chunk) -> Vec<Chunk> {
-    for marker in chunk.text.rows().filter(|row| sections::is_a_marker(row)) {
+fn split_off_synced_sections(builder: &mut PresetBuilder, chunk: Chunk) -> Vec<Chunk> {
+    for marker in chunk
+        .text
+        .rows()
+        .filter(|row| sections::is_a_sync_marker(row))
+    {
         builder.report.mark_carried(marker.places());
     }
-    let divided = sections::divide(&chunk.text);
+    let divided = sections::separate_synced_sections(&chunk.text);
 
     let mut chunks = Vec::new();
-    for text in divided.sections {
+    for text in divided.synced_sections {
         chunks.push(Chunk {
             text,
-            is_our_section: true,
+            was_inserted_by_sync: true,
             // The flag describes the script's last statement, so only the last chunk keeps it.
             may_end_in_a_harmless_failure: false,
             ..chunk
@@ -214,7 +220,7 @@ fn with_sections_apart(builder: &mut PresetBuilder, chunk: Chunk) -> Vec<Chunk> 
 /// that does not parse is skipped, and its lines are later reported as not imported.
 fn import_ignored_node_config(builder: &mut PresetBuilder, piece: &Piece) {
     let config = Piece::new(PieceKind::NodeConfig, piece.text.clone(), "");
-    if config.fault.is_none() {
+    if config.parse_fault.is_none() {
         configs::import(builder, &config);
         builder.mark_rewritten(
             &piece.text,
@@ -243,7 +249,7 @@ fn put_stages(builder: &mut PresetBuilder, chunks: Vec<Chunk>, stops_on_failure:
         }
 
         // Text that `sync` had inserted into a hand-written script stays a separate script.
-        if chunk.is_our_section {
+        if chunk.was_inserted_by_sync {
             let text = replace_deploy_time_values(builder, chunk.text);
             builder.push(chunk.stage.key_of_preceding_scripts(), text.into());
         } else if stops_on_failure && needs_its_own_part(&chunk, builder.os) {
@@ -305,7 +311,7 @@ fn put_stage(
 
 /// Says whether the whole script is one of Terraform's expressions, such as `file("boot.sh")`.
 fn is_one_expression(chunk: &Chunk) -> bool {
-    unknown::is_all_of(chunk.text.trim())
+    unknown::is_one_placeholder(chunk.text.trim())
 }
 
 /// Joins the scripts `chunks` of one stage into a single script, in which each behaves as it did in

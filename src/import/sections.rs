@@ -10,13 +10,13 @@ const SECTION_END: &str = "# END nodesmith";
 /// A script, divided by who wrote it.
 pub struct DividedScript {
     /// These are the texts of the sections in their order, without their markers.
-    pub sections: Vec<MappedText>,
+    pub synced_sections: Vec<MappedText>,
     pub hand_written: MappedText,
 }
 
 /// Says whether the line is one of the comments, `# BEGIN nodesmith: ...` or `# END nodesmith`,
 /// that `nodesmith sync` puts around text that it inserts into hand-written user data.
-pub fn is_a_marker(line: &str) -> bool {
+pub fn is_a_sync_marker(line: &str) -> bool {
     starts_a_section(line) || line.trim() == SECTION_END
 }
 
@@ -27,15 +27,15 @@ fn starts_a_section(line: &str) -> bool {
 
 /// Returns the text without its `# BEGIN nodesmith: ...` and `# END nodesmith` lines. What stands
 /// between them is kept.
-pub fn without_markers(text: &MappedText) -> MappedText {
-    text.rows().filter(|row| !is_a_marker(row)).collect()
+pub fn without_sync_markers(text: &MappedText) -> MappedText {
+    text.rows().filter(|row| !is_a_sync_marker(row)).collect()
 }
 
 /// Separates the sections that `nodesmith sync` inserted into a script, between `# BEGIN nodesmith`
 /// and `# END nodesmith` comments, from the hand-written text around them. The comments themselves
 /// are dropped. The lines of a section that is never closed count as hand-written.
-pub fn divide(script: &MappedText) -> DividedScript {
-    let mut sections = Vec::new();
+pub fn separate_synced_sections(script: &MappedText) -> DividedScript {
+    let mut synced_sections = Vec::new();
     let mut hand_written = MappedText::default();
     let mut open_section: Option<MappedText> = None;
 
@@ -45,9 +45,9 @@ pub fn divide(script: &MappedText) -> DividedScript {
                 hand_written.push(never_closed);
             }
             open_section = Some(MappedText::default());
-        } else if is_a_marker(&row) {
+        } else if is_a_sync_marker(&row) {
             // This is the `# END nodesmith` line.
-            sections.extend(open_section.take());
+            synced_sections.extend(open_section.take());
         } else if let Some(section) = &mut open_section {
             section.push(row);
         } else {
@@ -57,7 +57,7 @@ pub fn divide(script: &MappedText) -> DividedScript {
 
     hand_written.push(open_section.unwrap_or_default());
     DividedScript {
-        sections,
+        synced_sections,
         hand_written,
     }
 }

@@ -30,7 +30,7 @@ pub struct Switch {
 
 impl Switch {
     /// Returns the command that turns the option on.
-    fn command(&self) -> String {
+    fn command_to_turn_on(&self) -> String {
         if self.option.len() == 1 {
             format!("set -{}\n", self.option)
         } else {
@@ -41,7 +41,7 @@ impl Switch {
 
 /// Parses the arguments of a `set` command at `offset` into the options that it turns on or off, in
 /// order. `-eo pipefail +x` turns on `e` and `pipefail`, and turns off `x`.
-pub fn switches(arguments: &[impl AsRef<str>], offset: usize) -> Vec<Switch> {
+pub fn parse_set_arguments(arguments: &[impl AsRef<str>], offset: usize) -> Vec<Switch> {
     let mut switches = Vec::new();
     let mut words = arguments.iter().map(AsRef::as_ref);
     while let Some(word) = words.next() {
@@ -53,7 +53,7 @@ pub fn switches(arguments: &[impl AsRef<str>], offset: usize) -> Vec<Switch> {
         for letter in word.chars().skip(1) {
             // `-o` takes the name of its option from the next word.
             let option = if letter == 'o' {
-                words.next().map(shortest_name)
+                words.next().map(option_letter_or_name)
             } else {
                 Some(letter.to_string())
             };
@@ -70,7 +70,7 @@ pub fn switches(arguments: &[impl AsRef<str>], offset: usize) -> Vec<Switch> {
 }
 
 /// Returns the letter of the shell option `name`, or the name itself if it has no letter.
-fn shortest_name(name: &str) -> String {
+fn option_letter_or_name(name: &str) -> String {
     let row = LETTERS.iter().find(|(long, _)| *long == name);
     row.map_or(name, |(_, letter)| letter).to_owned()
 }
@@ -85,13 +85,13 @@ pub fn is_in_the_main_shell(piece: &Piece, command: &Command) -> bool {
 /// unconditional `set` commands.
 fn options_in_force(piece: &Piece, offset: usize) -> Vec<Switch> {
     let shebang_offset = 0;
-    let mut history = switches(&shell::options_in_shebang(&piece.text), shebang_offset);
+    let mut history = parse_set_arguments(&shell::options_in_shebang(&piece.text), shebang_offset);
     for command in piece.script.commands_in(&(0..offset)) {
         if command.program() == "set"
             && !command.flow.is_conditional
             && is_in_the_main_shell(piece, command)
         {
-            history.extend(switches(command.arguments(), command.span.start));
+            history.extend(parse_set_arguments(command.arguments(), command.span.start));
         }
     }
 
@@ -125,13 +125,13 @@ pub fn has_errexit(piece: &Piece, offset: usize) -> bool {
 /// Returns `set` commands that turn on, in a new shell, the options that the user's script had on
 /// at `offset`. The caller handles `-e` and `-a`, since their position among other statements
 /// matters.
-pub fn commands_to_repeat(piece: &Piece, offset: usize) -> MappedText {
+pub fn commands_to_restore_options(piece: &Piece, offset: usize) -> MappedText {
     let mut commands = MappedText::default();
     for switch in options_in_force(piece, offset) {
         let at = piece.text.place_at(switch.offset);
         // An option with no position in the input file was set by a tool, and not by the user.
         if at.is_some() && switch.option != "e" && switch.option != "a" {
-            commands.push(MappedText::with_place(switch.command(), at));
+            commands.push(MappedText::with_place(switch.command_to_turn_on(), at));
         }
     }
     commands
@@ -150,7 +150,7 @@ pub fn opens_with_errexit_switch(script: &str) -> bool {
 
         let words: Vec<_> = arguments.split([' ', ';']).collect();
         let unused_offset = 0;
-        if switches(&words, unused_offset)
+        if parse_set_arguments(&words, unused_offset)
             .iter()
             .any(|switch| switch.option == "e")
         {

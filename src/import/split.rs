@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use super::builder::PresetBuilder;
-use super::removals::{Replacement, replacements};
+use super::removals::{Replacement, import_calls_and_plan_removals};
 use super::script_text::{does_no_work, with_replacements};
 use super::shell_options::has_errexit;
 use super::{exits, post};
@@ -36,20 +36,20 @@ pub struct Chunk {
     /// The last statement could fail without skipping the bootstrap, although another failure did.
     pub may_end_in_a_harmless_failure: bool,
     /// `sync` added this text to a hand-written script.
-    pub is_our_section: bool,
+    pub was_inserted_by_sync: bool,
 }
 
 /// Imports the script's bootstrap call, and returns the commands before and after it, each with the
 /// preset stage that they belong in. The second chunk is empty if the script is not cut: it has no
 /// call that can be removed whole, or the OS is AL2023.
-pub fn split(
+pub fn import_and_split_at_bootstrap(
     builder: &mut PresetBuilder,
     group: &NodeGroup,
     piece: &Piece,
     start: ScriptStart,
 ) -> [Chunk; 2] {
     let calls: Vec<_> = piece.bootstrap_calls().collect();
-    let edits = replacements(builder, group, piece, &calls);
+    let edits = import_calls_and_plan_removals(builder, group, piece, &calls);
     let end = piece.text.len();
 
     // On AL2023 every script runs before the bootstrap, wherever a call stands.
@@ -62,7 +62,7 @@ pub fn split(
     };
 
     let failure_skips_bootstrap = if position_matters {
-        import_exits(builder, piece, &calls, cut)
+        report_exits_before_bootstrap(builder, piece, &calls, cut)
     } else {
         false
     };
@@ -70,8 +70,8 @@ pub fn split(
     let mut before = edited_part(builder, piece, &edits, 0..cut);
     let after = edited_part(builder, piece, &edits, cut..end);
     match piece.kind {
-        PieceKind::Inert => warn_that_it_never_ran(builder, piece),
-        PieceKind::Batch => before = in_powershell(before),
+        PieceKind::IgnoredByNode => warn_that_it_never_ran(builder, piece),
+        PieceKind::Batch => before = batch_wrapped_in_powershell(before),
         _ => {}
     }
 
@@ -83,7 +83,7 @@ pub fn split(
         starts_with_errexit: starts_with_errexit(piece, cut),
         may_end_in_a_harmless_failure: failure_skips_bootstrap
             && exits::may_end_in_a_harmless_failure(piece, cut),
-        is_our_section: false,
+        was_inserted_by_sync: false,
     };
     [first_chunk, second_chunk]
 }
@@ -97,14 +97,14 @@ fn edited_part(
     edits: &[Replacement],
     range: Range<usize>,
 ) -> MappedText {
-    let part = with_replacements(&piece.text, edits, range).typed_text();
+    let part = with_replacements(&piece.text, edits, range).without_generated_text();
     without_inert_shebang(builder, piece, part)
 }
 
 /// Reports each `exit` before the bootstrap of the script `piece` that a preset cannot reproduce,
 /// and returns true if a failure in the script skipped the bootstrap. `calls` are the script's
 /// bootstrap calls. If it has none, and EKS appends one, that call stands at the offset `cut`.
-fn import_exits(
+fn report_exits_before_bootstrap(
     builder: &mut PresetBuilder,
     piece: &Piece,
     calls: &[BootstrapCall],
@@ -141,7 +141,7 @@ fn post_chunk(
         failure_skips_bootstrap: false,
         starts_with_errexit,
         may_end_in_a_harmless_failure: false,
-        is_our_section: false,
+        was_inserted_by_sync: false,
     }
 }
 
@@ -178,10 +178,13 @@ fn first_chunk_stage(
 ) -> Stage {
     // The text may come from an input such as `post_bootstrap_user_data`, which is meant to run
     // after the bootstrap even where the tool fails to do that.
-    let input = text.places().last().and_then(|at| Input::named(at.input));
-    let is_meant_for_after = input.is_some_and(|input| input.promise == Promise::After);
+    let input = text
+        .places()
+        .last()
+        .and_then(|at| Input::named(at.tool_input));
+    let is_meant_for_after = input.is_some_and(|input| input.purpose == Promise::CommandsAfterJoin);
     // `<persist>true</persist>` makes Windows run the user data at every boot.
-    let has_persist_tag = group.user_data.persist.is_some();
+    let has_persist_tag = group.user_data.persist_tag_at.is_some();
 
     if start == ScriptStart::AfterBootstrap || is_meant_for_after {
         Stage::Post
@@ -193,7 +196,7 @@ fn first_chunk_stage(
 }
 
 /// Wraps a batch script in PowerShell that writes it to a file and runs it with cmd.exe.
-fn in_powershell(batch: MappedText) -> MappedText {
+fn batch_wrapped_in_powershell(batch: MappedText) -> MappedText {
     let file = r#""$env:TEMP\user-data.cmd""#;
     batch.with_final_newline().between(
         &format!("Set-Content {file} @'\n"),

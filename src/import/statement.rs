@@ -48,7 +48,7 @@ fn statement_at<'map, 'a>(
 impl Statement<'_> {
     /// Says whether the statement is sure to run exactly once, unlike the commands of an `if` or a
     /// loop.
-    pub fn is_certain(&self) -> bool {
+    pub fn runs_exactly_once(&self) -> bool {
         // An `export` always runs, so it is exempt from the test below, which `export A=$(b)` would
         // fail. But whatever follows an `&&` may not run.
         if self.text.starts_with("export ") && !self.text.contains("&&") {
@@ -62,7 +62,7 @@ impl Statement<'_> {
         // In an `if` or a loop, a keyword stands in front of the first command, so that command
         // starts later than the statement does.
         let starts_with_its_command = first.span.start == self.span.start;
-        let is_retried_in_a_loop = first.flow.wait.is_some();
+        let is_retried_in_a_loop = first.flow.retry_loop.is_some();
         starts_with_its_command && !is_retried_in_a_loop
     }
 }

@@ -27,9 +27,9 @@ use crate::syntax::unknown;
 fn imported(text: &str, hints: Hints) -> Imported {
     let file = contents("file", text.as_bytes(), hints);
     let typed = Reader::new(hints)
-        .read_as_typed("file", None, &file.text)
+        .read_keeping_references("file", None, &file.text)
         .unwrap();
-    import(&typed.counterpart(choose_group(&file, None).unwrap())).unwrap()
+    import(&typed.unresolved_version_of(choose_group(&file, None).unwrap())).unwrap()
 }
 
 /// Migrates the only group of a file that holds `text`, from AL2 to the OS `to`.
@@ -136,8 +136,8 @@ fn a_post_script_that_a_module_ignores_or_runs_early_becomes_post_commands() {
         } = imported(&source, Hints::default());
         assert_eq!(
             (
-                document.text(Key::Post).as_str(),
-                document.text(Key::AmiMode).as_str()
+                document.field_text(Key::Post).as_str(),
+                document.field_text(Key::AmiMode).as_str()
             ),
             ("mkdir ops\n", "managed")
         );
@@ -197,11 +197,12 @@ fn assert_commands_are_kept_or_reported(group: &NodeGroup, title: &str) {
         .flat_map(|section| section.lines)
         .collect();
 
-    let pieces = group.user_data.pieces.iter().chain(&group.dropped);
+    let pieces = group.user_data.pieces.iter().chain(&group.dropped_inputs);
     for script in pieces.filter(|piece| piece.is_script()) {
-        for row in script.text.typed_text().rows() {
-            let is_kept =
-                unknown::is_in(&row) || row.starts_with("#!") || preset.contains(row.trim());
+        for row in script.text.without_generated_text().rows() {
+            let is_kept = unknown::has_placeholder(&row)
+                || row.starts_with("#!")
+                || preset.contains(row.trim());
             if is_kept {
                 continue;
             }
@@ -209,7 +210,7 @@ fn assert_commands_are_kept_or_reported(group: &NodeGroup, title: &str) {
             let at = row.place_near(0).unwrap();
             let report_line = report_lines.iter().find(|line| line.at == at);
             let is_reported =
-                report_line.is_some_and(|line| line.disposition > Disposition::Carried);
+                report_line.is_some_and(|line| line.disposition > Disposition::CarriedOver);
             assert!(is_reported, "{title}: {}\n{preset}", row.as_str());
         }
     }
@@ -247,7 +248,7 @@ fn every_built_in_preset_moves_to_every_other_os() {
     for source in preset::Source::built_in() {
         let document = source.parse().unwrap();
         for &os in Os::ALL {
-            if os.id() == document.text(Key::Os) {
+            if os.id() == document.field_text(Key::Os) {
                 continue;
             }
 
@@ -264,7 +265,7 @@ fn every_built_in_preset_moves_to_every_other_os() {
 /// Says whether the finding is an error in a user data setting, as opposed to a cluster or group
 /// setting that a built-in preset leaves for the user to fill in.
 fn is_user_data_error(finding: &Finding) -> bool {
-    let key = finding.key().and_then(Key::holding);
+    let key = finding.key().and_then(Key::containing);
     finding.is_error() && key.is_some_and(|key| key.scope() == Scope::Node)
 }
 
@@ -312,7 +313,7 @@ fn comparable_user_data(export: &str, target: Target, hints: Hints) -> String {
     let mut user_data = String::new();
     for piece in file.groups.iter().flat_map(|group| &group.user_data.pieces) {
         user_data += &unknown::replace(&piece.text, |_| String::new());
-        user_data += &piece.body().to_json().to_string();
+        user_data += &piece.spec_or_settings().to_json().to_string();
     }
     user_data
 }
@@ -370,11 +371,11 @@ proptest! {
         prop_assert_eq!(&second.preset.commands.scripts, &first.preset.commands.scripts);
         prop_assert!(
             first.preset.commands.scripts.is_empty()
-                || back.text(Key::OnFailure) == document.text(Key::OnFailure)
+                || back.field_text(Key::OnFailure) == document.field_text(Key::OnFailure)
         );
         prop_assert!(!back.to_string().contains("NEEDS YOU"), "{back}");
 
-        if target.is_raw() {
+        if target.is_raw_user_data() {
             prop_assert_eq!(second.text, first.text);
         } else {
             prop_assert_eq!(

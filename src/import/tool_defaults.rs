@@ -18,7 +18,7 @@ type Defaults = BTreeMap<Key, Value>;
 /// group leaves unset, and adds a note. Otherwise nodesmith's own defaults would change the nodes.
 pub fn import(builder: &mut PresetBuilder, group: &NodeGroup) {
     // Plain user data has no tool, and so no defaults.
-    if group.tool.is_raw() {
+    if group.tool.is_raw_user_data() {
         return;
     }
     let mut defaults = defaults_of_tool(builder, group);
@@ -58,7 +58,7 @@ fn put_defaults(builder: &mut PresetBuilder, defaults: &Defaults) {
 /// Returns the defaults of the group's tool, for this group, by the preset field that each one
 /// fills.
 fn defaults_of_tool(builder: &PresetBuilder, group: &NodeGroup) -> Defaults {
-    let circumstances = group.circumstances(Cell {
+    let circumstances = group.facts_for_tool_defaults(Cell {
         os: builder.os,
         mode: builder.mode,
     });

@@ -25,7 +25,7 @@ pub struct BootstrapCall<'a> {
     pub arguments: Vec<Argument>,
     /// These words are neither an option nor its value. Each is paired with its offset in the
     /// piece, and the first is the cluster's name.
-    pub loose_words: Vec<TextAtOffset>,
+    pub positional_words: Vec<TextAtOffset>,
     /// An unknown value stands where options may be, so the call may have more than we see.
     pub may_have_unseen_options: bool,
 }
@@ -39,15 +39,15 @@ pub struct Argument {
     /// The argument starts at this byte of the piece's text.
     pub offset: usize,
     /// The operator wrote some of the argument. A tool may write the option around their value.
-    pub is_typed: bool,
+    pub is_user_written: bool,
     /// The value comes from an environment variable, and not from the command line.
-    pub is_variable: bool,
+    pub is_from_environment: bool,
 }
 
 impl Piece {
     /// Makes a placeholder for the script in which a tool, such as eksctl, calls `bootstrap.sh` on
     /// AL2 or Ubuntu.
-    pub fn tool_call() -> Self {
+    pub fn placeholder_for_tool_bootstrap() -> Self {
         Self::new(
             PieceKind::Shell,
             format!("#!/bin/bash\n{BASH_CALL}").into(),
@@ -57,7 +57,7 @@ impl Piece {
 
     /// Makes a script that runs the assignments in `variables`, and then calls the bootstrap script
     /// of `os` with `arguments`, as in `/etc/eks/bootstrap.sh cluster ARGUMENTS`.
-    pub fn call_with(variables: MappedText, arguments: MappedText, os: Os) -> Self {
+    pub fn bootstrap_call_with(variables: MappedText, arguments: MappedText, os: Os) -> Self {
         let (kind, call) = if os == Os::Windows {
             (PieceKind::PowerShell, POWERSHELL_CALL)
         } else {
@@ -75,7 +75,8 @@ impl Piece {
         let mut assignments = Vec::new();
         for assignment in &self.script.assignments {
             let is_for_the_bootstrap = !assignment.is_conditional
-                && bootstrap::variables().any(|(_, name)| name == assignment.name);
+                && bootstrap::options_with_fallback_variables()
+                    .any(|(_, name)| name == assignment.name);
             // Text that a tool added has no position in the user's file.
             if is_for_the_bootstrap && self.text.place_at(assignment.span.start).is_some() {
                 assignments.push(assignment);
@@ -122,7 +123,7 @@ impl<'a> BootstrapCall<'a> {
             piece,
             command,
             arguments: Vec::new(),
-            loose_words: Vec::new(),
+            positional_words: Vec::new(),
             may_have_unseen_options: false,
         };
 
@@ -138,21 +139,24 @@ impl<'a> BootstrapCall<'a> {
 
     /// Says whether the user wrote any of this span of the script. Text that a tool added has no
     /// position in the user's file.
-    fn has_typed_text_in(&self, span: Range<usize>) -> bool {
+    fn has_user_written_text_in(&self, span: Range<usize>) -> bool {
         self.piece.text.slice(span).places().next().is_some()
     }
 
     /// Adds an argument for each exported variable that `bootstrap.sh` reads in place of an option.
     fn read_variables(&mut self) {
-        for (option, variable) in bootstrap::variables() {
-            let Some(assignment) = self.piece.script.exported(variable, self.command.span.end)
+        for (option, variable) in bootstrap::options_with_fallback_variables() {
+            let Some(assignment) = self
+                .piece
+                .script
+                .exported_assignment_at(variable, self.command.span.end)
             else {
                 continue;
             };
 
             // Whether a conditional assignment runs is only known at boot, and so is the value.
             let value = if assignment.is_conditional {
-                unknown::word(unknown::Until::Boot, &format!("${variable}"))
+                unknown::placeholder(unknown::Until::Boot, &format!("${variable}"))
             } else {
                 assignment.value.clone()
             };
@@ -160,20 +164,20 @@ impl<'a> BootstrapCall<'a> {
                 option,
                 value: Some(value),
                 offset: assignment.span.start,
-                is_typed: self.has_typed_text_in(assignment.span.clone()),
-                is_variable: true,
+                is_user_written: self.has_user_written_text_in(assignment.span.clone()),
+                is_from_environment: true,
             });
         }
     }
 
-    /// Parses the call's words into `arguments` (known options with their values) and `loose_words`
+    /// Parses the call's words into `arguments` (known options with their values) and `positional_words`
     /// (everything else), by the rules of the bootstrap script of `os`.
     fn read_words(&mut self, os: Os) {
         let mut words = words_for_the_script(self.command, os).peekable();
         while let Some((word, offset)) = words.next() {
             let (name, attached_value) = split_attached_value(word, os);
             let Some(option) = bootstrap::option_named(name, os) else {
-                self.add_loose_word(word, offset, os);
+                self.add_positional_word(word, offset, os);
                 continue;
             };
 
@@ -196,25 +200,26 @@ impl<'a> BootstrapCall<'a> {
     fn add_argument(&mut self, option: &'static str, value: Option<String>, span: Range<usize>) {
         let offset = span.start;
         // The argument counts as the user's if they wrote its option or any of its value.
-        let is_typed = self.piece.text.place_at(offset).is_some() || self.has_typed_text_in(span);
+        let is_user_written =
+            self.piece.text.place_at(offset).is_some() || self.has_user_written_text_in(span);
         self.arguments.push(Argument {
             option,
             value,
             offset,
-            is_typed,
-            is_variable: false,
+            is_user_written,
+            is_from_environment: false,
         });
     }
 
     /// Records a `word` of the call that is neither a known option nor an option's value. If the
     /// word is a variable, notes that it may expand to options.
-    fn add_loose_word(&mut self, word: &str, offset: usize, os: Os) {
+    fn add_positional_word(&mut self, word: &str, offset: usize, os: Os) {
         // `bootstrap.sh` takes the first such word as the cluster's name.
-        let is_the_cluster_name = os != Os::Windows && self.loose_words.is_empty();
-        if !is_the_cluster_name && unknown::is_all_of(word) {
+        let is_the_cluster_name = os != Os::Windows && self.positional_words.is_empty();
+        if !is_the_cluster_name && unknown::is_one_placeholder(word) {
             self.may_have_unseen_options = true;
         }
-        self.loose_words.push(TextAtOffset {
+        self.positional_words.push(TextAtOffset {
             offset,
             text: word.to_owned(),
         });
@@ -222,7 +227,7 @@ impl<'a> BootstrapCall<'a> {
 
     /// Returns the call's argument that corresponds to a preset key: `--kubelet-extra-args` for
     /// `bootstrap.kubelet-args`, for example. If several do, the last one wins.
-    pub fn argument(&self, preset_key: &str) -> Option<&Argument> {
+    pub fn argument_for_preset_key(&self, preset_key: &str) -> Option<&Argument> {
         self.arguments
             .iter()
             .rfind(|argument| bootstrap::preset_key(argument.option) == Some(preset_key))
@@ -239,14 +244,14 @@ impl<'a> BootstrapCall<'a> {
     }
 
     /// Says whether the operator wrote the call, and not a tool or EKS.
-    pub fn is_typed(&self) -> bool {
+    pub fn is_user_written(&self) -> bool {
         !self.piece.is_from_eks && self.piece.text.place_at(self.command.span.start).is_some()
     }
 
     /// Splits the call's `--kubelet-extra-args` (on Windows, `-KubeletExtraArgs`) into words, each
     /// with its position in the user's file.
     pub fn kubelet_words(&self) -> PlacedWords {
-        let Some(argument) = self.argument("bootstrap.kubelet-args") else {
+        let Some(argument) = self.argument_for_preset_key("bootstrap.kubelet-args") else {
             return Vec::new();
         };
         let value = argument.value.as_deref().unwrap_or_default();
@@ -271,7 +276,7 @@ fn is_powershell_redirection(word: &str) -> bool {
 /// Returns the words that `command` passes to the bootstrap script, each with its byte offset. On
 /// Windows they end at a redirection such as `2>&1`.
 fn words_for_the_script(command: &Command, os: Os) -> impl Iterator<Item = (&String, usize)> {
-    let offsets = command.offsets.iter().copied();
+    let offsets = command.word_offsets.iter().copied();
     let after_the_program = command.words.iter().zip(offsets).skip(1);
     after_the_program
         .take_while(move |(word, _)| os != Os::Windows || !is_powershell_redirection(word))

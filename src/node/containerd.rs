@@ -17,7 +17,9 @@ impl Config {
     /// Merges every containerd config that the operator gave the node. Text that is not TOML has a
     /// finding of its own, and is left out.
     pub fn of(node: &Node) -> Self {
-        let in_node_configs = node.typed_values("containerd.config").map(Tree::text);
+        let in_node_configs = node
+            .user_written_config_values("containerd.config")
+            .map(Tree::text);
 
         let mut merged = Tree::default();
         for text in in_node_configs.chain([node.containerd_config.clone()]) {

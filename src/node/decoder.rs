@@ -22,7 +22,7 @@ mod tests;
 
 pub use bottlerocket::BottlerocketEntries;
 pub use environment::{DecodedVariable, Proxy, VariableValue};
-pub use files::{WrittenFiles, encoded_part, from_base64};
+pub use files::{WrittenFiles, from_base64, script_embedded_in_stub};
 pub use runner::{DecodedRunner, TellsConsole};
 pub use stages::{DecodedScript, ScriptRole};
 
@@ -40,7 +40,7 @@ use crate::syntax::tree::{self, Tree};
 #[derive(Clone, Debug)]
 pub struct Decoded {
     /// These are the operator's extra MIME parts, where our script has to run them itself.
-    pub parts: Vec<MappedText>,
+    pub extra_mime_parts: Vec<MappedText>,
     /// The scripts of all stages are listed in the order in which they run.
     pub scripts: Vec<DecodedScript>,
     /// The runner says how the stages are run. An export without stages has none.
@@ -66,7 +66,7 @@ pub struct BootstrapOptions {
 
 impl Decoded {
     /// Recovers the user's commands and options from a script that nodesmith generated, which is
-    /// one for which [`Piece::is_ours`] is true. Such a script writes its parts to files: the
+    /// one for which [`Piece::is_generated_by_nodesmith`] is true. Such a script writes its parts to files: the
     /// user's scripts, a "runner" that starts them, and perhaps a "preamble" for the top of
     /// `bootstrap.sh`.
     pub fn of(script: &Piece) -> Self {
@@ -86,7 +86,7 @@ impl Decoded {
             .find_map(Proxy::set_by);
 
         Self {
-            parts: files.parts().cloned().collect(),
+            extra_mime_parts: files.extra_mime_parts().cloned().collect(),
             scripts,
             runner,
             proxy,
@@ -105,8 +105,8 @@ impl BootstrapOptions {
                 .get(KUBELET_CONFIG)
                 .and_then(|json| tree::from_yaml(json).ok()?.pop()),
             containerd_config: files.get(CONTAINERD_CONFIG).cloned(),
-            service_cidr: machine_variable(script, SERVICE_CIDR_VARIABLE),
-            excluded_snat_ranges: machine_variable(script, EXCLUDED_SNAT_VARIABLE),
+            service_cidr: windows_environment_variable(script, SERVICE_CIDR_VARIABLE),
+            excluded_snat_ranges: windows_environment_variable(script, EXCLUDED_SNAT_VARIABLE),
         }
     }
 }
@@ -127,7 +127,7 @@ fn added_arguments(preamble: &MappedText) -> Option<MappedText> {
 
 /// Returns the value that a PowerShell script last gives `variable` with
 /// `SetEnvironmentVariable(name, value, scope)`. The call is recognised by its three arguments.
-fn machine_variable(script: &Piece, variable: &str) -> Option<Tree> {
+fn windows_environment_variable(script: &Piece, variable: &str) -> Option<Tree> {
     for command in script.script.commands.iter().rev() {
         if let [name, value, _scope] = command.arguments()
             && name == variable

@@ -13,7 +13,7 @@ impl<'a> Invocation<'a> {
         if flow.is_conditional || flow.is_background || flow.is_nested {
             return false;
         }
-        if self.may_be_skipped() || self.is_hidden_by_a_pipe() {
+        if self.may_be_skipped() || self.is_status_lost_in_a_pipe() {
             return false;
         }
 
@@ -21,7 +21,7 @@ impl<'a> Invocation<'a> {
         // last statement.
         let gives_the_status = self.piece.stops_on_failure() && self.is_in_the_last_statement();
         // `-e` ignores a command whose status is tested, but a final `command && ...` still fails.
-        if flow.is_tested {
+        if flow.is_status_checked {
             return gives_the_status && self.heads_an_and_list();
         }
         self.has_errexit()
@@ -94,7 +94,7 @@ impl<'a> Invocation<'a> {
     }
 
     /// Says whether the command's status is lost because it feeds a pipe without `pipefail`.
-    fn is_hidden_by_a_pipe(self) -> bool {
+    fn is_status_lost_in_a_pipe(self) -> bool {
         let feeds_a_pipe = self.piece.script.pipelines.iter().any(|pipeline| {
             // Every member but the last writes to a pipe.
             let mut writers = pipeline.members.iter().rev().skip(1);

@@ -29,7 +29,7 @@ enum ScriptIndex {
     /// The script is at this index among the node's pieces.
     Piece(usize),
     /// The script is at this index among those that the user data writes and then starts.
-    Started(usize),
+    StartedScript(usize),
 }
 
 /// Lists the operator's commands in the order in which they run, and notes for each whether the
@@ -98,7 +98,7 @@ fn commands_in_order(node: &Node) -> Vec<InvocationIndex> {
             while let Some((position, started)) = started_scripts.next_if(|(_, started)| {
                 started.calling_piece == piece && started.calling_command == index.command
             }) {
-                let inner_commands = ScriptIndex::Started(position).commands(node);
+                let inner_commands = ScriptIndex::StartedScript(position).commands(node);
                 if started.piece.is_run_by_a_unit {
                     commands_of_units.extend(inner_commands);
                 } else {
@@ -114,7 +114,7 @@ fn commands_in_order(node: &Node) -> Vec<InvocationIndex> {
 
 /// Says whether the command stands in a branch that a node with this OS never takes.
 fn is_for_another_os(command: &Command, os: Os) -> bool {
-    match command.flow.distribution {
+    match command.flow.only_on_distribution {
         Some(Distribution::Debian) => os != Os::Ubuntu,
         Some(Distribution::AmazonLinux) => os == Os::Ubuntu,
         None => false,
@@ -127,7 +127,7 @@ impl ScriptIndex {
     fn in_node<'a>(self, node: &'a Node) -> &'a Piece {
         match self {
             Self::Piece(index) => &node.pieces[index],
-            Self::Started(index) => &node.started_scripts[index].piece,
+            Self::StartedScript(index) => &node.started_scripts[index].piece,
         }
     }
 
@@ -173,7 +173,7 @@ impl Invocation<'_> {
     }
 
     /// Says whether the command writes a file that has `text` in its path.
-    pub fn writes(self, text: &str) -> bool {
+    pub fn writes_path_containing(self, text: &str) -> bool {
         self.command
             .written_paths()
             .iter()

@@ -8,13 +8,13 @@ use crate::syntax::{shell, unknown};
 pub enum PieceKind {
     Shell,
     /// The script is for an interpreter other than a shell.
-    Program,
+    NonShellScript,
     /// cloud-init runs a boothook early, at each boot.
     Boothook,
     CloudConfig,
     NodeConfig,
     /// The text is Bottlerocket's TOML.
-    Settings,
+    BottlerocketSettings,
     PowerShell,
     /// The text is a `<script>` block of Windows user data.
     Batch,
@@ -22,7 +22,7 @@ pub enum PieceKind {
     Opaque,
     /// Nothing on a node acts on the text.
     #[default]
-    Inert,
+    IgnoredByNode,
 }
 
 impl PieceKind {
@@ -47,12 +47,12 @@ impl PieceKind {
         } else if is_node_config(text) {
             Self::NodeConfig
         } else if is_bottlerocket_toml(text) {
-            Self::Settings
+            Self::BottlerocketSettings
         } else if start.starts_with("version:") && text.contains("task:") {
             // The text is a YAML document of tasks for Windows' launch agent.
             Self::Opaque
         } else {
-            Self::Inert
+            Self::IgnoredByNode
         }
     }
 
@@ -61,7 +61,7 @@ impl PieceKind {
         if shell::is_shell(text.trim_start()) {
             Self::Shell
         } else {
-            Self::Program
+            Self::NonShellScript
         }
     }
 
@@ -69,7 +69,7 @@ impl PieceKind {
     pub fn of_part(part: &MimePart) -> Self {
         let by_text = Self::of_text(&part.body);
         // cloud-init does not know these two formats, so their text alone does not count.
-        let needs_a_type = matches!(by_text, Self::NodeConfig | Self::Settings);
+        let needs_a_type = matches!(by_text, Self::NodeConfig | Self::BottlerocketSettings);
 
         match part.content_type.as_str() {
             nodeconfig::CONTENT_TYPE => Self::NodeConfig,
@@ -84,21 +84,21 @@ impl PieceKind {
             "" | "text/plain" | "text/x-not-multipart" if !needs_a_type => by_text,
             other if is_opaque_content_type(other) => Self::Opaque,
             // Nothing on the node acts on the part.
-            _ => Self::Inert,
+            _ => Self::IgnoredByNode,
         }
     }
 
     /// Returns a name for this kind of user data, for use in messages.
     pub fn name(self) -> &'static str {
         match self {
-            Self::Shell | Self::Program => "a script",
+            Self::Shell | Self::NonShellScript => "a script",
             Self::Boothook => "a boothook",
             Self::CloudConfig => "cloud-config",
             Self::NodeConfig => "a NodeConfig",
-            Self::Settings => "Bottlerocket's TOML",
+            Self::BottlerocketSettings => "Bottlerocket's TOML",
             Self::PowerShell => "PowerShell",
             Self::Batch => "a batch script",
-            Self::Opaque | Self::Inert => "text",
+            Self::Opaque | Self::IgnoredByNode => "text",
         }
     }
 }
@@ -109,7 +109,8 @@ fn starts_with_any(text: &str, prefixes: &[&str]) -> bool {
 
 /// Says whether the first line, or the whole text, is one value that is filled in later.
 fn starts_with_an_unknown_line(text: &str) -> bool {
-    text.lines().next().is_some_and(unknown::is_all_of) || unknown::is_all_of(text.trim())
+    text.lines().next().is_some_and(unknown::is_one_placeholder)
+        || unknown::is_one_placeholder(text.trim())
 }
 
 /// Says whether the text is Bottlerocket's settings, and not a script that has some in a heredoc.
@@ -143,7 +144,10 @@ fn is_opaque_content_type(content_type: &str) -> bool {
 
 /// Says whether the text is itself a NodeConfig, in JSON or YAML, and not a script that writes one.
 fn is_node_config(text: &str) -> bool {
-    let start = telling_lines(text).next().unwrap_or_default().trim_start();
+    let start = lines_that_show_the_type(text)
+        .next()
+        .unwrap_or_default()
+        .trim_start();
 
     // `{{` starts a template's placeholder.
     let is_json = start.starts_with('{') && !start.starts_with("{{");
@@ -158,7 +162,7 @@ fn is_node_config(text: &str) -> bool {
 
 /// Returns the lines that can show a document's type. Blank lines, comments, `---` and the items of
 /// lists cannot.
-fn telling_lines(text: &str) -> impl Iterator<Item = &str> + Clone {
+fn lines_that_show_the_type(text: &str) -> impl Iterator<Item = &str> + Clone {
     text.lines()
         .filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with(['#', '-']))
 }
@@ -166,11 +170,11 @@ fn telling_lines(text: &str) -> impl Iterator<Item = &str> + Clone {
 /// Says whether the top-level `apiVersion` or `kind` of a YAML document is that of a NodeConfig.
 fn has_node_config_headers(yaml: &str) -> bool {
     // Top-level keys have the first line's indentation.
-    let first_line = telling_lines(yaml).next().unwrap_or_default();
+    let first_line = lines_that_show_the_type(yaml).next().unwrap_or_default();
     let indent_length = first_line.len() - first_line.trim_start().len();
     let indent = &first_line[..indent_length];
 
-    let mut headers = telling_lines(yaml)
+    let mut headers = lines_that_show_the_type(yaml)
         .filter_map(|line| line.strip_prefix(indent))
         .filter(|line| starts_with_any(line, &["apiVersion", "kind"]));
     if headers.clone().any(names_another_api) {

@@ -41,19 +41,19 @@ impl OpenedExport {
     /// in the CloudFormation template, if there is one.
     fn extract_from(&mut self, piece: &Piece, init_calls: &[InitCall]) -> Vec<Piece> {
         let mut scripts = Vec::new();
-        scripts.extend(decoder::encoded_part(piece));
+        scripts.extend(decoder::script_embedded_in_stub(piece));
 
-        // `is_ours` means that nodesmith generated the script.
-        if piece.is_ours() {
+        // `is_generated_by_nodesmith` means that nodesmith generated the script.
+        if piece.is_generated_by_nodesmith() {
             for call in init_calls {
                 scripts.extend(setup::of_cfn_init(call, decoder::os_of(piece)));
             }
-            scripts.extend(self.open(piece));
+            scripts.extend(self.extract_from_generated_script(piece));
         }
 
         for container in bootstrap_container_scripts(piece) {
-            if container.is_ours() {
-                scripts.extend(self.open(&container));
+            if container.is_generated_by_nodesmith() {
+                scripts.extend(self.extract_from_generated_script(&container));
             } else {
                 scripts.push(container);
             }
@@ -76,7 +76,7 @@ impl OpenedExport {
 
     /// Decodes a script that nodesmith generated. Records the kubelet and containerd settings that
     /// it writes, and returns the user's scripts that are embedded in it.
-    fn open(&mut self, script: &Piece) -> Vec<Piece> {
+    fn extract_from_generated_script(&mut self, script: &Piece) -> Vec<Piece> {
         let decoded = Decoded::of(script);
 
         if let Some(flags) = &decoded.bootstrap.kubelet_flags {
@@ -100,14 +100,14 @@ impl OpenedExport {
 fn stage_pieces(decoded: &Decoded, os: Os) -> Vec<Piece> {
     let mut pieces = Vec::new();
     // The operator's extra MIME parts have no stage, and are checked like `pre` scripts.
-    for part in &decoded.parts {
+    for part in &decoded.extra_mime_parts {
         pieces.push(Piece::of_stage(Stage::Pre, part.clone(), os));
     }
 
     for script in &decoded.scripts {
         let mut piece = Piece::of_stage(script.stage, script.text.clone(), os);
         if script.role == ScriptRole::Setup {
-            pieces.extend(setup::take_apart(piece, script.stage, os));
+            pieces.extend(setup::split_into_checkable_scripts(piece, script.stage, os));
         } else {
             piece.on_failure = Some(script.on_failure);
             pieces.push(piece);
@@ -120,7 +120,11 @@ fn stage_pieces(decoded: &Decoded, os: Os) -> Vec<Piece> {
 /// containers that use the default image count.
 fn bootstrap_container_scripts(piece: &Piece) -> Vec<Piece> {
     let mut scripts = Vec::new();
-    for (_, container) in piece.body().key("bootstrap-containers").entries() {
+    for (_, container) in piece
+        .spec_or_settings()
+        .key("bootstrap-containers")
+        .entries()
+    {
         // Another image may do anything with its user data.
         if container.key("source").is_set() {
             continue;
@@ -128,7 +132,7 @@ fn bootstrap_container_scripts(piece: &Piece) -> Vec<Piece> {
 
         let user_data = container.key("user-data");
         let text = match &user_data.data {
-            Data::Encoded { text, .. } => Some(text.clone()),
+            Data::TextToEncode { text, .. } => Some(text.clone()),
             _ => decoder::from_base64(user_data.str(), user_data.at.clone()),
         };
         if let Some(text) = text {

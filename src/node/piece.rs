@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::PieceKind;
 use crate::boot::{Actor, Moment, OnFailure, Stage};
-use crate::eks::{Os, bottlerocket, commands, is_signed, nodeconfig};
+use crate::eks::{Os, bottlerocket, commands, names_nodesmith_as_author, nodeconfig};
 use crate::syntax::multipart::MimePart;
 use crate::syntax::script::{self, Command, Script};
 use crate::syntax::secrets::{self, Secret};
@@ -25,17 +25,17 @@ pub struct Piece {
     /// `explain` shows the piece under this name.
     pub label: String,
     /// A piece that is a MIME part has these headers.
-    pub part: Option<MimePart>,
+    pub mime_part: Option<MimePart>,
     pub script: Arc<Script>,
     /// A NodeConfig or cloud-config has an entry for each YAML document. Bottlerocket's TOML has
     /// one entry.
     pub documents: Vec<Tree>,
     /// This fault kept the YAML or TOML from being parsed.
-    pub fault: Option<TreeFault>,
+    pub parse_fault: Option<TreeFault>,
     /// EKS added the piece to a managed group's user data.
     pub is_from_eks: bool,
     /// The piece stands inside another piece, or in a template's metadata.
-    pub is_inner: bool,
+    pub is_embedded: bool,
     /// The user data writes this script, and a systemd unit runs it.
     pub is_run_by_a_unit: bool,
     /// The piece stands for a file of a `[[setup]]` block, which also gets its folder and its mode.
@@ -45,7 +45,7 @@ pub struct Piece {
     /// For the commands of a stage, this says whether nodesmith ends them at the first that fails.
     pub on_failure: Option<OnFailure>,
     /// The commands were taken from this list. It is `None` if they were written as a script.
-    pub list: Option<CommandList>,
+    pub source_list: Option<CommandList>,
     /// [`Piece::secrets`] caches its result here, since a file is checked once for each OS and AMI
     /// mode that it may be for.
     pub found_secrets: OnceLock<Vec<Secret>>,
@@ -70,18 +70,22 @@ impl Piece {
 
         let documents = match kind {
             PieceKind::NodeConfig | PieceKind::CloudConfig => tree::from_yaml(&text),
-            PieceKind::Settings => tree::from_toml(&text).map(|settings| vec![settings]),
+            PieceKind::BottlerocketSettings => {
+                tree::from_toml(&text).map(|settings| vec![settings])
+            }
             _ => Ok(Vec::new()),
         };
         match documents {
             Ok(documents) => piece.documents = documents,
-            Err(fault) => piece.fault = Some(fault),
+            Err(fault) => piece.parse_fault = Some(fault),
         }
 
         // Text in no known format (`Inert`) may be a script that lacks its shebang, so it is parsed
         // too.
         piece.script = match kind {
-            PieceKind::Shell | PieceKind::Boothook | PieceKind::Inert => script::from_bash(&text),
+            PieceKind::Shell | PieceKind::Boothook | PieceKind::IgnoredByNode => {
+                script::from_bash(&text)
+            }
             PieceKind::PowerShell => script::from_powershell(&text).into(),
             _ => Arc::default(),
         };
@@ -90,7 +94,7 @@ impl Piece {
 
     /// Makes a piece without parsing its text. This is used once a limit on parsing has been
     /// reached.
-    pub fn unread(kind: PieceKind, text: MappedText, label: String) -> Self {
+    pub fn unparsed(kind: PieceKind, text: MappedText, label: String) -> Self {
         Self {
             kind,
             text,
@@ -110,14 +114,14 @@ impl Piece {
         };
         Self {
             stage: Some(stage),
-            is_inner: true,
+            is_embedded: true,
             ..Self::new(kind, text, stage.id())
         }
     }
 
     /// Makes a `yum install` script that represents a package in a `[[setup]]` block, so that
     /// checks can treat it like any other command.
-    pub fn installing(stage: Stage, package: &str, at: Option<Place>) -> Self {
+    pub fn script_that_installs(stage: Stage, package: &str, at: Option<Place>) -> Self {
         let command = format!("yum -y install {}\n", shell::quote(package));
         // The OS only selects bash over PowerShell, so any Linux would do.
         Self::of_stage(stage, MappedText::with_place(command, at), Os::Al2023)
@@ -125,7 +129,7 @@ impl Piece {
 
     /// Makes a script that writes `content` to `path`. It represents a file in a `[[setup]]` block
     /// on Linux, so that checks can treat it like any other command.
-    pub fn writing(stage: Stage, path: &str, content: &str, at: Option<Place>) -> Self {
+    pub fn script_that_writes(stage: Stage, path: &str, content: &str, at: Option<Place>) -> Self {
         let command = shell::write_file(&shell::quote(path), &text::with_final_newline(content));
         // The OS only selects bash over PowerShell, so any Linux would do.
         Self {
@@ -135,7 +139,7 @@ impl Piece {
     }
 
     /// Marks every command of the piece as one that runs only if some test succeeds.
-    pub fn under_a_condition(mut self) -> Self {
+    pub fn marked_as_conditional(mut self) -> Self {
         for command in self.commands_mut() {
             command.flow.is_conditional = true;
         }
@@ -163,7 +167,7 @@ impl Piece {
 
     /// Makes a placeholder for the NodeConfig in which a tool, such as eksctl, supplies the
     /// cluster's details. Its values are unknown.
-    pub fn tool_node_config() -> Self {
+    pub fn placeholder_for_tool_node_config() -> Self {
         Self::with_unknown_cluster_keys(
             PieceKind::NodeConfig,
             "spec.cluster",
@@ -173,9 +177,9 @@ impl Piece {
 
     /// Makes a placeholder for the Bottlerocket settings in which a tool, such as eksctl, supplies
     /// the cluster's details. Its values are unknown.
-    pub fn tool_settings() -> Self {
+    pub fn placeholder_for_tool_settings() -> Self {
         Self::with_unknown_cluster_keys(
-            PieceKind::Settings,
+            PieceKind::BottlerocketSettings,
             "settings.kubernetes",
             &bottlerocket::CLUSTER_KEYS,
         )
@@ -196,7 +200,7 @@ impl Piece {
     /// data.
     pub fn in_mime_part(self) -> Self {
         Self {
-            part: Some(MimePart::of_type("text/x-shellscript")),
+            mime_part: Some(MimePart::of_type("text/x-shellscript")),
             ..self
         }
     }
@@ -209,7 +213,7 @@ impl Piece {
 
     /// Says whether the user wrote any of this script or document. Text that a tool added has no
     /// position in the user's file.
-    pub fn is_typed(&self) -> bool {
+    pub fn is_user_written(&self) -> bool {
         !self.is_from_eks && self.text.places().next().is_some()
     }
 
@@ -218,7 +222,7 @@ impl Piece {
         if self.is_from_eks {
             Actor::Eks
         } else {
-            Actor::You
+            Actor::Operator
         }
     }
 
@@ -228,8 +232,8 @@ impl Piece {
     }
 
     /// Returns the `spec` of a NodeConfig, or the `settings` table of Bottlerocket's TOML.
-    pub fn body(&self) -> &Tree {
-        let key = if self.kind == PieceKind::Settings {
+    pub fn spec_or_settings(&self) -> &Tree {
+        let key = if self.kind == PieceKind::BottlerocketSettings {
             "settings"
         } else {
             "spec"
@@ -241,7 +245,7 @@ impl Piece {
         matches!(
             self.kind,
             PieceKind::Shell
-                | PieceKind::Program
+                | PieceKind::NonShellScript
                 | PieceKind::Boothook
                 | PieceKind::PowerShell
                 | PieceKind::Batch
@@ -250,8 +254,8 @@ impl Piece {
 
     /// Says whether this is a script that nodesmith generated. Such a script names nodesmith near
     /// its top.
-    pub fn is_ours(&self) -> bool {
-        self.is_script() && is_signed(&self.text)
+    pub fn is_generated_by_nodesmith(&self) -> bool {
+        self.is_script() && names_nodesmith_as_author(&self.text)
     }
 
     /// Returns the text in this script or document that looks like a password, a token or a key.
@@ -266,7 +270,7 @@ impl Piece {
 
     /// Says whether this script was made from the `runcmd` list of a cloud-config.
     pub fn is_runcmd(&self) -> bool {
-        self.list == Some(CommandList::Runcmd)
+        self.source_list == Some(CommandList::Runcmd)
     }
 
     /// Says whether the piece runs at every boot, and not only at the first.
@@ -277,14 +281,14 @@ impl Piece {
         {
             return true;
         }
-        self.part
+        self.mime_part
             .as_ref()
             .is_some_and(|part| part.content_type.ends_with("per-boot"))
     }
 
     /// Returns the moment of the boot at which the piece acts, given that the bootstrap is still to
     /// come. Cloud-config and every-boot scripts, such as boothooks, come before ordinary scripts.
-    pub fn moment(&self) -> Moment {
+    pub fn boot_moment(&self) -> Moment {
         if self.is_every_boot() || self.kind == PieceKind::CloudConfig {
             Moment::Early
         } else {
@@ -302,7 +306,7 @@ impl Piece {
     pub fn place_of(&self, word: &str, offset: usize) -> Option<Place> {
         // A part such as `$(command)` is stored differently in `word` than in the script, so only
         // the text before it is searched for.
-        let known_end = unknown::all(word)
+        let known_end = unknown::placeholders_in(word)
             .next()
             .map_or(word.len(), |first| first.span.start);
         let word = word.get(..known_end).unwrap_or_default();
@@ -348,17 +352,17 @@ impl Piece {
             && program == "Set-Content"
         {
             // `text` is the third word, and its offset is that of the opening `@'`.
-            let here_string_start = command.offsets[2];
+            let here_string_start = command.word_offsets[2];
             let text_offset = here_string_start + "@'\n".len();
             return Some((path, self.mapped_from(format!("{text}\n"), text_offset)));
         }
 
         let path = *command.written_paths().first()?;
-        Some((path, self.input_of(command)?))
+        Some((path, self.heredoc_of(command)?))
     }
 
     /// Returns the heredoc of one of the script's commands, if the command has one.
-    pub fn input_of(&self, command: &Command) -> Option<MappedText> {
+    pub fn heredoc_of(&self, command: &Command) -> Option<MappedText> {
         let input = command.input.clone()?;
         Some(self.mapped_from(input.text, input.offset))
     }
@@ -385,7 +389,7 @@ impl Piece {
 
     /// Looks at each file that this script writes from a heredoc or a here-string. Returns those
     /// that mention `word`, parsed as scripts in this script's language.
-    pub fn written_scripts(&self, word: &str) -> Vec<Self> {
+    pub fn written_scripts_mentioning(&self, word: &str) -> Vec<Self> {
         let mut scripts = Vec::new();
         for (path, text) in self.written_files() {
             // A file that starts with a header such as `[Unit]` is no script.
@@ -416,7 +420,7 @@ impl Piece {
         }
 
         for piece in &mut pieces {
-            piece.is_inner = true;
+            piece.is_embedded = true;
         }
         pieces
     }
@@ -434,7 +438,7 @@ impl Piece {
             .map(|command| command_line(command).with_final_newline())
             .collect();
         Some(Self {
-            list: Some(list),
+            source_list: Some(list),
             ..Self::new(kind, text, key)
         })
     }

@@ -60,8 +60,11 @@ impl Node<'_> {
                 }
             }
         }
-        // `is_ours` means that nodesmith generated the script, and not the operator.
-        for script in self.typed_scripts().filter(|script| !script.is_ours()) {
+        // `is_generated_by_nodesmith` means that nodesmith generated the script, and not the operator.
+        for script in self
+            .user_written_scripts()
+            .filter(|script| !script.is_generated_by_nodesmith())
+        {
             files.extend(
                 script
                     .written_files()
@@ -153,7 +156,7 @@ fn paths_run_by<'a>(
 /// script's commands are as uncertain to run as that command is.
 fn piece_run_by(caller: &Piece, command: &Command, path: &str, text: MappedText) -> Piece {
     let mut piece = Piece::new(PieceKind::Shell, text, path);
-    piece.is_inner = true;
+    piece.is_embedded = true;
     piece.is_run_by_a_unit = commands::starts_or_enables_a_unit(command);
     // A script that is called directly runs in its caller's stage, but a unit runs at a time of its
     // own.
@@ -164,7 +167,10 @@ fn piece_run_by(caller: &Piece, command: &Command, path: &str, text: MappedText)
     for inner in piece.commands_mut() {
         inner.flow.is_conditional |= command.flow.is_conditional;
         inner.flow.is_background |= command.flow.is_background;
-        inner.flow.distribution = inner.flow.distribution.or(command.flow.distribution);
+        inner.flow.only_on_distribution = inner
+            .flow
+            .only_on_distribution
+            .or(command.flow.only_on_distribution);
     }
     piece
 }

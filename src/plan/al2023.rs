@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::kubelet::Kubelet;
-use super::{Hole, Job, Text, cloud_init, scaffolding, sources, systemd};
+use super::{Hole, Job, Text, cloud_init, marked_as_boilerplate, sources, systemd};
 use crate::eks::kubelet::{CLUSTER_DNS, Flag, MAX_PODS};
 use crate::eks::{Os, nodeconfig};
 use crate::finding::KeyPath;
@@ -46,8 +46,8 @@ pub fn plan(job: &mut Job, kubelet: Kubelet) {
     job.add_recipe_settings(&mut spec, Key::NodeConfig);
     let flags = add_kubelet_settings(job, &mut spec, kubelet);
 
-    job.plan.settings = json::sorted(spec);
-    job.plan.config = write_node_config(job, job.plan.settings.clone(), &flags);
+    job.plan.config_data = json::sorted(spec);
+    job.plan.config_text = write_node_config(job, job.plan.config_data.clone(), &flags);
 }
 
 /// Adds the kubelet's settings to the NodeConfig's `spec`, and returns those that became flags.
@@ -57,16 +57,16 @@ fn add_kubelet_settings(job: &mut Job, spec: &mut Table, mut kubelet: Kubelet) -
     let via = if job.delivery.is_merged_by_eks() {
         Via::Flag
     } else {
-        Via::Config
+        Via::ConfigFile
     };
     for setting in &mut kubelet.settings {
-        if setting.is(MAX_PODS) || setting.is(CLUSTER_DNS) {
+        if setting.has_flag_name(MAX_PODS) || setting.has_flag_name(CLUSTER_DNS) {
             setting.via = via;
         }
     }
 
     // The flags and the config keys both go in the NodeConfig, so they share one destination.
-    let slot = job.slots().config;
+    let slot = job.tool_key_names().config;
     let (flags, config) = kubelet.into_flags_and_config(Os::Al2023, slot, slot, job.ledger);
     let flag_list: Value = flags.iter().map(ToString::to_string).collect();
     json::put_unless_empty(spec, "kubelet.config", config);
@@ -78,8 +78,8 @@ fn add_kubelet_settings(job: &mut Job, spec: &mut Table, mut kubelet: Kubelet) -
 /// exported, and added to the model of the node that the lint rules check.
 fn register_raw_config(job: &mut Job, spec: &Table) {
     if job.preset.given_fields.contains(&Key::NodeConfig) {
-        let destination = format!("the NodeConfig in {}", job.slots().config);
-        job.ledger.carried(Key::NodeConfig, destination);
+        let destination = format!("the NodeConfig in {}", job.tool_key_names().config);
+        job.ledger.record_exported(Key::NodeConfig, destination);
     }
 
     let effective = without_overridden_keys(job, spec);
@@ -92,7 +92,7 @@ fn without_overridden_keys(job: &Job, spec: &Table) -> Table {
     let mut effective = spec.clone();
     // The preset's `cluster` fields replace these keys only if nodesmith writes the cluster's
     // details. If EKS or a tool supplies them, the raw keys are exported as they are.
-    if job.delivery.caller.is_ours() {
+    if job.delivery.bootstrap_caller.is_nodesmith() {
         for (name, hole) in CLUSTER_KEYS {
             if hole.value_in(job.preset).is_some() {
                 json::take(&mut effective, &format!("cluster.{name}"));
@@ -125,7 +125,7 @@ fn add_local_storage(job: &mut Job, spec: &mut Table) {
 /// `field`. Warns if this overrides a different value in the preset's raw `bootstrap.nodeconfig`.
 fn set_from_field(job: &mut Job, spec: &mut Table, key: &str, value: &str, field: Key) {
     if json::get(spec, key).is_some_and(|raw_value| raw_value != value) {
-        job.ledger.overridden(
+        job.ledger.warn_overridden(
             &raw_config_path(key),
             key,
             &field.path(),
@@ -133,8 +133,8 @@ fn set_from_field(job: &mut Job, spec: &mut Table, key: &str, value: &str, field
         );
     }
 
-    let destination = format!("{key} of the NodeConfig in {}", job.slots().config);
-    job.ledger.carried(field, destination);
+    let destination = format!("{key} of the NodeConfig in {}", job.tool_key_names().config);
+    job.ledger.record_exported(field, destination);
     json::put(spec, key, value);
 }
 
@@ -148,7 +148,7 @@ fn raw_config_path(key: &str) -> KeyPath {
 fn write_node_config(job: &mut Job, mut spec: Table, flags: &[Flag]) -> Text {
     let mut body = Text::default();
     // If neither EKS nor the tool supplies the cluster's details, this NodeConfig has to.
-    if job.delivery.caller.is_ours() {
+    if job.delivery.bootstrap_caller.is_nodesmith() {
         let raw_cluster = json::take_table(&mut spec, "cluster");
         body.push(write_cluster(job, raw_cluster));
     }
@@ -157,7 +157,7 @@ fn write_node_config(job: &mut Job, mut spec: Table, flags: &[Flag]) -> Text {
     if body.is_empty() {
         return body;
     }
-    scaffolding(nodeconfig::HEADER, "NodeConfig header")
+    marked_as_boilerplate(nodeconfig::HEADER, "NodeConfig header")
         .then("spec:\n")
         .then(body)
 }
@@ -187,13 +187,13 @@ fn write_entries(job: &Job, parent: &[&str], table: &Table, flags: &[Flag]) -> T
 
     // `table` is nested in `spec` and in each key of `parent`, with two spaces for each level.
     let depth = 1 + parent.len();
-    let parts = yaml::indented_parts(table, 2 * depth);
+    let parts = yaml::write_indented_grouped_by_key(table, 2 * depth);
     entry::with_origins(&parts, &mut |path| {
         let path_in_spec = [parent, path].concat();
         if path_in_spec == ["kubelet", "flags", LIST_ITEM] {
             let flag = remaining_flags.next()?;
             let fields = job.plan.kubelet_sources.of_flag(&flag.name);
-            return Some(EntryRole::Whole(TextOrigin::Value(fields)));
+            return Some(EntryRole::WhollyFrom(TextOrigin::Value(fields)));
         }
         let has_inner_entries = sources::has_entries_at(table, path);
         role_of_entry(job, &path_in_spec, has_inner_entries)
@@ -215,7 +215,7 @@ fn role_of_entry(
         // The operator's containerd config is shown line by line, like a script.
         ["containerd", "config"] if let Some(toml) = &preset.bootstrap.containerd_config => {
             let config = Text::script(toml, &Key::ContainerdConfig.path());
-            return Some(EntryRole::Holds(config));
+            return Some(EntryRole::EmbedsText(config));
         }
         ["instance", "localStorage", "strategy"]
             if preset.given_fields.contains(&Key::LocalStorage) =>
@@ -225,5 +225,5 @@ fn role_of_entry(
         _ if has_inner_entries => return None,
         _ => sources::fields_that_set(preset, Key::NodeConfig, path_in_spec),
     };
-    Some(EntryRole::Whole(TextOrigin::Value(fields)))
+    Some(EntryRole::WhollyFrom(TextOrigin::Value(fields)))
 }

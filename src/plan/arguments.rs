@@ -26,14 +26,14 @@ impl QuotedOption {
     fn into_text(self) -> Text {
         // The name may be entirely a placeholder for a Terraform expression, such as
         // `var.extra_args`. Terraform fills in whole options there, so no value follows it.
-        let is_filled_in_by_terraform = unknown::is_all_of(&self.name);
+        let is_filled_in_by_terraform = unknown::is_one_placeholder(&self.name);
         let separator = if is_filled_in_by_terraform { "" } else { " " };
         self.value.between(&format!("{}{separator}", self.name), "")
     }
 
     /// Records that the value also comes from `path` in the preset, for the wizard's preview.
     fn link_also_to(&mut self, path: &KeyPath) {
-        self.value = std::mem::take(&mut self.value).also_value_of(path);
+        self.value = std::mem::take(&mut self.value).also_tagged_as_value_of(path);
     }
 }
 
@@ -72,7 +72,7 @@ impl Job<'_> {
             match repeated {
                 None => options.push(QuotedOption::new(&argument.option, value)),
                 // The same value twice is harmless.
-                Some(winner) if options[winner].value.has_text_of(&value) => {
+                Some(winner) if options[winner].value.has_the_same_text_as(&value) => {
                     options[winner].link_also_to(path);
                 }
                 Some(winner) => {
@@ -83,7 +83,7 @@ impl Job<'_> {
                 }
             }
             let destination = format!("an argument of the bootstrap script in {slot}");
-            self.ledger.carried(path, destination);
+            self.ledger.record_exported(path, destination);
         }
 
         // Reversing the added arguments again restores the preset's order.
@@ -100,11 +100,11 @@ impl Job<'_> {
     ) -> Text {
         // An argument that is entirely a Terraform expression, such as `var.extra_args`, stands for
         // whole options with their values. Its own value is empty, and only holds the link.
-        let is_filled_in_by_terraform = unknown::is_all_of(&argument.option);
+        let is_filled_in_by_terraform = unknown::is_one_placeholder(&argument.option);
         if is_filled_in_by_terraform {
-            return Text::default().also_value_of(path);
+            return Text::default().also_tagged_as_value_of(path);
         }
-        Text::from(quote(self, argument, path)).value_of(vec![path.clone()])
+        Text::from(quote(self, argument, path)).tagged_as_value_of(vec![path.clone()])
     }
 }
 

@@ -35,9 +35,9 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
 
     // `slot` names the part of the export that holds the options, to tell the operator.
     let slot = if must_edit_bootstrap_sh(job) {
-        job.slots().script
+        job.tool_key_names().script
     } else {
-        job.slots().call
+        job.tool_key_names().call
     };
     let dns_address = take_dns_address(job, &mut kubelet, slot);
     let mut options = cluster_options(job, dns_address.as_deref());
@@ -60,7 +60,7 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
 /// Says whether the preset's options get in by editing `bootstrap.sh` on the node. That is needed
 /// when EKS or a tool writes the call, and takes no arguments from nodesmith.
 fn must_edit_bootstrap_sh(job: &Job) -> bool {
-    matches!(job.delivery.caller, Caller::EksOrTool(_))
+    matches!(job.delivery.bootstrap_caller, Caller::EksOrTool(_))
 }
 
 /// Divides the kubelet's settings into the flags and the config keys that nodesmith's script has to
@@ -71,11 +71,11 @@ fn flags_and_config_for_script(
     slot: &'static str,
 ) -> (Vec<Flag>, Table) {
     let os = job.preset.os;
-    force_contested_settings_to_flags(&mut kubelet, os);
+    force_flags_where_config_would_lose(&mut kubelet, os);
 
     // These two names only tell the operator where in the export each setting went.
     let flags_slot = job.delivery.flags_field.unwrap_or(slot);
-    let config_slot = job.slots().script;
+    let config_slot = job.tool_key_names().script;
     let (mut flags, config) =
         kubelet.into_flags_and_config(os, flags_slot, config_slot, job.ledger);
 
@@ -97,11 +97,11 @@ fn deliver_options(
 ) -> Text {
     let dns_to_restore = overwritten_dns_address(job, dns_address);
 
-    match job.delivery.caller {
+    match job.delivery.bootstrap_caller {
         Caller::OurScript => call_bootstrap(job, options, flags, dns_to_restore),
         Caller::OurSecondScript => {
             let call = call_bootstrap(job, options, flags, dns_to_restore);
-            job.plan.call = script_header(job).then(call);
+            job.plan.bootstrap_call = script_header(job).then(call);
             Text::default()
         }
         // If EKS or a tool makes the call, nodesmith cannot restore the address after it.
@@ -113,7 +113,7 @@ fn deliver_options(
         // variables that are returned here.
         Caller::ToolWithOurArguments(_) => {
             options.extend(kubelet_extra_args(job, flags));
-            job.plan.call = join_options(options, " ");
+            job.plan.bootstrap_call = join_options(options, " ");
             job.proxy_and_ca_variable_lines()
         }
         Caller::EksOrTool(_) => patch_bootstrap(job, options, flags),
@@ -163,12 +163,12 @@ fn take_dns_address(job: &mut Job, kubelet: &mut Kubelet, slot: &str) -> Option<
     let setting = kubelet.take(CLUSTER_DNS)?;
     job.ledger
         .record_setting_destination(&setting, &format!("--dns-cluster-ip in {slot}"));
-    Some(setting.value)
+    Some(setting.flag_value)
 }
 
 /// Forces some kubelet settings, such as max pods, to be passed as flags. The AMI or EKS passes
 /// those as flags too, which would override a value in the kubelet's config file.
-fn force_contested_settings_to_flags(kubelet: &mut Kubelet, os: Os) {
+fn force_flags_where_config_would_lose(kubelet: &mut Kubelet, os: Os) {
     let contested_flags: &[_] = if os == Os::Ubuntu {
         // Ubuntu's DNS address is not listed, because it becomes an option of bootstrap.sh.
         &[MAX_PODS, "cluster-domain", "cgroup-driver", "feature-gates"]
@@ -176,7 +176,10 @@ fn force_contested_settings_to_flags(kubelet: &mut Kubelet, os: Os) {
         &[MAX_PODS, CLUSTER_DNS]
     };
     for setting in &mut kubelet.settings {
-        if contested_flags.iter().any(|flag| setting.is(flag)) {
+        if contested_flags
+            .iter()
+            .any(|flag| setting.has_flag_name(flag))
+        {
             setting.via = Via::Flag;
         }
     }
@@ -207,13 +210,13 @@ fn call_bootstrap(
              snap restart kubelet-eks\n"
         ));
     }
-    lines.scaffolding(purposes::BOOTSTRAPS)
+    lines.tagged_as_scaffolding(purposes::BOOTSTRAPS)
 }
 
 /// Returns the call of `bootstrap.sh` up to the cluster's name. The name goes before the options,
 /// since the script treats any unknown argument as the name.
 fn start_of_the_call(job: &mut Job) -> Text {
-    if job.delivery.cluster_values == ValueOrigin::Eksctl {
+    if job.delivery.cluster_value_origin == ValueOrigin::EksctlVariable {
         Text::from(format!(
             "{EKSCTL_HELPER}/etc/eks/bootstrap.sh \"$CLUSTER_NAME\""
         ))
@@ -233,12 +236,12 @@ fn patch_bootstrap(job: &mut Job, options: Vec<QuotedOption>, flags: &[Flag]) ->
     if patch.is_empty() {
         return patch;
     }
-    let caller = job.delivery.caller.actor().name();
+    let caller = job.delivery.bootstrap_caller.actor().name();
     let start = format!(
         "# {caller} calls bootstrap.sh after this script. Ours follow its arguments, and so win.\n\
          mkdir -p {FOLDER}\n"
     );
-    patch.between(&start, "").scaffolding(PURPOSE)
+    patch.between(&start, "").tagged_as_scaffolding(PURPOSE)
 }
 
 /// Returns shell commands that save the kubelet's `flags` in a file, and edit `bootstrap.sh` to add
@@ -249,9 +252,9 @@ fn patch_kubelet_flags(job: &mut Job, flags: &[Flag], caption: &str) -> Text {
     }
 
     let line = Text::from(text::join(flags, " ") + "\n");
-    let line = line.value_of(job.plan.kubelet_sources.of_flags(flags));
+    let line = line.tagged_as_value_of(job.plan.kubelet_sources.of_flags(flags));
     let path = format!("{FOLDER}/{KUBELET_FLAGS}");
-    let save_flags = job.write_file(&path, line, &Key::KubeletArgs.path(), caption);
+    let save_flags = job.command_to_write_file(&path, line, &Key::KubeletArgs.path(), caption);
     let edit_script = text::fill(shell::without_first_line(ADD_FLAGS), &[("FOLDER", FOLDER)]);
     save_flags.then(edit_script)
 }

@@ -19,7 +19,7 @@ use crate::eks::label::Taint;
 use crate::eks::scaffolding::{SETTINGS_COMMAND, STORAGE_COMMAND};
 use crate::eks::shape::UnknownNamePolicy;
 use crate::eks::{Target, bottlerocket};
-use crate::finding::{KeyPath, Remedy, message, short};
+use crate::finding::{KeyPath, Remedy, message, short_field_name};
 use crate::node::kubelet::Setting;
 use crate::preset::{Key, LocalStorage};
 use crate::syntax::json::{self, Table};
@@ -48,7 +48,7 @@ pub fn plan(job: &mut Job, kubelet: Kubelet) {
     replace_kubelet_settings(job, &mut kubernetes, kubelet);
 
     // The cluster's details are needed only if neither EKS nor the tool supplies them.
-    let cluster_lines = if job.delivery.caller.is_ours() {
+    let cluster_lines = if job.delivery.bootstrap_caller.is_nodesmith() {
         take_cluster_lines(job, &mut kubernetes)
     } else {
         Text::default()
@@ -72,16 +72,16 @@ pub fn plan(job: &mut Job, kubelet: Kubelet) {
 /// Only the TOML gets `cluster_lines` (the cluster's name, endpoint and so on) and, if a
 /// CloudFormation stack waits for the node, a last table that makes the node report its boot.
 fn store_settings(job: &mut Job, cluster_lines: Text, kubernetes: Table, other_settings: Table) {
-    job.plan.settings = other_settings.clone();
+    job.plan.config_data = other_settings.clone();
     if !kubernetes.is_empty() {
         job.plan
-            .settings
+            .config_data
             .shift_insert(0, "kubernetes".to_owned(), kubernetes.clone().into());
     }
 
     let mut document = settings_as_toml(job, cluster_lines, &kubernetes, &other_settings);
     document.push(cloudformation_table_as_toml(job, &other_settings));
-    job.plan.config = document;
+    job.plan.config_text = document;
 }
 
 /// Replaces the kubelet's settings in `kubernetes`, the operator's raw `settings.kubernetes` table,
@@ -102,14 +102,15 @@ fn replace_kubelet_settings(job: &mut Job, kubernetes: &mut Table, kubelet: Kube
 /// containers are added to the boot order.
 fn register_raw_config(job: &mut Job, settings: &Table) {
     if job.preset.given_fields.contains(&Key::Bottlerocket) {
-        job.ledger.carried(Key::Bottlerocket, job.slots().config);
+        job.ledger
+            .record_exported(Key::Bottlerocket, job.tool_key_names().config);
     }
 
     // The lint rules should not see a key that never reaches the node. If nodesmith writes the
     // cluster's details, a field such as `cluster.name` replaces the raw key for the same detail.
     let mut effective = settings.clone();
     for (name, hole) in CLUSTER_KEYS {
-        if job.delivery.caller.is_ours() && hole.value_in(job.preset).is_some() {
+        if job.delivery.bootstrap_caller.is_nodesmith() && hole.value_in(job.preset).is_some() {
             json::take(&mut effective, &format!("kubernetes.{name}"));
         }
     }
@@ -125,21 +126,21 @@ fn add_operator_boot_steps(job: &mut Job, settings: &Table) {
         refuse_reserved_name(job, "bootstrap-commands", name);
         let what = format!("your bootstrap command {name}");
         let step = Step::new(
-            Actor::You,
+            Actor::Operator,
             what,
             "bootstrap commands run in the order of their names",
         );
-        job.add_step(Moment::Early, step);
+        job.add_boot_step(Moment::Early, step);
     }
     for name in entry_names(settings, "bootstrap-containers") {
         refuse_reserved_name(job, "bootstrap-containers", name);
         let what = format!("your bootstrap container {name}");
         let step = Step::new(
-            Actor::You,
+            Actor::Operator,
             what,
             "runs in parallel with other bootstrap containers",
         );
-        job.add_step(Moment::BeforeBootstrap, step);
+        job.add_boot_step(Moment::BeforeBootstrap, step);
     }
 }
 
@@ -189,7 +190,7 @@ fn add_kubelet_setting(job: &mut Job, setting: &Setting, kubernetes: &mut Table)
 
     // The lint rules already have the preset's raw Bottlerocket table. A setting from another
     // field, such as `max-pods`, has to be added for them.
-    let is_from_another_field = Key::holding(&setting.source()) != Some(Key::Bottlerocket);
+    let is_from_another_field = Key::containing(&setting.source()) != Some(Key::Bottlerocket);
     if is_from_another_field {
         let accepted_keys = accepted.get("kubernetes").unwrap_or(&Value::Null);
         job.add_setting_to_lint_model(setting.source(), "kubernetes", accepted_keys);
@@ -214,7 +215,7 @@ fn refuse_keys_from_terraform(job: &mut Job, setting: &Setting) {
 fn refuse_setting_that_bottlerocket_lacks(job: &mut Job, setting: &Setting) {
     let reason = format!(
         "Bottlerocket has no setting for {}, and does not take raw kubelet flags or config",
-        setting.typed_name()
+        setting.name_as_written()
     );
     job.ledger.refuse(
         setting.source(),
@@ -226,8 +227,8 @@ fn refuse_setting_that_bottlerocket_lacks(job: &mut Job, setting: &Setting) {
 /// Records that a kubelet `setting` is exported as Bottlerocket's `kubernetes.<key>`, and whether
 /// `apiclient` has to set it because the tool does not pass that key on.
 fn record_destination(job: &mut Job, setting: &Setting, key: &str) {
-    let slot = job.slots().config;
-    let destination = if (job.delivery.passes_setting)(key) {
+    let slot = job.tool_key_names().config;
+    let destination = if (job.delivery.passes_bottlerocket_setting)(key) {
         format!("kubernetes.{key} in {slot}")
     } else {
         format!("kubernetes.{key}, set by apiclient, in {slot}")
@@ -258,23 +259,27 @@ fn validate_for_bottlerocket(job: &mut Job, setting: &Setting, key: &str) -> Tab
 /// its keys or in place of the whole table.
 fn has_keys_from_terraform(job: &Job, setting: &Setting) -> bool {
     // An expression for the whole table is stored as a key too, so the keys show both cases.
-    let mut keys = setting.data().as_object().into_iter().flat_map(Table::keys);
-    keys.any(|key| job.plan.expressions.are_in(key))
+    let mut keys = setting
+        .config_value()
+        .as_object()
+        .into_iter()
+        .flat_map(Table::keys);
+    keys.any(|key| job.plan.expressions.any_occurs_in(key))
 }
 
 /// Converts a kubelet setting's value to the format of Bottlerocket's `settings.kubernetes.<key>`.
 fn bottlerocket_value(setting: &Setting, key: &str) -> Value {
     // A single DNS address is written as a string, not as a list. Bottlerocket accepts both, but
     // some tools, such as Karpenter, accept only a string.
-    if setting.is(CLUSTER_DNS)
-        && let Some([only_address]) = setting.data().as_array().map(Vec::as_slice)
+    if setting.has_flag_name(CLUSTER_DNS)
+        && let Some([only_address]) = setting.config_value().as_array().map(Vec::as_slice)
     {
         return only_address.clone();
     }
-    if setting.is(TAINTS) {
+    if setting.has_flag_name(TAINTS) {
         return Taint::to_bottlerocket(&setting.taints());
     }
-    bottlerocket::from_kubelet(key, setting.data().clone())
+    bottlerocket::value_from_kubelet_config(key, setting.config_value().clone())
 }
 
 /// Returns the TOML lines for the cluster's name, endpoint, certificate and DNS address. Those keys
@@ -289,7 +294,7 @@ fn take_cluster_lines(job: &mut Job, kubernetes: &mut Table) -> Text {
 
     if let Some(addresses) = kubernetes.shift_remove("cluster-dns-ip") {
         let line = Text::from(toml::pair("cluster-dns-ip", &addresses) + "\n");
-        return lines.then(line.value_of(job.plan.kubelet_sources.of_flag(CLUSTER_DNS)));
+        return lines.then(line.tagged_as_value_of(job.plan.kubelet_sources.of_flag(CLUSTER_DNS)));
     }
 
     // Without an address the node asks the EKS API, and failing that guesses an IPv4 one. That
@@ -311,7 +316,7 @@ fn take_cluster_lines(job: &mut Job, kubernetes: &mut Table) -> Text {
 fn set_dropped_keys_at_boot(job: &mut Job, kubernetes: &mut Table, settings: &mut Table) {
     let (passed_on, dropped): (Table, Table) = std::mem::take(kubernetes)
         .into_iter()
-        .partition(|(key, _)| (job.delivery.passes_setting)(key));
+        .partition(|(key, _)| (job.delivery.passes_bottlerocket_setting)(key));
     *kubernetes = passed_on;
     if dropped.is_empty() {
         return;
@@ -332,7 +337,7 @@ fn set_dropped_keys_at_boot(job: &mut Job, kubernetes: &mut Table, settings: &mu
         "apiclient applies the remaining settings",
         names,
     );
-    job.add_step(Moment::Early, step);
+    job.add_boot_step(Moment::Early, step);
 }
 
 /// Returns the words of an `apiclient set` command for `entries` of Bottlerocket's
@@ -361,9 +366,9 @@ fn apiclient_set_command(job: &mut Job, entries: &Table, names: &str) -> Vec<Str
 /// Says whether `value` is an IP address, or text with a placeholder that Terraform fills in later.
 /// Such text cannot be checked, and is assumed to be an address.
 fn may_be_an_ip_address(value: &Value) -> bool {
-    value
-        .as_str()
-        .is_some_and(|text| text.parse::<std::net::IpAddr>().is_ok() || unknown::is_in(text))
+    value.as_str().is_some_and(|text| {
+        text.parse::<std::net::IpAddr>().is_ok() || unknown::has_placeholder(text)
+    })
 }
 
 /// Reports an error for the Bottlerocket settings listed in `names`. They could be set only by an
@@ -413,7 +418,7 @@ fn add_local_storage(job: &mut Job, settings: &mut Table) {
             "Bottlerocket can set up its local disks only as RAID 0",
             message![
                 "use raid0, or mount the disks yourself in ",
-                short(Key::EveryBoot)
+                short_field_name(Key::EveryBoot)
             ],
         );
         return;
@@ -422,14 +427,14 @@ fn add_local_storage(job: &mut Job, settings: &mut Table) {
     let entry = raid0_command();
     add_bootstrap_command(job, settings, STORAGE_COMMAND, entry, Key::LocalStorage);
 
-    let destination = format!("a bootstrap command in {}", job.slots().config);
-    job.ledger.carried(Key::LocalStorage, destination);
+    let destination = format!("a bootstrap command in {}", job.tool_key_names().config);
+    job.ledger.record_exported(Key::LocalStorage, destination);
     let step = Step::new(
         Actor::Nodesmith,
         "local disks are mounted as RAID 0",
         "runs at each boot",
     );
-    job.add_step(Moment::Early, step);
+    job.add_boot_step(Moment::Early, step);
 }
 
 /// Returns the Bottlerocket bootstrap command that stripes the local disks at each boot, and moves
@@ -472,6 +477,9 @@ fn cloudformation_table_as_toml(job: &mut Job, settings: &Table) -> Text {
 
     Text::from("\n[settings.cloudformation]\nshould-signal = true\n")
         .then(Text::hole(Hole::StackName).between("stack-name = \"", "\"\n"))
-        .then(format!("logical-resource-id = \"{}\"\n", stack.resource))
-        .scaffolding(purposes::SIGNALS)
+        .then(format!(
+            "logical-resource-id = \"{}\"\n",
+            stack.group_logical_id
+        ))
+        .tagged_as_scaffolding(purposes::SIGNALS)
 }

@@ -4,7 +4,7 @@ use super::{Hole, Job, PartSupport, Text};
 use crate::boot::{Actor, Moment, Step};
 use crate::eks::Target;
 use crate::eks::scaffolding::DECODING_STUB;
-use crate::finding::{Remedy, message, short};
+use crate::finding::{Remedy, message, short_field_name};
 use crate::preset::{ExtraPart, Key, PartKind};
 use crate::syntax::mime::OutgoingPart;
 use crate::syntax::shell;
@@ -48,13 +48,13 @@ fn add_boot_step(job: &mut Job, part: &ExtraPart) {
     };
 
     let detail = format!("{}; {when}", part.path);
-    job.add_step(moment, Step::new(Actor::You, what, detail));
+    job.add_boot_step(moment, Step::new(Actor::Operator, what, detail));
 }
 
 /// Adds one of the operator's cloud-init parts to the user data, encoded if plain text would be
 /// altered on the way. Reports an error if the target tool cannot deliver it.
 fn add_part(job: &mut Job, part: &ExtraPart) {
-    if job.delivery.part_support == PartSupport::None {
+    if job.delivery.mime_part_support == PartSupport::None {
         record_part_without_mime(job, part);
         return;
     }
@@ -71,8 +71,8 @@ fn add_part(job: &mut Job, part: &ExtraPart) {
     let Some(outgoing) = to_mime_part(job, part) else {
         return;
     };
-    let destination = format!("a cloud-init part in {}", job.slots().script);
-    job.ledger.carried(&part.path, destination);
+    let destination = format!("a cloud-init part in {}", job.tool_key_names().script);
+    job.ledger.record_exported(&part.path, destination);
     job.plan.extra_parts.push(outgoing);
 }
 
@@ -81,7 +81,7 @@ fn add_part(job: &mut Job, part: &ExtraPart) {
 fn to_mime_part(job: &mut Job, part: &ExtraPart) -> Option<OutgoingPart<Hole>> {
     let content_type = content_type(part.kind);
     let part_text = Text::script(&part.text, &part.path);
-    if !job.check_needs_encoding(&part.text, &part.path) {
+    if !job.note_if_encoding_is_needed(&part.text, &part.path) {
         return Some(OutgoingPart::plain(content_type, part_text));
     }
 
@@ -93,7 +93,7 @@ fn to_mime_part(job: &mut Job, part: &ExtraPart) -> Option<OutgoingPart<Hole>> {
     }
 
     // A cloud-config needs MIME's own base64 encoding.
-    let mime_arrives_unchanged = job.delivery.part_support == PartSupport::Any;
+    let mime_arrives_unchanged = job.delivery.mime_part_support == PartSupport::Any;
     if mime_arrives_unchanged {
         return Some(OutgoingPart::encoded(content_type, part_text));
     }
@@ -109,8 +109,8 @@ fn to_mime_part(job: &mut Job, part: &ExtraPart) -> Option<OutgoingPart<Hole>> {
 /// an error.
 fn record_part_without_mime(job: &mut Job, part: &ExtraPart) {
     if part.kind == PartKind::Script {
-        let destination = format!("a script in {}", job.slots().script);
-        job.ledger.carried(&part.path, destination);
+        let destination = format!("a script in {}", job.tool_key_names().script);
+        job.ledger.record_exported(&part.path, destination);
         return;
     }
 
@@ -121,7 +121,7 @@ fn record_part_without_mime(job: &mut Job, part: &ExtraPart) {
     );
     let instead = message![
         "rewrite the part as commands in ",
-        short(Key::Pre),
+        short_field_name(Key::Pre),
         ", or ",
         Remedy::export_to([Target::Terraform])
     ];

@@ -13,10 +13,11 @@ impl Job<'_> {
     /// placeholder if the target tool can look it up. Otherwise returns `None`.
     pub(super) fn optional_cluster_value(&mut self, hole: Hole) -> Option<Text> {
         if let Some(value) = hole.value_in(self.preset) {
-            self.ledger.carried(hole.key(), self.slots().call);
-            return Some(Text::from(value).value_of(vec![hole.key().path()]));
+            self.ledger
+                .record_exported(hole.preset_field(), self.tool_key_names().call);
+            return Some(Text::from(value).tagged_as_value_of(vec![hole.preset_field().path()]));
         }
-        if self.delivery.cluster_values == ValueOrigin::Lookup {
+        if self.delivery.cluster_value_origin == ValueOrigin::ToolLookup {
             return Some(Text::hole(hole));
         }
         None
@@ -38,8 +39,8 @@ impl Job<'_> {
                 ", which looks the value up"
             ]
         ];
-        self.ledger.missing(
-            hole.key(),
+        self.ledger.report_missing(
+            hole.preset_field(),
             "the node cannot join the cluster without it",
             help,
         );
@@ -90,11 +91,15 @@ impl Job<'_> {
             let raw_path = table_path.key(name);
             let Some(from_field) = hole.value_in(self.preset) else {
                 let quoted = toml::basic_string(&raw_value);
-                return Text::from(quoted).value_of(vec![raw_path]);
+                return Text::from(quoted).tagged_as_value_of(vec![raw_path]);
             };
             if raw_value != from_field {
-                self.ledger
-                    .overridden(&raw_path, name, &hole.key().path(), "a different value");
+                self.ledger.warn_overridden(
+                    &raw_path,
+                    name,
+                    &hole.preset_field().path(),
+                    "a different value",
+                );
             }
         }
 

@@ -15,11 +15,11 @@ const TAIL_LINES: u32 = 20;
 #[derive(Default)]
 pub struct ConsoleLines {
     /// These lines prepare for naming the line at which the stage fails.
-    pub before: String,
+    pub failed_line_setup: String,
     /// These lines add the end of a failed stage's output to the console.
-    pub after: String,
+    pub log_tail_commands: String,
     /// This expression names the failed line. It follows the status in the console's message.
-    pub failed_line: String,
+    pub failed_line_expression: String,
 }
 
 impl ConsoleLines {
@@ -42,9 +42,9 @@ impl ConsoleLines {
         let remove_old_marks = format!("rm -f {folder}/\"$1\".at*\n");
         let read_mark = format!("$(cat {folder}/\"$1.at$status\" 2>/dev/null)");
         Self {
-            before: remove_old_marks,
-            after: show_tail,
-            failed_line: read_mark,
+            failed_line_setup: remove_old_marks,
+            log_tail_commands: show_tail,
+            failed_line_expression: read_mark,
         }
     }
 
@@ -67,9 +67,9 @@ impl ConsoleLines {
         // means that the script timed out, so no line is to blame.
         let find_failed_line = "  $place = if ($status -ne 124 -and \"$(Get-Content \"$file.errors.log\" -ErrorAction Ignore)\" -match \"^.*\\b$Stage\\.ps1:(\\d+)\") { \" at line $($Matches[1])\" }\n";
         Self {
-            before: find_failed_line.to_owned(),
-            after: show_tail,
-            failed_line: "$place".to_owned(),
+            failed_line_setup: find_failed_line.to_owned(),
+            log_tail_commands: show_tail,
+            failed_line_expression: "$place".to_owned(),
         }
     }
 }
@@ -110,7 +110,7 @@ pub fn record_console_option(job: &mut Job, slot: &'static str) {
         return;
     }
     if !preset.runs_anything() && !job.has_cloudformation_signal_script() {
-        job.ledger.route(
+        job.ledger.record_fate(
             Key::Console,
             Fate::NotNeeded,
             "the preset has no commands to run",
@@ -125,7 +125,7 @@ pub fn record_console_option(job: &mut Job, slot: &'static str) {
         }
         job.ledger.report(tail_may_show_secrets());
     }
-    job.ledger.carried(Key::Console, slot);
+    job.ledger.record_exported(Key::Console, slot);
 }
 
 fn tail_is_unsupported() -> Finding {

@@ -13,19 +13,19 @@ const USER_DATA: &str = "the user data";
 pub struct Delivery {
     pub target: Target,
     pub mode: AmiMode,
-    pub caller: Caller,
-    pub cluster_values: ValueOrigin,
-    pub slots: Slots,
-    pub part_support: PartSupport,
+    pub bootstrap_caller: Caller,
+    pub cluster_value_origin: ValueOrigin,
+    pub tool_key_names: Slots,
+    pub mime_part_support: PartSupport,
     /// These kubelet settings are the tool's business. Each is named by its kubelet flag.
-    pub carriers: Vec<(&'static str, Carrier)>,
+    pub kubelet_setting_carriers: Vec<(&'static str, Carrier)>,
     /// This key of the tool takes any other kubelet flag.
     pub flags_field: Option<&'static str>,
     /// This key of the tool stripes the local disks.
     pub raid0_field: Option<&'static str>,
     /// Says whether the tool passes on a key of Bottlerocket's `settings.kubernetes`. Any other is
     /// set by `apiclient` before the kubelet starts.
-    pub passes_setting: fn(&str) -> bool,
+    pub passes_bottlerocket_setting: fn(&str) -> bool,
     /// The tool opens `[settings.kubernetes]`, and our settings go on in that table.
     pub opens_kubernetes_table: bool,
     /// The tool expects the node to register with this taint.
@@ -37,7 +37,7 @@ pub struct Delivery {
 #[derive(Clone, Debug)]
 pub struct Stack {
     /// This is the group's logical id. User data spells it out, because a `Ref` would be a cycle.
-    pub resource: &'static str,
+    pub group_logical_id: &'static str,
     /// If cfn-init does the set-up, this is a comment that changes whenever its metadata does.
     pub cfn_init_comment: Option<String>,
     /// If the node signals the stack, the stack waits this many seconds for the signal.
@@ -63,9 +63,9 @@ pub enum ValueOrigin {
     /// Nothing supplies the value.
     Nowhere,
     /// The tool looks the value up, and fills a hole with it.
-    Lookup,
+    ToolLookup,
     /// The value is in a variable that eksctl sets on the node.
-    Eksctl,
+    EksctlVariable,
 }
 
 /// The names of the tool's keys that hold a plan's script, its bootstrap call and its config.
@@ -82,7 +82,7 @@ pub enum PartSupport {
     /// Every part reaches the node as it was written.
     Any,
     /// Someone rewrites the MIME, and may lose a transfer encoding.
-    Unencoded,
+    UnencodedOnly,
     /// Scripts are run from ours, and other parts are refused.
     None,
 }
@@ -91,37 +91,37 @@ pub enum PartSupport {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Carrier {
     /// The named key of the tool holds the setting.
-    Field(&'static str),
+    ToolField(&'static str),
     /// The named key alone would take effect late, so the user data holds the setting too.
-    FieldAndNode(&'static str),
+    ToolFieldAndUserData(&'static str),
     /// The operator has to put the setting on a node group that is not part of the export.
-    Operator,
+    OperatorByHand,
 }
 
 impl Delivery {
     /// Describes plain user data in a launch template, with no tool in between. Each exporter
     /// starts from this, and overrides the fields in which its tool differs.
     pub fn raw(target: Target, mode: AmiMode) -> Self {
-        let cluster_values = if target.is_terraform() {
-            ValueOrigin::Lookup
+        let cluster_value_origin = if target.is_terraform() {
+            ValueOrigin::ToolLookup
         } else {
             ValueOrigin::Nowhere
         };
         let bootstrapped_by_us = Self {
             target,
             mode,
-            caller: Caller::OurScript,
-            cluster_values,
-            slots: Slots {
+            bootstrap_caller: Caller::OurScript,
+            cluster_value_origin,
+            tool_key_names: Slots {
                 script: USER_DATA,
                 call: USER_DATA,
                 config: USER_DATA,
             },
-            part_support: PartSupport::Any,
-            carriers: Vec::new(),
+            mime_part_support: PartSupport::Any,
+            kubelet_setting_carriers: Vec::new(),
             flags_field: None,
             raid0_field: None,
-            passes_setting: |_| true,
+            passes_bottlerocket_setting: |_| true,
             opens_kubernetes_table: false,
             startup_taint: None,
             stack: None,
@@ -132,9 +132,12 @@ impl Delivery {
 
         // EKS merges the user data with its own, and registers the node itself.
         Self {
-            caller: Caller::EksOrTool(Actor::Eks),
-            part_support: PartSupport::Unencoded,
-            carriers: vec![(LABELS, Carrier::Operator), (TAINTS, Carrier::Operator)],
+            bootstrap_caller: Caller::EksOrTool(Actor::Eks),
+            mime_part_support: PartSupport::UnencodedOnly,
+            kubelet_setting_carriers: vec![
+                (LABELS, Carrier::OperatorByHand),
+                (TAINTS, Carrier::OperatorByHand),
+            ],
             ..bootstrapped_by_us
         }
     }
@@ -143,13 +146,13 @@ impl Delivery {
     /// self-managed group has no such keys, so `self` is returned unchanged.
     pub fn with_group_fields(self, labels: &'static str, taints: &'static str) -> Self {
         let carrier = match self.mode {
-            AmiMode::Managed => Carrier::Field,
+            AmiMode::Managed => Carrier::ToolField,
             // EKS does not bootstrap a custom AMI, so the kubelet has to be given them too.
-            AmiMode::Custom => Carrier::FieldAndNode,
+            AmiMode::Custom => Carrier::ToolFieldAndUserData,
             AmiMode::SelfManaged => return self,
         };
         Self {
-            carriers: vec![(LABELS, carrier(labels)), (TAINTS, carrier(taints))],
+            kubelet_setting_carriers: vec![(LABELS, carrier(labels)), (TAINTS, carrier(taints))],
             ..self
         }
     }
@@ -159,13 +162,13 @@ impl Delivery {
     ///
     /// The hand-written text is therefore treated like a tool that makes the call, unless EKS or a
     /// real tool already does.
-    pub fn without_our_call(self) -> Self {
-        let caller = match self.caller {
+    pub fn for_hand_written_bootstrap(self) -> Self {
+        let bootstrap_caller = match self.bootstrap_caller {
             Caller::EksOrTool(actor) => Caller::EksOrTool(actor),
             _ => Caller::EksOrTool(Actor::Tool("Your user data")),
         };
         Self {
-            caller,
+            bootstrap_caller,
             // The hand-written text already takes care of any `[settings.kubernetes]` header that
             // the tool opens, and of any taint that it expects.
             opens_kubernetes_table: false,
@@ -182,7 +185,7 @@ impl Delivery {
 
     /// Says whether EKS adds its own part to the user data.
     pub fn is_merged_by_eks(&self) -> bool {
-        self.caller == Caller::EksOrTool(Actor::Eks)
+        self.bootstrap_caller == Caller::EksOrTool(Actor::Eks)
     }
 }
 
@@ -197,7 +200,7 @@ impl Caller {
     }
 
     /// Says whether nodesmith writes the bootstrap call.
-    pub fn is_ours(self) -> bool {
+    pub fn is_nodesmith(self) -> bool {
         self.actor() == Actor::Nodesmith
     }
 }

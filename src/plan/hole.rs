@@ -38,7 +38,7 @@ pub enum Hole {
 impl Hole {
     /// Returns the preset field that this placeholder's value comes from, or is most closely tied
     /// to.
-    pub fn key(&self) -> Key {
+    pub fn preset_field(&self) -> Key {
         match self {
             Self::ClusterName => Key::ClusterName,
             Self::Endpoint => Key::Endpoint,
@@ -61,7 +61,7 @@ impl Hole {
             Self::CertificateAuthority => cluster.certificate_authority.clone(),
             // If the preset gives the service CIDR as a Terraform expression, the next two values
             // are placeholder words, which are replaced by code when the export is finished.
-            Self::ServiceCidr => match terraform.stand_in(Key::ServiceCidr) {
+            Self::ServiceCidr => match terraform.placeholder_for(Key::ServiceCidr) {
                 Some(word) => Some(word.to_owned()),
                 None => Some(cluster.service_cidr?.to_string()),
             },

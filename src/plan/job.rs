@@ -4,7 +4,7 @@ use super::sources::{KubeletSources, given_paths};
 use super::{Delivery, Hole, Ledger, SettingsInToolKeys, Slots, Text};
 use crate::boot::{Moment, Step};
 use crate::eks::Os;
-use crate::finding::{KeyPath, StaticMessage, message, short, static_message};
+use crate::finding::{KeyPath, StaticMessage, message, short_field_name, static_message};
 use crate::node::Node;
 use crate::preset::{Key, Preset};
 use crate::syntax::hcl::Expressions;
@@ -21,11 +21,11 @@ pub struct Plan {
     /// call.
     pub script: Text,
     /// This is the bootstrap call as a separate script, or the arguments for the tool's call.
-    pub call: Text,
+    pub bootstrap_call: Text,
     /// This is the text of the NodeConfig, or of Bottlerocket's TOML.
-    pub config: Text,
+    pub config_text: Text,
     /// This is `config` as data: what is below `spec`, or below `settings`.
-    pub settings: Table,
+    pub config_data: Table,
     pub tool_settings: SettingsInToolKeys,
     pub kubelet_sources: KubeletSources,
     /// The plan's texts have placeholders for this Terraform code: the preset's, and the calls that
@@ -73,7 +73,7 @@ const OS_SPECIFIC_FIELDS: [OsSpecificField; 7] = [
             "on Bottlerocket use `container-runtime` under ",
             Key::Bottlerocket,
             "; on Windows edit config.toml in ",
-            short(Key::Pre)
+            short_field_name(Key::Pre)
         ]),
     },
     OsSpecificField {
@@ -96,7 +96,10 @@ const OS_SPECIFIC_FIELDS: [OsSpecificField; 7] = [
     OsSpecificField {
         key: Key::LocalStorage,
         systems: &[Os::Al2023, Os::Al2, Os::Bottlerocket],
-        help_elsewhere: static_message!(["format and mount the disks in ", short(Key::Pre)]),
+        help_elsewhere: static_message!([
+            "format and mount the disks in ",
+            short_field_name(Key::Pre)
+        ]),
     },
     OsSpecificField {
         key: Key::NodeConfig,
@@ -121,7 +124,7 @@ const OS_SPECIFIC_FIELDS: [OsSpecificField; 7] = [
         systems: &[Os::Al2023, Os::Al2, Os::Ubuntu],
         help_elsewhere: static_message!([
             "this OS has no cloud-init: move the commands to ",
-            short(Key::Pre)
+            short_field_name(Key::Pre)
         ]),
     },
 ];
@@ -141,18 +144,18 @@ impl Job<'_> {
 
     /// Returns the names of the tool's keys that hold the script, the bootstrap call and the
     /// config. They are used to tell the operator where a field went.
-    pub fn slots(&self) -> Slots {
-        self.delivery.slots
+    pub fn tool_key_names(&self) -> Slots {
+        self.delivery.tool_key_names
     }
 
     /// Adds a step to the boot order, after the other steps of the same moment.
-    pub fn add_step(&mut self, moment: Moment, step: Step) {
+    pub fn add_boot_step(&mut self, moment: Moment, step: Step) {
         self.plan.boot_steps.push((moment, step));
     }
 
     /// Returns a label for generated lines in the wizard's preview: the caption `phrase`, linked to
     /// each of `keys` that the preset sets.
-    pub fn purpose(&self, phrase: &str, keys: &[Key]) -> Purpose {
+    pub fn preview_caption(&self, phrase: &str, keys: &[Key]) -> Purpose {
         Purpose::new(phrase, given_paths(self.preset, keys))
     }
 }

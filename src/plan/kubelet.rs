@@ -36,7 +36,7 @@ impl Kubelet {
         let mut kubelet = Self::default();
         for setting in given::settings(preset, ledger) {
             if is_empty_and_needless(&setting) {
-                ledger.route(setting.source(), Fate::NotNeeded, "the value is empty");
+                ledger.record_fate(setting.source(), Fate::NotNeeded, "the value is empty");
             } else {
                 kubelet.add(setting, ledger);
             }
@@ -52,14 +52,16 @@ impl Kubelet {
     fn sort(&mut self) {
         self.settings.sort_by_key(|setting| {
             // `None` sorts before `Some`, so the settings that are not in the list come first.
-            let rank = WRITTEN_LAST.iter().position(|flag| setting.is(flag));
+            let rank = WRITTEN_LAST
+                .iter()
+                .position(|flag| setting.has_flag_name(flag));
             (rank, setting.names.flag.clone())
         });
 
         for setting in &mut self.settings {
-            let mut data = setting.data().clone();
+            let mut data = setting.config_value().clone();
             data.sort_all_objects();
-            setting.set_data(data);
+            setting.set_config_value(data);
         }
     }
 
@@ -76,7 +78,7 @@ impl Kubelet {
 
         for flag in ["kube-reserved-cgroup", "system-reserved-cgroup"] {
             self.add(
-                Setting::of_text(flag, "", Via::Flag).held_by(&source),
+                Setting::of_text(flag, "", Via::Flag).with_preset_source(&source),
                 ledger,
             );
         }
@@ -86,9 +88,11 @@ impl Kubelet {
     /// on `os`. A flag beats the config file, so a key that the preset sets differently is passed
     /// as a second flag. AMI flags for which a second flag is not known to win are left alone.
     pub fn override_ami_flags(&mut self, os: Os) {
-        for ami_flag in defaults::flags_of_the_script(os).filter(|flag| flag.is_known_overridable) {
+        for ami_flag in
+            defaults::kubelet_flags_of_the_ami(os).filter(|flag| flag.is_known_overridable)
+        {
             // The flag overrides a top-level config key, or an entry such as `logging.verbosity`.
-            match ami_flag.key.split_once('.') {
+            match ami_flag.overridden_config_key.split_once('.') {
                 None => self.override_ami_flag_with_key(ami_flag),
                 Some((table_key, entry_name)) => {
                     self.override_ami_flag_with_entry(ami_flag, table_key, entry_name)
@@ -101,8 +105,8 @@ impl Kubelet {
     /// win over the config file, so if the preset gives that key another value, it is passed as a
     /// flag.
     fn override_ami_flag_with_key(&mut self, ami_flag: &ScriptFlag) {
-        if let Some(setting) = self.find_by_config_key(ami_flag.key)
-            && json::to_unquoted_string(setting.data()) != ami_flag.value
+        if let Some(setting) = self.find_by_config_key(ami_flag.overridden_config_key)
+            && json::to_unquoted_string(setting.config_value()) != ami_flag.value
         {
             setting.via = Via::Flag;
         }
@@ -124,11 +128,12 @@ impl Kubelet {
             return;
         };
 
-        if let Some(entry) = table.data().get(entry_name)
+        if let Some(entry) = table.config_value().get(entry_name)
             && json::to_unquoted_string(entry) != ami_flag.value
         {
             let names = KubeletNames::of_flag(ami_flag.flag);
-            let flag = Setting::of_data(names, entry.clone(), Via::Flag).held_by(&table.source());
+            let flag = Setting::of_data(names, entry.clone(), Via::Flag)
+                .with_preset_source(&table.source());
             self.settings.push(flag);
         }
     }
@@ -175,19 +180,22 @@ fn merge(setting: &mut Setting, stronger: Setting, ledger: &mut Ledger) {
     let loser = setting.source();
     let winner = stronger.source();
     for ChangedValue { subject, new_value } in kubelet::merge_as_a_preset(setting, stronger) {
-        ledger.overridden(&loser, &subject, &winner, &text::excerpt(&new_value));
+        ledger.warn_overridden(&loser, &subject, &winner, &text::excerpt(&new_value));
     }
 }
 
 /// Returns true if the kubelet setting is an empty list of labels, taints or DNS addresses, which
 /// can be dropped. Any other empty list or table clears one of the AMI's defaults, so it is kept.
 fn is_empty_and_needless(setting: &Setting) -> bool {
-    let is_empty = match setting.data() {
+    let is_empty = match setting.config_value() {
         Value::Array(items) => items.is_empty(),
         Value::Object(entries) => entries.is_empty(),
         _ => false,
     };
-    is_empty && (setting.is(LABELS) || setting.is(TAINTS) || setting.is(CLUSTER_DNS))
+    is_empty
+        && (setting.has_flag_name(LABELS)
+            || setting.has_flag_name(TAINTS)
+            || setting.has_flag_name(CLUSTER_DNS))
 }
 
 impl Ledger {
@@ -195,7 +203,7 @@ impl Ledger {
     /// preset field that contributed to it.
     pub(super) fn record_setting_destination(&mut self, setting: &Setting, destination: &str) {
         for source in &setting.sources {
-            self.carried(source, destination);
+            self.record_exported(source, destination);
         }
     }
 }

@@ -26,7 +26,7 @@ pub struct Route {
 /// The routes and the findings of one export, each without repeats.
 #[derive(Debug, Default)]
 pub struct Ledger {
-    pub routes: Vec<Route>,
+    pub field_fates: Vec<Route>,
     pub findings: Vec<Finding>,
 }
 
@@ -42,8 +42,8 @@ impl Ledger {
 
     /// Records what the export did with the preset field at or above `path`. `detail` says where
     /// the value went, or why it was left out. A path that belongs to no field is ignored.
-    pub fn route(&mut self, path: impl Into<KeyPath>, fate: Fate, detail: impl Into<String>) {
-        let Some(key) = Key::holding(&path.into()) else {
+    pub fn record_fate(&mut self, path: impl Into<KeyPath>, fate: Fate, detail: impl Into<String>) {
+        let Some(key) = Key::containing(&path.into()) else {
             return;
         };
 
@@ -52,19 +52,19 @@ impl Ledger {
             fate,
             detail: detail.into(),
         };
-        if !self.routes.contains(&route) {
-            self.routes.push(route);
+        if !self.field_fates.contains(&route) {
+            self.field_fates.push(route);
         }
     }
 
     /// Returns true if something has already been recorded about what became of the field `key`.
-    pub fn has_route(&self, key: Key) -> bool {
-        self.routes.iter().any(|route| route.key == key)
+    pub fn has_fate_for(&self, key: Key) -> bool {
+        self.field_fates.iter().any(|route| route.key == key)
     }
 
     /// Records that the field at `path` is in the export, at `destination`.
-    pub fn carried(&mut self, path: impl Into<KeyPath>, destination: impl Into<String>) {
-        self.route(path, Fate::Carried, destination);
+    pub fn record_exported(&mut self, path: impl Into<KeyPath>, destination: impl Into<String>) {
+        self.record_fate(path, Fate::Carried, destination);
     }
 
     /// Adds a finding, unless it is a duplicate. If the finding decides what becomes of its field,
@@ -73,7 +73,7 @@ impl Ledger {
         if let Some(fate) = fate_decided_by(&finding)
             && let Some(path) = finding.key()
         {
-            self.route(path, fate, finding.message.to_string());
+            self.record_fate(path, fate, finding.message.to_string());
         }
 
         let identity = finding.identity();
@@ -101,7 +101,7 @@ impl Ledger {
     }
 
     /// Warns that the export cannot hold the field at `path`, so the operator has a `task` to do.
-    pub fn up_to_you(
+    pub fn warn_of_manual_task(
         &mut self,
         path: impl Into<KeyPath>,
         reason: impl Into<Message>,
@@ -115,7 +115,7 @@ impl Ledger {
     }
 
     /// Notes that the field at `path` has no effect in this export.
-    pub fn unused(&mut self, path: impl Into<KeyPath>, reason: impl Into<Message>) {
+    pub fn note_unused(&mut self, path: impl Into<KeyPath>, reason: impl Into<Message>) {
         self.report(
             Finding::note(Rule::Unused, reason)
                 .help("remove the setting, or keep it for later: it does no harm")
@@ -125,7 +125,7 @@ impl Ledger {
 
     /// Reports the error "KEY is not set, and NEED", where `need` explains why the field is
     /// required.
-    pub fn missing(&mut self, key: Key, need: impl Into<Message>, help: impl Into<Message>) {
+    pub fn report_missing(&mut self, key: Key, need: impl Into<Message>, help: impl Into<Message>) {
         let message = message![key, " is not set, and ", need];
         self.report(
             Finding::error(Rule::MissingValue, message)
@@ -136,7 +136,13 @@ impl Ledger {
 
     /// Warns that two fields set `subject`, and that the `value` at `winner` beats the one at
     /// `loser`.
-    pub fn overridden(&mut self, loser: &KeyPath, subject: &str, winner: &KeyPath, value: &str) {
+    pub fn warn_overridden(
+        &mut self,
+        loser: &KeyPath,
+        subject: &str,
+        winner: &KeyPath,
+        value: &str,
+    ) {
         let value = if value.is_empty() {
             "an empty value"
         } else {

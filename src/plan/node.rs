@@ -36,31 +36,31 @@ pub(super) fn lint_model_without_scripts(
 ) -> Node<'static> {
     let mut node = Node::new(preset.os, delivery.mode, delivery.target);
     node.kubernetes = preset.cluster.kubernetes;
-    if let Caller::EksOrTool(actor) = delivery.caller {
-        node.completed_by = Some(actor);
+    if let Caller::EksOrTool(actor) = delivery.bootstrap_caller {
+        node.bootstrap_appended_by = Some(actor);
     }
     node.cluster = cluster_facts(preset);
     node.machine = machine(preset, delivery);
-    node.vouched_for = preset.bootstrap.allow_unknown.clone();
+    node.allowed_unknown_settings = preset.bootstrap.allow_unknown.clone();
 
     // The tool may require a taint that the preset does not list, as Karpenter does.
     if let Some(taint) = &delivery.startup_taint {
-        let taints = Setting::of_taints(std::slice::from_ref(taint), Via::Field);
+        let taints = Setting::of_taints(std::slice::from_ref(taint), Via::ToolField);
         node.kubelet.push(taints.given_by(Actor::Nodesmith));
     }
     for setting in &kubelet.settings {
         // A flag that is entirely a Terraform expression could turn out to be any setting.
-        if unknown::is_all_of(&setting.name) {
-            node.has_unknown_settings = true;
+        if unknown::is_one_placeholder(&setting.name) {
+            node.has_unknown_kubelet_settings = true;
             continue;
         }
         let place = Place::of_key(setting.source());
-        node.kubelet.push(setting.clone().typed_at(Some(place)));
+        node.kubelet.push(setting.clone().with_place(Some(place)));
     }
 
     if let Some(config) = &preset.bootstrap.containerd_config {
         node.containerd_config =
-            SourceFile::of_value(Key::ContainerdConfig.path(), config).mapped();
+            SourceFile::of_value(Key::ContainerdConfig.path(), config).to_mapped_text();
     }
     node
 }
@@ -80,7 +80,7 @@ fn cluster_facts(preset: &Preset) -> ClusterFacts {
     let cluster = &preset.cluster;
     // A version that is a Terraform expression is given as its placeholder word. An unset version
     // becomes an empty string, so that a finding can still point at its field.
-    let version = match preset.terraform.stand_in(Key::Kubernetes) {
+    let version = match preset.terraform.placeholder_for(Key::Kubernetes) {
         Some(word) => word.to_owned(),
         None => cluster
             .kubernetes
@@ -107,7 +107,7 @@ fn cluster_facts(preset: &Preset) -> ClusterFacts {
 fn machine(preset: &Preset, delivery: &Delivery) -> Machine {
     let group = &preset.group;
     let image = preset.image();
-    let pinned_release = image.pinned.as_ref().map(fullest_name);
+    let pinned_release = image.pinned_build.as_ref().map(fullest_name);
     let instance_types = Value::from(group.instance_types.clone());
 
     Machine {
@@ -124,7 +124,7 @@ fn machine(preset: &Preset, delivery: &Delivery) -> Machine {
         disks: Vec::new(),
         local_storage: field_value(Key::LocalStorage, preset.bootstrap.local_storage),
         requires_metadata_token: requires_metadata_token(preset, delivery.target),
-        grants: role_grants(preset),
+        extra_role_permissions: extra_role_permissions(preset),
     }
 }
 
@@ -138,14 +138,14 @@ fn fullest_name(release: &AmiRelease) -> &String {
 fn has_custom_image(preset: &Preset, delivery: &Delivery) -> bool {
     // Raw user data has no launch template to name the AMI, so there the AMI mode alone shows that
     // it is custom.
-    let is_custom_by_mode = delivery.target.is_raw() && delivery.mode == AmiMode::Custom;
+    let is_custom_by_mode = delivery.target.is_raw_user_data() && delivery.mode == AmiMode::Custom;
     preset.group.ami_id.is_some() || is_custom_by_mode
 }
 
 /// Returns the preset's disk size for the lint rules. A size that is a Terraform expression is
 /// given as its placeholder word.
 fn disk_size(preset: &Preset) -> Tree {
-    match preset.terraform.stand_in(Key::DiskSize) {
+    match preset.terraform.placeholder_for(Key::DiskSize) {
         Some(placeholder) => field_value(Key::DiskSize, Some(placeholder)),
         None => field_value(Key::DiskSize, Some(preset.group.disk_size)),
     }
@@ -154,7 +154,7 @@ fn disk_size(preset: &Preset) -> Tree {
 /// Returns whether the instances require IMDSv2. Each launch template that nodesmith writes does,
 /// and nothing is known about the user's own.
 fn requires_metadata_token(preset: &Preset, target: Target) -> Truth {
-    let writes_launch_template = !target.is_raw() && !preset.export.fragment;
+    let writes_launch_template = !target.is_raw_user_data() && !preset.export.is_fragment;
     if writes_launch_template {
         Truth::Yes
     } else {
@@ -174,7 +174,7 @@ fn known_architecture(preset: &Preset, target: Target) -> Option<Architecture> {
 
 /// Returns the IAM actions and AWS policies that the node's role is given. Returns `None` if that
 /// cannot be known: the export does not make the whole role, or a policy is not one of AWS's.
-fn role_grants(preset: &Preset) -> Option<Vec<String>> {
+fn extra_role_permissions(preset: &Preset) -> Option<Vec<String>> {
     let Preset { group, export, .. } = preset;
     if !export_defines_all_role_permissions(preset) {
         return None;
@@ -182,13 +182,13 @@ fn role_grants(preset: &Preset) -> Option<Vec<String>> {
 
     // `rights` are the permissions to read what the preset fetches at boot, such as S3 objects.
     let mut grants: Vec<_> = preset
-        .rights()
+        .needed_iam_permissions()
         .iter()
         .map(|(_, right)| right.action().to_owned())
         .collect();
     // eksctl adds this policy by itself:
     // https://github.com/eksctl-io/eksctl/blob/main/pkg/cfn/builder/iam_helper.go
-    if export.to == Target::Eksctl {
+    if export.target == Target::Eksctl {
         grants.push(ids::SESSION_MANAGER.to_owned());
     }
     for policy in &group.policies {
@@ -205,8 +205,8 @@ fn export_defines_all_role_permissions(preset: &Preset) -> bool {
     let Preset { group, export, .. } = preset;
     // Karpenter never creates a role: its EC2NodeClass always names an existing one.
     let makes_the_role =
-        export.has_group() && group.role.is_none() && export.to != Target::Karpenter;
-    let others_may_add_rights = export.extra.is_some() || export.is_into_a_file();
+        export.makes_a_node_group() && group.role.is_none() && export.target != Target::Karpenter;
+    let others_may_add_rights = export.extra.is_some() || export.updates_group_in_existing_file();
     makes_the_role && !others_may_add_rights
 }
 
@@ -257,7 +257,7 @@ impl Job<'_> {
     /// `settings`, or on other systems as a NodeConfig's `spec`.
     fn add_config_to_lint_model(&mut self, body: Tree) {
         let (kind, top_key) = match self.preset.os {
-            Os::Bottlerocket => (PieceKind::Settings, "settings"),
+            Os::Bottlerocket => (PieceKind::BottlerocketSettings, "settings"),
             _ => (PieceKind::NodeConfig, "spec"),
         };
         let no_label = "";

@@ -16,7 +16,7 @@ impl Job<'_> {
         if storage == LocalStorage::Raid0
             && let Some(tool_key) = self.delivery.raid0_field
         {
-            self.ledger.carried(Key::LocalStorage, tool_key);
+            self.ledger.record_exported(Key::LocalStorage, tool_key);
             return None;
         }
         Some(storage)
@@ -40,7 +40,7 @@ impl Job<'_> {
             self.add_setting_to_lint_model(recipe, key, value);
             // Record where the recipe ends up in the export, to tell the operator.
             self.ledger
-                .carried(recipe, format!("{key} in {}", self.slots().config));
+                .record_exported(recipe, format!("{key} in {}", self.tool_key_names().config));
             json::put(config, key, value.clone());
         }
     }
@@ -60,8 +60,8 @@ impl Job<'_> {
             .path()
             .join(KeyPath::dotted(setting.key).segments());
 
-        if let Some(overridden_path) = first_clash(raw_value, &setting.value, raw_path) {
-            self.ledger.overridden(
+        if let Some(overridden_path) = first_conflicting_path(raw_value, &setting.value, raw_path) {
+            self.ledger.warn_overridden(
                 &overridden_path,
                 overridden_path.last_key(),
                 &setting.source,
@@ -73,10 +73,10 @@ impl Job<'_> {
 
 /// Compares two JSON values recursively, and returns the path of the first value that both set
 /// differently. `path` is the path of the values themselves.
-fn first_clash(old: &Value, new: &Value, path: KeyPath) -> Option<KeyPath> {
+fn first_conflicting_path(old: &Value, new: &Value, path: KeyPath) -> Option<KeyPath> {
     if let (Value::Object(old_table), Value::Object(new_table)) = (old, new) {
         return new_table.iter().find_map(|(key, new_value)| {
-            first_clash(old_table.get(key)?, new_value, path.key(key))
+            first_conflicting_path(old_table.get(key)?, new_value, path.key(key))
         });
     }
     if old == new { None } else { Some(path) }

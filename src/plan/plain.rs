@@ -7,7 +7,7 @@ pub mod powershell;
 
 use super::hole::{join_sections, without_holes};
 use super::transport::TransportHazard;
-use super::{Caller, Job, PartSupport, Text, purposes, scaffolding, transport_hazard};
+use super::{Caller, Job, PartSupport, Text, marked_as_boilerplate, purposes, transport_hazard};
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::{Finding, KeyPath, Rule, message};
 use crate::preset::{Key, PartKind, Stage};
@@ -41,7 +41,7 @@ enum Successor<'a> {
 /// data as typed: nodesmith's sections `before`, the operator's scripts, and the sections `after`.
 /// The text is empty if all of those are.
 pub fn script(job: &mut Job, before: Vec<Text>, after: Vec<Text>) -> Text {
-    let scripts = typed_scripts(job);
+    let scripts = operator_scripts(job);
     for script in &scripts {
         refuse_what_would_be_altered(job, *script);
     }
@@ -78,18 +78,18 @@ pub fn script(job: &mut Job, before: Vec<Text>, after: Vec<Text>) -> Text {
 
 /// Returns the `#!/bin/bash` line for a `commands.plain` script that has no shebang of its own.
 pub fn header() -> Text {
-    scaffolding(SHEBANG, purposes::STARTS)
+    marked_as_boilerplate(SHEBANG, purposes::STARTS)
 }
 
 /// Returns the operator's scripts that `commands.plain` joins into one shell script, in their
 /// order: the script parts of `bootstrap.extra-parts` if the tool takes no MIME parts, and then the
 /// `pre` scripts.
-fn typed_scripts<'a>(job: &Job<'a>) -> Vec<TypedScript<'a>> {
+fn operator_scripts<'a>(job: &Job<'a>) -> Vec<TypedScript<'a>> {
     let preset = job.preset;
     let mut scripts = Vec::new();
 
     // An OS without cloud-init does not support extra parts, which is reported elsewhere.
-    if job.delivery.part_support == PartSupport::None && preset.os.has_cloud_init() {
+    if job.delivery.mime_part_support == PartSupport::None && preset.os.has_cloud_init() {
         let parts = preset.bootstrap.extra_parts.iter();
         for part in parts.filter(|part| part.kind == PartKind::Script) {
             scripts.push(TypedScript {
@@ -121,7 +121,10 @@ fn tool_starts_the_shell(job: &Job) -> bool {
         Target::InstanceManager => true,
         // A tool that takes bootstrap arguments from nodesmith writes a script of its own to make
         // that call, and pastes the operator's script into it.
-        _ => matches!(job.delivery.caller, Caller::ToolWithOurArguments(_)),
+        _ => matches!(
+            job.delivery.bootstrap_caller,
+            Caller::ToolWithOurArguments(_)
+        ),
     }
 }
 
@@ -143,7 +146,7 @@ fn shares_the_bootstrap_shell(job: &Job) -> bool {
         Os::Windows => true,
         // instance-manager pastes the scripts above its own bootstrap call.
         Os::Al2 | Os::Ubuntu if job.delivery.target == Target::InstanceManager => true,
-        Os::Al2 | Os::Ubuntu => match job.delivery.caller {
+        Os::Al2 | Os::Ubuntu => match job.delivery.bootstrap_caller {
             // One script holds both the operator's scripts and the call.
             Caller::OurScript | Caller::ToolWithOurArguments(_) => true,
             // The call is in a script of its own.
@@ -193,7 +196,7 @@ fn join_in_one_shell(job: &mut Job, scripts: &[TypedScript], last_successor: Suc
         } else {
             Successor::Scripts(remaining_text)
         };
-        joined.push(in_shared_shell(job, *script, successor));
+        joined.push(adapt_for_shared_shell(job, *script, successor));
     }
     joined
 }
@@ -204,7 +207,7 @@ fn join_in_one_shell(job: &mut Job, scripts: &[TypedScript], last_successor: Suc
 /// A script for another interpreter, such as Python, becomes a call of that interpreter with the
 /// script in a here-document. A bash script usually loses its shebang, and is put in a subshell if
 /// it could disturb its successor.
-fn in_shared_shell(job: &mut Job, script: TypedScript, successor: Successor) -> Text {
+fn adapt_for_shared_shell(job: &mut Job, script: TypedScript, successor: Successor) -> Text {
     let TypedScript { text, source } = script;
 
     if !runs_in_bash(job.preset.os, text)
@@ -292,7 +295,8 @@ fn subshell_if_needed(text: &str, successor: Successor) -> Enclosure {
 /// Says whether a line of the script `text` is entirely a Terraform expression, such as
 /// `${var.commands}`. Such a line could turn out to be any command.
 fn has_line_from_terraform(text: &str) -> bool {
-    text.lines().any(|line| unknown::is_all_of(line.trim()))
+    text.lines()
+        .any(|line| unknown::is_one_placeholder(line.trim()))
 }
 
 /// Puts an opening and a closing line, such as the `(` and `)` of a subshell, around `script`. Both
@@ -300,7 +304,7 @@ fn has_line_from_terraform(text: &str) -> bool {
 fn enclosed(script: Text, Enclosure { before, after }: Enclosure) -> Text {
     script
         .between(&before, &after)
-        .scaffolding("Subshell around your script")
+        .tagged_as_scaffolding("Subshell around your script")
 }
 
 /// Warns if the script's shebang has options, as `#!/bin/bash -e` does. It is called where the tool
@@ -317,7 +321,7 @@ fn warn_of_ignored_shebang_options(job: &mut Job, TypedScript { text, source }: 
     );
     let finding = Finding::warning(Rule::Conflict, message)
         .help(format!("write `set {options}` in place of the shebang"));
-    job.ledger.report(finding.in_value(source, text, 0));
+    job.ledger.report(finding.at_line_in_value(source, text, 0));
 }
 
 /// Reports an error if the script has something that plain user data would not carry unchanged.
@@ -343,7 +347,8 @@ fn refuse_what_would_be_altered(job: &mut Job, TypedScript { text, source }: Typ
         " off"
     ];
     let finding = Finding::error(Rule::UnsafeValue, message).help(help);
-    job.ledger.report(finding.in_value(source, text, offset));
+    job.ledger
+        .report(finding.at_line_in_value(source, text, offset));
 }
 
 /// Returns a phrase, for the list of boot steps, that says what a failure in the script `text` does
@@ -359,7 +364,10 @@ pub fn describe_failure(job: &Job, text: &str, is_last: bool) -> &'static str {
         return "an error that ends the script also skips the bootstrap";
     }
     // https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/templates/al2_user_data.tpl
-    if matches!(job.delivery.caller, Caller::ToolWithOurArguments(_)) {
+    if matches!(
+        job.delivery.bootstrap_caller,
+        Caller::ToolWithOurArguments(_)
+    ) {
         return "the Terraform module runs the script with set -e, so a failure keeps the node from joining";
     }
 

@@ -3,7 +3,7 @@
 use super::Ledger;
 use crate::eks::Target;
 use crate::eks::{AmiMode, Image, ids};
-use crate::finding::{Finding, Fix, Rule, message, short};
+use crate::finding::{Finding, Fix, Rule, message, short_field_name};
 use crate::finding::{Remedy, one_of};
 use crate::preset::{Key, Preset};
 use crate::syntax::unknown;
@@ -50,7 +50,7 @@ fn check_ami_mode(preset: &Preset, mode: AmiMode) -> Option<Finding> {
             "use the AMI mode ",
             AmiMode::Custom,
             ", or pin EKS's AMI with ",
-            short(Key::AmiRelease)
+            short_field_name(Key::AmiRelease)
         ];
         let finding = Finding::error(Rule::Conflict, message);
         return Some(finding.help(help).at_key(Key::AmiId));
@@ -61,7 +61,7 @@ fn check_ami_mode(preset: &Preset, mode: AmiMode) -> Option<Finding> {
 /// Returns an error if no AMI is published for the preset's OS, variant and architecture.
 fn check_ami_exists(preset: &Preset, image: &Image) -> Option<Finding> {
     // With an AMI id the operator brings an AMI, so none has to be published.
-    if image.exists() || preset.group.ami_id.is_some() {
+    if image.is_published() || preset.group.ami_id.is_some() {
         return None;
     }
 
@@ -73,7 +73,7 @@ fn check_ami_exists(preset: &Preset, image: &Image) -> Option<Finding> {
     );
     let help = message![
         "change the variant, the instance types or the OS, or name your own AMI in ",
-        short(Key::AmiId)
+        short_field_name(Key::AmiId)
     ];
 
     // If the preset sets neither field, both were worked out from the instance types.
@@ -92,8 +92,8 @@ fn check_partition(preset: &Preset, key: Key, arn: Option<&str>) -> Option<Findi
     let region = preset.cluster.region.as_deref()?;
     let actual = arn?.strip_prefix("arn:")?.split(':').next()?;
     let expected = ids::partition(region);
-    // A partition or a region that Terraform fills in later (`unknown::is_in`) cannot be compared.
-    if actual == expected || unknown::is_in(actual) || unknown::is_in(region) {
+    // A partition or a region that Terraform fills in later (`unknown::has_placeholder`) cannot be compared.
+    if actual == expected || unknown::has_placeholder(actual) || unknown::has_placeholder(region) {
         return None;
     }
 
@@ -128,10 +128,10 @@ pub fn report_values_from_terraform(preset: &Preset, target: Target, ledger: &mu
         return;
     }
 
-    for (path, _) in &preset.terraform.typed {
+    for (path, _) in &preset.terraform.values_written_as_code {
         // A field for one particular target, such as a module's extra inputs, is ignored by the
         // other exports, so code in it does no harm.
-        if Key::holding(path).is_some_and(|key| key.target().is_some()) {
+        if Key::containing(path).is_some_and(|key| key.target().is_some()) {
             continue;
         }
 

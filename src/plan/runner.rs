@@ -26,11 +26,11 @@ pub struct Runner {
     /// Without a log file, output goes to the journal.
     log: Option<&'static str>,
     /// These commands write the scripts' files.
-    write_scripts: Text,
+    commands_to_save_scripts: Text,
     /// The runner's `case` statement has one of these arms for each script.
     cases: String,
     /// This is set once any script notes the line at which it fails.
-    marks_lines: bool,
+    records_failed_line: bool,
 }
 
 impl Runner {
@@ -40,9 +40,9 @@ impl Runner {
         Self {
             folder,
             log,
-            write_scripts: Text::default(),
+            commands_to_save_scripts: Text::default(),
             cases: String::new(),
-            marks_lines: false,
+            records_failed_line: false,
         }
     }
 
@@ -66,7 +66,7 @@ impl Runner {
 
             // This bash goes before the script's own command in the runner.
             let mut preparation = self.call_of_previous_script(previous.as_deref(), commands);
-            if batch.has_variables {
+            if batch.gets_commands_env {
                 preparation += export_variables_call(commands);
             }
             let limit = commands.time_limit(stage);
@@ -93,7 +93,7 @@ impl Runner {
         if let Some(marking) =
             console::line_marking_prefix(commands.console, self.folder, &script.text)
         {
-            self.marks_lines = true;
+            self.records_failed_line = true;
             prefix += &marking;
         }
         self.add_case(
@@ -115,7 +115,7 @@ impl Runner {
         } else {
             "; "
         };
-        self.command(name) + separator
+        self.command_to_run(name) + separator
     }
 
     /// Adds a shell script from `bootstrap.extra-parts`. It runs as cloud-init would run it,
@@ -144,14 +144,14 @@ impl Runner {
     /// Adds the command that saves a script that nodesmith wrote.
     fn save_generated(&mut self, name: &str, script: Text, purpose: Purpose) {
         let write = write_by_heredoc(&self.path_of(name), script, purpose);
-        self.write_scripts.push(write);
+        self.commands_to_save_scripts.push(write);
     }
 
     /// Queues the command that saves the operator's `script`, from `source` in the preset, on the
     /// node.
     fn save_operator_script(&mut self, job: &mut Job, name: &str, script: &str, source: &KeyPath) {
-        let write = job.write_script(&self.path_of(name), script, source);
-        self.write_scripts.push(write);
+        let write = job.command_to_write_script(&self.path_of(name), script, source);
+        self.commands_to_save_scripts.push(write);
     }
 
     /// Adds the arm of the runner's `case` that runs the script `name`. `prefix` is bash that goes
@@ -170,15 +170,16 @@ impl Runner {
     }
 
     /// Returns the shell command that runs the saved script `name` through the runner script.
-    pub fn command(&self, name: &str) -> String {
+    pub fn command_to_run(&self, name: &str) -> String {
         format!("/bin/bash {} {name}", self.path_of(RUNNER))
     }
 
     /// Returns the commands that save every script on the node, and then the runner itself.
-    pub fn write_files(&self, job: &mut Job) -> Text {
-        let mut files = self.write_scripts.clone();
-        if self.marks_lines {
-            let purpose = job.purpose("Helper that reports the failed line", &[Key::Console]);
+    pub fn commands_to_save_files(&self, job: &mut Job) -> Text {
+        let mut files = self.commands_to_save_scripts.clone();
+        if self.records_failed_line {
+            let purpose =
+                job.preview_caption("Helper that reports the failed line", &[Key::Console]);
             let script = console::line_marking_script().into();
             files.push(write_by_heredoc(&self.path_of(MARK_LINE), script, purpose));
         }
@@ -211,17 +212,17 @@ impl Runner {
         let tee_option = if console == Console::Tail { "-a " } else { "" };
         let slots = [
             ("LOG", self.log.unwrap_or("the journal")),
-            ("PLACE", &console_lines.failed_line),
+            ("PLACE", &console_lines.failed_line_expression),
             ("APPEND", tee_option),
         ];
 
-        Text::splice(
+        Text::from_slots(
             &text::fill(RUNNER_TEMPLATE, &slots),
             &[
                 ("#@SETUP@\n", preamble),
-                ("#@BEFORE@\n", console_lines.before.into()),
+                ("#@BEFORE@\n", console_lines.failed_line_setup.into()),
                 ("#@CASES@\n", self.cases.as_str().into()),
-                ("#@AFTER@\n", console_lines.after.into()),
+                ("#@AFTER@\n", console_lines.log_tail_commands.into()),
             ],
         )
     }
@@ -259,7 +260,7 @@ fn write_by_heredoc(path: &str, script: Text, purpose: Purpose) -> Text {
     let end = shell::heredoc_marker("EOF", &without_holes(&script));
     script
         .between(&format!("cat >{path} <<'{end}'\n"), &format!("{end}\n"))
-        .scaffolding(purpose)
+        .tagged_as_scaffolding(purpose)
 }
 
 /// Returns the shell's options that end `script` at its first failed command. There are none if
@@ -308,7 +309,7 @@ fn environment_function(job: &mut Job) -> Text {
     let mut lines = Text::default();
     let reads_from_ssm = env
         .values()
-        .any(|value| matches!(value, EnvValue::Parameter(_)));
+        .any(|value| matches!(value, EnvValue::SsmParameter(_)));
     if reads_from_ssm {
         let region_option = match &preset.cluster.region {
             Some(region) => format!("--region {region} "),
@@ -329,7 +330,7 @@ fn environment_function(job: &mut Job) -> Text {
 fn export_line(name: &str, value: EncodedValue) -> Text {
     match value {
         EncodedValue::Quoted(word) => format!("  export {name}={word}\n").into(),
-        EncodedValue::Parameter(path) => format!("  {FROM_SSM} {name} {path}\n").into(),
+        EncodedValue::SsmParameter(path) => format!("  {FROM_SSM} {name} {path}\n").into(),
         // `read` keeps the final newlines that $(...) would drop.
         EncodedValue::Base64(encoded) => encoded.between(
             &format!("  IFS= read -rd '' {name} < <(base64 -d <<<'"),

@@ -21,7 +21,7 @@ pub(super) struct SetupBatch<'a> {
     /// The script is saved on the node under this name.
     pub name: String,
     /// This is set if the script gets the variables of `commands.env`.
-    pub has_variables: bool,
+    pub gets_commands_env: bool,
     stage: Stage,
     blocks: Vec<&'a SetupBlock>,
 }
@@ -31,13 +31,13 @@ pub(super) struct SetupBatch<'a> {
 pub(super) fn batches(preset: &Preset, stage: Stage) -> Vec<SetupBatch<'_>> {
     let (early_blocks, other_blocks): (Vec<_>, Vec<_>) = preset
         .blocks(stage)
-        .partition(|block| block.precedes_variables);
+        .partition(|block| block.runs_before_commands_env);
 
     let mut batches = Vec::new();
     if !early_blocks.is_empty() {
         batches.push(SetupBatch {
             name: PRIVATE_CA_SETUP.to_owned(),
-            has_variables: false,
+            gets_commands_env: false,
             stage,
             blocks: early_blocks,
         });
@@ -45,7 +45,7 @@ pub(super) fn batches(preset: &Preset, stage: Stage) -> Vec<SetupBatch<'_>> {
     if !other_blocks.is_empty() {
         batches.push(SetupBatch {
             name: format!("{stage}{SETUP_SUFFIX}"),
-            has_variables: true,
+            gets_commands_env: true,
             stage,
             blocks: other_blocks,
         });
@@ -60,7 +60,7 @@ impl SetupBatch<'_> {
         // cfn-init runs a whole stage in one call, after `commands.env` is read. A block that has
         // to run before that, such as the one that installs a private CA, needs a script of
         // nodesmith's.
-        let may_use_cfn_init = self.has_variables;
+        let may_use_cfn_init = self.gets_commands_env;
         if may_use_cfn_init && let Some(script) = job.cfn_init_script(self.stage) {
             return (script, "cfn-init call for your set-up blocks".into());
         }
@@ -86,7 +86,7 @@ pub(super) fn record_destinations_and_boot_step(
     let has_cfn_init = stack.is_some_and(|stack| stack.cfn_init_comment.is_some());
     // cfn-init is called after `commands.env` is read. A block that has to run before that, as a
     // private CA's may, is run by nodesmith's own script.
-    let is_run_by_cfn_init = has_cfn_init && !block.precedes_variables;
+    let is_run_by_cfn_init = has_cfn_init && !block.runs_before_commands_env;
     let slot = if is_run_by_cfn_init {
         "the AWS::CloudFormation::Init metadata"
     } else {
@@ -94,20 +94,24 @@ pub(super) fn record_destinations_and_boot_step(
     };
     for element in &block.elements {
         job.ledger
-            .carried(&element.source, format!("{}, in {slot}", block.name));
+            .record_exported(&element.source, format!("{}, in {slot}", block.name));
     }
 
     let from_base = job.preset.lineage.origin_suffix(&block.source);
     let what = format!("{} set-up: {}{from_base}", block.stage, block.name);
-    job.add_step(moment, Step::new(Actor::You, what, count_elements(block)));
+    job.add_boot_step(
+        moment,
+        Step::new(Actor::Operator, what, count_elements(block)),
+    );
 }
 
 /// Counts a block's elements by kind, in the order in which they run: "2 packages, then 1 file".
 fn count_elements(block: &SetupBlock) -> String {
     let runs_of_one_kind = block
         .elements
-        .chunk_by(|element, next| element.work.rank() == next.work.rank());
-    let counts = runs_of_one_kind.map(|alike| text::count(alike.len(), alike[0].work.noun()));
+        .chunk_by(|element, next| element.step.order_in_block() == next.step.order_in_block());
+    let counts =
+        runs_of_one_kind.map(|alike| text::count_with_noun(alike.len(), alike[0].step.noun()));
     text::join(counts, ", then ")
 }
 

@@ -131,11 +131,11 @@ pub fn given_paths(preset: &Preset, keys: &[Key]) -> Vec<KeyPath> {
 }
 
 /// Marks `text` as lines that nodesmith adds, which the preview folds under the caption `purpose`.
-pub(super) fn scaffolding(text: impl Into<Text>, purpose: impl Into<Purpose>) -> Text {
-    text.into().scaffolding(purpose)
+pub(super) fn marked_as_boilerplate(text: impl Into<Text>, purpose: impl Into<Purpose>) -> Text {
+    text.into().tagged_as_scaffolding(purpose)
 }
 
 /// Returns the comment which says that nodesmith wrote the user data.
-pub(super) fn signature() -> Text {
-    scaffolding(format!("# {SIGNATURE}.\n"), purposes::SIGNATURE_CAPTION)
+pub(super) fn generated_by_comment() -> Text {
+    marked_as_boilerplate(format!("# {SIGNATURE}.\n"), purposes::SIGNATURE_CAPTION)
 }

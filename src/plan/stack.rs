@@ -30,7 +30,7 @@ impl Job<'_> {
     /// Says whether anything on the node has to wait until the node has joined the cluster: the
     /// operator's `post` commands, or the success signal to CloudFormation.
     pub(super) fn waits_for_join(&self) -> bool {
-        self.preset.runs(Stage::Post) || self.signals_cloudformation()
+        self.preset.has_work_in_stage(Stage::Post) || self.signals_cloudformation()
     }
 
     /// Writes a call of the CloudFormation helper `name`, such as cfn-init, with the options that
@@ -42,7 +42,7 @@ impl Job<'_> {
         };
         let mut call = Text::from(program);
         call.push(Text::hole(Hole::StackName).between(" --stack '", "'"));
-        call.push(format!(" --resource {}", stack.resource));
+        call.push(format!(" --resource {}", stack.group_logical_id));
         call.push(Text::hole(Hole::Region).between(" --region '", "'"));
 
         let options = &self.preset.export.stack;
@@ -137,7 +137,7 @@ impl Job<'_> {
         ];
 
         let send = self.send_signal_command(stack);
-        Text::splice(&text::fill(template, &slots), &[("@SEND@", send)])
+        Text::from_slots(&text::fill(template, &slots), &[("@SEND@", send)])
     }
 
     /// Writes the command that sends the script's `$status` to the stack.
@@ -146,7 +146,7 @@ impl Job<'_> {
             // Ubuntu's AMI has the AWS CLI, but no cfn-signal.
             Os::Ubuntu => Text::from("aws cloudformation signal-resource")
                 .then(Text::hole(Hole::StackName).between(" --stack-name '", "'"))
-                .then(format!(" --logical-resource-id {}", stack.resource))
+                .then(format!(" --logical-resource-id {}", stack.group_logical_id))
                 .then(Text::hole(Hole::Region).between(" --region '", "'"))
                 .then(" \\\n  --unique-id \"$(cat /var/lib/cloud/data/instance-id)\"")
                 .then(" --status \"$([ \"$status\" = 0 ] && echo SUCCESS || echo FAILURE)\""),

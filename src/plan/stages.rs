@@ -19,18 +19,18 @@ impl Job<'_> {
             Key::PreTimeout,
             Key::PostTimeout,
         ];
-        self.purpose(purposes::RUNS_STAGES, &keys)
+        self.preview_caption(purposes::RUNS_STAGES, &keys)
     }
 
     /// Returns the preview's caption for the script that waits for the node to join the cluster.
-    pub(super) fn waiting_purpose(&self) -> Purpose {
-        self.purpose(purposes::WAITS, &[Key::PostWaitsFor, Key::PostTimeout])
+    pub(super) fn wait_for_join_purpose(&self) -> Purpose {
+        self.preview_caption(purposes::WAITS, &[Key::PostWaitsFor, Key::PostTimeout])
     }
 
     /// Returns the preview's caption for the unit or task that runs after the node joins. Without
     /// `post` commands it only waits for the join, on behalf of the CloudFormation signal.
     pub(super) fn after_join_purpose(&self) -> &'static str {
-        if self.preset.runs(Stage::Post) {
+        if self.preset.has_work_in_stage(Stage::Post) {
             purposes::RUNS_POST
         } else {
             purposes::WAITS
@@ -53,9 +53,9 @@ pub fn record_destinations_and_boot_steps(job: &mut Job) {
     let preset = job.preset;
     // Bottlerocket's commands are in a bootstrap container, which is part of its settings.
     let slot = if preset.os == Os::Bottlerocket {
-        job.slots().config
+        job.tool_key_names().config
     } else {
-        job.slots().script
+        job.tool_key_names().script
     };
 
     for &stage in Stage::ALL {
@@ -78,7 +78,7 @@ pub fn record_destinations_and_boot_steps(job: &mut Job) {
     }
 
     if preset.commands.is_plain {
-        record_plain(job, slot);
+        record_plain_option(job, slot);
     } else {
         record_command_options(job, slot);
     }
@@ -90,7 +90,7 @@ fn record_command_options(job: &mut Job, slot: &'static str) {
     let preset = job.preset;
     if preset.given_fields.contains(&Key::Plain) {
         job.ledger
-            .route(Key::Plain, Fate::NotNeeded, "it is off by default");
+            .record_fate(Key::Plain, Fate::NotNeeded, "it is off by default");
     }
 
     console::record_console_option(job, slot);
@@ -103,11 +103,11 @@ fn record_command_options(job: &mut Job, slot: &'static str) {
 
 /// Records where `commands.plain` takes effect: in the part of the export named `slot`, or nowhere
 /// if there are no commands. Also records that `on-failure` is not needed with it.
-fn record_plain(job: &mut Job, slot: &str) {
-    if job.preset.runs(Stage::Pre) {
-        job.ledger.carried(Key::Plain, slot);
+fn record_plain_option(job: &mut Job, slot: &str) {
+    if job.preset.has_work_in_stage(Stage::Pre) {
+        job.ledger.record_exported(Key::Plain, slot);
     } else {
-        job.ledger.route(
+        job.ledger.record_fate(
             Key::Plain,
             Fate::NotNeeded,
             "the preset has no commands to run",
@@ -115,9 +115,10 @@ fn record_plain(job: &mut Job, slot: &str) {
     }
 
     // `on-failure` already has a record if it was refused for conflicting with `commands.plain`.
-    if !job.ledger.has_route(Key::OnFailure) {
+    if !job.ledger.has_fate_for(Key::OnFailure) {
         let detail = "a plain script handles its own failures, for example with `set -e`";
-        job.ledger.route(Key::OnFailure, Fate::NotNeeded, detail);
+        job.ledger
+            .record_fate(Key::OnFailure, Fate::NotNeeded, detail);
     }
 }
 
@@ -133,19 +134,20 @@ fn record_script(job: &mut Job, script: &StageScript, moment: Moment, slot: &str
         (Stage::EveryBoot | Stage::Post, _) => "a systemd unit",
     };
     job.ledger
-        .carried(&script.source, format!("{mechanism} in {slot}"));
+        .record_exported(&script.source, format!("{mechanism} in {slot}"));
 
     let from_base = preset.lineage.origin_suffix(&script.source);
     let what = format!("your {stage} commands{from_base}");
-    let length = text::count(script.text.trim_end().lines().count(), "line");
+    let length = text::count_with_noun(script.text.trim_end().lines().count(), "line");
     let when = if preset.commands.is_plain {
         describe_plain_run(job, script)
     } else {
         describe_when(&preset.commands, stage)
     };
     let detail = format!("{length}; {when}");
-    let step = Step::new(Actor::You, what, detail).known_as(Landmark::Script(script.name.clone()));
-    job.add_step(moment, step);
+    let step = Step::new(Actor::Operator, what, detail)
+        .with_landmark(Landmark::Script(script.name.clone()));
+    job.add_boot_step(moment, step);
 }
 
 /// Describes when `script` runs under `commands.plain`, and what a failure in it does to the node.
@@ -164,10 +166,10 @@ fn record_option(job: &mut Job, key: Key, stages: &[Stage], slot: &str) {
     // The script that signals CloudFormation waits for the join, even if there is no post stage.
     let is_used_by_signal = matches!(key, Key::PostTimeout | Key::PostWaitsFor)
         && job.has_cloudformation_signal_script();
-    let is_used_by_a_stage = stages.iter().any(|stage| preset.runs(*stage));
+    let is_used_by_a_stage = stages.iter().any(|stage| preset.has_work_in_stage(*stage));
 
     if is_used_by_signal || is_used_by_a_stage {
-        job.ledger.carried(key, slot);
+        job.ledger.record_exported(key, slot);
     } else {
         report_unused_option(job, key);
     }
@@ -178,14 +180,14 @@ fn report_unused_option(job: &mut Job, key: Key) {
     if key == Key::OnFailure && job.preset.commands.stops_on_failure() {
         // `stop` is the default, so setting it without commands does not deserve a note.
         job.ledger
-            .route(key, Fate::NotNeeded, "the preset has no commands to run");
+            .record_fate(key, Fate::NotNeeded, "the preset has no commands to run");
     } else if key == Key::Env {
         let message = "these environment variables have no effect: only your commands can read them, not the kubelet or pods, and the preset has no commands";
         let finding =
             Finding::warning(Rule::Unused, message).help("add commands, or remove the variables");
         job.ledger.report(finding.at_key(key));
     } else {
-        job.ledger.unused(
+        job.ledger.note_unused(
             key,
             message![
                 key,
@@ -208,7 +210,7 @@ fn describe_when(commands: &Commands, stage: Stage) -> String {
                 JoinTest::Ready => "Ready",
                 JoinTest::Registered => "registered",
             };
-            let join_limit = duration::spell(commands.join_limit());
+            let join_limit = duration::spell(commands.join_timeout_seconds());
             format!("runs once, if the node is {state} within {join_limit}")
         }
     };

@@ -3,7 +3,7 @@
 
 use super::hole::join_sections;
 use super::runner::Runner;
-use super::{Caller, Job, PartSupport, Text, plain, purposes, scaffolding};
+use super::{Caller, Job, PartSupport, Text, marked_as_boilerplate, plain, purposes};
 use crate::eks::scaffolding::{FOLDER, PART_PREFIX, RUNNER, WAIT_FOR_NODE};
 use crate::eks::{Os, SIGNATURE};
 use crate::preset::{JoinTest, Key, PartKind, Stage};
@@ -38,7 +38,7 @@ pub fn script(job: &mut Job, bootstrap_sections: Vec<Text>) -> Text {
 
 /// Writes the first lines of a bash script of ours.
 pub fn header() -> Text {
-    scaffolding(
+    marked_as_boilerplate(
         format!("#!/bin/bash\n# {SIGNATURE}.\nset -e\n\n"),
         purposes::STARTS,
     )
@@ -71,17 +71,18 @@ fn stage_sections(job: &mut Job) -> Vec<Text> {
         return Vec::new();
     }
 
-    let blocker_purpose = job.purpose("Join blocker for a failed pre", &[Key::OnFailure]);
+    let blocker_purpose = job.preview_caption("Join blocker for a failed pre", &[Key::OnFailure]);
     let make_folder_and_log =
         format!("install -d -m 700 {FOLDER}\ninstall -m 600 /dev/null {LOG}\n");
     vec![
-        scaffolding(install_join_blocker(job), blocker_purpose),
-        scaffolding(make_folder_and_log, purposes::SAVES).then(runner.write_files(job)),
+        marked_as_boilerplate(install_join_blocker(job), blocker_purpose),
+        marked_as_boilerplate(make_folder_and_log, purposes::SAVES)
+            .then(runner.commands_to_save_files(job)),
         start_signal
             .then(run_extra_parts)
             .then(run_pre(job, &runner)),
-        scaffolding(install_every_boot_unit(job), purposes::RUNS_EVERY_BOOT),
-        scaffolding(install_post_unit(job), job.after_join_purpose()),
+        marked_as_boilerplate(install_every_boot_unit(job), purposes::RUNS_EVERY_BOOT),
+        marked_as_boilerplate(install_post_unit(job), job.after_join_purpose()),
     ]
 }
 
@@ -94,8 +95,8 @@ fn add_wait_script(job: &Job, runner: &mut Runner) {
         runner.add_generated(
             WAIT_FOR_NODE,
             wait_for_node_script(preset.os, commands.post_waits_for).into(),
-            Some(commands.join_limit()),
-            job.waiting_purpose(),
+            Some(commands.join_timeout_seconds()),
+            job.wait_for_join_purpose(),
         );
     }
 }
@@ -104,7 +105,7 @@ fn add_wait_script(job: &Job, runner: &mut Runner) {
 /// Returns the lines that run them.
 fn add_script_parts(job: &mut Job, runner: &mut Runner) -> Text {
     let mut lines = Text::default();
-    if job.delivery.part_support != PartSupport::None {
+    if job.delivery.mime_part_support != PartSupport::None {
         return lines;
     }
 
@@ -117,8 +118,11 @@ fn add_script_parts(job: &mut Job, runner: &mut Runner) -> Text {
         runner.add_part(job, &name, &part.text, &part.path);
 
         // cloud-init goes on after a failed part, so this does too.
-        let command = format!("{} || true\n", runner.command(&name));
-        lines.push(scaffolding(command, "Launcher of your extra parts"));
+        let command = format!("{} || true\n", runner.command_to_run(&name));
+        lines.push(marked_as_boilerplate(
+            command,
+            "Launcher of your extra parts",
+        ));
     }
     lines
 }
@@ -137,19 +141,19 @@ fn add_cloudformation_signal_script(job: &mut Job, runner: &mut Runner) -> Text 
     let lines = format!(
         "trap '[ $? = 0 ] || touch {FOLDER}/post.ended' EXIT\n\
          systemd-run --unit nodesmith-signal {}\n",
-        runner.command("signal")
+        runner.command_to_run("signal")
     );
-    scaffolding(lines, purposes::SIGNALS)
+    marked_as_boilerplate(lines, purposes::SIGNALS)
 }
 
 /// Returns the bash that runs the operator's `pre` commands through the runner script. It is empty
 /// if there are none, or with `commands.plain`, which puts them in the user data as typed.
 fn run_pre(job: &Job, runner: &Runner) -> Text {
-    if !job.preset.runs(Stage::Pre) || job.preset.commands.is_plain {
+    if !job.preset.has_work_in_stage(Stage::Pre) || job.preset.commands.is_plain {
         return Text::default();
     }
 
-    let mut lines = runner.command(Stage::Pre.id());
+    let mut lines = runner.command_to_run(Stage::Pre.id());
     if !job.preset.commands.stops_on_failure() {
         lines += " || true";
     }
@@ -158,7 +162,7 @@ fn run_pre(job: &Job, runner: &Runner) -> Text {
     if unit_to_hold_back(job).is_some() {
         lines += &format!("touch {FOLDER}/pre.ok\n");
     }
-    scaffolding(lines, purposes::RUNS_PRE)
+    marked_as_boilerplate(lines, purposes::RUNS_PRE)
 }
 
 /// Returns the bash that installs a systemd drop-in, which keeps the node from joining until the
@@ -177,11 +181,11 @@ fn install_join_blocker(job: &Job) -> String {
 /// is needed.
 fn unit_to_hold_back(job: &Job) -> Option<&'static str> {
     let preset = job.preset;
-    if !preset.runs(Stage::Pre) || !preset.commands.stops_on_failure() {
+    if !preset.has_work_in_stage(Stage::Pre) || !preset.commands.stops_on_failure() {
         return None;
     }
 
-    match (preset.os, job.delivery.caller) {
+    match (preset.os, job.delivery.bootstrap_caller) {
         // Blocking the kubelet itself would leave nodeadm waiting for it forever.
         (Os::Al2023, _) => Some("nodeadm-run.service"),
         // The bootstrap call is later in the same shell, so `set -e` already skips it.
@@ -216,7 +220,7 @@ fn install_unit(job: &Job, stage: Stage, template: &str, extra_slots: &[(&str, &
 /// Writes the commands that install and start the unit of `every-boot`, if the preset has that
 /// stage.
 fn install_every_boot_unit(job: &Job) -> String {
-    if !job.preset.runs(Stage::EveryBoot) {
+    if !job.preset.has_work_in_stage(Stage::EveryBoot) {
         return String::new();
     }
     // The unit is also started now, for the first boot. A failure in it never blocks the join.
@@ -234,7 +238,7 @@ fn install_post_unit(job: &Job) -> String {
 
     // The runner is nodesmith's script on the node that runs a saved script by its name.
     let mut steps = format!("bash {FOLDER}/{RUNNER} {WAIT_FOR_NODE}; touch {FOLDER}/post.started");
-    if job.preset.runs(Stage::Post) {
+    if job.preset.has_work_in_stage(Stage::Post) {
         steps += &format!("; bash {FOLDER}/{RUNNER} post");
     }
 

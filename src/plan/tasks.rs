@@ -2,7 +2,7 @@
 
 use super::console::ConsoleLines;
 use super::variables::EncodedValue;
-use super::{Job, Text, plain, purposes, scaffolding, setup};
+use super::{Job, Text, marked_as_boilerplate, plain, purposes, setup};
 use crate::eks::scaffolding::{
     AFTER_JOIN, AT_BOOT, GET_PARAMETER, PRIVATE_CA_SETUP, RUNNER, STOPS_STAGE, USE_PROXY,
     WAIT_FOR_NODE,
@@ -36,16 +36,18 @@ pub fn save_files(job: &mut Job) -> Text {
         return Text::default();
     }
 
-    let mut files = scaffolding(MAKE_FOLDER, purposes::SAVES);
+    let mut files = marked_as_boilerplate(MAKE_FOLDER, purposes::SAVES);
     if let Some(script) = &preset.commands.proxy_script {
         let save = command_to_save(USE_PROXY, script.as_str().into());
-        files.push(save.scaffolding("Proxy settings for PowerShell"));
+        files.push(save.tagged_as_scaffolding("Proxy settings for PowerShell"));
     }
 
     if saves_scripts {
         files.push(commands_to_save_stages(job));
     }
-    files.push(command_to_save(RUNNER, runner_script(job)).scaffolding(job.runner_purpose()));
+    files.push(
+        command_to_save(RUNNER, runner_script(job)).tagged_as_scaffolding(job.runner_purpose()),
+    );
 
     // Only the Linux signal script needs to be told its folder.
     let no_folder = "";
@@ -53,7 +55,7 @@ pub fn save_files(job: &mut Job) -> Text {
         let signal = command_to_save("signal", script)
             .then(register_task("signal", "run.ps1", " signal"))
             .then(start_task("signal"));
-        files.push(signal.scaffolding(purposes::SIGNALS));
+        files.push(signal.tagged_as_scaffolding(purposes::SIGNALS));
     }
     files
 }
@@ -65,11 +67,11 @@ fn commands_to_save_stages(job: &mut Job) -> Text {
     for &stage in Stage::ALL {
         for batch in setup::batches(preset, stage) {
             let (script, purpose) = batch.script(job);
-            files.push(command_to_save(&batch.name, script).scaffolding(purpose));
+            files.push(command_to_save(&batch.name, script).tagged_as_scaffolding(purpose));
         }
         for script in preset.commands.scripts_of(stage) {
             let path = format!("$nodesmith\\{}.ps1", script.name);
-            files.push(job.write_script(&path, &script.text, &script.source));
+            files.push(job.command_to_write_script(&path, &script.text, &script.source));
         }
     }
     files
@@ -82,26 +84,26 @@ pub fn sections_that_start_stages(job: &mut Job) -> Vec<Text> {
     let pre = if preset.commands.is_plain {
         plain::powershell::scripts(job)
     } else {
-        scaffolding(run_pre(preset), purposes::RUNS_PRE)
+        marked_as_boilerplate(run_pre(preset), purposes::RUNS_PRE)
     };
     let mut sections = vec![pre];
 
-    if preset.runs(Stage::EveryBoot) {
+    if preset.has_work_in_stage(Stage::EveryBoot) {
         // The task covers the later boots, so the script is also run now for this one.
         let every_boot = command_to_save(AT_BOOT, run_stage(preset, Stage::EveryBoot).into())
             .then(register_task("every-boot", "at-boot.ps1", NO_ARGUMENTS))
             .then(run_in_new_process("at-boot.ps1", NO_ARGUMENTS));
-        sections.push(every_boot.scaffolding(purposes::RUNS_EVERY_BOOT));
+        sections.push(every_boot.tagged_as_scaffolding(purposes::RUNS_EVERY_BOOT));
     }
 
     if job.waits_for_join() {
         let wait_script = wait_for_node_script(preset.commands.post_waits_for);
         let after_join = command_to_save(WAIT_FOR_NODE, wait_script.into())
-            .scaffolding(job.waiting_purpose())
+            .tagged_as_scaffolding(job.wait_for_join_purpose())
             .then(command_to_save(AFTER_JOIN, after_join_script(job).into()))
             .then(register_task("post", "after-join.ps1", NO_ARGUMENTS))
             .then(start_task("post"));
-        sections.push(after_join.scaffolding(job.after_join_purpose()));
+        sections.push(after_join.tagged_as_scaffolding(job.after_join_purpose()));
     }
     sections
 }
@@ -186,7 +188,7 @@ fn run_stage(preset: &Preset, stage: Stage) -> String {
 /// Writes the script that waits for the join and then runs `post`. Its task starts at each boot, so
 /// the script ends at once if `post` has been started before.
 fn after_join_script(job: &Job) -> String {
-    let join_limit = job.preset.commands.join_limit();
+    let join_limit = job.preset.commands.join_timeout_seconds();
     let mut steps = format!("& \"$PSScriptRoot\\run.ps1\" {WAIT_FOR_NODE} {join_limit}\n");
     steps += EXIT_ON_FAILURE;
     steps += &format!("{}\n", create_post_file("started"));
@@ -220,15 +222,15 @@ fn runner_script(job: &mut Job) -> Text {
     // These fill the template's `@NAME@` placeholders. `PLACE` is text such as ` at line 7`.
     let slots = [
         ("INVOCATION", invocation.as_str()),
-        ("PLACE", &console_lines.failed_line),
+        ("PLACE", &console_lines.failed_line_expression),
     ];
 
-    Text::splice(
+    Text::from_slots(
         &text::fill(RUNNER_TEMPLATE, &slots),
         &[
             ("#@ENVIRONMENT@\n", environment),
-            ("#@BEFORE@\n", console_lines.before.into()),
-            ("#@AFTER@\n", console_lines.after.into()),
+            ("#@BEFORE@\n", console_lines.failed_line_setup.into()),
+            ("#@AFTER@\n", console_lines.log_tail_commands.into()),
         ],
     )
 }
@@ -261,7 +263,7 @@ fn set_variables(job: &mut Job) -> Text {
         let expression = match value {
             EncodedValue::Quoted(word) => word.into(),
             EncodedValue::Base64(encoded) => encoded.between(DECODE_BEFORE, DECODE_AFTER),
-            EncodedValue::Parameter(path) => {
+            EncodedValue::SsmParameter(path) => {
                 format!("{GET_PARAMETER}{path}' -WithDecryption $true).Value").into()
             }
         };
@@ -283,7 +285,10 @@ fn scripts_without_variables(preset: &Preset) -> String {
     let mut names = "'wait-for-node', 'signal'".to_owned();
 
     // A look-up may need the private CA, so the script that installs the CA cannot wait for one.
-    let installs_a_private_ca = preset.setup.iter().any(|block| block.precedes_variables);
+    let installs_a_private_ca = preset
+        .setup
+        .iter()
+        .any(|block| block.runs_before_commands_env);
     if installs_a_private_ca {
         names += &format!(", '{PRIVATE_CA_SETUP}'");
     }

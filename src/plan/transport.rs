@@ -43,7 +43,7 @@ pub fn transport_hazard(body: &str, os: Os) -> Option<TransportHazard> {
 /// `%{ for }` blocks of a Terraform template. Each block is only a placeholder word in `body`, so
 /// its source is searched separately. The offset returned is that of the word.
 fn hazard_in_a_directive(body: &str, os: Os) -> Option<TransportHazard> {
-    let mut directives = unknown::all(body).filter(|unknown| unknown.is_directive());
+    let mut directives = unknown::placeholders_in(body).filter(|unknown| unknown.is_directive());
     directives.find_map(|directive| {
         let hazard = hazard_in_text(&directive.expression, os)?;
         Some(TransportHazard::new(
@@ -55,7 +55,7 @@ fn hazard_in_a_directive(body: &str, os: Os) -> Option<TransportHazard> {
 
 /// Finds something in `body` that plain user data for `os` would not carry unchanged.
 fn hazard_in_text(body: &str, os: Os) -> Option<TransportHazard> {
-    if !text::is_all_plain(body) {
+    if !text::is_all_plain_ascii(body) {
         return first_special_character(body);
     }
 
@@ -72,7 +72,7 @@ fn hazard_in_text(body: &str, os: Os) -> Option<TransportHazard> {
 fn first_special_character(body: &str) -> Option<TransportHazard> {
     let (offset, character) = body
         .char_indices()
-        .find(|(_, character)| !text::is_plain(*character))?;
+        .find(|(_, character)| !text::is_plain_ascii(*character))?;
     Some(TransportHazard::new(
         offset,
         text::describe_character(character),
@@ -82,7 +82,7 @@ fn first_special_character(body: &str) -> Option<TransportHazard> {
 /// Finds text in `body` that would be read as part of the Windows user data around it: a tag of the
 /// EC2 launch agent, such as `</powershell>`, or else the end of a here-string.
 fn windows_wrapper_syntax(body: &str) -> Option<TransportHazard> {
-    if let Some((offset, tag)) = powershell::agent_tag(body) {
+    if let Some((offset, tag)) = powershell::find_launch_agent_tag(body) {
         return Some(TransportHazard::new(offset, format!("`{tag}`")));
     }
     let offset = powershell::here_string_end(body)?;
@@ -123,7 +123,7 @@ fn find_at_line_start(body: &str, prefix: &str) -> Option<usize> {
 impl Job<'_> {
     /// Returns true if `body` would be altered on its way to the node as plain text, and so has to
     /// be encoded. In that case it also adds a note at `source`, the text's path in the preset.
-    pub(super) fn check_needs_encoding(&mut self, body: &str, source: &KeyPath) -> bool {
+    pub(super) fn note_if_encoding_is_needed(&mut self, body: &str, source: &KeyPath) -> bool {
         let Some(TransportHazard {
             offset,
             description,
@@ -139,14 +139,15 @@ impl Job<'_> {
             "the node still gets the exact text; to keep it readable, remove {description}"
         );
         let note = Finding::note(Rule::Encoded, message).help(help);
-        self.ledger.report(note.in_value(source, body, offset));
+        self.ledger
+            .report(note.at_line_in_value(source, body, offset));
         true
     }
 
     /// Returns a bash or PowerShell command that writes `body` to `path` on the node, in base64 if
     /// necessary. `body` must end in a newline and have no placeholders. `source` is its path in
     /// the preset, and `purpose` is its caption in the wizard's preview.
-    pub(super) fn write_file(
+    pub(super) fn command_to_write_file(
         &mut self,
         path: &str,
         body: Text,
@@ -156,8 +157,8 @@ impl Job<'_> {
         let text = without_holes(&body);
         // If the entire text is one Terraform expression, such as `file("boot.sh")`, it could hold
         // anything, even the end marker of our here-document. So it is always encoded.
-        let is_all_from_terraform = self.plan.expressions.whole_of(&text).is_some();
-        let packing = if is_all_from_terraform || self.check_needs_encoding(&text, source) {
+        let is_all_from_terraform = self.plan.expressions.sole_expression_in(&text).is_some();
+        let packing = if is_all_from_terraform || self.note_if_encoding_is_needed(&text, source) {
             Packing::Encoded
         } else {
             Packing::Readable
@@ -172,7 +173,7 @@ impl Job<'_> {
 
     /// Returns PowerShell that writes `text` to `path`, readable or in base64 as `packing` says.
     fn write_file_in_powershell(&mut self, path: &str, text: &str, packing: Packing) -> String {
-        let has_terraform_expression = self.plan.expressions.are_in(text);
+        let has_terraform_expression = self.plan.expressions.any_occurs_in(text);
         match packing {
             Packing::Readable => powershell::write_file(path, text),
             // Only Terraform knows the final text, so it does the encoding. The byte order mark,
@@ -188,11 +189,11 @@ impl Job<'_> {
 
     /// Returns bash that writes `text` to `path`, readable or in base64 as `packing` says.
     fn write_file_in_bash(&mut self, path: &str, text: &str, packing: Packing) -> String {
-        let has_terraform_expression = self.plan.expressions.are_in(text);
+        let has_terraform_expression = self.plan.expressions.any_occurs_in(text);
         match packing {
             // What Terraform fills in may be lines of bash, with an `EOF` of their own.
             Packing::Readable if has_terraform_expression => {
-                shell::write_file_until("END_OF_TEMPLATE", path, text)
+                shell::write_file_with_marker("END_OF_TEMPLATE", path, text)
             }
             Packing::Readable => shell::write_file(path, text),
             Packing::Encoded => shell::write_base64(path, &self.base64_lines(text)),
@@ -202,7 +203,7 @@ impl Job<'_> {
     /// Returns `text` in base64 on one line. If Terraform fills in a part of the text, it has to do
     /// the encoding too, and the result is a placeholder.
     pub(super) fn base64(&mut self, text: &str) -> String {
-        if self.plan.expressions.are_in(text) {
+        if self.plan.expressions.any_occurs_in(text) {
             return self.plan.expressions.add_base64_of(text);
         }
         encoding::base64(text)
@@ -211,7 +212,7 @@ impl Job<'_> {
     /// Returns `text` in base64, wrapped into lines and with a final newline. If Terraform fills in
     /// a part of the text, the result is one line with a placeholder, as from [`Self::base64`].
     pub(super) fn base64_lines(&mut self, text: &str) -> String {
-        if self.plan.expressions.are_in(text) {
+        if self.plan.expressions.any_occurs_in(text) {
             return self.base64(text) + "\n";
         }
         encoding::base64_lines(text.as_bytes())
@@ -225,7 +226,7 @@ impl Job<'_> {
         text: &str,
         source: &KeyPath,
     ) -> bool {
-        if !self.plan.expressions.are_in(text) {
+        if !self.plan.expressions.any_occurs_in(text) {
             return false;
         }
         let Some(TransportHazard { description, .. }) = transport_hazard(text, self.preset.os)
@@ -243,8 +244,13 @@ impl Job<'_> {
 
     /// Returns a command that writes the operator's `script`, from `source` in the preset, to
     /// `path` on the node.
-    pub(super) fn write_script(&mut self, path: &str, script: &str, source: &KeyPath) -> Text {
-        self.write_file(path, Text::script(script, source), source, purposes::SAVES)
+    pub(super) fn command_to_write_script(
+        &mut self,
+        path: &str,
+        script: &str,
+        source: &KeyPath,
+    ) -> Text {
+        self.command_to_write_file(path, Text::script(script, source), source, purposes::SAVES)
     }
 
     /// Quotes `value` as one word for the node's shell, which is bash or PowerShell. If plain text
@@ -256,7 +262,7 @@ impl Job<'_> {
         let must_encode = if is_refused {
             false
         } else {
-            self.check_needs_encoding(value, source)
+            self.note_if_encoding_is_needed(value, source)
         };
 
         match self.preset.os {
@@ -271,7 +277,7 @@ impl Job<'_> {
     fn quote_for_bash(&self, value: &str) -> String {
         let quoted = shell::quote(value);
         let is_left_bare = quoted == value;
-        if is_left_bare && self.plan.expressions.are_in(value) {
+        if is_left_bare && self.plan.expressions.any_occurs_in(value) {
             // The value has a placeholder word for a Terraform expression. That word needs no
             // quotes, but the text that Terraform puts in its place may.
             format!("'{value}'")

@@ -1,6 +1,6 @@
 //! Prepares the environment variables of the operator's commands, for bash and PowerShell alike.
 
-use super::{Hole, Job, Text, scaffolding, transport_hazard};
+use super::{Hole, Job, Text, marked_as_boilerplate, transport_hazard};
 use crate::eks::{Os, Target};
 use crate::finding::{KeyPath, Remedy, one_of};
 use crate::preset::{EnvValue, Key, Recipe, SetupItem};
@@ -14,7 +14,7 @@ pub enum EncodedValue {
     /// The tool fills in the value, in base64.
     Base64(Text),
     /// The node reads the value from the SSM parameter of this name.
-    Parameter(String),
+    SsmParameter(String),
 }
 
 impl Job<'_> {
@@ -26,18 +26,18 @@ impl Job<'_> {
             let path = Key::Env.path().key(name);
             let encoded = match value {
                 EnvValue::Text(text) => EncodedValue::Quoted(self.quote(text, &path)),
-                EnvValue::Variable(variable) => match self.hole_for_variable(variable, &path) {
+                EnvValue::ToolVariable(variable) => match self.hole_for_variable(variable, &path) {
                     Some(hole) => EncodedValue::Base64(hole),
                     None => continue,
                 },
-                EnvValue::Parameter(parameter) => EncodedValue::Parameter(parameter.clone()),
+                EnvValue::SsmParameter(parameter) => EncodedValue::SsmParameter(parameter.clone()),
             };
             variables.push((name.clone(), encoded));
         }
 
         // SSM parameters come last, so that a proxy among the others reaches the call that reads
         // them.
-        variables.sort_by_key(|(_, value)| matches!(value, EncodedValue::Parameter(_)));
+        variables.sort_by_key(|(_, value)| matches!(value, EncodedValue::SsmParameter(_)));
         variables
     }
 
@@ -72,7 +72,7 @@ impl Job<'_> {
     /// private CA. Unlike `commands.env`, these also apply to the bootstrap and to the script that
     /// waits for the join.
     pub(super) fn proxy_and_ca_variable_lines(&self) -> Text {
-        let variables = &self.preset.commands.shared_env;
+        let variables = &self.preset.commands.proxy_and_ca_env;
         let lines: String = variables
             .iter()
             .map(|(name, value)| self.proxy_or_ca_variable_line(name, value))
@@ -85,12 +85,12 @@ impl Job<'_> {
             ("Private CA for the AWS CLI", Recipe::PrivateCa)
         };
         let purpose = Purpose::new(phrase, vec![SetupItem::Recipe(recipe).path()]);
-        scaffolding(lines, purpose)
+        marked_as_boilerplate(lines, purpose)
     }
 
     /// Returns the line of bash or PowerShell that sets `name`, a proxy or CA variable, to `value`.
     fn proxy_or_ca_variable_line(&self, name: &str, value: &str) -> String {
-        let variables = &self.preset.commands.shared_env;
+        let variables = &self.preset.commands.proxy_and_ca_env;
         // Linux programs disagree on the case of the proxy variables, so each is set in both. Only
         // Linux presets have such pairs, which is why the first branch below writes bash.
         let upper_case = name.to_uppercase();
@@ -117,11 +117,11 @@ impl Job<'_> {
         if let Some(EnvValue::Text(value)) = self.preset.commands.env.get(name)
             && transport_hazard(value, self.preset.os).is_some()
         {
-            let decoded = Text::from(format!("  {name}={value}")).value_of(keys);
+            let decoded = Text::from(format!("  {name}={value}")).tagged_as_value_of(keys);
             let origin =
                 TextOrigin::wrapper("Encoded environment variable", decoded, Packing::Encoded);
             return line.with_origin(origin);
         }
-        line.value_of(keys)
+        line.tagged_as_value_of(keys)
     }
 }

@@ -4,7 +4,10 @@
 use super::arguments::{QuotedOption, join_options, single_quoted};
 use super::hole::join_sections;
 use super::kubelet::Kubelet;
-use super::{Caller, Hole, Job, Text, ValueOrigin, purposes, scaffolding, signature, tasks};
+use super::{
+    Caller, Hole, Job, Text, ValueOrigin, generated_by_comment, marked_as_boilerplate, purposes,
+    tasks,
+};
 use crate::eks::bootstrap::OptionValue;
 use crate::eks::kubelet::{CLUSTER_DNS, Flag};
 use crate::eks::scaffolding::{EXCLUDED_SNAT_VARIABLE, SERVICE_CIDR_VARIABLE};
@@ -43,7 +46,7 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
     // With `commands.plain` the user data has no comment that names nodesmith.
     let needs_signature = !script.is_empty() && !job.preset.commands.is_plain;
     job.plan.script = if needs_signature {
-        signature().then(script)
+        generated_by_comment().then(script)
     } else {
         script
     };
@@ -53,14 +56,14 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
 /// Returns the lines to append to nodesmith's main script. A separate bootstrap script, or
 /// arguments for the tool's own call, are stored in `job.plan.call`.
 fn deliver_to_bootstrap(job: &mut Job, kubelet: Kubelet) -> Text {
-    match job.delivery.caller {
+    match job.delivery.bootstrap_caller {
         Caller::OurScript => call_bootstrap(job, kubelet),
         Caller::OurSecondScript => {
-            job.plan.call = call_bootstrap(job, kubelet);
+            job.plan.bootstrap_call = call_bootstrap(job, kubelet);
             Text::default()
         }
         Caller::ToolWithOurArguments(_) => {
-            job.plan.call = join_options(bootstrap_parameters(job, kubelet), " ");
+            job.plan.bootstrap_call = join_options(bootstrap_parameters(job, kubelet), " ");
             Text::default()
         }
         Caller::EksOrTool(_) => {
@@ -72,8 +75,8 @@ fn deliver_to_bootstrap(job: &mut Job, kubelet: Kubelet) -> Text {
 
 /// Wraps the PowerShell `body` in try/finally, so that CloudFormation hears at once if it fails.
 fn with_cloudformation_failure_signal(body: Text) -> Text {
-    let on_failure = scaffolding(ON_FAILURE_SIGNAL, "Failure signal if the script stops");
-    scaffolding("try {\n", purposes::SIGNALS)
+    let on_failure = marked_as_boilerplate(ON_FAILURE_SIGNAL, "Failure signal if the script stops");
+    marked_as_boilerplate("try {\n", purposes::SIGNALS)
         .then(body)
         .then(on_failure)
 }
@@ -86,12 +89,12 @@ fn pass_flags_to_tool(job: &mut Job, kubelet: Kubelet) {
     } else {
         for setting in &kubelet.settings {
             for source in &setting.sources {
-                refuse_unpassable_setting(job, source, &setting.typed_name());
+                refuse_unpassable_setting(job, source, &setting.name_as_written());
             }
         }
     }
 
-    if let Some(source) = &job.preset.bootstrap.computed_flags {
+    if let Some(source) = &job.preset.bootstrap.field_needing_boot_time_flags {
         refuse_unpassable_setting(job, source, "kubelet flags that are computed on the node");
     }
 }
@@ -121,13 +124,14 @@ fn set_machine_variables(job: &mut Job) -> Text {
 
         let destination = format!(
             "the machine variable {variable}, set by {}",
-            job.slots().script
+            job.tool_key_names().script
         );
-        job.ledger.carried(path, destination);
-        let value = Text::from(job.quote(&argument.value, path)).value_of(vec![path.clone()]);
+        job.ledger.record_exported(path, destination);
+        let value =
+            Text::from(job.quote(&argument.value, path)).tagged_as_value_of(vec![path.clone()]);
         lines.push(set_machine_variable(variable, value));
     }
-    lines.scaffolding("Service CIDR for the bootstrap script")
+    lines.tagged_as_scaffolding("Service CIDR for the bootstrap script")
 }
 
 /// Returns the PowerShell line that sets the environment variable `name` for the whole machine.
@@ -141,7 +145,7 @@ fn set_machine_variable(name: &str, quoted_value: Text) -> Text {
 /// Reports an error at the preset field `path`: `setting` has to be an argument of the Windows
 /// bootstrap script, but EKS or the tool writes that call.
 fn refuse_unpassable_setting(job: &mut Job, path: &KeyPath, setting: &str) {
-    let caller = job.delivery.caller.actor().name();
+    let caller = job.delivery.bootstrap_caller.actor().name();
     let reason = format!(
         "{caller} calls the bootstrap script of these Windows nodes itself, and offers no way to pass {setting}"
     );
@@ -166,13 +170,13 @@ fn call_bootstrap(job: &mut Job, kubelet: Kubelet) -> Text {
     let redirections = format!("{NEXT_LINE}3>&1 4>&1 5>&1 6>&1\n");
     join_options(bootstrap_parameters(job, kubelet), NEXT_LINE)
         .between(&program, &redirections)
-        .scaffolding(purposes::BOOTSTRAPS)
+        .tagged_as_scaffolding(purposes::BOOTSTRAPS)
 }
 
 /// Returns the parameters for `Start-EKSBootstrap.ps1`.
 fn bootstrap_parameters(job: &mut Job, mut kubelet: Kubelet) -> Vec<QuotedOption> {
     // `slot` names the part of the export that holds the parameters, to tell the operator.
-    let slot = job.slots().call;
+    let slot = job.tool_key_names().call;
     let mut parameters = cluster_parameters(job);
 
     match quoted_cluster_value(job, Hole::ServiceCidr, "$ServiceCIDR") {
@@ -203,8 +207,8 @@ fn kubelet_parameter(job: &mut Job, kubelet: Kubelet, slot: &str) -> Option<Quot
 
     // The wizard's preview links the value to the preset fields that it came from.
     let mut fields = job.plan.kubelet_sources.of_flags(&flags);
-    fields.extend(job.preset.bootstrap.computed_flags.clone());
-    let value = Text::from(expression).value_of(fields);
+    fields.extend(job.preset.bootstrap.field_needing_boot_time_flags.clone());
+    let value = Text::from(expression).tagged_as_value_of(fields);
     Some(QuotedOption::new("-KubeletExtraArgs", value))
 }
 
@@ -212,14 +216,14 @@ fn kubelet_parameter(job: &mut Job, kubelet: Kubelet, slot: &str) -> Option<Quot
 /// them.
 fn cluster_parameters(job: &mut Job) -> Vec<QuotedOption> {
     // eksctl sets these PowerShell variables before it runs nodesmith's call.
-    if job.delivery.cluster_values == ValueOrigin::Eksctl {
+    if job.delivery.cluster_value_origin == ValueOrigin::EksctlVariable {
         return vec![
             QuotedOption::new("-EKSClusterName", "$EKSClusterName"),
             QuotedOption::new("-APIServerEndpoint", "$APIServerEndpoint"),
             QuotedOption::new("-Base64ClusterCA", "$Base64ClusterCA"),
         ];
     }
-    if !job.delivery.caller.is_ours() {
+    if !job.delivery.bootstrap_caller.is_nodesmith() {
         return Vec::new();
     }
 
@@ -241,7 +245,7 @@ fn cluster_parameters(job: &mut Job) -> Vec<QuotedOption> {
 /// Returns a cluster detail, such as the service CIDR, as one PowerShell word, or `None` if it is
 /// unknown. Under eksctl the word is `eksctl_variable`, a variable that eksctl sets on the node.
 fn quoted_cluster_value(job: &mut Job, hole: Hole, eksctl_variable: &str) -> Option<Text> {
-    if job.delivery.cluster_values == ValueOrigin::Eksctl {
+    if job.delivery.cluster_value_origin == ValueOrigin::EksctlVariable {
         return Some(eksctl_variable.into());
     }
     job.optional_cluster_value(hole).map(single_quoted)
@@ -261,7 +265,7 @@ fn take_dns_address(job: &mut Job, kubelet: &mut Kubelet, slot: &str) -> Option<
     let setting = kubelet.take(CLUSTER_DNS)?;
     job.ledger
         .record_setting_destination(&setting, &format!("-DNSClusterIP in {slot}"));
-    Some(single_quoted(setting.value.into()).value_of(setting.sources))
+    Some(single_quoted(setting.flag_value.into()).tagged_as_value_of(setting.sources))
 }
 
 /// Returns the PowerShell expression for `-KubeletExtraArgs`. It joins eksctl's own flags, `flags`,
@@ -269,13 +273,13 @@ fn take_dns_address(job: &mut Job, kubelet: &mut Kubelet, slot: &str) -> Option<
 /// none.
 fn kubelet_extra_args(job: &mut Job, flags: &[Flag]) -> Option<String> {
     let mut expressions = Vec::new();
-    if job.delivery.cluster_values == ValueOrigin::Eksctl {
+    if job.delivery.cluster_value_origin == ValueOrigin::EksctlVariable {
         expressions.push("$KubeletExtraArgs".to_owned());
     }
     if !flags.is_empty() {
         expressions.push(job.quote(&text::join(flags, " "), &Key::KubeletArgs.path()));
     }
-    if job.preset.bootstrap.computed_flags.is_some() {
+    if job.preset.bootstrap.field_needing_boot_time_flags.is_some() {
         expressions.push(r#""$(Get-Content "$nodesmith\kubelet-flags")""#.to_owned());
     }
 

@@ -25,7 +25,7 @@ impl Recipe {
     }
 
     /// Returns the addresses of the fields in the recipe's table.
-    fn addresses(self) -> Vec<FieldAddress> {
+    fn field_addresses(self) -> Vec<FieldAddress> {
         let table = self.path();
         Key::ALL
             .iter()
@@ -87,9 +87,9 @@ impl SetupItem {
 
     /// Returns the address of every field that this recipe, block or element can have, in the order
     /// in which the wizard's form shows them.
-    pub fn addresses(self) -> Vec<FieldAddress> {
+    pub fn field_addresses(self) -> Vec<FieldAddress> {
         let attributes = match self {
-            Self::Recipe(recipe) => return recipe.addresses(),
+            Self::Recipe(recipe) => return recipe.field_addresses(),
             Self::Block(_) => BLOCK,
             Self::Element { kind, .. } => kind.attributes(),
         };
@@ -108,7 +108,7 @@ impl SetupItem {
     }
 
     /// Returns the description that the wizard and the manual show.
-    pub fn about(self) -> &'static str {
+    pub fn description(self) -> &'static str {
         match self {
             Self::Recipe(recipe) => recipe.about(),
             Self::Block(_) => "Packages, files, commands and services that are set up together.",
@@ -118,7 +118,7 @@ impl SetupItem {
 
     /// Returns the address of the item's main field, such as a package's `name` or the proxy's
     /// `url`. The wizard asks for this field first.
-    pub fn main_address(self) -> FieldAddress {
+    pub fn main_field_address(self) -> FieldAddress {
         match self {
             Self::Recipe(recipe) => recipe.main_key().into(),
             Self::Block(_) => self.address_of("name"),
@@ -133,7 +133,7 @@ impl SetupItem {
     /// the address of the whole `setup` list in a release build.
     pub fn address_of(self, name: &str) -> FieldAddress {
         let address = self
-            .addresses()
+            .field_addresses()
             .into_iter()
             .find(|address| address.field().name() == name);
         debug_assert!(address.is_some(), "{self:?} has no {name}");
@@ -156,7 +156,7 @@ impl SetupItem {
 
     /// Returns the innermost recipe, set-up block or block element that contains `path`. For
     /// example, `setup[0].files[1].mode` gives the second file of the first block.
-    pub fn holding(path: &KeyPath) -> Option<Self> {
+    pub fn containing(path: &KeyPath) -> Option<Self> {
         match path.segments() {
             [Segment::Key(table), Segment::Key(id), ..] if table == "recipes" => {
                 let recipe = Recipe::ALL.iter().find(|recipe| recipe.id() == id)?;
@@ -209,17 +209,17 @@ impl FieldAddress {
 
     /// Returns the address of the field that is at `path` or contains it. For example,
     /// `bootstrap.labels.team` gives the address of `bootstrap.labels`.
-    pub fn holding(path: &KeyPath) -> Option<Self> {
-        // Set-up items are tried first, because `Key::holding` would return the whole `setup` list
+    pub fn containing(path: &KeyPath) -> Option<Self> {
+        // Set-up items are tried first, because `Key::containing` would return the whole `setup` list
         // for any path inside it.
-        if let Some(item) = SetupItem::holding(path) {
-            for address in item.addresses() {
+        if let Some(item) = SetupItem::containing(path) {
+            for address in item.field_addresses() {
                 if path.starts_with(&address.path()) {
                     return Some(address);
                 }
             }
         }
-        Key::holding(path).map(Self::Key)
+        Key::containing(path).map(Self::Key)
     }
 }
 

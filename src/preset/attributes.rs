@@ -2,7 +2,7 @@
 
 use super::field::Field;
 use super::{FieldKind, Key, Stage};
-use crate::finding::{Message, choices, command_line_only, short, static_message};
+use crate::finding::{Message, choices, command_line_only, short_field_name, static_message};
 
 choices! {
     pub enum ElementKind {
@@ -32,7 +32,7 @@ choices! {
 /// help.
 macro_rules! attributes {
     ($($name:literal, $label:literal, $kind:expr, $default:literal, $example:literal, $help:tt;)+) => {
-        &[$(Field { path: $name, label: $label, kind: $kind, default: $default, example: $example, help: static_message!($help) }),+]
+        &[$(Field { path: $name, label: $label, kind: $kind, default_description: $default, example: $example, help: static_message!($help) }),+]
     };
 }
 
@@ -80,7 +80,7 @@ const SOURCE: &[Field] = element! {
 const FILE: &[Field] = element! {
     "path", "Path", FieldKind::Text, "", "/etc/motd", "The file's absolute path on the node. Missing folders are created.";
     "content", "Text", FieldKind::Script, "", "Managed node", ["The file's text, which is written exactly as it is.", command_line_only(" Set only one of content, json, file, base64, url, s3 and symlink.")];
-    "json", "JSON", FieldKind::Table, "", "level = \"info\"", "A table of data, which is written to the file as JSON.";
+    "json", "JSON", FieldKind::ForeignConfig, "", "level = \"info\"", "A table of data, which is written to the file as JSON.";
     "file", "Local file", FieldKind::Text, "", "files/agent.conf", "A local file whose content is copied into the export. The path is relative to the preset.";
     "base64", "Base64", FieldKind::Text, "", "aGk=", "The file's content in base64, for binary data.";
     "url", "URL", FieldKind::Text, "", "https://example.com/agent", "The URL from which the node downloads the file at boot.";
@@ -122,7 +122,7 @@ const SERVICE: &[Field] = element! {
 /// reference needs a full path, and any service will do, so this uses `setup[0].services[0]`.
 fn service_attribute(attribute: &str) -> Message {
     let services = Key::Setup.path().index(0).key(ElementKind::Services.id());
-    short(services.index(0).key(attribute))
+    short_field_name(services.index(0).key(attribute))
 }
 
 impl ElementKind {

@@ -70,7 +70,7 @@ pub fn apply(answer: &str, document: &mut Document) -> Result<LoadedCluster> {
         .context("the data has no `cluster` object")?;
     let name = text_at(cluster, "name").context("the data has no `name` for the cluster")?;
 
-    let previous_name = document.text(Key::ClusterName);
+    let previous_name = document.field_text(Key::ClusterName);
     let is_another_cluster = !previous_name.is_empty() && previous_name != name;
     let mut keys = Vec::new();
     for (key, value) in field_values(cluster) {
@@ -126,7 +126,7 @@ mod tests {
 
     #[test]
     fn loading_another_cluster_clears_the_values_of_the_previous_one() {
-        let mut document = Document::blank();
+        let mut document = Document::with_required_fields();
         apply(
             r#"{"name": "old", "endpoint": "https://old"}"#,
             &mut document,
@@ -137,7 +137,8 @@ mod tests {
             &mut document,
         )
         .unwrap();
-        let values = [Key::ClusterName, Key::Region, Key::Endpoint].map(|key| document.text(key));
+        let values =
+            [Key::ClusterName, Key::Region, Key::Endpoint].map(|key| document.field_text(key));
         assert_eq!(values, ["new", "cn-north-1", ""]);
     }
 }

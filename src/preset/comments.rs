@@ -108,7 +108,7 @@ fn keep_layout(old: &Array, new: &mut Array) {
     // This holds the end of the line above the item. It starts as the text after the `[`.
     let mut line_end = split_gaps[0].end_of_line_above;
     for (item, old_index) in new.iter_mut().zip(old_indices) {
-        let lead_in = old_index.map_or(indent, |index| split_gaps[index].lead_in);
+        let lead_in = old_index.map_or(indent, |index| split_gaps[index].before_next_item);
         item.decor_mut()
             .set_prefix(format!("{line_end}\n{lead_in}"));
         // The comment beside this item is in the gap after it.
@@ -125,17 +125,17 @@ struct SplitGap<'a> {
     /// This follows the earlier item on its line, and may hold a comment about that item.
     end_of_line_above: &'a str,
     /// This holds the comment lines above the later item, and that item's indentation.
-    lead_in: &'a str,
+    before_next_item: &'a str,
 }
 
 impl<'a> SplitGap<'a> {
     /// Splits the text between two items of an array at its first line break. If it has none, the
     /// later item gets only the indentation `indent`.
     fn of(gap: &'a str, indent: &'a str) -> Self {
-        let (end_of_line_above, lead_in) = gap.split_once('\n').unwrap_or(("", indent));
+        let (end_of_line_above, before_next_item) = gap.split_once('\n').unwrap_or(("", indent));
         Self {
             end_of_line_above,
-            lead_in,
+            before_next_item,
         }
     }
 }

@@ -73,7 +73,7 @@ impl Document {
     }
 
     /// Returns the preset that the wizard starts from, which has only the required fields.
-    pub fn blank() -> Self {
+    pub fn with_required_fields() -> Self {
         let origin = Origin {
             name: "workers".to_owned(),
             ..Origin::default()
@@ -101,25 +101,25 @@ impl Document {
     /// Writes the default `format` and `commands.on-failure` into the preset if they are missing.
     /// They matter enough that someone who reads the file should see them.
     pub fn write_defaults(&mut self) {
-        if self.text(Key::Format).is_empty() {
+        if self.field_text(Key::Format).is_empty() {
             self.set_text(Key::Format, &UNSTATED_FORMAT.to_string());
         }
 
         // A preset that extends others is left alone, because a default written here would override
         // any value that one of its bases sets.
-        let has_bases = !self.text(Key::Extends).is_empty();
+        let has_bases = !self.field_text(Key::Extends).is_empty();
         // With `commands.plain`, nothing on the node can stop the join, so the default `stop` would
         // be refused.
-        let accepts_the_default = !self.is_plain();
-        if self.text(Key::OnFailure).is_empty() && !has_bases && accepts_the_default {
+        let accepts_the_default = !self.has_plain_commands();
+        if self.field_text(Key::OnFailure).is_empty() && !has_bases && accepts_the_default {
             self.set_text(Key::OnFailure, &OnFailure::default().to_string());
         }
     }
 
     /// Says whether `commands.plain` is on, which puts the script into the user data as it was
     /// typed, without nodesmith's logging and failure handling.
-    pub fn is_plain(&self) -> bool {
-        form::read_bool(&self.text(Key::Plain)) == Some(true)
+    pub fn has_plain_commands(&self) -> bool {
+        form::read_bool(&self.field_text(Key::Plain)) == Some(true)
     }
 
     pub(super) fn root(&self) -> &Table {
@@ -148,7 +148,7 @@ impl Document {
         // A set-up element may be a plain string, which is then its main attribute: in
         // `packages = ["jq"]`, the package's `name` is `"jq"`.
         if let FieldAddress::Attribute(element @ SetupItem::Element { .. }, _) = address
-            && element.main_address() == address
+            && element.main_field_address() == address
             && let Some(item) = self.get(&element.path())
             && item.is_str()
         {
@@ -159,21 +159,23 @@ impl Document {
 
     /// Returns a field's value as the text that the wizard shows for it, such as `a, b` for the
     /// list `["a", "b"]`. The text is empty if the field is not set.
-    pub fn text(&self, address: impl Into<FieldAddress>) -> String {
+    pub fn field_text(&self, address: impl Into<FieldAddress>) -> String {
         let address = address.into();
         self.item_at(address)
-            .map(|item| address.kind().show(item))
+            .map(|item| address.kind().display_text(item))
             .unwrap_or_default()
     }
 
     /// Returns a field's value as JSON, or null if it is not set. A list or table that the preset
     /// writes as a string is parsed first, so `taints = "a, b"` gives `["a", "b"]`.
-    pub fn data(&self, key: Key) -> serde_json::Value {
+    pub fn field_json(&self, key: Key) -> serde_json::Value {
         let Some(item) = self.get(&key.path()) else {
             return serde_json::Value::Null;
         };
         match (key.kind(), item.as_str()) {
-            (FieldKind::Table, Some(typed)) => form::read_data(typed).unwrap_or_default().into(),
+            (FieldKind::ForeignConfig, Some(typed)) => {
+                form::read_data(typed).unwrap_or_default().into()
+            }
             // A string that happens to spell `{ expr = "..." }` stays a string. `read` would turn it
             // into Terraform code.
             (FieldKind::Text | FieldKind::Script, Some(typed))
@@ -181,7 +183,7 @@ impl Document {
             {
                 typed.into()
             }
-            (kind, Some(typed)) => to_json(&kind.read(typed)),
+            (kind, Some(typed)) => to_json(&kind.parse_input(typed)),
             _ => to_json(item),
         }
     }
@@ -198,7 +200,7 @@ impl Document {
         if let FieldAddress::Key(key) = address
             && self.is_a_template(key)
             && !typed.trim().is_empty()
-            && address.kind().read(typed).is_str()
+            && address.kind().parse_input(typed).is_str()
         {
             self.set_data(key, &Code::Template(typed).to_data());
         } else {
@@ -222,9 +224,9 @@ impl Document {
         }
 
         if typed.trim().is_empty() {
-            self.remove(&address.path());
+            self.remove_keeping_comment(&address.path());
         } else {
-            self.put(&address.path(), address.kind().read(typed));
+            self.put(&address.path(), address.kind().parse_input(typed));
         }
     }
 
@@ -234,7 +236,7 @@ impl Document {
         match address {
             // An ordinary field is in no list, and `put` creates the tables above it.
             FieldAddress::Key(_) => true,
-            FieldAddress::Attribute(setup_item, _) => self.add_setup_item(setup_item),
+            FieldAddress::Attribute(setup_item, _) => self.ensure_table_for_setup_item(setup_item),
         }
     }
 
@@ -242,7 +244,7 @@ impl Document {
     pub fn set_data(&mut self, key: Key, data: &serde_json::Value) {
         match key.kind().item_for(data) {
             Some(item) => _ = self.put(&key.path(), item),
-            None => self.remove(&key.path()),
+            None => self.remove_keeping_comment(&key.path()),
         }
     }
 
@@ -255,8 +257,8 @@ impl Document {
     /// Applies `--set path=typed` to the preset. `path` is a field, such as `bootstrap.max-pods`,
     /// or one entry of a field, such as `bootstrap.labels.team`. The error is a message for the
     /// user.
-    pub fn assign(&mut self, path: &KeyPath, typed: &str) -> Result<(), String> {
-        let Some(address) = FieldAddress::holding(path) else {
+    pub fn apply_set_flag(&mut self, path: &KeyPath, typed: &str) -> Result<(), String> {
+        let Some(address) = FieldAddress::containing(path) else {
             return Err(unknown_key_error(path));
         };
         if !self.ensure_setup_item_exists(address) {
@@ -271,7 +273,7 @@ impl Document {
         }
 
         if let Some(code) = code_for_parent(address, path, typed) {
-            return self.assign(&path.parent(), &super::expression::on_one_line(code));
+            return self.apply_set_flag(&path.parent(), &super::expression::on_one_line(code));
         }
 
         self.assign_inside_field(address, path, typed)
@@ -328,8 +330,8 @@ impl Document {
         }
     }
 
-    /// Deletes the key at `path`. Unlike [`Self::remove`], this deletes the key's comment too.
-    pub(super) fn delete_at(&mut self, path: &KeyPath) {
+    /// Deletes the key at `path`. Unlike [`Self::remove_keeping_comment`], this deletes the key's comment too.
+    pub(super) fn delete_with_comment(&mut self, path: &KeyPath) {
         if let Some((Segment::Key(name), parents)) = path.segments().split_last()
             && let Some(parent) = self.get_mut(&KeyPath::default().join(parents))
             && let Some(table) = parent.as_table_like_mut()
@@ -340,13 +342,13 @@ impl Document {
 
     /// Makes each table print directly after its parent. toml_edit remembers each table's position
     /// in the file that it was parsed from, which would jumble tables merged from several files.
-    pub(super) fn print_in_tree_order(&mut self) {
+    pub(super) fn reorder_tables_by_nesting(&mut self) {
         form::forget_positions(self.toml.as_table_mut());
     }
 
     /// Removes the key at `path`. A key with a comment above or beside it is set to `""` instead,
     /// which also counts as not set, so that the comment is not lost.
-    pub fn remove(&mut self, path: &KeyPath) {
+    pub fn remove_keeping_comment(&mut self, path: &KeyPath) {
         let Some(old) = self.get(path) else {
             return;
         };
@@ -448,7 +450,7 @@ fn value_inside_field(address: FieldAddress, path: &KeyPath, typed: &str) -> Res
     match (address.kind(), inside) {
         // One entry of a map or a list may be Terraform code, such as `{ expr = "var.team" }`.
         (FieldKind::Map, [Segment::Key(_)])
-        | (FieldKind::List | FieldKind::Args | FieldKind::Parts, [Segment::Index(_)])
+        | (FieldKind::List | FieldKind::Args | FieldKind::ScriptList, [Segment::Index(_)])
             if let Some(code) = form::read_code(typed) =>
         {
             Ok(code)
@@ -460,12 +462,12 @@ fn value_inside_field(address: FieldAddress, path: &KeyPath, typed: &str) -> Res
         // These values are always text. They include `commands.pre.file` and `commands.env.A.ssm`.
         (FieldKind::Map | FieldKind::Env | FieldKind::Script, [Segment::Key(_)])
         | (FieldKind::Env, [Segment::Key(_), Segment::Key(_)])
-        | (FieldKind::List | FieldKind::Args | FieldKind::Parts, [Segment::Index(_)]) => {
+        | (FieldKind::List | FieldKind::Args | FieldKind::ScriptList, [Segment::Index(_)]) => {
             Ok(typed.into())
         }
         // These values may have any TOML type, and are text if they do not parse as one.
-        (FieldKind::Table, [Segment::Key(_), ..])
-        | (FieldKind::Blocks, [Segment::Index(_), Segment::Key(_), ..]) => {
+        (FieldKind::ForeignConfig, [Segment::Key(_), ..])
+        | (FieldKind::SetupBlocks, [Segment::Index(_), Segment::Key(_), ..]) => {
             Ok(typed.parse().unwrap_or_else(|_| typed.into()))
         }
         (FieldKind::Map | FieldKind::Env, [Segment::Key(_), ..]) => Err(format!(
@@ -484,11 +486,11 @@ fn code_for_parent<'a>(address: FieldAddress, path: &KeyPath, typed: &'a str) ->
     // A key directly inside a map is a name: `labels.expr=a` sets a label that is called `expr`.
     let is_a_map = matches!(
         address.kind(),
-        FieldKind::Map | FieldKind::Env | FieldKind::Table
+        FieldKind::Map | FieldKind::Env | FieldKind::ForeignConfig
     );
     let names_an_entry = is_a_map && path.parent() == address.path();
     // Set-up blocks cannot hold Terraform code at all.
-    if names_an_entry || address.kind() == FieldKind::Blocks {
+    if names_an_entry || address.kind() == FieldKind::SetupBlocks {
         return None;
     }
 
@@ -537,7 +539,7 @@ podPidsLimit = 4096
             Key::Labels,
             Key::KubeletConfig,
         ] {
-            let text = document.text(key);
+            let text = document.field_text(key);
             // Each prefix of the text is set in turn, as when a user types it. A label starts after
             // its name, because a half-typed name would be a different label.
             let start = if key == Key::Labels { "team=".len() } else { 1 };
@@ -565,7 +567,7 @@ podPidsLimit = 4096
 
     #[test]
     fn a_quoted_variable_loses_its_quotes_and_keeps_its_backslashes() {
-        let mut document = Document::blank();
+        let mut document = Document::with_required_fields();
         document.set_text(Key::Env, r#"A="C:\temp\new dir""#);
         assert_eq!(
             document
@@ -587,20 +589,20 @@ podPidsLimit = 4096
 
     #[test]
     fn the_example_of_every_field_survives_saving_and_parsing() {
-        let mut document = Document::blank();
+        let mut document = Document::with_required_fields();
         for &key in Key::ALL {
             document.set_text(key, key.field().example);
         }
         let saved = Document::parse(&document.to_string(), Origin::default()).unwrap();
         for &key in Key::ALL {
-            assert_eq!(saved.text(key), key.field().example, "{document}");
+            assert_eq!(saved.field_text(key), key.field().example, "{document}");
         }
     }
 
     #[test]
     fn a_value_inside_a_field_can_be_set() {
         let mut document = commented();
-        let mut assign = |path: &str, value| document.assign(&path.parse().unwrap(), value);
+        let mut assign = |path: &str, value| document.apply_set_flag(&path.parse().unwrap(), value);
         assert_eq!(assign("bootstrap.labels.\"a.b/c\"", "true"), Ok(()));
         assert_eq!(
             assign("bootstrap.kubelet-config.kubeReserved.cpu", "100m"),
@@ -613,6 +615,6 @@ podPidsLimit = 4096
                 .unwrap_err()
                 .contains("max-pods")
         );
-        assert_eq!(document.text(Key::Labels), "team=data\na.b/c=true");
+        assert_eq!(document.field_text(Key::Labels), "team=data\na.b/c=true");
     }
 }

@@ -30,9 +30,9 @@ pub enum Code<'a> {
 pub struct TerraformValues {
     pub expressions: Expressions,
     /// Each value that was typed as code is listed with its path and its text with placeholders.
-    pub typed: Vec<(KeyPath, String)>,
+    pub values_written_as_code: Vec<(KeyPath, String)>,
     /// These fields have a type that cannot hold a placeholder, such as a number, so theirs is here.
-    pub(super) stand_ins: BTreeMap<Key, String>,
+    pub(super) placeholders_by_field: BTreeMap<Key, String>,
 }
 
 impl<'a> Code<'a> {
@@ -77,10 +77,10 @@ impl<'a> Code<'a> {
     /// Parses the Terraform code, and returns it as text in which a placeholder word stands for
     /// each value that only Terraform knows. For example, the template `a-${var.zone}` gives `a-`
     /// and the placeholder of `var.zone`.
-    pub fn to_text(self) -> Result<String, CodeFault> {
+    pub fn to_text_with_placeholders(self) -> Result<String, CodeFault> {
         match self {
-            Self::Expression(code) => typed::read_expression(code),
-            Self::Template(code) => typed::read_template(code),
+            Self::Expression(code) => typed::expression_to_placeholder(code),
+            Self::Template(code) => typed::template_with_placeholders(code),
         }
     }
 
@@ -96,17 +96,17 @@ impl<'a> Code<'a> {
 }
 
 /// Converts text that may hold placeholders of Terraform values to the value to write in a preset.
-/// This is the reverse of [`Code::to_text`].
+/// This is the reverse of [`Code::to_text_with_placeholders`].
 ///
 /// One placeholder alone, with or without a final newline, gives `{ expr = "var.zone" }`.
 /// Placeholders among other text give `{ template = "a-${var.zone}" }`. Text with none stays a
 /// string.
 pub fn to_data(text: &str) -> Value {
     let expressions = Expressions::of(text);
-    if let Some(code) = expressions.whole_of(text) {
+    if let Some(code) = expressions.sole_expression_in(text) {
         return Code::Expression(&code).to_data();
     }
-    if expressions.are_in(text) {
+    if expressions.any_occurs_in(text) {
         return Code::Template(&expressions.to_template(text)).to_data();
     }
     text.into()
@@ -115,7 +115,7 @@ pub fn to_data(text: &str) -> Value {
 /// Says whether `item`, the value of a field of this `kind`, is Terraform code for the entire
 /// field, as in `labels = { expr = "var.labels" }`. Such a value looks like a TOML table, but must
 /// not be merged or shown key by key.
-pub(super) fn is_whole_field(kind: FieldKind, item: &Item) -> bool {
+pub(super) fn is_code_for_whole_field(kind: FieldKind, item: &Item) -> bool {
     match (kind, Code::in_item(item)) {
         (_, None) => false,
         // In a table of environment variables, `expr` is always the name of a variable.
@@ -140,24 +140,24 @@ impl TerraformValues {
     ///
     /// Only fields that are parsed to numbers, versions or addresses are found here. A text field
     /// holds its placeholder itself.
-    pub fn stand_in(&self, key: Key) -> Option<&str> {
-        self.stand_ins.get(&key).map(String::as_str)
+    pub fn placeholder_for(&self, key: Key) -> Option<&str> {
+        self.placeholders_by_field.get(&key).map(String::as_str)
     }
 
     /// If the service CIDR is Terraform code, returns a placeholder word for `cidrhost(CIDR, 10)`,
     /// which is the address of the cluster's DNS service.
     pub fn dns_address(&self) -> Option<String> {
-        let range = self.stand_in(Key::ServiceCidr)?;
+        let range = self.placeholder_for(Key::ServiceCidr)?;
         let code = self
             .expressions
             .restore_in_line(&format!("cidrhost(\"{range}\", 10)"));
-        typed::read_expression(&code).ok()
+        typed::expression_to_placeholder(&code).ok()
     }
 
     /// Says whether the preset has `{ expr }` or `{ template }` at `path`, inside the value at
     /// `path`, or for a whole list or table that contains `path`.
     pub fn has_code_at(&self, path: &KeyPath) -> bool {
-        self.typed
+        self.values_written_as_code
             .iter()
             .any(|(code_path, _)| code_path.starts_with(path) || path.starts_with(code_path))
     }
@@ -186,7 +186,7 @@ impl Key {
     /// stage's own script such as `commands.pre`, a list such as `commands.earlier.pre`, or
     /// `bootstrap.extra-parts`.
     pub fn holds_scripts(self) -> bool {
-        let is_main_script_of_a_stage = Stage::holding(&self.path()).is_some();
+        let is_main_script_of_a_stage = Stage::containing(&self.path()).is_some();
         // A list under `commands.earlier` runs before its stage's main script, and holds the
         // scripts that are inherited from base presets.
         let is_list_of_preceding_scripts = Stage::is_key_of_preceding_scripts(self);

@@ -7,8 +7,8 @@ use super::choices::{CapacityType, Console, IpFamily, JoinTest, LocalStorage, Si
 use crate::boot::OnFailure;
 use crate::eks::{AmiMode, Architecture, Os, Release, Target, Variant};
 use crate::finding::{
-    Choice, KeyPath, Message, Remedy, Segment, StaticMessage, Term, command_line_only, short,
-    static_message,
+    Choice, KeyPath, Message, Remedy, Segment, StaticMessage, Term, command_line_only,
+    short_field_name, static_message,
 };
 
 /// The kind of a field decides how its value is typed, shown and stored.
@@ -30,11 +30,11 @@ pub enum FieldKind {
     /// The value is text, or `{ file = "..." }`.
     Script,
     /// The value is a list of scripts.
-    Parts,
+    ScriptList,
     /// The value is data for another program: a TOML table, or text in TOML, YAML or JSON.
-    Table,
+    ForeignConfig,
     /// The value is a list of set-up blocks, which have keys of their own.
-    Blocks,
+    SetupBlocks,
 }
 
 /// What a field describes. This decides whether an export may leave the field out.
@@ -54,7 +54,7 @@ pub struct Field {
     pub label: &'static str,
     pub kind: FieldKind,
     /// Describes for the operator what happens when the field is not set, such as "the latest".
-    pub default: &'static str,
+    pub default_description: &'static str,
     /// The example is written as it would be typed into the form.
     pub example: &'static str,
     pub help: StaticMessage,
@@ -95,7 +95,7 @@ macro_rules! fields {
         }
 
         static FIELDS: &[Field] = &[$(Field {
-            path: $path, label: $label, kind: $kind, default: $default, example: $example, help: static_message!($help),
+            path: $path, label: $label, kind: $kind, default_description: $default, example: $example, help: static_message!($help),
         }),+];
     };
 }
@@ -187,7 +187,7 @@ fields! {
         "Node taints, as key=value:Effect. The effect is NoSchedule, PreferNoSchedule or NoExecute.";
     KubeletArgs = "bootstrap.kubelet-args", "Kubelet args", FieldKind::Args, "", "--registry-qps=20",
         "Extra kubelet flags. A dedicated field, such as max pods, overrides the same flag here. On Bottlerocket the flags become settings.";
-    KubeletConfig = "bootstrap.kubelet-config", "Kubelet config", FieldKind::Table, "", "containerLogMaxFiles = 10",
+    KubeletConfig = "bootstrap.kubelet-config", "Kubelet config", FieldKind::ForeignConfig, "", "containerLogMaxFiles = 10",
         "KubeletConfiguration keys, merged over the AMI's config. A kubelet flag overrides the same setting here.";
     ContainerdConfig = "bootstrap.containerd-config", "containerd config", FieldKind::Script, "", "[debug]\nlevel = \"warn\"",
         "containerd settings in TOML, which are merged over the AMI's config key by key.";
@@ -197,12 +197,12 @@ fields! {
         "More options for bootstrap.sh, or for Start-EKSBootstrap.ps1.";
     LocalStorage = "bootstrap.local-storage", "Local storage", FieldKind::Choice(LocalStorage::CHOICES), "unused", "raid0",
         "How the node sets up the instance's local NVMe disks.";
-    NodeConfig = "bootstrap.nodeconfig", "NodeConfig", FieldKind::Table, "", "featureGates.FastImagePull = true",
+    NodeConfig = "bootstrap.nodeconfig", "NodeConfig", FieldKind::ForeignConfig, "", "featureGates.FastImagePull = true",
         "More settings for nodeadm on AL2023. Any key below `spec` in a NodeConfig can go here.";
-    Bottlerocket = "bootstrap.bottlerocket", "Bottlerocket settings", FieldKind::Table, "", "kernel.lockdown = \"integrity\"",
+    Bottlerocket = "bootstrap.bottlerocket", "Bottlerocket settings", FieldKind::ForeignConfig, "", "kernel.lockdown = \"integrity\"",
         "More settings for Bottlerocket. Any key below `settings` can go here.";
-    ExtraParts = "bootstrap.extra-parts", "Extra cloud-init parts", FieldKind::Parts, "", "#!/bin/bash\necho first",
-        ["Your own cloud-init parts, which run before ", short(Key::Pre), ". Each starts with #cloud-config, #cloud-boothook or a shebang."];
+    ExtraParts = "bootstrap.extra-parts", "Extra cloud-init parts", FieldKind::ScriptList, "", "#!/bin/bash\necho first",
+        ["Your own cloud-init parts, which run before ", short_field_name(Key::Pre), ". Each starts with #cloud-config, #cloud-boothook or a shebang."];
     AllowUnknown = "bootstrap.allow-unknown", "Allow unknown", FieldKind::List, "", "someNewKey",
         "Names of flags and keys that nodesmith does not know yet, and should pass on without checking them.";
 
@@ -211,25 +211,25 @@ fields! {
     Post = "commands.post", "After the node joins", FieldKind::Script, "", "echo joined",
         "Runs once, after the node has registered with the cluster. It never holds up the boot.";
     EveryBoot = "commands.every-boot", "At every boot", FieldKind::Script, "", "echo booted",
-        ["Runs after ", short(Key::Pre), ", and again at each reboot. It runs before the kubelet, except after a Windows reboot."];
-    EarlierPre = "commands.earlier.pre", "Before pre", FieldKind::Parts, "", "mkdir /data",
-        ["More scripts, which run one by one before ", short(Key::Pre), ". The scripts that a preset inherits from its bases are listed here."];
-    EarlierPost = "commands.earlier.post", "Before post", FieldKind::Parts, "", "echo registered",
-        ["More scripts, which run one by one before ", short(Key::Post), ". The scripts that a preset inherits from its bases are listed here."];
-    EarlierEveryBoot = "commands.earlier.every-boot", "Before every-boot", FieldKind::Parts, "", "echo starting",
-        ["More scripts, which run one by one before ", short(Key::EveryBoot), ". The scripts that a preset inherits from its bases are listed here."];
+        ["Runs after ", short_field_name(Key::Pre), ", and again at each reboot. It runs before the kubelet, except after a Windows reboot."];
+    EarlierPre = "commands.earlier.pre", "Before pre", FieldKind::ScriptList, "", "mkdir /data",
+        ["More scripts, which run one by one before ", short_field_name(Key::Pre), ". The scripts that a preset inherits from its bases are listed here."];
+    EarlierPost = "commands.earlier.post", "Before post", FieldKind::ScriptList, "", "echo registered",
+        ["More scripts, which run one by one before ", short_field_name(Key::Post), ". The scripts that a preset inherits from its bases are listed here."];
+    EarlierEveryBoot = "commands.earlier.every-boot", "Before every-boot", FieldKind::ScriptList, "", "echo starting",
+        ["More scripts, which run one by one before ", short_field_name(Key::EveryBoot), ". The scripts that a preset inherits from its bases are listed here."];
     Plain = "commands.plain", "Plain script", FieldKind::Bool, "false", "true",
-        ["Puts ", short(Key::Pre), " into the user data exactly as typed. nodesmith then adds no log, and does not stop the node from joining if the script fails."];
+        ["Puts ", short_field_name(Key::Pre), " into the user data exactly as typed. nodesmith then adds no log, and does not stop the node from joining if the script fails."];
     OnFailure = "commands.on-failure", "On failure", FieldKind::Choice(OnFailure::CHOICES), "stop", "continue",
-        ["What happens when a command fails. A failure in ", short(Key::Post), " or ", short(Key::EveryBoot), " never blocks the join."];
+        ["What happens when a command fails. A failure in ", short_field_name(Key::Post), " or ", short_field_name(Key::EveryBoot), " never blocks the join."];
     Console = "commands.console", "Console shows", FieldKind::Choice(Console::CHOICES), "status", "line",
         "What a failed script writes to the EC2 console, which you can read even if you cannot log in to the node.";
     PreTimeout = "commands.pre-timeout", "Pre time limit", FieldKind::Text, "none; 10m for every-boot", "5m",
-        ["How long ", short(Key::Pre), " and ", short(Key::EveryBoot), " may run before they are stopped and count as failed."];
+        ["How long ", short_field_name(Key::Pre), " and ", short_field_name(Key::EveryBoot), " may run before they are stopped and count as failed."];
     PostTimeout = "commands.post-timeout", "Post time limit", FieldKind::Text, "30m to join, then none", "15m",
-        ["How long ", short(Key::Post), " waits for the node to join, and then how long it may run."];
+        ["How long ", short_field_name(Key::Post), " waits for the node to join, and then how long it may run."];
     PostWaitsFor = "commands.post-waits-for", "Post waits until", FieldKind::Choice(JoinTest::CHOICES), "registered", "ready",
-        ["The state that the node must reach before ", short(Key::Post), " runs."];
+        ["The state that the node must reach before ", short_field_name(Key::Post), " runs."];
     Env = "commands.env", "Environment", FieldKind::Env, "", "STAGE=prod",
         "Variables for all scripts. A value is text, { ssm = \"/path\" } to read a secret at boot, or { var = \"name\" } for a Terraform variable.";
 
@@ -270,7 +270,7 @@ fields! {
         "Labels as KEY=COMMAND. The command runs on the node and prints the value; `imds PATH` prints instance metadata.";
     BootLabelsEnabled = "recipes.boot-labels.enabled", "Enabled", FieldKind::Bool, "true", "false", "Switches the recipe off without removing it.";
 
-    Setup = "setup", "Set-up", FieldKind::Blocks, "", "[{ commands = [\"true\"] }]",
+    Setup = "setup", "Set-up", FieldKind::SetupBlocks, "", "[{ commands = [\"true\"] }]",
         "Blocks of packages, groups, users, sources, files, commands and services.";
 
     To = "export.to", "Target", FieldKind::Choice(Target::CHOICES), "userdata", "terraform",
@@ -287,13 +287,13 @@ fields! {
         "Terraform: where the export reads the cluster's details. Name a terraform-aws-eks module or an aws_eks_cluster in the same root module.";
     Provider = "export.terraform.provider", "Provider block", FieldKind::Bool, "true", "false",
         "Terraform: whether the export has a provider block for aws. Turn it off if your root module already has one.";
-    EksctlExtra = "export.eksctl.extra", "Other keys", FieldKind::Table, "", "efaEnabled = true",
+    EksctlExtra = "export.eksctl.extra", "Other keys", FieldKind::ForeignConfig, "", "efaEnabled = true",
         "eksctl: more keys for the node group, passed on as they are.";
-    ModuleExtra = "export.terraform-aws-eks.extra", "Other inputs", FieldKind::Table, "", "enable_monitoring = true",
+    ModuleExtra = "export.terraform-aws-eks.extra", "Other inputs", FieldKind::ForeignConfig, "", "enable_monitoring = true",
         "terraform-aws-eks: more inputs for the module. Strings are literal, so write { expr = \"var.name\" } for an expression.";
-    CloudposseExtra = "export.cloudposse.extra", "Other inputs", FieldKind::Table, "", "detailed_monitoring_enabled = true",
+    CloudposseExtra = "export.cloudposse.extra", "Other inputs", FieldKind::ForeignConfig, "", "detailed_monitoring_enabled = true",
         "cloudposse: more inputs for the module. Strings are literal, so write { expr = \"var.name\" } for an expression.";
-    KarpenterExtra = "export.karpenter.extra", "Other keys", FieldKind::Table, "", "limits.cpu = 100",
+    KarpenterExtra = "export.karpenter.extra", "Other keys", FieldKind::ForeignConfig, "", "limits.cpu = 100",
         "Karpenter: more keys for the EC2NodeClass spec. NodePool keys, such as `limits`, go to the NodePool.";
     Namespace = "export.instance-manager.namespace", "Namespace", FieldKind::Text, "instance-manager", "nodes",
         "instance-manager: the namespace of the InstanceGroup.";
@@ -303,7 +303,7 @@ fields! {
     Signals = "export.cloudformation.signals", "Wait for", FieldKind::Choice(Signals::CHOICES), "all", "min-capacity",
         "How many nodes must have joined before the stack is complete.";
     SignalCount = "export.cloudformation.signal-count", "Nodes to wait for", FieldKind::Integer(0, 100_000), "", "1",
-        ["The exact number of nodes that the stack waits for. It overrides ", short(Key::Signals), "."];
+        ["The exact number of nodes that the stack waits for. It overrides ", short_field_name(Key::Signals), "."];
     SignalTimeout = "export.cloudformation.signal-timeout", "Signal time limit", FieldKind::Text, "20m", "30m",
         "How long the stack waits for nodes, from 5m to 12h. A node that has not joined signals FAILURE two minutes before the limit.";
     MinSuccessPercent = "export.cloudformation.min-success-percent", "Must succeed, %", FieldKind::Integer(0, 100), "100", "80",
@@ -391,13 +391,13 @@ impl Key {
 
     /// Returns the field `export.TARGET.extra`, which holds keys that are copied unchecked into the
     /// export for `target`. Returns `None` if that target has no such field.
-    pub fn extra_of(target: Target) -> Option<Self> {
-        Self::holding(&KeyPath::dotted("export").key(target.id()).key("extra"))
+    pub fn extra_field_of(target: Target) -> Option<Self> {
+        Self::containing(&KeyPath::dotted("export").key(target.id()).key("extra"))
     }
 
     /// Returns the field that is at `path` or contains it. For example, `bootstrap.labels.team`
     /// gives [`Key::Labels`].
-    pub fn holding(path: &KeyPath) -> Option<Self> {
+    pub fn containing(path: &KeyPath) -> Option<Self> {
         PATHS
             .iter()
             .position(|field_path| path.starts_with(field_path))

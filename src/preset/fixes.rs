@@ -20,7 +20,7 @@ impl Document {
     /// has changed since the finding was made, or if the fix would overwrite another value.
     pub fn with_fix(&self, finding: &Finding, lineage: &Lineage) -> Option<Self> {
         let fix = finding.fix.as_deref()?;
-        let (base, path) = lineage.trace(finding.key()?);
+        let (base, path) = lineage.where_written(finding.key()?);
 
         // A preset can override a value of its base, but it cannot edit the base.
         if base.is_some() && !matches!(fix, Fix::Set { .. }) {
@@ -34,7 +34,9 @@ impl Document {
             Fix::Move(field) => fixed.move_value(&path, field)?,
             Fix::Remove => fixed.remove_value(&path)?,
             Fix::MakeTemplate => fixed.make_template(&path)?,
-            Fix::Set { field, value } => fixed.assign(&path_to_set(field, lineage)?, value).ok()?,
+            Fix::Set { field, value } => fixed
+                .apply_set_flag(&path_to_set(field, lineage)?, value)
+                .ok()?,
         }
         (fixed.to_string() != self.to_string()).then_some(fixed)
     }
@@ -107,9 +109,9 @@ impl Document {
 
         // If the value is a whole field and was not a string, it is parsed again, so that a number
         // stays a number.
-        let address = FieldAddress::holding(path).filter(|address| address.path() == *path);
+        let address = FieldAddress::containing(path).filter(|address| address.path() == *path);
         let replacement = match address {
-            Some(address) if !value.is_str() => address.kind().read(&text),
+            Some(address) if !value.is_str() => address.kind().parse_input(&text),
             _ => Item::Value(form::string(&text)),
         };
         self.put(path, replacement).then_some(())
@@ -171,7 +173,7 @@ impl Document {
         let template = hcl::typed::template_from_script(&script);
         let code = Code::Template(&template);
         // The template is parsed only to check that it is valid.
-        code.to_text().ok()?;
+        code.to_text_with_placeholders().ok()?;
         self.put(path, FieldKind::Script.item_for(&code.to_data())?)
             .then_some(())
     }
@@ -180,7 +182,7 @@ impl Document {
     fn remove_value(&mut self, path: &KeyPath) -> Option<()> {
         self.get(path)?;
         match path.segments().last()? {
-            Segment::Key(_) => self.delete_at(path),
+            Segment::Key(_) => self.delete_with_comment(path),
             Segment::Index(index) => {
                 let mut list = self.get(&path.parent())?.as_array()?.clone();
                 list.remove(*index);
@@ -194,7 +196,7 @@ impl Document {
 /// Returns the path to write in the preset's own file in order to change `field` of the merged
 /// preset. Returns `None` if `field` is inside a list that is inherited from a base.
 fn path_to_set(field: &KeyPath, lineage: &Lineage) -> Option<KeyPath> {
-    let (base, written) = lineage.trace(field);
+    let (base, written) = lineage.where_written(field);
     if base.is_none() {
         return Some(written);
     }

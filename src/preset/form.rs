@@ -16,7 +16,12 @@ impl FieldKind {
     pub fn is_multiline(self) -> bool {
         matches!(
             self,
-            Self::Args | Self::Map | Self::Env | Self::Script | Self::Parts | Self::Table
+            Self::Args
+                | Self::Map
+                | Self::Env
+                | Self::Script
+                | Self::ScriptList
+                | Self::ForeignConfig
         )
     }
 
@@ -25,7 +30,7 @@ impl FieldKind {
     ///
     /// Text that does not parse is stored as a string, so that half-typed input is kept and can be
     /// reported later.
-    pub(super) fn read(self, typed: &str) -> Item {
+    pub(super) fn parse_input(self, typed: &str) -> Item {
         if let Some(value) = self.read_as_toml(typed.trim()) {
             return Item::Value(value);
         }
@@ -50,13 +55,13 @@ impl FieldKind {
         let value = typed.parse::<Value>().ok()?;
         // `{ expr = "..." }` and `{ template = "..." }` are stored for any field but `setup`. If the
         // field takes no Terraform code, that is reported later.
-        if self != Self::Blocks && is_code(&value) {
+        if self != Self::SetupBlocks && is_code(&value) {
             return Some(value);
         }
 
         let fits = match self {
-            Self::List | Self::Args | Self::Parts | Self::Blocks => value.is_array(),
-            Self::Map | Self::Env | Self::Table => value.is_inline_table(),
+            Self::List | Self::Args | Self::ScriptList | Self::SetupBlocks => value.is_array(),
+            Self::Map | Self::Env | Self::ForeignConfig => value.is_inline_table(),
             Self::Script => value
                 .as_inline_table()
                 .is_some_and(|table| table.contains_key("file")),
@@ -75,7 +80,7 @@ impl FieldKind {
             Self::List => Some(list_of_strings(typed.split([',', ' ', '\t', '\n']))),
             // A backslash at the end of a line continues the line, as in a shell.
             Self::Args => Some(list_of_strings(typed.replace("\\\n", " ").lines())),
-            Self::Parts => {
+            Self::ScriptList => {
                 let parts: Array = typed
                     .split(NEXT_PART)
                     .map(|part| read_code(part).unwrap_or_else(|| block_string(part)))
@@ -83,8 +88,8 @@ impl FieldKind {
                 Some(toml_edit::value(parts))
             }
             Self::Map | Self::Env => self.read_entries(typed).map(toml_edit::value),
-            Self::Table => read_table(typed).map(Item::Table),
-            Self::Text | Self::Choice(_) | Self::Script | Self::Blocks => None,
+            Self::ForeignConfig => read_table(typed).map(Item::Table),
+            Self::Text | Self::Choice(_) | Self::Script | Self::SetupBlocks => None,
         }
     }
 
@@ -94,10 +99,10 @@ impl FieldKind {
         let item = match (self, data) {
             (_, Json::Null) => return None,
             (Self::Script, Json::String(text)) => Item::Value(block_string(text)),
-            (Self::Table, Json::Object(table)) if Code::in_data(data).is_none() => {
+            (Self::ForeignConfig, Json::Object(table)) if Code::in_data(data).is_none() => {
                 table_with_headers(table)
             }
-            (Self::Blocks, Json::Array(blocks)) => {
+            (Self::SetupBlocks, Json::Array(blocks)) => {
                 Item::ArrayOfTables(blocks.iter().filter_map(toml_table).collect())
             }
             // A choice is stored in its canonical spelling.
@@ -106,7 +111,7 @@ impl FieldKind {
             {
                 toml_edit::value(choices[position].id)
             }
-            (Self::Integer(..) | Self::Bool, Json::String(text)) => self.read(text),
+            (Self::Integer(..) | Self::Bool, Json::String(text)) => self.parse_input(text),
             _ => Item::Value(toml_value(data)),
         };
         Some(item)
@@ -135,8 +140,8 @@ impl FieldKind {
     }
 
     /// Converts a field's TOML value to the text that the wizard shows, such as `a, b` for
-    /// `["a", "b"]`. This is the reverse of [`Self::read`].
-    pub(super) fn show(self, item: &Item) -> String {
+    /// `["a", "b"]`. This is the reverse of [`Self::parse_input`].
+    pub(super) fn display_text(self, item: &Item) -> String {
         if let Some(code) = self.show_terraform_code(item) {
             return code;
         }
@@ -150,11 +155,11 @@ impl FieldKind {
         match (self, item) {
             (Self::List, Item::Value(Value::Array(items))) => show_comma_separated(items),
             (Self::Args, Item::Value(Value::Array(items))) => show_list(items, "\n"),
-            (Self::Parts, Item::Value(Value::Array(items))) => {
+            (Self::ScriptList, Item::Value(Value::Array(items))) => {
                 text::join(items.iter().map(show_scalar), NEXT_PART)
             }
-            (Self::Table, Item::Table(table)) => show_table(table.clone()),
-            (Self::Table, Item::Value(Value::InlineTable(table))) => {
+            (Self::ForeignConfig, Item::Table(table)) => show_table(table.clone()),
+            (Self::ForeignConfig, Item::Value(Value::InlineTable(table))) => {
                 show_table(table.clone().into_table())
             }
             (_, Item::Value(value)) => text::unix_lines(&show_scalar(value)),
@@ -180,7 +185,9 @@ impl FieldKind {
             // Of `{ template = "..." }`, only the script inside is shown. `Document::set_text` puts
             // the edited script back into that form.
             Code::Template(script) if self == Self::Script => Some(text::unix_lines(script)),
-            code if expression::is_whole_field(self, item) => Some(expression::on_one_line(code)),
+            code if expression::is_code_for_whole_field(self, item) => {
+                Some(expression::on_one_line(code))
+            }
             _ => None,
         }
     }
@@ -189,7 +196,7 @@ impl FieldKind {
     /// when parsed again, such as one with a newline, is escaped and put in triple quotes.
     fn show_entry(self, item: &Item) -> String {
         let Some(text) = item.as_str() else {
-            return Self::Text.show(item);
+            return Self::Text.display_text(item);
         };
 
         let would_be_split =
@@ -361,7 +368,7 @@ fn table_with_headers(table: &json::Table) -> Item {
     if text.starts_with('[') {
         text.insert(0, '\n');
     }
-    let mut item = FieldKind::Table.read(&text);
+    let mut item = FieldKind::ForeignConfig.parse_input(&text);
     if let Some(table) = item.as_table_mut() {
         inline_code(table);
     }

@@ -89,7 +89,7 @@ impl Document {
     /// Says whether this merged preset sets neither `os` nor `ami-mode`, and so is useful only as a
     /// base for other presets. Returns false if one of its own bases could not be read, because
     /// that base might set them.
-    pub fn is_only_a_base(&self) -> bool {
+    pub fn lacks_os_and_ami_mode(&self) -> bool {
         !self.lineage.is_broken && !self.is_set(Key::Os) && !self.is_set(Key::AmiMode)
     }
 
@@ -97,7 +97,7 @@ impl Document {
     /// node group itself. That is so if it sets neither `os` nor `ami-mode`, or if other presets
     /// extend it (`is_extended`) and it names no file to export to.
     pub fn serves_only_as_a_base(&self, is_extended: bool) -> bool {
-        self.is_only_a_base() || (is_extended && !self.has_own_destination())
+        self.lacks_os_and_ami_mode() || (is_extended && !self.has_own_destination())
     }
 
     /// Says whether the preset's own file, not counting its bases, says where its export is
@@ -109,7 +109,7 @@ impl Document {
     }
 
     fn is_set(&self, key: Key) -> bool {
-        !self.text(key).is_empty()
+        !self.field_text(key).is_empty()
     }
 
     /// Returns the non-empty strings in the list at `key`, which is `extends` or `unset`, each with
@@ -156,8 +156,8 @@ impl Document {
     }
 
     /// Returns the version of the preset format that the document is in.
-    fn format(&self) -> String {
-        let stated = self.text(Key::Format);
+    fn format_version(&self) -> String {
+        let stated = self.field_text(Key::Format);
         if stated.is_empty() {
             return UNSTATED_FORMAT.to_string();
         }
@@ -171,7 +171,7 @@ struct BaseSearch {
     layers: Vec<Layer>,
     findings: Vec<Finding>,
     /// These are the files whose bases are being looked for. The preset itself is the first.
-    trail: Vec<ExtendingFile>,
+    extends_chain: Vec<ExtendingFile>,
     /// These are the canonical paths of the bases that were reached so far.
     visited: Vec<PathBuf>,
 }
@@ -187,11 +187,11 @@ impl BaseSearch {
     /// cannot be used is reported at the `extends` item that names it.
     fn add_bases_of(&mut self, document: &Document) {
         let file = document.origin.file.as_deref();
-        self.trail.push(ExtendingFile {
+        self.extends_chain.push(ExtendingFile {
             canonical_path: file.and_then(|file| file.canonicalize().ok()),
             label: document.origin.label(),
         });
-        let is_the_preset = self.trail.len() == 1;
+        let is_the_preset = self.extends_chain.len() == 1;
 
         for (path, typed) in document.listed_texts(Key::Extends) {
             let Err(mut finding) = self.add_base(document, typed) else {
@@ -208,7 +208,7 @@ impl BaseSearch {
             self.findings.push(finding);
         }
 
-        self.trail.pop();
+        self.extends_chain.pop();
     }
 
     /// Reads the file `typed`, which is one item of the `extends` list of `extending`, and adds it
@@ -235,14 +235,14 @@ impl BaseSearch {
     /// itself, directly or not.
     fn check_for_cycle(&self, base: &Path) -> Result<(), Finding> {
         let Some(start) = self
-            .trail
+            .extends_chain
             .iter()
             .position(|file| file.canonical_path.as_deref() == Some(base))
         else {
             return Ok(());
         };
 
-        let circle = &self.trail[start..];
+        let circle = &self.extends_chain[start..];
         let labels = circle.iter().chain(circle.first()).map(|file| &file.label);
         let message = format!(
             "these presets extend each other in a circle: {}",
@@ -324,8 +324,8 @@ fn check_base_path(extending: &Origin, typed: &str, path: &Path) -> Result<(), F
 /// Fails if the preset `extending` and its `base`, which was read from `path`, state different
 /// formats.
 fn check_same_format(extending: &Document, base: &Document, path: &Path) -> Result<(), Finding> {
-    let format = extending.format();
-    let base_format = base.format();
+    let format = extending.format_version();
+    let base_format = base.format_version();
     if format != base_format {
         let message = format!(
             "this preset is in format {format} but its base {} is in format {base_format}, so their keys may not mean the same",

@@ -91,10 +91,10 @@ impl Source {
 
     /// Returns a self-contained copy of the preset, with its bases and the files that it names
     /// inlined.
-    pub fn flat(&self) -> Result<Self, Vec<Located>> {
+    pub fn self_contained_copy(&self) -> Result<Self, Vec<Located>> {
         let document = self.merged().map_err(|fault| vec![*fault])?;
         let flat = document
-            .flat()
+            .self_contained_copy()
             .map_err(|faults| locate(&faults, self, &document.lineage, &[]))?;
         Ok(Self {
             origin: self.origin.clone(),
@@ -175,7 +175,7 @@ impl ListedPreset {
             };
         };
 
-        let on_one_line = |key| document.text(key).replace('\n', " ");
+        let on_one_line = |key| document.field_text(key).replace('\n', " ");
         Self {
             origin,
             os: on_one_line(Key::Os),
@@ -220,7 +220,7 @@ fn help_for_unknown_name(wanted: &str, saved: &[(String, PathBuf)]) -> String {
 /// of saved presets.
 pub fn path_for(wanted: &str, home: &Home) -> Result<PathBuf> {
     if is_path(wanted) {
-        Ok(files::typed_path(wanted))
+        Ok(files::expand_typed_path(wanted))
     } else {
         home.presets().path(wanted)
     }

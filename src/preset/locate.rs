@@ -25,7 +25,7 @@ pub struct Located {
 impl Located {
     /// Pairs each finding with its file's name, and sorts them by file and line, with `file` first.
     /// A finding with no line is attributed to `file`, and comes before all others.
-    pub fn all(mut findings: Vec<Finding>, file: &str) -> Vec<Self> {
+    pub fn sorted_by_file_and_line(mut findings: Vec<Finding>, file: &str) -> Vec<Self> {
         findings.sort_by_key(|finding| {
             let place = finding.place()?;
             let is_in_another_file = place.file.name != file;
@@ -89,7 +89,7 @@ impl LayerFile {
         if place.file.name != self.file.name {
             return Some(place.clone());
         }
-        same_line(&self.file, place)
+        matching_line_in_saved_file(&self.file, place)
     }
 }
 
@@ -138,7 +138,7 @@ pub fn locate(
 /// `commands.pre`.
 fn trace_to_base<'a>(finding: &mut Finding, lineage: &'a Lineage) -> Option<&'a Layer> {
     if let Some(merged_key) = finding.key() {
-        let (base, written_key) = lineage.trace(merged_key);
+        let (base, written_key) = lineage.where_written(merged_key);
         finding.location.key = Some(written_key);
         return base;
     }
@@ -152,14 +152,14 @@ fn trace_to_base<'a>(finding: &mut Finding, lineage: &'a Lineage) -> Option<&'a 
 /// missing.
 pub(super) fn place_of_key(file: &Arc<SourceFile>, path: &KeyPath) -> Option<Place> {
     let parsed = toml_edit::Document::parse(file.text.as_str()).ok()?;
-    let innermost = items_toward(parsed.as_item(), path).pop()?;
+    let innermost = items_along_path(parsed.as_item(), path).pop()?;
     Some(file.at_span(innermost.span?))
 }
 
 /// Finds the line of the saved preset `file` that matches `place`, a position in the in-memory copy
 /// of that preset. The line numbers can differ, because flags such as `--set` edit the copy.
 /// Returns `None` if the saved file has no such line.
-fn same_line(file: &Arc<SourceFile>, place: &Place) -> Option<Place> {
+fn matching_line_in_saved_file(file: &Arc<SourceFile>, place: &Place) -> Option<Place> {
     let line_text = place.text();
     if place.file.text == file.text {
         let line = file.at(0).lines_below(place.line);
@@ -205,7 +205,7 @@ pub(super) struct SpannedItem<'a> {
 
 /// Returns the TOML item at each step of `path`, with its byte range in the file: for `a.b.c`, the
 /// items `a`, `a.b` and `a.b.c`. Stops at the first step that does not exist.
-pub(super) fn items_toward<'a>(root: &'a Item, path: &KeyPath) -> Vec<SpannedItem<'a>> {
+pub(super) fn items_along_path<'a>(root: &'a Item, path: &KeyPath) -> Vec<SpannedItem<'a>> {
     let mut items = Vec::new();
     let mut parent = root;
     for segment in path.segments() {
@@ -242,7 +242,7 @@ fn place_in_preset(
     file: &Arc<SourceFile>,
     source: &Source,
 ) -> Option<Place> {
-    let items = items_toward(root, finding.key()?);
+    let items = items_along_path(root, finding.key()?);
     let innermost = items.last()?.item;
 
     if let Some(place) = finding.place()
@@ -362,7 +362,7 @@ fn line_as_written(place: &Place, written: &str) -> usize {
         .split_inclusive('\n')
         .take(place.line)
         .collect();
-    let hidden_lines: usize = unknown::all(&lines_above)
+    let hidden_lines: usize = unknown::placeholders_in(&lines_above)
         .map(|unknown| unknown.expression.matches('\n').count())
         .sum();
     place.line + trimmed_lines + hidden_lines

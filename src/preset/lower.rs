@@ -28,7 +28,7 @@ use super::{
     Preset, Sizes, needs_you,
 };
 use crate::eks::{AmiMode, AmiRelease, Os, Release, ids, label};
-use crate::finding::{Finding, Fix, KeyPath, Remedy, Rule, invalid, message, one_of};
+use crate::finding::{Finding, Fix, KeyPath, Remedy, Rule, invalid_value_error, message, one_of};
 use crate::syntax::{hcl, text, unknown};
 use crate::system::files;
 use crate::system::files::FileReach;
@@ -39,7 +39,7 @@ pub fn lower(document: &Document) -> (Preset, Vec<Finding>) {
     let document = &*document.merged();
 
     // Terraform code is replaced by placeholder words first, so that the reader sees only text.
-    let resolved = terraform::resolve(document);
+    let resolved = terraform::replace_code_with_placeholders(document);
     let mut reader = reader_for(&resolved.document, resolved.values);
     reader.findings.extend(resolved.findings);
     report_faults_of_bases(&mut reader, document);
@@ -61,7 +61,7 @@ pub fn lower(document: &Document) -> (Preset, Vec<Finding>) {
 
     fill_in_missing_sizes(&mut preset, &reader);
     terraform::explain_misplaced_code(document, &mut reader.findings);
-    preset.given_fields = reader.given;
+    preset.given_fields = reader.given_fields;
     (preset, reader.findings)
 }
 
@@ -70,7 +70,9 @@ pub fn lower(document: &Document) -> (Preset, Vec<Finding>) {
 fn reader_for(document: &Document, terraform: TerraformValues) -> FieldReader<'_> {
     let mut reader = FieldReader::new(document);
     // A number or an address that Terraform gives was removed from the document, but counts as set.
-    reader.given.extend(terraform.stand_ins.keys());
+    reader
+        .given_fields
+        .extend(terraform.placeholders_by_field.keys());
     reader.terraform = Arc::new(terraform);
     reader
 }
@@ -118,7 +120,7 @@ fn add_setup_blocks(reader: &mut FieldReader, preset: &mut Preset) {
     let mut blocks = setup::lower(reader, os);
     // The guard is bash's `pipefail`, and matters only if a failed command stops the stage.
     if os != Os::Windows && preset.commands.stops_on_failure() {
-        setup::guard_piped_downloads(&mut blocks);
+        setup::set_pipefail_on_piped_downloads(&mut blocks);
     }
     preset.setup.extend(blocks);
     recipes::trust_before_calling_aws(preset);
@@ -146,7 +148,7 @@ fn required_choice<T: std::str::FromStr<Err = Finding>>(
         && let FieldKind::Choice(choices) = key.kind()
     {
         let finding = Finding::error(Rule::MissingValue, message!["every preset needs ", key])
-            .help(Remedy::ChooseAtTheTop(choices));
+            .help(Remedy::ChooseTopLevelValue(choices));
         reader.findings.push(finding.at_key(key));
     }
     reader.choice(key)
@@ -162,15 +164,15 @@ fn cluster(reader: &mut FieldReader) -> Cluster {
         certificate_authority: reader.id(Key::CertificateAuthority, ids::certificate_authority),
         service_cidr: reader.parse_value(Key::ServiceCidr, ids::service_cidr),
         ip_family: reader.choice(Key::IpFamily),
-        vpc_id: reader.id(Key::VpcId, ids::resource("vpc")),
-        security_group: reader.id(Key::ClusterSecurityGroup, ids::resource("sg")),
+        vpc_id: reader.id(Key::VpcId, ids::resource_id_checker("vpc")),
+        security_group: reader.id(Key::ClusterSecurityGroup, ids::resource_id_checker("sg")),
     }
 }
 
 /// Reads the `group` table.
 fn group(reader: &mut FieldReader, os: Os, preset_name: &str) -> GroupOptions {
     GroupOptions {
-        ami_id: reader.id(Key::AmiId, ids::resource("ami")),
+        ami_id: reader.id(Key::AmiId, ids::resource_id_checker("ami")),
         ami_release: reader.parse_value(Key::AmiRelease, |typed| AmiRelease::parse(typed, os)),
         release: release(reader, os),
         variant: reader.choice(Key::Variant),
@@ -181,8 +183,8 @@ fn group(reader: &mut FieldReader, os: Os, preset_name: &str) -> GroupOptions {
         instance_types: reader.ids(Key::InstanceTypes, ids::instance_type),
         capacity_type: reader.choice(Key::CapacityType).unwrap_or_default(),
         sizes: sizes(reader),
-        subnets: reader.ids(Key::Subnets, ids::resource("subnet")),
-        security_groups: reader.ids(Key::SecurityGroups, ids::resource("sg")),
+        subnets: reader.ids(Key::Subnets, ids::resource_id_checker("subnet")),
+        security_groups: reader.ids(Key::SecurityGroups, ids::resource_id_checker("sg")),
         private_networking: reader.boolean(Key::PrivateNetworking).unwrap_or(true),
         role: reader.id(Key::Role, ids::role),
         policies: reader.list(Key::Policies, ids::policy),
@@ -204,7 +206,7 @@ fn tag_value(key: &str, item: &toml_edit::Item) -> Result<String, Finding> {
     // `tags = { expr = "var.tags" }` arrives as one entry whose key is a placeholder for the whole
     // map. Only Terraform knows those tags, so they cannot be checked.
     if !hcl::is_a_whole_collection(key) {
-        ids::tag(key, &value)?;
+        ids::check_ec2_tag(key, &value)?;
     }
     Ok(value)
 }
@@ -281,7 +283,7 @@ fn check_order_of_sizes(reader: &mut FieldReader, &Sizes { min, desired, max }: 
     // The order cannot be checked if a size is Terraform code, such as `{ expr = "var.max" }`.
     let are_all_known = [Key::MinSize, Key::DesiredSize, Key::MaxSize]
         .iter()
-        .all(|key| reader.terraform.stand_in(*key).is_none());
+        .all(|key| reader.terraform.placeholder_for(*key).is_none());
     if are_all_known && (min > desired || desired > max) {
         let message = format!(
             "the sizes are out of order (minimum {min}, desired {desired}, maximum {max}), so AWS would refuse the group"
@@ -306,9 +308,9 @@ fn fill_in_missing_sizes(preset: &mut Preset, reader: &FieldReader) {
     let terraform = Arc::make_mut(&mut preset.terraform);
     // A size that is Terraform code is not in `group.sizes`. This map holds a placeholder word for
     // its expression instead, which the export turns back into the code.
-    let stand_ins = &mut terraform.stand_ins;
+    let stand_ins = &mut terraform.placeholders_by_field;
 
-    if !reader.given.contains(&Key::DesiredSize) {
+    if !reader.given_fields.contains(&Key::DesiredSize) {
         if let Some(min) = stand_ins.get(&Key::MinSize) {
             stand_ins.insert(Key::DesiredSize, min.clone());
         } else if stand_ins.contains_key(&Key::MaxSize) {
@@ -317,12 +319,12 @@ fn fill_in_missing_sizes(preset: &mut Preset, reader: &FieldReader) {
     }
 
     // AWS refuses a maximum of 0.
-    if !reader.given.contains(&Key::MaxSize)
+    if !reader.given_fields.contains(&Key::MaxSize)
         && let Some(placeholder) = stand_ins.get(&Key::DesiredSize)
         && let Some(desired) = unknown::sole_placeholder(placeholder)
     {
         let expression = format!("max({}, 1)", desired.expression);
-        let max = unknown::word(unknown::Until::Deploy, &expression);
+        let max = unknown::placeholder(unknown::Until::Deploy, &expression);
         stand_ins.insert(Key::MaxSize, max.clone());
         // The export replaces only the placeholder words that are registered here.
         terraform.expressions.add(&max);
@@ -367,8 +369,8 @@ fn read_destination(reader: &mut FieldReader) -> Option<Destination> {
 
     match (output, into) {
         (None, None) => None,
-        (Some(file), None) => Some(Destination::Whole(file)),
-        (None, Some(file)) => Some(Destination::Into { file, group }),
+        (Some(file), None) => Some(Destination::WholeFile(file)),
+        (None, Some(file)) => Some(Destination::GroupInFile { file, group }),
         (Some(_), Some(_)) => {
             let message = message![
                 Key::Output,
@@ -408,15 +410,15 @@ fn destination_path(typed: &str, origin: &Origin) -> Result<PathBuf, Finding> {
 
 /// Reads the `export` table.
 fn export(reader: &mut FieldReader) -> ExportOptions {
-    let to = reader.choice(Key::To).unwrap_or_default();
+    let target = reader.choice(Key::To).unwrap_or_default();
     // `export.TARGET.extra` may be pasted from a manifest with its outer `spec` key.
-    let extra = Key::extra_of(to).map(|key| reader.table(key, "spec"));
+    let extra = Key::extra_field_of(target).map(|key| reader.table(key, "spec"));
     ExportOptions {
-        to,
+        target,
         extra: extra.filter(|(_, table)| !table.is_empty()),
         has_provider: reader.boolean(Key::Provider).unwrap_or(true),
         destination: read_destination(reader),
-        fragment: reader.boolean(Key::Fragment).unwrap_or(false),
+        is_fragment: reader.boolean(Key::Fragment).unwrap_or(false),
         cluster_address: reader.parse_value(Key::ClusterModule, cluster_address),
         namespace: reader.parse_value(Key::Namespace, namespace),
         stack: stack::lower(reader),
@@ -431,7 +433,11 @@ fn cluster_address(typed: &str) -> Result<String, Finding> {
         .any(|prefix| typed.strip_prefix(prefix).is_some_and(hcl::is_name));
     if !is_valid {
         let help = "write it as module.eks, aws_eks_cluster.this or data.aws_eks_cluster.this";
-        return Err(invalid(typed, "the Terraform address of a cluster", help));
+        return Err(invalid_value_error(
+            typed,
+            "the Terraform address of a cluster",
+            help,
+        ));
     }
     Ok(typed.to_owned())
 }
@@ -441,7 +447,11 @@ fn namespace(typed: &str) -> Result<String, Finding> {
     // A namespace is one part of a DNS name, and so has no dots.
     if !label::is_subdomain(typed) || typed.contains('.') {
         let help = "use lower-case letters, digits and `-`";
-        return Err(invalid(typed, "a valid Kubernetes namespace", help));
+        return Err(invalid_value_error(
+            typed,
+            "a valid Kubernetes namespace",
+            help,
+        ));
     }
     Ok(typed.to_owned())
 }

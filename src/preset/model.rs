@@ -115,7 +115,7 @@ pub struct BootstrapSettings {
     pub recipe_settings: Vec<RecipeSetting>,
     /// Is set on Windows if a `pre` command writes kubelet flags to a file, which the bootstrap
     /// call must read. The path is the preset field that needs this, such as the boot labels.
-    pub computed_flags: Option<KeyPath>,
+    pub field_needing_boot_time_flags: Option<KeyPath>,
     pub extra_parts: Vec<ExtraPart>,
     pub allow_unknown: Vec<String>,
 }
@@ -159,7 +159,7 @@ pub struct Commands {
     pub post_waits_for: JoinTest,
     pub env: BTreeMap<String, EnvValue>,
     /// These variables are set for the bootstrap and the join test, as well as for the stages.
-    pub shared_env: BTreeMap<String, String>,
+    pub proxy_and_ca_env: BTreeMap<String, String>,
     /// On Windows, each PowerShell process runs this script first, so that it uses the proxy.
     pub proxy_script: Option<String>,
 }
@@ -189,16 +189,16 @@ impl StageScript {
 pub enum EnvValue {
     Text(String),
     /// The value comes from the Terraform variable of this name.
-    Variable(String),
+    ToolVariable(String),
     /// The value is read at boot from the SSM parameter of this name.
-    Parameter(String),
+    SsmParameter(String),
 }
 
 #[derive(Clone, Debug)]
 pub struct ExportOptions {
-    pub to: Target,
+    pub target: Target,
     pub destination: Option<Destination>,
-    pub fragment: bool,
+    pub is_fragment: bool,
     /// This is the cluster's address in the same Terraform root module, such as `module.eks` or
     /// `aws_eks_cluster.this`.
     pub cluster_address: Option<String>,
@@ -214,9 +214,9 @@ pub struct ExportOptions {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Destination {
     /// nodesmith writes the whole file.
-    Whole(PathBuf),
+    WholeFile(PathBuf),
     /// nodesmith updates one node group in an existing file of the user's.
-    Into {
+    GroupInFile {
         file: PathBuf,
         group: Option<String>,
     },
@@ -226,7 +226,7 @@ impl Destination {
     /// Returns the file that the export is written to, whether whole or into one of its node
     /// groups.
     pub fn file(&self) -> &PathBuf {
-        let (Self::Whole(file) | Self::Into { file, .. }) = self;
+        let (Self::WholeFile(file) | Self::GroupInFile { file, .. }) = self;
         file
     }
 }
@@ -234,8 +234,8 @@ impl Destination {
 impl ExportOptions {
     /// Says whether the export updates one node group in an existing file of the user's
     /// (`export.into`).
-    pub fn is_into_a_file(&self) -> bool {
-        matches!(self.destination, Some(Destination::Into { .. }))
+    pub fn updates_group_in_existing_file(&self) -> bool {
+        matches!(self.destination, Some(Destination::GroupInFile { .. }))
     }
 
     /// Returns the Terraform address of the cluster if it is a module call, such as `module.eks`.
@@ -247,8 +247,8 @@ impl ExportOptions {
     }
 
     /// Says whether the export makes a node group, and not only user data or keys to paste.
-    pub fn has_group(&self) -> bool {
-        !self.to.is_raw() && !self.fragment
+    pub fn makes_a_node_group(&self) -> bool {
+        !self.target.is_raw_user_data() && !self.is_fragment
     }
 }
 
@@ -276,29 +276,29 @@ pub struct StackOptions {
 /// A right is an IAM permission that the node needs, to read an SSM parameter or an S3 object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Right<'a> {
-    Parameter(&'a str),
-    Object(&'a str),
+    ReadSsmParameter(&'a str),
+    ReadS3Object(&'a str),
 }
 
 impl Right<'_> {
     /// Returns the IAM action that grants this permission.
     pub fn action(self) -> &'static str {
         match self {
-            Self::Parameter(_) => "ssm:GetParameter",
-            Self::Object(_) => "s3:GetObject",
+            Self::ReadSsmParameter(_) => "ssm:GetParameter",
+            Self::ReadS3Object(_) => "s3:GetObject",
         }
     }
 
     /// Returns the ARN of the SSM parameter or S3 object, for the `Resource` of an IAM policy.
     pub fn arn(self, partition: &str) -> String {
         match self {
-            Self::Parameter(name) => {
+            Self::ReadSsmParameter(name) => {
                 format!(
                     "arn:{partition}:ssm:*:*:parameter/{}",
                     name.trim_start_matches('/')
                 )
             }
-            Self::Object(object) => format!("arn:{partition}:s3:::{object}"),
+            Self::ReadS3Object(object) => format!("arn:{partition}:s3:::{object}"),
         }
     }
 }
@@ -334,7 +334,7 @@ impl Stage {
 
     /// Returns the stage whose script field is at `path` or contains it, such as `Pre` for
     /// `commands.pre`.
-    pub fn holding(path: &KeyPath) -> Option<Self> {
+    pub fn containing(path: &KeyPath) -> Option<Self> {
         Self::ALL
             .iter()
             .copied()
@@ -385,7 +385,7 @@ impl Commands {
     }
 
     /// Returns how many seconds the `post` stage waits for the node to join.
-    pub fn join_limit(&self) -> u32 {
+    pub fn join_timeout_seconds(&self) -> u32 {
         self.post_timeout.unwrap_or(Self::JOIN_LIMIT)
     }
 }
@@ -408,7 +408,7 @@ impl GroupOptions {
 
     /// Returns the details of each of the group's instance types. Types that are missing from
     /// nodesmith's table are skipped.
-    pub fn instances(&self) -> impl Iterator<Item = InstanceType> {
+    pub fn known_instance_types(&self) -> impl Iterator<Item = InstanceType> {
         self.instance_types
             .iter()
             .filter_map(|name| InstanceType::named(name))
@@ -421,31 +421,36 @@ impl Preset {
     }
 
     /// Says whether the preset has any script or set-up block to run at this stage.
-    pub fn runs(&self, stage: Stage) -> bool {
+    pub fn has_work_in_stage(&self, stage: Stage) -> bool {
         self.commands.scripts_of(stage).next().is_some() || self.blocks(stage).next().is_some()
     }
 
     pub fn runs_anything(&self) -> bool {
-        Stage::ALL.iter().any(|stage| self.runs(*stage))
+        Stage::ALL
+            .iter()
+            .any(|stage| self.has_work_in_stage(*stage))
     }
 
     /// Returns the IAM permissions that the node needs to read the preset's SSM parameters and S3
     /// objects, each with the path of the preset value that needs it.
-    pub fn rights(&self) -> Vec<(KeyPath, Right<'_>)> {
+    pub fn needed_iam_permissions(&self) -> Vec<(KeyPath, Right<'_>)> {
         let mut rights = Vec::new();
 
         // The variables are read only if there is something to run.
         for (name, value) in &self.commands.env {
-            if let EnvValue::Parameter(parameter) = value
+            if let EnvValue::SsmParameter(parameter) = value
                 && self.runs_anything()
             {
-                rights.push((Key::Env.path().key(name), Right::Parameter(parameter)));
+                rights.push((
+                    Key::Env.path().key(name),
+                    Right::ReadSsmParameter(parameter),
+                ));
             }
         }
 
         for element in self.setup.iter().flat_map(|block| &block.elements) {
-            if let Some(Download::S3(object)) = element.work.download() {
-                rights.push((element.source.clone(), Right::Object(object)));
+            if let Some(Download::S3(object)) = element.step.download() {
+                rights.push((element.source.clone(), Right::ReadS3Object(object)));
             }
         }
         rights
@@ -467,35 +472,39 @@ impl Preset {
         };
         // The id of a Core release is just its year: `2022`, as against `2022-full`.
         let is_windows_core = release.os() == Os::Windows && release.id() == release.number();
-        is_windows_core && image.pinned.is_none()
+        is_windows_core && image.pinned_build.is_none()
     }
 
     /// Describes the AMI that the nodes run. If the preset sets no architecture or variant, they
     /// are inferred from its instance types.
     pub fn image(&self) -> Image {
         let group = &self.group;
-        let architecture = group
-            .architecture
-            .or_else(|| group.instances().find_map(|instance| instance.architecture));
+        let architecture = group.architecture.or_else(|| {
+            group
+                .known_instance_types()
+                .find_map(|instance| instance.architecture)
+        });
         let default_release = Release::default_for(self.os, self.cluster.kubernetes);
         let image = Image {
             os: self.os,
             architecture: architecture.unwrap_or(Architecture::X86),
             variant: group.variant.unwrap_or(Variant::Standard),
             release: group.release.or(default_release),
-            pinned: group.ami_release.clone(),
+            pinned_build: group.ami_release.clone(),
         };
 
         // An instance type with an accelerator gets the AMI with its drivers, if there is such an
         // AMI.
         if group.variant.is_none()
-            && let Some(variant) = group.instances().find_map(|instance| instance.accelerator)
+            && let Some(variant) = group
+                .known_instance_types()
+                .find_map(|instance| instance.accelerator)
         {
             let with_drivers = Image {
                 variant,
                 ..image.clone()
             };
-            if with_drivers.exists() {
+            if with_drivers.is_published() {
                 return with_drivers;
             }
         }

@@ -16,7 +16,11 @@ pub fn errors_for_comments(document: &Document, preset: &Preset) -> Vec<Finding>
     let mut reasons_in_scripts = HashSet::new();
     for script in &preset.commands.scripts {
         for (offset, reason) in comments_in(&script.text) {
-            findings.push(error_for_comment(reason).in_value(&script.source, &script.text, offset));
+            findings.push(error_for_comment(reason).at_line_in_value(
+                &script.source,
+                &script.text,
+                offset,
+            ));
             reasons_in_scripts.insert(reason);
         }
     }

@@ -76,15 +76,15 @@ impl Document {
     pub fn is_off(&self, setup_item: SetupItem) -> bool {
         let switch = setup_item.off_switch();
         let value_when_off = setup_item.switch_value_when_off();
-        form::read_bool(&self.text(switch)) == Some(value_when_off)
+        form::read_bool(&self.field_text(switch)) == Some(value_when_off)
     }
 
     /// Makes sure that a recipe, set-up block or block element exists as a TOML table, creating it
     /// if needed. Returns false if that would leave a gap in its list, as `setup[5]` would in a
     /// list of two.
-    pub fn add_setup_item(&mut self, setup_item: SetupItem) -> bool {
+    pub fn ensure_table_for_setup_item(&mut self, setup_item: SetupItem) -> bool {
         if let SetupItem::Element { block, .. } = setup_item {
-            self.add_setup_item(SetupItem::Block(block));
+            self.ensure_table_for_setup_item(SetupItem::Block(block));
         }
 
         let path = setup_item.path();
@@ -92,7 +92,7 @@ impl Document {
             // A plain string is expanded, so that more keys can be set: `"jq"` becomes
             // `{ name = "jq" }`.
             Some(Item::Value(bare @ Value::String(_))) => {
-                let main_attribute = setup_item.main_address().field().path;
+                let main_attribute = setup_item.main_field_address().field().path;
                 let table =
                     InlineTable::from_iter([(main_attribute, bare.clone().decorated(" ", " "))]);
                 self.put(&path, toml_edit::value(table))
@@ -130,7 +130,7 @@ impl Document {
     /// removed too.
     pub fn delete_setup_item(&mut self, setup_item: SetupItem) {
         let Some((list, index)) = list_and_index(setup_item) else {
-            self.delete_at(&setup_item.path());
+            self.delete_with_comment(&setup_item.path());
             return;
         };
 
@@ -146,21 +146,21 @@ impl Document {
         }
 
         if self.list_length(&list) == 0 {
-            self.remove(&list);
+            self.remove_keeping_comment(&list);
         }
     }
 
     /// Moves a recipe, set-up block or block element by swapping it with the one `by` positions
     /// later in its list, or earlier if `by` is negative. Returns the item at its new position, or
     /// `None` if the list has no such position.
-    pub fn shift(&mut self, setup_item: SetupItem, by: isize) -> Option<SetupItem> {
+    pub fn move_setup_item(&mut self, setup_item: SetupItem, by: isize) -> Option<SetupItem> {
         let Some((list, index)) = list_and_index(setup_item) else {
-            return self.shift_recipe(setup_item, by);
+            return self.move_recipe(setup_item, by);
         };
         let new_index = shifted_index(index, by, self.list_length(&list))?;
 
         swap_items(self.get_mut(&list)?, index, new_index)?;
-        print_in_order(self.get_mut(&Key::Setup.path())?);
+        renumber_table_positions(self.get_mut(&Key::Setup.path())?);
 
         match setup_item {
             SetupItem::Element { block, kind, .. } => Some(SetupItem::Element {
@@ -173,7 +173,7 @@ impl Document {
     }
 
     /// Swaps a recipe with the one `by` positions away, or returns `None` if there is none there.
-    fn shift_recipe(&mut self, moved: SetupItem, by: isize) -> Option<SetupItem> {
+    fn move_recipe(&mut self, moved: SetupItem, by: isize) -> Option<SetupItem> {
         let mut order = self.recipes();
         let index = order
             .iter()
@@ -188,7 +188,7 @@ impl Document {
             let table = tables.remove(recipe.id())?;
             tables.insert(recipe.id(), table);
         }
-        print_in_order(recipes);
+        renumber_table_positions(recipes);
         Some(moved)
     }
 }
@@ -234,7 +234,7 @@ fn swap_items(list: &mut Item, first: usize, second: usize) -> Option<()> {
 /// Makes the tables in `item` print in their current order, starting where the first of them was in
 /// the file. toml_edit otherwise prints each table at its original position, which would undo a
 /// reordering.
-fn print_in_order(item: &mut Item) {
+fn renumber_table_positions(item: &mut Item) {
     let mut positions = Vec::new();
     for_each_table(item, &mut |table| positions.extend(table.position()));
 
@@ -272,19 +272,19 @@ mod tests {
         )
         .unwrap();
         assert_eq!(
-            document.shift(SetupItem::Block(0), 1),
+            document.move_setup_item(SetupItem::Block(0), 1),
             Some(SetupItem::Block(1))
         );
         assert_eq!(
             document.to_string(),
             format!("os = 'al2'\n{second}{first}\n[export]\n")
         );
-        assert_eq!(document.shift(SetupItem::Block(1), 1), None);
+        assert_eq!(document.move_setup_item(SetupItem::Block(1), 1), None);
 
         // After the swap, block 0 has the packages. Move "git" ahead of "jq", and give it a
         // version, which expands it from a string to a table.
         let git = document
-            .shift(
+            .move_setup_item(
                 SetupItem::Element {
                     block: 0,
                     kind: ElementKind::Packages,
@@ -299,13 +299,13 @@ mod tests {
             "{document}"
         );
         assert_eq!(
-            document.text(
+            document.field_text(
                 SetupItem::Element {
                     block: 0,
                     kind: ElementKind::Packages,
                     index: 1
                 }
-                .main_address()
+                .main_field_address()
             ),
             "jq"
         );

@@ -12,7 +12,7 @@ use super::lower::terraform::refuse_placeholders;
 use super::suggestion::Suggestion;
 use super::{Document, FieldAddress, FieldKind, Key, form};
 use crate::eks::ids;
-use crate::finding::{Finding, KeyPath, Remedy, Rule, invalid, message, one_of, typed};
+use crate::finding::{Finding, KeyPath, Remedy, Rule, invalid_value_error, message, one_of, typed};
 use crate::syntax::json::{self, Table};
 use crate::syntax::shell::{self, Backslash};
 use crate::syntax::{encoding, text, toml};
@@ -32,7 +32,7 @@ pub(super) struct FieldReader<'a> {
     pub document: &'a Document,
     pub findings: Vec<Finding>,
     /// These are the fields from which a valid value has been read.
-    pub given: BTreeSet<Key>,
+    pub given_fields: BTreeSet<Key>,
     /// The document's texts may have placeholders for these values.
     pub terraform: Arc<TerraformValues>,
 }
@@ -43,7 +43,7 @@ impl<'a> FieldReader<'a> {
         let mut reader = Self {
             document,
             findings: Vec::new(),
-            given: BTreeSet::new(),
+            given_fields: BTreeSet::new(),
             terraform: Arc::default(),
         };
         reader.check_keys(document.root(), &KeyPath::default());
@@ -55,7 +55,7 @@ impl<'a> FieldReader<'a> {
     fn check_keys(&mut self, table: &dyn TableLike, path: &KeyPath) {
         for (name, item) in table.iter() {
             let path = path.key(name);
-            if Key::holding(&path).is_some() {
+            if Key::containing(&path).is_some() {
                 continue;
             }
 
@@ -86,8 +86,8 @@ impl<'a> FieldReader<'a> {
                 | FieldKind::Args
                 | FieldKind::Map
                 | FieldKind::Env
-                | FieldKind::Parts,
-            ) => Some(Cow::Owned(address.kind().read(text))),
+                | FieldKind::ScriptList,
+            ) => Some(Cow::Owned(address.kind().parse_input(text))),
             _ => Some(Cow::Borrowed(item)),
         }
     }
@@ -102,7 +102,7 @@ impl<'a> FieldReader<'a> {
     pub fn keep_or_report<T>(&mut self, path: &KeyPath, read: Result<T, Finding>) -> Option<T> {
         match read {
             Ok(value) => {
-                self.given.extend(Key::holding(path));
+                self.given_fields.extend(Key::containing(path));
                 Some(value)
             }
             Err(finding) => {
@@ -164,7 +164,11 @@ impl<'a> FieldReader<'a> {
             Ok(number) if (least..=most).contains(&number) => Ok(number),
             _ => {
                 let expected = format!("a whole number from {least} to {most}");
-                Err(invalid(typed, &expected, help_with_example(address)))
+                Err(invalid_value_error(
+                    typed,
+                    &expected,
+                    help_with_example(address),
+                ))
             }
         })
     }
@@ -174,8 +178,9 @@ impl<'a> FieldReader<'a> {
     pub fn boolean(&mut self, address: impl Into<FieldAddress>) -> Option<bool> {
         let address = address.into();
         self.parse_value(address, |typed| {
-            form::read_bool(typed)
-                .ok_or_else(|| invalid(typed, "true or false", help_with_example(address)))
+            form::read_bool(typed).ok_or_else(|| {
+                invalid_value_error(typed, "true or false", help_with_example(address))
+            })
         })
     }
 
@@ -382,7 +387,7 @@ fn check_id(
     terraform: &TerraformValues,
     check: impl Fn(&str) -> ids::Checked,
 ) -> ids::Checked {
-    if !terraform.expressions.are_in(typed) {
+    if !terraform.expressions.any_occurs_in(typed) {
         return check(typed);
     }
 

@@ -52,22 +52,22 @@ fn add_field(root: &mut Table, key: Key) {
 fn schema_of_field(key: Key) -> Value {
     let mut schema = schema_of_kind(key.kind());
     // The schema of a `Table` accepts any object, and so accepts Terraform code already.
-    if !key.allows_terraform_code() || key.kind() == FieldKind::Table {
+    if !key.allows_terraform_code() || key.kind() == FieldKind::ForeignConfig {
         return schema;
     }
 
     // `items` describes the items of a list, and `additionalProperties` the values of a map.
     for keyword in ["items", "additionalProperties"] {
         if let Some(inner) = schema.get_mut(keyword) {
-            *inner = or_code(inner.take());
+            *inner = allowing_terraform_code(inner.take());
         }
     }
-    or_code(schema)
+    allowing_terraform_code(schema)
 }
 
 /// Returns a schema that accepts what `schema` does, and also `{ expr = "..." }` and
 /// `{ template = "..." }`.
-fn or_code(schema: Value) -> Value {
+fn allowing_terraform_code(schema: Value) -> Value {
     json!({"anyOf": [schema, object_with_one_key(EXPR), object_with_one_key(TEMPLATE)]})
 }
 
@@ -120,8 +120,8 @@ fn schema_of_kind(kind: FieldKind) -> Value {
             })
         }
         FieldKind::Script => script,
-        FieldKind::Parts => json!({"type": "array", "items": script}),
-        FieldKind::Blocks => {
+        FieldKind::ScriptList => json!({"type": "array", "items": script}),
+        FieldKind::SetupBlocks => {
             let mut block = schema_of_table(BLOCK);
             for element_kind in ElementKind::ALL {
                 block["properties"][element_kind.id()] = json!({
@@ -131,6 +131,6 @@ fn schema_of_kind(kind: FieldKind) -> Value {
             }
             json!({"type": "array", "items": block})
         }
-        FieldKind::Table => json!({"type": ["object", "string"]}),
+        FieldKind::ForeignConfig => json!({"type": ["object", "string"]}),
     }
 }

@@ -15,13 +15,13 @@ pub struct SetupBlock {
     /// The elements are in the order in which they run.
     pub elements: Vec<Element>,
     /// If this is set, the block runs in a script of its own, before `commands.env` is read.
-    pub precedes_variables: bool,
+    pub runs_before_commands_env: bool,
 }
 
 #[derive(Clone, Debug)]
 pub struct Element {
     pub source: KeyPath,
-    pub work: Work,
+    pub step: Work,
 }
 
 /// One step that a set-up block performs on the node, such as installing a package.
@@ -34,7 +34,7 @@ pub enum Work {
     },
     User(User),
     /// An archive is downloaded and unpacked into the folder `path`.
-    Source {
+    Archive {
         path: String,
         from: Download,
     },
@@ -112,7 +112,7 @@ pub struct SetupCommand {
     /// download does.
     pub needs_pipefail: bool,
     /// The block pauses for this many seconds after the command.
-    pub wait: Option<u32>,
+    pub seconds_to_wait_after: Option<u32>,
 }
 
 #[derive(Clone, Debug)]
@@ -129,22 +129,22 @@ pub struct Service {
 impl Work {
     /// Returns the name or path that a service can list in `restart-on`, to restart when this step
     /// changes something. Returns `None` for steps that cannot trigger a restart.
-    pub fn handle(&self) -> Option<&str> {
+    pub fn restart_trigger_name(&self) -> Option<&str> {
         match self {
             Self::Package(Package { name, .. }) => Some(name),
-            Self::Source { path, .. } | Self::File(SetupFile { path, .. }) => Some(path),
+            Self::Archive { path, .. } | Self::File(SetupFile { path, .. }) => Some(path),
             Self::Command(command) => command.name.as_deref(),
             Self::Group { .. } | Self::User(_) | Self::Service(_) => None,
         }
     }
 
     /// Returns the sort key that orders the steps of a set-up block by kind, as cfn-init does.
-    pub fn rank(&self) -> u8 {
+    pub fn order_in_block(&self) -> u8 {
         match self {
             Self::Package(_) => 0,
             Self::Group { .. } => 1,
             Self::User(_) => 2,
-            Self::Source { .. } => 3,
+            Self::Archive { .. } => 3,
             Self::File(_) => 4,
             Self::Command(_) => 5,
             Self::Service(_) => 6,
@@ -157,7 +157,7 @@ impl Work {
             Self::Package(_) => "package",
             Self::Group { .. } => "group",
             Self::User(_) => "user",
-            Self::Source { .. } => "source",
+            Self::Archive { .. } => "source",
             Self::File(_) => "file",
             Self::Command(_) => "command",
             Self::Service(_) => "service",
@@ -176,7 +176,7 @@ impl Work {
     /// Returns the URL or S3 object that this step downloads an archive or a file from, if any.
     pub fn download(&self) -> Option<&Download> {
         match self {
-            Self::Source { from, .. }
+            Self::Archive { from, .. }
             | Self::File(SetupFile {
                 content: FileContent::Download(from),
                 ..
@@ -226,19 +226,19 @@ impl Download {
 impl SetupBlock {
     /// Returns the block's steps, such as installing a package or writing a file, in the order in
     /// which they run.
-    pub fn works(&self) -> impl Iterator<Item = &Work> {
-        self.elements.iter().map(|element| &element.work)
+    pub fn steps(&self) -> impl Iterator<Item = &Work> {
+        self.elements.iter().map(|element| &element.step)
     }
 
     /// Returns the indices in `self.elements` of the services whose `restart-on` lists the step
     /// `work`.
-    pub fn restarted_by(&self, work: &Work) -> Vec<usize> {
-        let Some(handle) = work.handle() else {
+    pub fn services_restarted_by(&self, work: &Work) -> Vec<usize> {
+        let Some(handle) = work.restart_trigger_name() else {
             return Vec::new();
         };
 
         let mut positions = Vec::new();
-        for (position, other) in self.works().enumerate() {
+        for (position, other) in self.steps().enumerate() {
             if let Work::Service(service) = other
                 && service.restart_on.iter().any(|trigger| trigger == handle)
             {

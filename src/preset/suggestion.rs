@@ -6,9 +6,9 @@ use crate::syntax::spelling;
 
 pub enum Suggestion {
     /// The key is a misspelling of this key of the same table.
-    Sibling(&'static str),
+    KeyInSameTable(&'static str),
     /// The key has the name of this field, or nearly so, but the field is in another table.
-    Elsewhere(Key),
+    FieldInOtherTable(Key),
 }
 
 impl Suggestion {
@@ -18,21 +18,21 @@ impl Suggestion {
     pub fn for_key(unknown: &KeyPath) -> Option<Self> {
         let name = unknown.last_key();
         if let Some(key) = field_named(name) {
-            return Some(Self::Elsewhere(key));
+            return Some(Self::FieldInOtherTable(key));
         }
         if let Some(sibling) = spelling::nearest(name, keys_in(&unknown.parent())) {
-            return Some(Self::Sibling(sibling));
+            return Some(Self::KeyInSameTable(sibling));
         }
 
         let nearest = spelling::nearest(name, Key::ALL.iter().copied().map(last_key))?;
-        field_named(nearest).map(Self::Elsewhere)
+        field_named(nearest).map(Self::FieldInOtherTable)
     }
 
     /// Returns the advice to show: "did you mean …?", or the table that the key belongs in.
     pub fn help(&self) -> Message {
         match self {
-            Self::Sibling(name) => did_you_mean(name),
-            Self::Elsewhere(key) => {
+            Self::KeyInSameTable(name) => did_you_mean(name),
+            Self::FieldInOtherTable(key) => {
                 let name = last_key(*key);
                 let table = key.path().parent();
                 // The raw TOML key is shown, and not the wizard's label, because the advice is
@@ -49,16 +49,16 @@ impl Suggestion {
     pub fn add_to(self, finding: Finding) -> Finding {
         let finding = finding.help(self.help());
         finding.fix(match self {
-            Self::Sibling(name) => Fix::Rename(name.to_owned()),
-            Self::Elsewhere(key) => Fix::Move(key.path()),
+            Self::KeyInSameTable(name) => Fix::Rename(name.to_owned()),
+            Self::FieldInOtherTable(key) => Fix::Move(key.path()),
         })
     }
 
     /// Returns the corrected path for the unknown key `unknown`.
     pub fn path(&self, unknown: &KeyPath) -> KeyPath {
         match self {
-            Self::Sibling(name) => unknown.parent().key(name),
-            Self::Elsewhere(key) => key.path(),
+            Self::KeyInSameTable(name) => unknown.parent().key(name),
+            Self::FieldInOtherTable(key) => key.path(),
         }
     }
 }

@@ -18,16 +18,16 @@ struct Todo {
     /// These are all lines of the text, each with its line end.
     lines: Vec<String>,
     /// The comment takes up these lines.
-    comment: Range<usize>,
+    line_range: Range<usize>,
 }
 
 impl Document {
     /// Returns the full text of the `# NEEDS YOU` comment that a finding reports, without its `#`
     /// marks. Returns `None` for any other kind of finding.
-    pub fn todo_text(&self, finding: &Finding) -> Option<String> {
+    pub fn needs_you_comment_text(&self, finding: &Finding) -> Option<String> {
         let todo = Todo::of_finding(finding)?;
         let lines = todo
-            .trimmed()
+            .trimmed_lines()
             .map(|line| uncommented(line).unwrap_or_default());
         Some(text::printable(&text::join(lines, "\n")))
     }
@@ -35,8 +35,8 @@ impl Document {
     /// Deletes the `# NEEDS YOU` comment that a finding reports from the preset. Returns false, and
     /// changes nothing, if the comment is in a separate script file or has been edited since the
     /// finding was made.
-    pub fn close_todo(&mut self, finding: &Finding) -> bool {
-        let Some(todo) = self.current_todo(finding) else {
+    pub fn delete_needs_you_comment(&mut self, finding: &Finding) -> bool {
+        let Some(todo) = self.find_needs_you_comment(finding) else {
             return false;
         };
         match todo.stage {
@@ -47,15 +47,15 @@ impl Document {
 
     /// Looks up the `# NEEDS YOU` comment that a finding reports in the preset as it is now.
     /// Returns `None` if the comment has moved or changed, or is in a separate script file.
-    fn current_todo(&self, finding: &Finding) -> Option<Todo> {
+    fn find_needs_you_comment(&self, finding: &Finding) -> Option<Todo> {
         let reported = Todo::of_finding(finding)?;
         let text = match reported.stage {
             Some(stage) => inline_script(self.get(&stage.key().path())?)?,
             None => self.to_string(),
         };
 
-        let current = Todo::at_line(reported.stage, &text, reported.comment.start)?;
-        let is_unchanged = current.trimmed().eq(reported.trimmed());
+        let current = Todo::at_line(reported.stage, &text, reported.line_range.start)?;
+        let is_unchanged = current.trimmed_lines().eq(reported.trimmed_lines());
         is_unchanged.then_some(current)
     }
 
@@ -64,21 +64,21 @@ impl Document {
     fn remove_from_document(&mut self, todo: Todo) -> bool {
         let Todo {
             mut lines,
-            mut comment,
+            mut line_range,
             ..
         } = todo;
 
         // If there are empty lines on both sides of the comment, one of them is deleted too.
-        let is_empty_above = lines[..comment.start]
+        let is_empty_above = lines[..line_range.start]
             .last()
             .is_some_and(|line| line.trim().is_empty());
         let is_empty_below = lines
-            .get(comment.end)
+            .get(line_range.end)
             .is_none_or(|line| line.trim().is_empty());
         if is_empty_above && is_empty_below {
-            comment.start -= 1;
+            line_range.start -= 1;
         }
-        lines.drain(comment);
+        lines.drain(line_range);
 
         let Ok(document) = Self::parse(&lines.concat(), self.origin.clone()) else {
             return false;
@@ -94,7 +94,7 @@ impl Document {
             return false;
         };
         let Some(list) = script.as_array_mut() else {
-            todo.lines.drain(todo.comment);
+            todo.lines.drain(todo.line_range);
             self.set_text(stage.key(), &todo.lines.concat());
             return true;
         };
@@ -103,7 +103,7 @@ impl Document {
         if list.len() != todo.lines.len() {
             return false;
         }
-        for line in todo.comment.rev() {
+        for line in todo.line_range.rev() {
             list.remove(line);
         }
         true
@@ -147,14 +147,14 @@ impl Todo {
 
         Some(Self {
             stage,
-            comment: line..line + 1 + body_length,
+            line_range: line..line + 1 + body_length,
             lines,
         })
     }
 
     /// Returns the comment's lines without the white space around them.
-    fn trimmed(&self) -> impl Iterator<Item = &str> {
-        self.lines[self.comment.clone()]
+    fn trimmed_lines(&self) -> impl Iterator<Item = &str> {
+        self.lines[self.line_range.clone()]
             .iter()
             .map(|line| line.trim())
     }
@@ -162,7 +162,7 @@ impl Todo {
 
 /// Returns the stage whose script the finding is in, or `None` if it is not in one.
 fn stage_of(finding: &Finding) -> Option<Stage> {
-    finding.key().and_then(Stage::holding)
+    finding.key().and_then(Stage::containing)
 }
 
 /// Returns the text of a script that is written in the preset as a string, a template or a list of
@@ -246,7 +246,7 @@ mod tests {
     fn after_closing_todo(rest: &str, todo_index: usize) -> String {
         let mut document = parsed(rest);
         let finding = todos(&document).remove(todo_index);
-        assert!(document.close_todo(&finding), "{rest}");
+        assert!(document.delete_needs_you_comment(&finding), "{rest}");
         document.to_string().replacen(REQUIRED_KEYS, "", 1)
     }
 
@@ -261,7 +261,7 @@ mod tests {
             "\n# Mine.\n[group]\n"
         );
         let document = parsed(first);
-        let text = document.todo_text(&todos(&document)[0]);
+        let text = document.needs_you_comment_text(&todos(&document)[0]);
         assert_eq!(text.unwrap(), "NEEDS YOU: a.\n  one\n\n    two");
     }
 
@@ -311,11 +311,14 @@ mod tests {
         let mut document = parsed("[commands]\npre = { file = 'pre.sh' }\n");
         document.origin = Origin::of_file(&folder.path().join("a.toml"));
         let finding = todos(&document).remove(0);
-        assert_eq!(document.todo_text(&finding).unwrap(), "NEEDS YOU: a.\nb");
-        assert!(!document.close_todo(&finding));
+        assert_eq!(
+            document.needs_you_comment_text(&finding).unwrap(),
+            "NEEDS YOU: a.\nb"
+        );
+        assert!(!document.delete_needs_you_comment(&finding));
         document.set_text(Key::Pre, "# NEEDS YOU: another.\n");
-        assert!(!document.close_todo(&finding));
-        assert!(!document.close_todo(&Finding::warning(Rule::NeedsYou, "nowhere")));
+        assert!(!document.delete_needs_you_comment(&finding));
+        assert!(!document.delete_needs_you_comment(&Finding::warning(Rule::NeedsYou, "nowhere")));
     }
 
     #[test]
@@ -346,7 +349,10 @@ mod tests {
                     );
                 }
                 while let Some(todo) = todos(&document).first() {
-                    assert!(document.close_todo(todo), "{todo:?}\n{document}");
+                    assert!(
+                        document.delete_needs_you_comment(todo),
+                        "{todo:?}\n{document}"
+                    );
                 }
                 let text = document.to_string();
                 assert!(

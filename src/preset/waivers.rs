@@ -3,9 +3,9 @@
 
 use std::sync::Arc;
 
-use super::locate::items_toward;
+use super::locate::items_along_path;
 use super::{Document, Lineage};
-use crate::finding::{Finding, KeyPath, Rule, has_waivers};
+use crate::finding::{Finding, KeyPath, Rule, may_have_waivers};
 use crate::syntax::source::SourceFile;
 
 pub struct Waivers<'a> {
@@ -35,25 +35,25 @@ impl<'a> Waivers<'a> {
 
     /// Says whether the finding is waived: its rule is ignored everywhere, or a
     /// `# nodesmith: ignore` comment in the script, the preset or a base preset applies to it.
-    pub fn cover(&self, finding: &Finding) -> bool {
-        if finding.is_one_of(self.ignored) || finding.is_waived_in_place() {
+    pub fn waives(&self, finding: &Finding) -> bool {
+        if finding.is_one_of(self.ignored) || finding.is_waived_in_own_source() {
             return true;
         }
 
         let own_file = self.own_file.as_ref();
         let Some(merged_key) = finding.key() else {
-            return own_file.is_some_and(|file| file.covers(finding, None));
+            return own_file.is_some_and(|file| file.waives(finding, None));
         };
         // `base` is `None` if the value is set in the preset's own file.
-        let (base, key) = self.lineage.trace(merged_key);
+        let (base, key) = self.lineage.where_written(merged_key);
         let Some(base) = base else {
-            return own_file.is_some_and(|file| file.covers(finding, Some(&key)));
+            return own_file.is_some_and(|file| file.waives(finding, Some(&key)));
         };
 
         // The value is inherited. It is waived by a comment in the base that sets it, or by an
         // `ignore-file` comment in the preset.
         let base_file = FileWithWaivers::parse(&base.source.text);
-        let is_waived_in_base = base_file.is_some_and(|file| file.covers(finding, Some(&key)));
+        let is_waived_in_base = base_file.is_some_and(|file| file.waives(finding, Some(&key)));
         is_waived_in_base || own_file.is_some_and(|preset| finding.is_waived_in(&preset.file.text))
     }
 }
@@ -62,7 +62,7 @@ impl FileWithWaivers {
     /// Parses a preset's TOML if it has any `# nodesmith: ignore` comment. Returns `None` if it has
     /// none, or is not valid TOML.
     fn parse(text: &str) -> Option<Self> {
-        if !has_waivers(text) {
+        if !may_have_waivers(text) {
             return None;
         }
         Some(Self {
@@ -73,14 +73,14 @@ impl FileWithWaivers {
 
     /// Says whether a `# nodesmith: ignore` comment in this preset file waives the finding. `key`
     /// is the path in this file of the value that the finding is about.
-    fn covers(&self, finding: &Finding, key: Option<&KeyPath>) -> bool {
+    fn waives(&self, finding: &Finding, key: Option<&KeyPath>) -> bool {
         let file = &self.file;
         if finding.is_waived_in(&file.text) {
             return true;
         }
 
         let items = match key {
-            Some(key) => items_toward(self.parsed.as_item(), key),
+            Some(key) => items_along_path(self.parsed.as_item(), key),
             None => Vec::new(),
         };
         let spans: Vec<_> = items.into_iter().filter_map(|item| item.span).collect();

@@ -40,18 +40,18 @@ struct DeclaredGroups {
 }
 
 impl Reader {
-    /// Returns a reader for which [`Self::read_as_typed`] makes one exception to leaving references
+    /// Returns a reader for which [`Self::read_keeping_references`] makes one exception to leaving references
     /// unresolved: a reference to a script, such as a call of `templatefile()`, is replaced by the
     /// script's text. References inside that text, such as `var.x`, still stay unresolved.
-    pub fn opening_scripts(&self) -> Self {
-        let mut inputs = self.inputs.clone();
-        inputs.opens_scripts = true;
-        self.clone().with_inputs(inputs)
+    pub fn following_script_references(&self) -> Self {
+        let mut inputs = self.terraform_inputs.clone();
+        inputs.follows_script_references = true;
+        self.clone().with_terraform_inputs(inputs)
     }
 
     /// Reads all the groups in a file's `text`, and leaves references such as `var.x` unresolved.
     /// An import needs that, since it must not copy their current values into a preset.
-    pub fn read_as_typed(
+    pub fn read_keeping_references(
         &self,
         name: &str,
         path: Option<&Path>,
@@ -60,7 +60,9 @@ impl Reader {
         let is_terraform = terraform::is_terraform(name, text);
         // Leaving out the path stops a Helm template from picking up its chart's `values.yaml`.
         let path = if is_terraform { path } else { None };
-        let mut reader = self.clone().with_inputs(self.inputs.keeping_references());
+        let mut reader = self
+            .clone()
+            .with_terraform_inputs(self.terraform_inputs.keeping_references());
 
         let mut by_address: HashMap<String, DeclaredGroups> = HashMap::new();
         if let FileReading::Groups(contents) = reader.read(name, path, text.as_bytes())? {
@@ -84,14 +86,14 @@ impl TypedGroups {
     /// Some groups exist only once references are resolved. For those, the result is marked
     /// `unread` and has only the name, the OS and the AMI mode, which is enough for a preset that
     /// leaves the group's user data in its original file.
-    pub fn counterpart(&self, resolved: &NodeGroup) -> NodeGroup {
+    pub fn unresolved_version_of(&self, resolved: &NodeGroup) -> NodeGroup {
         // The group could not be read the first time, so a second read has nothing to add.
         if resolved.unread.is_some() {
             return resolved.clone();
         }
 
         let mut typed = self
-            .find_counterpart(resolved)
+            .find_unresolved_version_of(resolved)
             .unwrap_or_else(|unread| NodeGroup {
                 tool: resolved.tool,
                 address: resolved.address.clone(),
@@ -115,7 +117,7 @@ impl TypedGroups {
 
     /// Finds the same group as `resolved`, but with references such as `var.x` left as they were
     /// typed. The error says why there is no such group.
-    fn find_counterpart(&self, resolved: &NodeGroup) -> Result<NodeGroup, Unread> {
+    fn find_unresolved_version_of(&self, resolved: &NodeGroup) -> Result<NodeGroup, Unread> {
         let declared = self.by_address.get(&resolved.address);
         let Some(typed) = declared.and_then(|declared| declared.with_same_name_or_line(resolved))
         else {
@@ -180,16 +182,16 @@ impl NodeGroup {
     /// that does, such as the one in which variables have their defaults. If none does, or they
     /// disagree on the OS, returns this group after all.
     pub fn scenario_that_shows_the_os(&self) -> &Self {
-        if self.settled_os().is_some() {
+        if self.os_if_unambiguous().is_some() {
             return self;
         }
 
         let mut scenarios = self.other_scenarios.iter();
-        let Some(first) = scenarios.find(|scenario| scenario.settled_os().is_some()) else {
+        let Some(first) = scenarios.find(|scenario| scenario.os_if_unambiguous().is_some()) else {
             return self;
         };
-        let mut other_systems = scenarios.filter_map(Self::settled_os);
-        if other_systems.any(|os| Some(os) != first.settled_os()) {
+        let mut other_systems = scenarios.filter_map(Self::os_if_unambiguous);
+        if other_systems.any(|os| Some(os) != first.os_if_unambiguous()) {
             return self;
         }
         first
@@ -197,7 +199,7 @@ impl NodeGroup {
 
     /// Returns the group's OS, or `None` if several fit. AL2 and Ubuntu share bootstrap.sh, so user
     /// data that fits both counts as AL2.
-    pub fn settled_os(&self) -> Option<Os> {
+    pub fn os_if_unambiguous(&self) -> Option<Os> {
         let pairs = self.possible_os_mode_pairs();
         let os = pairs.first()?.os;
         let is_settled = pairs
@@ -215,12 +217,12 @@ impl NodeGroup {
 fn unconditional_scenario(mut group: NodeGroup) -> Result<NodeGroup, Unread> {
     let mut scenarios = std::mem::take(&mut group.other_scenarios);
     // A scenario has a premise only if a default or a branch had to be assumed to read it.
-    if group.premise.is_none() {
+    if group.assumption_clause.is_none() {
         return Ok(group);
     }
     if let Some(position) = scenarios
         .iter()
-        .position(|scenario| scenario.premise.is_none())
+        .position(|scenario| scenario.assumption_clause.is_none())
     {
         return Ok(scenarios.swap_remove(position));
     }
@@ -305,7 +307,7 @@ fn copy_os_and_mode(typed: &mut NodeGroup, resolved: &NodeGroup) {
     let source_of_the_os = resolved.scenario_that_shows_the_os();
     let is_os_from_another_scenario = !std::ptr::eq(source_of_the_os, resolved);
     if is_os_from_another_scenario {
-        typed.premise_of_the_os = source_of_the_os.premise.clone();
+        typed.os_assumption_clause = source_of_the_os.assumption_clause.clone();
     }
     typed.os = source_of_the_os.os;
     typed.mode = resolved.mode;
@@ -321,6 +323,6 @@ fn copy_os_and_mode(typed: &mut NodeGroup, resolved: &NodeGroup) {
     };
     if typed.possible_os_mode_pairs() != pairs {
         typed.mode = Some(likeliest.mode);
-        typed.os = source_of_the_os.settled_os();
+        typed.os = source_of_the_os.os_if_unambiguous();
     }
 }

@@ -21,11 +21,11 @@ use premise::MOST_NAMED;
 pub enum Treatment {
     /// The expression holds groups. It is followed as far as their keys.
     #[default]
-    Groups,
+    ListGroups,
     /// The expression decides which groups there are, so it gets today's value.
-    Today,
+    Resolve,
     /// The expression may end up in a preset, so a reference stays unknown and nothing is assumed.
-    AsTyped,
+    LeaveUnresolved,
 }
 
 /// The assumptions of one reading. `Assumptions::default()` assumes nothing, and only notes what it
@@ -39,23 +39,23 @@ pub struct Assumptions {
     plan: Option<AnswerPlan>,
     exploration: Exploration,
     /// This reading or an earlier one has met these subjects as conditions of their own.
-    switches: RefCell<HashSet<String>>,
+    boolean_subjects: RefCell<HashSet<String>>,
     /// The variables whose defaults this reading asked for.
-    defaults: RefCell<BTreeSet<String>>,
+    requested_defaults: RefCell<BTreeSet<String>>,
     /// This is true while a chart is rendered whose values are all known.
     are_defaults_certain: Cell<bool>,
     /// The answers that this reading has given.
     answers: RefCell<BTreeMap<OpenQuestion, bool>>,
     /// The branches that this reading has taken, in their order and each once.
-    route: RefCell<Vec<Branch>>,
-    branches_on_route: RefCell<HashSet<Branch>>,
+    branches_taken: RefCell<Vec<Branch>>,
+    branches_taken_set: RefCell<HashSet<Branch>>,
     /// The condition that is being worked out is typed here.
     condition_at: RefCell<Option<Place>>,
     /// The subjects that are taken to equal one of their literals.
-    matched_subjects: RefCell<HashSet<String>>,
+    subjects_assumed_equal: RefCell<HashSet<String>>,
     was_asked_a_condition: Cell<bool>,
     /// How references are treated in the expression that is being worked out.
-    treatment: Cell<Treatment>,
+    reference_mode: Cell<Treatment>,
 }
 
 impl Assumptions {
@@ -69,11 +69,11 @@ impl Assumptions {
 
     /// Says whether the variable `name` may fall back on its default. It also records the request,
     /// so that the file can be read again with defaults and messages can name the variable.
-    pub fn allows_default_of(&self, name: &str) -> bool {
+    pub fn request_default_of(&self, name: &str) -> bool {
         if self.are_defaults_certain.get() {
             return true;
         }
-        self.defaults.borrow_mut().insert(name.to_owned());
+        self.requested_defaults.borrow_mut().insert(name.to_owned());
         self.uses_defaults
     }
 
@@ -89,19 +89,19 @@ impl Assumptions {
 
     /// Says whether the file used any variable that has a default and no value.
     pub fn met_a_variable_with_a_default(&self) -> bool {
-        !self.defaults.borrow().is_empty()
+        !self.requested_defaults.borrow().is_empty()
     }
 
-    pub fn treatment(&self) -> Treatment {
-        self.treatment.get()
+    pub fn reference_mode(&self) -> Treatment {
+        self.reference_mode.get()
     }
 
     /// Runs `work` with `treatment` as the rule for evaluating references, then restores the
     /// earlier rule.
-    pub fn with_treatment<T>(&self, treatment: Treatment, work: impl FnOnce() -> T) -> T {
-        let outer = self.treatment.replace(treatment);
+    pub fn with_reference_mode<T>(&self, treatment: Treatment, work: impl FnOnce() -> T) -> T {
+        let outer = self.reference_mode.replace(treatment);
         let result = work();
-        self.treatment.set(outer);
+        self.reference_mode.set(outer);
         result
     }
 
@@ -133,8 +133,10 @@ impl Assumptions {
     /// `if var.gpu`, so that the printed text agrees with the branch that this pass over the file
     /// takes. `subject` is the expression, here `var.gpu`. Returns `None` if `subject` has not been
     /// used as a whole condition (a "switch"), or if nothing may be guessed.
-    pub fn value_of_switch(&self, subject: &str) -> Option<bool> {
-        if self.treatment() == Treatment::AsTyped || !self.switches.borrow().contains(subject) {
+    pub fn assumed_boolean_of(&self, subject: &str) -> Option<bool> {
+        if self.reference_mode() == Treatment::LeaveUnresolved
+            || !self.boolean_subjects.borrow().contains(subject)
+        {
             return None;
         }
         self.answer_for_this_pass(&OpenQuestion {
@@ -148,32 +150,34 @@ impl Assumptions {
     /// one. Returns `Unknown` if this pass makes no guesses.
     fn guess_and_record_branch(&self, subject: &str, literal: Option<String>) -> Truth {
         // The value may be imported into a preset, which must not contain a guess.
-        if self.treatment() == Treatment::AsTyped {
+        if self.reference_mode() == Treatment::LeaveUnresolved {
             return Truth::Unknown;
         }
         self.was_asked_a_condition.set(true);
-        // A subject that is a condition by itself is a boolean, which `value_of_switch` may print.
+        // A subject that is a condition by itself is a boolean, which `assumed_boolean_of` may print.
         if literal.is_none() {
-            self.switches.borrow_mut().insert(subject.to_owned());
+            self.boolean_subjects
+                .borrow_mut()
+                .insert(subject.to_owned());
         }
 
-        let question = OpenQuestion {
+        let condition = OpenQuestion {
             subject: subject.to_owned(),
             literal,
         };
-        let Some(answer) = self.answer_for_this_pass(&question) else {
+        let Some(answer) = self.answer_for_this_pass(&condition) else {
             return Truth::Unknown;
         };
 
         let branch = Branch {
-            question,
+            condition,
             line: self.condition_at.borrow().as_ref().map(Place::line_id),
             answer,
         };
         let is_taken_for_the_first_time =
-            self.branches_on_route.borrow_mut().insert(branch.clone());
+            self.branches_taken_set.borrow_mut().insert(branch.clone());
         if is_taken_for_the_first_time {
-            self.route.borrow_mut().push(branch);
+            self.branches_taken.borrow_mut().push(branch);
         }
         Truth::from(answer)
     }
@@ -191,7 +195,7 @@ impl Assumptions {
         // The plan may answer `true` to both `var.os == "al2"` and `var.os == "windows"`. Only one
         // can hold, so the first stays `true`, and later ones about that subject become `false`.
         if answer && question.literal.is_some() {
-            let mut matched_subjects = self.matched_subjects.borrow_mut();
+            let mut matched_subjects = self.subjects_assumed_equal.borrow_mut();
             let is_its_first_match = matched_subjects.insert(question.subject.clone());
             answer = is_its_first_match;
         }
@@ -211,7 +215,7 @@ impl Assumptions {
         let mut exploration = self.exploration.clone();
         let plan = if has_guessed_answers {
             // The next pass aims at a branch that neither this pass nor an earlier one took.
-            exploration.add_route(&self.route.borrow());
+            exploration.record_branches_taken(&self.branches_taken.borrow());
             exploration.plan_next_pass()?
         } else {
             // The first pass that guesses answers `true` wherever it can.
@@ -221,7 +225,7 @@ impl Assumptions {
             uses_defaults: self.uses_defaults,
             plan: Some(plan),
             exploration,
-            switches: self.switches.clone(),
+            boolean_subjects: self.boolean_subjects.clone(),
             ..Self::default()
         })
     }
@@ -229,7 +233,7 @@ impl Assumptions {
     /// Returns the expression, such as `var.gpu`, whose unread branch this pass over the file is
     /// meant to reach. Returns `None` if the pass aims at no particular branch.
     pub fn subject_with_untaken_branch(&self) -> Option<&str> {
-        let aim = self.plan.as_ref()?.aim.as_ref()?;
+        let aim = self.plan.as_ref()?.target_condition.as_ref()?;
         Some(&aim.subject)
     }
 
@@ -238,7 +242,7 @@ impl Assumptions {
     pub fn relevant_to(&self, uses: Arc<Vec<UnresolvedUse>>) -> RelevantAssumptions {
         // All the defaults are kept here, because each message picks the ones that it names.
         let defaults = if self.uses_defaults {
-            self.defaults.borrow().clone()
+            self.requested_defaults.borrow().clone()
         } else {
             BTreeSet::new()
         };
@@ -246,7 +250,7 @@ impl Assumptions {
 
         RelevantAssumptions {
             defaults: Arc::new(defaults),
-            conditions: self.describe_answers_used_in(&expressions),
+            answers_description: self.describe_answers_used_in(&expressions),
             has_answered_conditions: self.plan.is_some(),
             uses,
         }
@@ -259,7 +263,7 @@ impl Assumptions {
         let clauses = answers
             .iter()
             .filter(|(question, _)| text::has_word(expressions, &question.subject))
-            .map(|(question, &answer)| question.clause(answer));
+            .map(|(question, &answer)| question.describe_with_answer(answer));
         text::join(clauses.take(MOST_NAMED), " and ")
     }
 }

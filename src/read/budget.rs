@@ -25,7 +25,7 @@ pub struct Budget {
 impl Budget {
     /// Charges `bytes` to the budget, and returns `false` if it is now used up. It then stays used
     /// up.
-    pub fn spend(&self, bytes: usize) -> bool {
+    pub fn try_spend(&self, bytes: usize) -> bool {
         self.spent.update(|spent| spent.saturating_add(bytes));
         !self.is_used_up()
     }
@@ -179,7 +179,8 @@ mod tests {
             );
             let contents = read(&script);
             assert!(
-                contents.is_for_eks && contents.groups[0].completeness() == Completeness::Partly,
+                contents.is_for_eks
+                    && contents.groups[0].completeness() == Completeness::PartlyChecked,
                 "{comment_length}"
             );
         }

@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-pub use super::file_names::{hidden_by, is_native_configuration};
 use super::file_names::{is_configuration, is_terragrunt};
+pub use super::file_names::{is_native_configuration, overriding_tofu_file};
 use super::{presets, programs};
 
 /// These folders hold other people's code or the inputs of tests, so they are skipped even if no `.gitignore` lists them.
@@ -44,7 +44,7 @@ const EXTENSIONS: [&str; 25] = [
 ];
 
 /// Says whether a search leaves out the folder with this name.
-pub fn is_skipped(name: &OsStr) -> bool {
+pub fn is_skipped_folder(name: &OsStr) -> bool {
     SKIPPED_FOLDERS.iter().any(|skipped| name == *skipped)
 }
 
@@ -64,7 +64,7 @@ pub fn has_known_extension(path: &Path) -> bool {
 pub fn is_worth_opening(path: &Path) -> bool {
     let name = path.to_string_lossy();
     has_known_extension(path)
-        || (programs::is_a_program(&name) && !programs::is_test_or_generated(&name))
+        || (programs::has_source_code_extension(&name) && !programs::is_test_or_generated(&name))
 }
 
 /// Says whether the file's own text mentions EKS nodes.
@@ -75,7 +75,7 @@ pub fn mentions_nodes(name: &str, text: &str) -> bool {
         return mentions_nodes(name, &text.replace('\0', ""));
     }
 
-    if programs::is_a_program(name) {
+    if programs::has_source_code_extension(name) {
         programs::first_mention(text).is_some()
     } else {
         may_be_about_nodes(text)

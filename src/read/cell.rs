@@ -36,16 +36,16 @@ impl NodeGroup {
         self.review_cloud_config_lists();
 
         let init_calls: Vec<_> = self.cfn_init_runs.iter().map(CfnInitRun::as_call).collect();
-        self.opened = OpenedExport::of_pieces(&self.user_data.pieces, &init_calls);
+        self.embedded = OpenedExport::of_pieces(&self.user_data.pieces, &init_calls);
     }
 
     /// Settles the group's OS, AMI mode and Kubernetes version from what the file shows and from
     /// the `hints` that the command line gives, such as `--os`.
     fn apply_hints(&mut self, hints: Hints) {
         // Where EKS or the tool picks the AMI, the file knows the OS better than `--os` does.
-        // `is_raw` means that the file is plain user data, and not a tool's definition of a group.
+        // `is_raw_user_data` means that the file is plain user data, and not a tool's definition of a group.
         let eks_picks_the_ami = self.mode == Some(AmiMode::Managed);
-        let tool_picks_the_ami = !self.tool.is_raw() && !self.field(Key::AmiId).is_set();
+        let tool_picks_the_ami = !self.tool.is_raw_user_data() && !self.field(Key::AmiId).is_set();
         self.os = if eks_picks_the_ami || tool_picks_the_ami {
             self.os.or(hints.os)
         } else {
@@ -82,7 +82,10 @@ impl NodeGroup {
         };
 
         // On Bottlerocket and Windows, EKS adds no part, but writes into the operator's own text.
-        let is_edited_by_eks = matches!(piece.kind, PieceKind::Settings | PieceKind::PowerShell);
+        let is_edited_by_eks = matches!(
+            piece.kind,
+            PieceKind::BottlerocketSettings | PieceKind::PowerShell
+        );
         if piece.is_from_eks || is_edited_by_eks {
             self.mode = Some(AmiMode::Managed);
             self.has_eks_additions = true;
@@ -93,12 +96,12 @@ impl NodeGroup {
     /// EKS has merged its own bootstrap.
     fn could_be_copied_from_a_managed_node(&self) -> bool {
         // A file that is not "raw" is a tool's definition of a group.
-        let is_plain_user_data = self.tool.is_raw();
+        let is_plain_user_data = self.tool.is_raw_user_data();
         let may_be_managed = matches!(self.mode, None | Some(AmiMode::Managed));
         // On Linux EKS merges by adding a MIME part, so a lone script cannot be merged user data.
         // Bottlerocket's settings have no MIME around them either, but EKS merges into their text.
         let is_a_lone_script = self.user_data.form == UserDataForm::Bare
-            && !self.user_data.has_kind(PieceKind::Settings);
+            && !self.user_data.has_kind(PieceKind::BottlerocketSettings);
         is_plain_user_data && may_be_managed && !is_a_lone_script
     }
 
@@ -113,10 +116,10 @@ impl NodeGroup {
         if data.has_kind(PieceKind::NodeConfig) || self.is_our_al2023_export() {
             return vec![Os::Al2023];
         }
-        if data.has_kind(PieceKind::Settings) {
+        if data.has_kind(PieceKind::BottlerocketSettings) {
             return vec![Os::Bottlerocket];
         }
-        if data.form == UserDataForm::Tags {
+        if data.form == UserDataForm::WindowsTags {
             return vec![Os::Windows];
         }
 
@@ -156,12 +159,16 @@ impl NodeGroup {
     /// Says whether the group gets the default AMI of EKS or of eksctl, whose OS has changed over
     /// time. That is so for an eksctl group, or a managed group in Terraform, that gives no AMI id,
     /// type or family, and has no user data that implies an OS.
-    pub fn names_no_image(&self) -> bool {
+    pub fn leaves_ami_to_the_default(&self) -> bool {
         let has_settings_for_one_os = self.user_data.pieces.iter().any(|piece| {
-            piece.is_typed() && matches!(piece.kind, PieceKind::NodeConfig | PieceKind::Settings)
+            piece.is_user_written()
+                && matches!(
+                    piece.kind,
+                    PieceKind::NodeConfig | PieceKind::BottlerocketSettings
+                )
         });
         // `maker` is set for the tools that nodesmith does not export to, such as Cluster API.
-        let is_from_another_tool = self.maker.is_some();
+        let is_from_another_tool = self.other_tool_id.is_some();
         if is_from_another_tool || self.field(Key::AmiId).is_set() || has_settings_for_one_os {
             return false;
         }
@@ -222,13 +229,13 @@ impl NodeGroup {
 
     /// Says whether the user data joins the cluster itself: it calls the bootstrap script, or gives
     /// the cluster's details in a NodeConfig or in Bottlerocket settings.
-    pub(super) fn bootstraps(&self) -> bool {
+    pub(super) fn joins_the_cluster_itself(&self) -> bool {
         !self.bootstrap_calls().is_empty() || self.user_data.pieces.iter().any(names_the_cluster)
     }
 
     /// Lists what is only a guess when the group is checked with this `os` and `mode`: the OS, the
     /// AMI mode, both or neither. Each entry names the command-line flag that would settle it.
-    pub fn open_questions(&self, Cell { os, mode }: Cell) -> Vec<Question> {
+    pub fn guessed_facts(&self, Cell { os, mode }: Cell) -> Vec<Question> {
         let pairs = self.possible_os_mode_pairs();
         let mut questions = Vec::new();
         if pairs.iter().any(|other| other.os != os) {
@@ -260,7 +267,7 @@ impl NodeGroup {
         let modes = match self.mode {
             Some(mode) => vec![mode],
             // User data that bootstraps the node itself is least likely to be for EKS's own AMI.
-            None if self.bootstraps() => {
+            None if self.joins_the_cluster_itself() => {
                 vec![AmiMode::SelfManaged, AmiMode::Custom, AmiMode::Managed]
             }
             None => AmiMode::ALL.to_vec(),
@@ -283,7 +290,7 @@ impl NodeGroup {
 /// Says whether a NodeConfig or Bottlerocket's settings give the cluster's details.
 fn names_the_cluster(piece: &Piece) -> bool {
     // The body is a NodeConfig's `spec` or Bottlerocket's `settings`, and is null for a script.
-    let body = piece.body();
+    let body = piece.spec_or_settings();
     body.key("cluster").is_set() || body.get("kubernetes.api-server").is_set()
 }
 
@@ -293,8 +300,10 @@ fn names_the_cluster(piece: &Piece) -> bool {
 fn has_managed_node_labels(piece: &Piece) -> bool {
     piece.text.contains("eks.amazonaws.com/nodegroup-image")
         && piece.text.contains("eks.amazonaws.com/capacityType")
-        && (matches!(piece.kind, PieceKind::NodeConfig | PieceKind::Settings)
-            || piece.calls_bootstrap())
+        && (matches!(
+            piece.kind,
+            PieceKind::NodeConfig | PieceKind::BottlerocketSettings
+        ) || piece.calls_bootstrap())
 }
 
 /// Says whether the script holds nothing but what EKS writes for AL2. One such script is quoted in
@@ -320,7 +329,7 @@ fn is_eks_generated_script(piece: &Piece) -> bool {
         return false;
     };
     // EKS does not redirect the output of its call to a file.
-    let redirects_output = !call.command.outputs.is_empty();
+    let redirects_output = !call.command.output_files.is_empty();
     if first.words != ["set", "-ex"] || redirects_output {
         return false;
     }
@@ -343,7 +352,7 @@ fn is_eks_generated_script(piece: &Piece) -> bool {
 
 /// Says whether the NodeConfig has only the keys that EKS generates for an AL2023 managed group.
 fn is_eks_generated_node_config(piece: &Piece) -> bool {
-    let spec = piece.body();
+    let spec = piece.spec_or_settings();
     piece.documents.len() == 1
         && spec.key("cluster").is_set()
         && has_only_keys(spec, &["cluster", "kubelet"])

@@ -13,13 +13,13 @@ pub struct Contents {
     pub groups: Vec<NodeGroup>,
     /// Placeholder groups for collections such as `var.groups`, whose real members were found later
     /// and are in `groups`.
-    pub superseded: Vec<NodeGroup>,
+    pub superseded_placeholders: Vec<NodeGroup>,
     /// These findings are about the file as a whole, and not about one group.
     pub findings: Vec<Finding>,
     /// The file itself shows that it is for EKS nodes.
     pub is_for_eks: bool,
     /// The other files that this file pulls in, such as templates and modules.
-    pub included: Vec<PathBuf>,
+    pub included_files: Vec<PathBuf>,
     /// The file's text, with any base64 and gzip taken off.
     pub text: String,
 }
@@ -28,13 +28,17 @@ impl Contents {
     /// Returns every group that is to be checked, each followed by its other scenarios: the same
     /// group as read with other variable defaults or other branches of a condition.
     pub fn scenarios(&self) -> impl Iterator<Item = &NodeGroup> {
-        let groups = self.groups.iter().chain(&self.superseded);
+        let groups = self.groups.iter().chain(&self.superseded_placeholders);
         groups.flat_map(NodeGroup::scenarios)
     }
 
     /// Applies `change` to every group, and to each alternative scenario of every group.
     pub(super) fn change_each_scenario(&mut self, mut change: impl FnMut(&mut NodeGroup)) {
-        for group in self.groups.iter_mut().chain(&mut self.superseded) {
+        for group in self
+            .groups
+            .iter_mut()
+            .chain(&mut self.superseded_placeholders)
+        {
             group.other_scenarios.iter_mut().for_each(&mut change);
             change(group);
         }
@@ -46,7 +50,7 @@ impl Contents {
     pub(super) fn keep_used_includes(&mut self, file_name: &str) {
         let mut sources = HashSet::new();
         for group in self.scenarios() {
-            for piece in group.user_data.pieces.iter().chain(&group.dropped) {
+            for piece in group.user_data.pieces.iter().chain(&group.dropped_inputs) {
                 sources.extend(piece.text.places().map(|place| place.file.name.as_str()));
             }
             if let Some(declaration) = &group.at {
@@ -58,12 +62,12 @@ impl Contents {
         // groups of its own. So it is not treated as a part of this file.
         sources.retain(|source| !is_configuration(source) && !source.ends_with(".hcl"));
         // The Terraform files of called modules are parts of this file, and `included` lists them.
-        let included = self.included.iter().filter_map(|path| path.to_str());
+        let included = self.included_files.iter().filter_map(|path| path.to_str());
         let files_of_called_modules = included.filter(|path| is_configuration(path));
         sources.extend(files_of_called_modules);
 
         sources.remove(file_name);
-        self.included = sources.into_iter().map(PathBuf::from).collect();
+        self.included_files = sources.into_iter().map(PathBuf::from).collect();
     }
 
     /// Says whether this file could be an unfinished nodesmith preset: it is named `.toml`, but is
@@ -72,6 +76,6 @@ impl Contents {
         let mut groups = self.groups.iter();
         name.ends_with(".toml")
             && !self.is_for_eks
-            && !groups.any(|group| group.user_data.has_kind(PieceKind::Settings))
+            && !groups.any(|group| group.user_data.has_kind(PieceKind::BottlerocketSettings))
     }
 }

@@ -32,18 +32,18 @@ const VALUES_FROM_EKS: [&str; 12] = [
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Completeness {
     /// All of the user data was read, perhaps with single unknown values.
-    Judged,
-    Partly,
+    FullyChecked,
+    PartlyChecked,
     NotChecked,
 }
 
 impl Completeness {
-    pub const ALL: [Self; 3] = [Self::Judged, Self::Partly, Self::NotChecked];
+    pub const ALL: [Self; 3] = [Self::FullyChecked, Self::PartlyChecked, Self::NotChecked];
 
     pub fn id(self) -> &'static str {
         match self {
-            Self::Judged => "judged",
-            Self::Partly => "partly",
+            Self::FullyChecked => "judged",
+            Self::PartlyChecked => "partly",
             Self::NotChecked => "not-checked",
         }
     }
@@ -76,7 +76,7 @@ impl NodeGroup {
         let group = Self::new(Target::UserData, name, at);
         Self {
             user_data,
-            maker: Some(maker),
+            other_tool_id: Some(maker),
             unread: Some(unread),
             ..group
         }
@@ -88,9 +88,9 @@ impl NodeGroup {
         if let Some(unread) = &self.unread {
             return Coverage::because(Completeness::NotChecked, &unread.reason);
         }
-        if self.user_data.is_too_large_to_judge() {
+        if self.user_data.is_too_large_to_check() {
             let reason = "the user data is larger than the limit that nodesmith reads";
-            return Coverage::because(Completeness::Partly, reason);
+            return Coverage::because(Completeness::PartlyChecked, reason);
         }
 
         if let Some(coverage) = self.coverage_with_unresolved_lines() {
@@ -98,10 +98,10 @@ impl NodeGroup {
         }
 
         match self.user_data.outer_pieces().find_map(why_unreadable) {
-            Some(reason) => Coverage::because(Completeness::Partly, reason),
+            Some(reason) => Coverage::because(Completeness::PartlyChecked, reason),
             None => Coverage {
-                completeness: Completeness::Judged,
-                reason: self.premise.clone(),
+                completeness: Completeness::FullyChecked,
+                reason: self.assumption_clause.clone(),
             },
         }
     }
@@ -114,7 +114,7 @@ impl NodeGroup {
         let typed_texts: Vec<_> = self
             .user_data
             .outer_pieces()
-            .map(|piece| piece.text.typed_text())
+            .map(|piece| piece.text.without_generated_text())
             .collect();
         let (gaps, readable_lines): (Vec<_>, Vec<_>) = typed_texts
             .iter()
@@ -122,12 +122,12 @@ impl NodeGroup {
             .map(str::trim)
             .filter(|line| !line.is_empty())
             .partition(|line| is_only_unknowns(line));
-        let first_unknown = unknown::all(gaps.first()?).next()?;
+        let first_unknown = unknown::placeholders_in(gaps.first()?).next()?;
 
         let completeness = if readable_lines.is_empty() {
             Completeness::NotChecked
         } else {
-            Completeness::Partly
+            Completeness::PartlyChecked
         };
         let first_line = first_unknown.expression.lines().next().unwrap_or_default();
         let expression = text::excerpt(first_line);
@@ -137,7 +137,7 @@ impl NodeGroup {
 
     /// Returns whichever of this group and its `other_scenarios` had the most user data read. A tie
     /// goes to the earliest, which rests on the fewest assumptions.
-    pub fn best_scenario(&self) -> &Self {
+    pub fn most_fully_read_scenario(&self) -> &Self {
         // `Completeness` is ordered from the most read to the least.
         self.scenarios()
             .min_by_key(|scenario| scenario.coverage().completeness)
@@ -146,11 +146,11 @@ impl NodeGroup {
 
     /// Returns how much of the user data was read, in whichever scenario of the group had the most.
     pub fn completeness(&self) -> Completeness {
-        self.best_scenario().coverage().completeness
+        self.most_fully_read_scenario().coverage().completeness
     }
 
     /// Returns the advice on how to let nodesmith read the rest of this group's user data.
-    pub fn way_to_see_more(&self) -> &'static str {
+    pub fn advice_for_reading_the_rest(&self) -> &'static str {
         if let Some(unread) = &self.unread {
             return unread.help;
         }
@@ -203,7 +203,7 @@ impl NodeGroup {
         let message = format!("{reason}, so this node group's user data is not checked");
         let start_of_user_data = self.user_data.pieces.iter().find_map(Piece::at);
         let finding = Finding::note(Rule::NotChecked, message)
-            .help(self.way_to_see_more())
+            .help(self.advice_for_reading_the_rest())
             .at_place(start_of_user_data.or(self.at.clone()));
         Some(finding)
     }
@@ -249,12 +249,12 @@ fn has_word_starting_with(expression: &str, prefixes: &[&str]) -> bool {
 /// Says whether the line has only unresolved expressions, such as `${var.script}`. Such a line
 /// could expand to any number of lines.
 fn is_only_unknowns(line: &str) -> bool {
-    unknown::is_in(line) && unknown::replace(line, |_| String::new()).trim().is_empty()
+    unknown::has_placeholder(line) && unknown::replace(line, |_| String::new()).trim().is_empty()
 }
 
 /// Returns why the piece could not be read in full, or `None` if it could.
 fn why_unreadable(piece: &Piece) -> Option<&'static str> {
-    if piece.fault.is_some() && unknown::is_in(&piece.text) {
+    if piece.parse_fault.is_some() && unknown::has_placeholder(&piece.text) {
         Some("a part of the user data does not parse until its values are filled in")
     } else if piece.script.is_cut_short {
         Some("a script is too long or too deeply nested for nodesmith to read")

@@ -17,18 +17,18 @@ pub struct Unwrapped {
     pub text: String,
     pub is_gzipped: bool,
     /// The size of the gzip, if there was one. EC2's limit applies to that, and not to the text.
-    pub packed_size: Option<usize>,
+    pub gzipped_size: Option<usize>,
 }
 
 /// Takes off every layer of base64 and gzip. The error says why the bytes are not text.
-pub fn open(bytes: &[u8]) -> Result<Unwrapped, String> {
+pub fn decode_base64_and_gzip(bytes: &[u8]) -> Result<Unwrapped, String> {
     let mut unwrapped = Unwrapped::default();
     let mut bytes = bytes.to_vec();
     for _ in 0..MOST_LAYERS {
         if bytes.starts_with(&GZIP) {
             unwrapped.is_gzipped = true;
             // Only the outermost gzip counts, since that is what EC2 receives.
-            unwrapped.packed_size.get_or_insert(bytes.len());
+            unwrapped.gzipped_size.get_or_insert(bytes.len());
             bytes = gunzip(&bytes)?;
             continue;
         }
@@ -72,7 +72,9 @@ fn gunzip(bytes: &[u8]) -> Result<Vec<u8>, String> {
 /// Returns the user data that `text` is the base64 of, or `None` if it is not such base64.
 pub fn text_inside_base64(text: &str) -> Option<String> {
     let bytes = unwrap_base64(text)?;
-    open(&bytes).ok().map(|unwrapped| unwrapped.text)
+    decode_base64_and_gzip(&bytes)
+        .ok()
+        .map(|unwrapped| unwrapped.text)
 }
 
 /// Decodes `text` if it is base64 of text or of gzip. It may be wrapped, quoted or unpadded.

@@ -23,7 +23,7 @@ pub fn is_native_configuration(name: &str) -> bool {
 }
 
 /// Returns the file that OpenTofu loads in place of this one: `x.tofu` for `x.tf`, if there is one.
-pub fn hidden_by(path: &Path) -> Option<PathBuf> {
+pub fn overriding_tofu_file(path: &Path) -> Option<PathBuf> {
     let name = path.file_name()?.to_str()?;
     for (terraform, tofu) in EXTENSIONS {
         if let Some(stem) = name.strip_suffix(terraform) {
@@ -35,7 +35,7 @@ pub fn hidden_by(path: &Path) -> Option<PathBuf> {
 }
 
 /// Returns the `.tfvars` files that Terraform loads automatically from `folder`, in loading order.
-pub fn value_files_in(folder: &Path) -> Vec<PathBuf> {
+pub fn auto_loaded_tfvars_in(folder: &Path) -> Vec<PathBuf> {
     let mut paths = files::files_named(folder, |name| {
         without_json_suffix(name) == "terraform.tfvars"
     });

@@ -10,7 +10,8 @@ use super::user_data::UserData;
 use crate::eks::commands::is_nodeadm_init;
 use crate::eks::label::{TaintEffect, TaintText};
 use crate::eks::{
-    AmiMode, Architecture, Kubernetes, Os, Release, Target, has_our_header, is_signed,
+    AmiMode, Architecture, Kubernetes, Os, Release, Target, has_our_header,
+    names_nodesmith_as_author,
 };
 use crate::finding::{Finding, Message, Rule, Severity};
 use crate::node::BootstrapCall;
@@ -46,17 +47,17 @@ pub struct NodeGroup {
     pub name: String,
     pub tool: Target,
     /// The id of the tool that makes the group, where that tool is none of our targets.
-    pub maker: Option<&'static str>,
+    pub other_tool_id: Option<&'static str>,
     /// The version of terraform-aws-eks, if that makes the group.
     pub module_version: Option<ModuleVersion>,
     /// Names the declaration, by a file and line or by a Terraform address. Its instances share it.
     pub address: String,
     /// The group is a placeholder for all the members of a collection that cannot be known.
-    pub stands_for_many: bool,
+    pub is_collection_placeholder: bool,
     /// A clause that says what was assumed to read the group. Its findings are then at most warnings.
-    pub premise: Option<String>,
+    pub assumption_clause: Option<String>,
     /// The defaults and answers behind `premise`, from which each finding gets its own wording.
-    pub assumed: Option<Arc<RelevantAssumptions>>,
+    pub assumptions: Option<Arc<RelevantAssumptions>>,
     /// The same group in its other scenarios. A scenario is the group as it is under one set of
     /// assumptions about its file, such as "`var.gpu` is true".
     pub other_scenarios: Vec<NodeGroup>,
@@ -68,7 +69,7 @@ pub struct NodeGroup {
     /// that caller's values, which must not be written into the module.
     pub has_a_callers_values: bool,
     /// A clause that says what was assumed to tell the OS of a group that was read as typed.
-    pub premise_of_the_os: Option<String>,
+    pub os_assumption_clause: Option<String>,
     /// Another program fills the group's file in before use, so a variable in the file is no fault.
     pub is_in_a_template: bool,
     /// Kustomize builds the group's file, so an overlay may add keys to it.
@@ -79,7 +80,7 @@ pub struct NodeGroup {
     /// The Terraform resource, or the module call with a map of groups, that has the group starts here.
     pub block_at: Option<Place>,
     /// This Kubernetes object has the group's user data.
-    pub object: Option<KubernetesObject>,
+    pub kubernetes_object: Option<KubernetesObject>,
     /// The OS, the AMI mode and the version are what the file states, or the operator says.
     pub os: Option<Os>,
     pub mode: Option<AmiMode>,
@@ -92,15 +93,15 @@ pub struct NodeGroup {
     pub disks: Vec<Disk>,
     pub user_data: UserData,
     /// The scripts and settings that the user data only writes to files or hands to a container.
-    pub opened: OpenedExport,
+    pub embedded: OpenedExport,
     /// Inputs that never reach the node.
-    pub dropped: Vec<Piece>,
+    pub dropped_inputs: Vec<Piece>,
     /// The calls of cfn-init in the user data.
     pub cfn_init_runs: Vec<CfnInitRun>,
     /// What the tool does wrong with this group.
     pub findings: Vec<Finding>,
     /// The tool's keys that have no matching preset field.
-    pub other_keys: Vec<String>,
+    pub keys_without_a_field: Vec<String>,
     /// The keys of the group and of its launch template as they were written, less the user data.
     pub written_keys: Vec<(String, Tree)>,
     /// The group has these keys that make user data, in its own block or from shared defaults.
@@ -147,7 +148,7 @@ pub struct UserDataKey {
     pub at: Option<Place>,
     pub is_null: bool,
     /// The value is neither null nor empty.
-    pub is_set: bool,
+    pub has_content: bool,
 }
 
 impl NodeGroup {
@@ -159,13 +160,13 @@ impl NodeGroup {
     /// Creates an empty group, declared at `at`. If `name` contains an unresolved expression, the
     /// group represents every group that the expression could name.
     pub(super) fn new(tool: Target, name: &str, at: Option<Place>) -> Self {
-        let stands_for_many = unknown::is_in(name);
+        let is_collection_placeholder = unknown::has_placeholder(name);
         let address = at.as_ref().map(Place::to_string).unwrap_or_default();
         Self {
             tool,
-            name: unknown::reveal(name),
+            name: unknown::restore_source_code(name),
             address,
-            stands_for_many,
+            is_collection_placeholder,
             at,
             ..Self::default()
         }
@@ -186,10 +187,10 @@ impl NodeGroup {
         keys: impl IntoIterator<Item = &'a ToolKey>,
     ) {
         for key in keys {
-            // `ReadBy::Row` marks a key whose value is copied unchanged. Other keys have their own
+            // `ReadBy::KeyTable` marks a key whose value is copied unchanged. Other keys have their own
             // code.
             if let Some(field) = key.field
-                && key.reading == ReadBy::Row
+                && key.read_by == ReadBy::KeyTable
             {
                 // The OS only decides which disk a disk setting refers to. AL2023 is assumed if it
                 // is not known.
@@ -206,18 +207,18 @@ impl NodeGroup {
         source: &Tree,
         keys: impl IntoIterator<Item = &'a ToolKey>,
     ) {
-        // Keys marked `AtImport` or `Leftover` are not read here, so they end up in `other_keys`,
+        // Keys marked `ImportOnly` or `LeftUnread` are not read here, so they end up in `other_keys`,
         // where `import` deals with them.
         let keys: Vec<_> = keys
             .into_iter()
-            .filter(|key| !matches!(key.reading, ReadBy::AtImport | ReadBy::Leftover))
+            .filter(|key| !matches!(key.read_by, ReadBy::ImportOnly | ReadBy::LeftUnread))
             .collect();
         self.read_fields(source, keys.iter().copied());
 
         for (name, value) in source.entries() {
             self.record_key(name, value, &keys);
         }
-        self.note_unread_inner_keys(source, &keys);
+        self.record_unread_inner_keys(source, &keys);
     }
 
     /// Records one top-level key of a group's config, in the lists that apply to it:
@@ -239,7 +240,7 @@ impl NodeGroup {
                 name: name.to_owned(),
                 at: value.at.clone(),
                 is_null: value.is_null(),
-                is_set: value.is_set(),
+                has_content: value.is_set(),
             });
         }
         // Each tool's own reader handles the parts of the user data.
@@ -249,34 +250,35 @@ impl NodeGroup {
 
         self.written_keys.push((name.to_owned(), value.clone()));
         if !read_keys.iter().any(|key| key.outermost_name() == name) {
-            self.other_keys.push(unknown::reveal(name));
+            self.keys_without_a_field
+                .push(unknown::restore_source_code(name));
         }
     }
 
     /// Adds to `other_keys` the nested keys of `source` that nodesmith does not read. For example,
     /// if `read_keys` has only `a.b`, then `a.c` is added.
-    fn note_unread_inner_keys(&mut self, source: &Tree, read_keys: &[&ToolKey]) {
+    fn record_unread_inner_keys(&mut self, source: &Tree, read_keys: &[&ToolKey]) {
         let is_read = |path: &str| read_keys.iter().any(|key| key.path == path);
         // These are the top-level keys of which only some nested keys are read, like `a` above.
-        // `ReadBy::Row` marks a key whose value is copied straight to a field.
+        // `ReadBy::KeyTable` marks a key whose value is copied straight to a field.
         let tables: BTreeSet<_> = read_keys
             .iter()
-            .filter(|key| key.reading == ReadBy::Row && !is_read(key.outermost_name()))
+            .filter(|key| key.read_by == ReadBy::KeyTable && !is_read(key.outermost_name()))
             .map(|key| key.outermost_name())
             .collect();
 
         for table in tables {
             for (name, _) in source.key(table).entries() {
-                let path = format!("{table}.{}", unknown::reveal(name));
+                let path = format!("{table}.{}", unknown::restore_source_code(name));
                 if !is_read(&path) {
-                    self.other_keys.push(path);
+                    self.keys_without_a_field.push(path);
                 }
             }
         }
     }
 
     /// Returns the facts that the tool's defaults depend on, if the group has this OS and AMI mode.
-    pub fn circumstances(&self, Cell { os, mode }: Cell) -> Circumstances {
+    pub fn facts_for_tool_defaults(&self, Cell { os, mode }: Cell) -> Circumstances {
         Circumstances {
             os,
             mode,
@@ -319,7 +321,7 @@ impl NodeGroup {
     /// Sets the group's OS, Kubernetes version, variant, release and architecture, as far as an
     /// image name reveals them. `name` is an AMI type, family, alias or SSM parameter, such as
     /// `AL2023_ARM_64_NVIDIA`.
-    pub(super) fn set_image(&mut self, name: &str, at: &Option<Place>) {
+    pub(super) fn set_image_facts_from_name(&mut self, name: &str, at: &Option<Place>) {
         // An unresolved expression is removed, so that a word in a variable's name is not mistaken
         // for part of the image's name.
         let name = unknown::replace(name, |_| String::new()).to_lowercase();
@@ -386,7 +388,7 @@ impl NodeGroup {
     /// Returns where the group's settings are written: at their parent key, such as `spec`, in a
     /// Kubernetes object, and otherwise at the group's declaration. Returns `None` for Helm values.
     pub fn place_of_keys(&self) -> Option<&Place> {
-        match &self.object {
+        match &self.kubernetes_object {
             Some(object) => object.keys_at.as_ref(),
             None => self.at.as_ref(),
         }
@@ -434,7 +436,7 @@ impl NodeGroup {
             return true;
         };
 
-        if let Some(mut finding) = input.finding(os, mode) {
+        if let Some(mut finding) = input.error_if_not_honoured(os, mode) {
             // An unknown value may well be empty, and then there is no problem, so it gets a note.
             if value.is_unknown() {
                 finding = finding.at_most(Severity::Note);
@@ -442,7 +444,10 @@ impl NodeGroup {
             self.findings.push(finding.at_place(value.at.clone()));
         }
         // `Early` input also reaches the node, although it runs sooner than its name promises.
-        matches!(input.handling(os, mode), Handling::Read | Handling::Early)
+        matches!(
+            input.handling(os, mode),
+            Handling::Honoured | Handling::RunTooEarly
+        )
     }
 
     /// Returns `text`, the content of a tool's input `name` such as `preBootstrapCommands`, if the
@@ -458,19 +463,19 @@ impl NodeGroup {
     ) -> MappedText {
         // This tags each line with the input's name, so that messages and the boot order can name
         // it.
-        let text = text.given_to(name);
+        let text = text.tagged_with_input(name);
         if self.check_input_reaches_node(name, value, cell) {
             return text;
         }
 
-        self.keep_dropped(name, text, cell.os);
+        self.save_dropped_input(name, text, cell.os);
         MappedText::default()
     }
 
     /// Saves the text of an input that never reaches the node, so that `import` can still use it.
     /// The text is stored as kubelet flags, bootstrap arguments, or a script or document, by how it
     /// looks.
-    pub(super) fn keep_dropped(&mut self, name: &str, text: MappedText, os: Os) {
+    pub(super) fn save_dropped_input(&mut self, name: &str, text: MappedText, os: Os) {
         if text.is_empty() {
             return;
         }
@@ -483,16 +488,16 @@ impl NodeGroup {
         } else if is_arguments {
             // Bootstrap arguments are wrapped in a made-up call of the bootstrap script, so that
             // they can be parsed like any other call.
-            let call = Piece::call_with(MappedText::default(), text, os);
-            self.dropped.push(call);
+            let call = Piece::bootstrap_call_with(MappedText::default(), text, os);
+            self.dropped_inputs.push(call);
         } else {
             // `Inert` is text in no known format, which was most likely meant as a script.
             let kind = match PieceKind::of_text(&text) {
-                PieceKind::Inert if os == Os::Windows => PieceKind::PowerShell,
-                PieceKind::Inert => PieceKind::Shell,
+                PieceKind::IgnoredByNode if os == Os::Windows => PieceKind::PowerShell,
+                PieceKind::IgnoredByNode => PieceKind::Shell,
                 kind => kind,
             };
-            self.dropped.push(Piece::new(kind, text, name));
+            self.dropped_inputs.push(Piece::new(kind, text, name));
         }
     }
 
@@ -541,7 +546,7 @@ impl NodeGroup {
     /// Returns every call of the bootstrap script, even those in a part that never runs.
     pub fn bootstrap_calls(&self) -> Vec<BootstrapCall<'_>> {
         // `Inert` parts are those that the node ignores, such as a script with no `#!` line.
-        let inert = self.user_data.of_kind(PieceKind::Inert);
+        let inert = self.user_data.of_kind(PieceKind::IgnoredByNode);
         self.user_data
             .scripts()
             .into_iter()
@@ -564,16 +569,16 @@ impl NodeGroup {
 
     /// Says whether the user data, or any part of it, names nodesmith as its author.
     fn has_our_user_data(&self) -> bool {
-        is_signed(&self.user_data.text)
+        names_nodesmith_as_author(&self.user_data.text)
             || self
                 .user_data
                 .pieces
                 .iter()
-                .any(|piece| is_signed(&piece.text))
+                .any(|piece| names_nodesmith_as_author(&piece.text))
     }
 
     /// Says whether the user data itself shows that it is for an EKS node.
-    pub fn shows_eks(&self) -> bool {
+    pub fn has_eks_user_data(&self) -> bool {
         self.user_data.pieces.iter().any(is_for_eks) || self.has_our_user_data()
     }
 }
@@ -583,7 +588,7 @@ fn is_for_eks(piece: &Piece) -> bool {
     if piece.kind == PieceKind::NodeConfig {
         return true;
     }
-    if piece.kind == PieceKind::Settings {
+    if piece.kind == PieceKind::BottlerocketSettings {
         return piece.text.contains("settings.kubernetes");
     }
 

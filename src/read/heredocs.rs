@@ -31,16 +31,17 @@ struct Opener<'a> {
 
 /// Reads the node groups in a script's here-documents. Returns `None` if the script declares none.
 pub fn read(file: &Arc<SourceFile>, hints: Hints) -> Option<Contents> {
-    let yaml::GroupMention { offset, maker } = yaml::mention_of_a_group(&file.text)?;
+    let yaml::GroupMention { offset, tool_id } = yaml::mention_of_a_group(&file.text)?;
     // A here-document that is not YAML is some other file that the script writes, and is skipped.
-    let documents: Vec<Tree> = heredoc_bodies(&file.mapped())?
+    let documents: Vec<Tree> = heredoc_bodies(&file.to_mapped_text())?
         .iter()
         .filter_map(|body| tree::from_yaml(body).ok())
         .flatten()
         .collect();
 
-    let mut contents =
-        scenarios::gather(|assumptions| yaml::read_documents(&documents, hints, assumptions));
+    let mut contents = scenarios::read_every_scenario(|assumptions| {
+        yaml::read_documents(&documents, hints, assumptions)
+    });
     // The script mentions a group, but none could be read, so a placeholder lists it as unchecked.
     if contents.groups.is_empty() {
         let unread = Unread {
@@ -48,7 +49,7 @@ pub fn read(file: &Arc<SourceFile>, hints: Hints) -> Option<Contents> {
                 .to_owned(),
             help: "pipe the YAML that the script produces to `nodesmith check -`",
         };
-        let group = NodeGroup::unread("", Some(file.at(offset)), maker, unread);
+        let group = NodeGroup::unread("", Some(file.at(offset)), tool_id, unread);
         contents.groups.push(group);
     }
     contents.is_for_eks = true;

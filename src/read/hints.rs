@@ -10,7 +10,7 @@ pub struct Hints {
     pub mode: Option<AmiMode>,
     pub kubernetes: Option<Kubernetes>,
     /// Limits which other files may be opened because the file that is read names them.
-    pub reach: FileReach,
+    pub file_reach: FileReach,
 }
 
 impl Hints {

@@ -9,7 +9,7 @@ use crate::node::{Piece, PieceKind};
 
 impl NodeGroup {
     /// Marks the group as not checked if its user data is for a hybrid node.
-    pub(super) fn set_aside_if_hybrid(&mut self) {
+    pub(super) fn mark_unread_if_hybrid(&mut self) {
         if !self.user_data.pieces.iter().any(is_for_a_hybrid_node) {
             return;
         }
@@ -22,10 +22,10 @@ impl NodeGroup {
 
 /// Says whether the piece is a NodeConfig with `spec.hybrid`, or writes one to a file.
 fn is_for_a_hybrid_node(piece: &Piece) -> bool {
-    if piece.kind == PieceKind::NodeConfig && piece.fault.is_none() {
+    if piece.kind == PieceKind::NodeConfig && piece.parse_fault.is_none() {
         // The key is enough, even with an empty value. The body of a NodeConfig is its `spec`.
         return piece
-            .body()
+            .spec_or_settings()
             .entries()
             .iter()
             .any(|(key, _)| key == "hybrid");

@@ -53,7 +53,7 @@ pub fn ambiguous_lookup_warning(lookup: &str) -> Option<Finding> {
 
     let message = format!(
         "the AMI name {} matches both x86 and Arm images, so the newest match may have the wrong architecture for the instance types",
-        unknown::reveal(pattern)
+        unknown::restore_source_code(pattern)
     );
     let help = "put the architecture in the name, or read the AMI's id from its SSM parameter";
     Some(Finding::warning(Rule::InstanceMismatch, message).help(help))
@@ -134,7 +134,7 @@ impl NodeGroup {
 
         let message = format!(
             "{} is a plain image with no kubelet and no /etc/eks/bootstrap.sh, so the node never joins",
-            unknown::reveal(name)
+            unknown::restore_source_code(name)
         );
         let help = "look up an EKS image, such as amazon-eks-node-* or ubuntu-eks/*";
         Some(Finding::warning(Rule::NoBootstrap, message).help(help))
@@ -216,12 +216,16 @@ pub fn is_literal(value: &str) -> bool {
     value
         .chars()
         .all(|c| c.is_ascii_alphanumeric() || "_-.@".contains(c))
-        && !unknown::is_in(value)
+        && !unknown::has_placeholder(value)
 }
 
 /// Returns a finding if `value` is not one of the AMI types, families or aliases in `vocabulary`.
 /// `name` is the key that holds the value. Values with template syntax are not checked.
-pub fn misspelling(vocabulary: AmiNaming, name: &str, value: &Tree) -> Option<Finding> {
+pub fn unknown_ami_name_finding(
+    vocabulary: AmiNaming,
+    name: &str,
+    value: &Tree,
+) -> Option<Finding> {
     let typed = value.known_str()?;
     if !is_literal(typed) {
         return None;

@@ -8,7 +8,7 @@ use crate::syntax::tree::Tree;
 pub struct CfnInitRun {
     pub at: Option<Place>,
     /// The config sets that the call asks for, separated by commas.
-    pub sets: String,
+    pub config_sets: String,
     /// The configs of those sets with their names, in the order in which they run.
     pub configs: Vec<(String, Tree)>,
 }
@@ -17,7 +17,7 @@ impl CfnInitRun {
     /// Borrows this cfn-init run in the form that the decoder of nodesmith's exports needs.
     pub fn as_call(&self) -> InitCall<'_> {
         InitCall {
-            config_set: &self.sets,
+            config_set: &self.config_sets,
             configs: &self.configs,
         }
     }

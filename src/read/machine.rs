@@ -128,7 +128,7 @@ impl NodeGroup {
         };
 
         let is_the_only_cluster = clusters.next().is_none();
-        if is_the_only_cluster && !unknown::is_in(name) {
+        if is_the_only_cluster && !unknown::has_placeholder(name) {
             self.set_text(Key::ClusterName, name, at);
             self.is_cluster_from_a_tag = true;
         }

@@ -15,7 +15,7 @@ pub fn read_text(path: &Path, folder: &Path) -> Option<MappedText> {
 
     let bytes = files::read(path).ok()?;
     let file = SourceFile::from_bytes(&path.display().to_string(), &bytes).ok()?;
-    Some(file.mapped())
+    Some(file.to_mapped_text())
 }
 
 /// Returns the first document of the YAML file at `path`. Returns `None` if the file cannot be

@@ -17,15 +17,15 @@ impl NodeGroup {
     pub fn node(&self, cell: Cell) -> Node<'_> {
         let Cell { os, mode } = cell;
         let mut node = Node::new(os, mode, self.tool);
-        node.completed_by = self.completed_by(mode);
+        node.bootstrap_appended_by = self.who_adds_the_bootstrap(mode);
         node.kubernetes = self.kubernetes;
         node.cluster = self.cluster();
         node.machine = self.machine(mode);
-        node.kubelet = self.settings(cell);
-        node.has_unknown_settings = self.has_unknown_settings();
-        node.containerd_config = self.opened.containerd_config.clone();
-        node.persist_tag = self.user_data.persist.clone();
-        node.has_unseen_installs = self
+        node.kubelet = self.kubelet_settings(cell);
+        node.has_unknown_kubelet_settings = self.has_unknown_settings();
+        node.containerd_config = self.embedded.containerd_config.clone();
+        node.persist_tag = self.user_data.persist_tag_at.clone();
+        node.may_install_unknown_programs = self
             .cfn_init_runs
             .iter()
             .any(CfnInitRun::may_install_unknown_programs);
@@ -35,10 +35,10 @@ impl NodeGroup {
 
     /// Returns who will add the bootstrap to this user data before a node gets it: Karpenter or
     /// EKS. Returns `None` if the user data reaches the node as it is.
-    fn completed_by(&self, mode: AmiMode) -> Option<Actor> {
+    fn who_adds_the_bootstrap(&self, mode: AmiMode) -> Option<Actor> {
         // Karpenter builds the user data (the form `Assembled`) for each known `amiFamily` except
         // Custom, to which it adds nothing.
-        if self.tool == Target::Karpenter && self.user_data.form == UserDataForm::Assembled {
+        if self.tool == Target::Karpenter && self.user_data.form == UserDataForm::AssembledByTool {
             Some(Actor::Tool(self.tool.label()))
         } else if mode == AmiMode::Managed && !self.has_eks_additions {
             Some(Actor::Eks)
@@ -52,18 +52,22 @@ impl NodeGroup {
     /// In a nodesmith export, one part may embed further scripts. Those are listed, and run, just
     /// before the part that contains them.
     fn add_pieces_to<'a>(&'a self, node: &mut Node<'a>) {
-        let is_our_export = self.user_data.pieces.iter().any(Piece::is_ours);
+        let is_our_export = self
+            .user_data
+            .pieces
+            .iter()
+            .any(Piece::is_generated_by_nodesmith);
 
         let mut pieces = Vec::new();
         // For each part of the user data, this holds the range of `pieces` that runs when it does.
         let mut script_ranges = Vec::new();
         for (position, piece) in self.user_data.pieces.iter().enumerate() {
             let start = pieces.len();
-            pieces.extend(self.opened.scripts_in(position).map(Cow::Borrowed));
+            pieces.extend(self.embedded.scripts_in(position).map(Cow::Borrowed));
 
             // In a nodesmith export, the scripts inside the cfn-init commands were already
             // extracted into `self.opened`, so the commands themselves are left out.
-            if is_our_export && piece.list == Some(CommandList::CfnInit) {
+            if is_our_export && piece.source_list == Some(CommandList::CfnInit) {
                 script_ranges.push(start..start);
                 continue;
             }
@@ -118,7 +122,7 @@ impl NodeGroup {
         // An `aws_eks_node_group` that names no image gets EKS's default AMI type, which is for x86
         // whatever the instance types are.
         let mut architecture = self.architecture;
-        if self.tool == Target::Terraform && self.names_no_image() {
+        if self.tool == Target::Terraform && self.leaves_ami_to_the_default() {
             architecture = Some(Architecture::X86);
         }
 
@@ -146,7 +150,7 @@ impl NodeGroup {
             requires_metadata_token: self.requires_metadata_token,
             // A tool's file is not searched for the node role's IAM permissions, so they are
             // unknown.
-            grants: None,
+            extra_role_permissions: None,
         }
     }
 
@@ -155,8 +159,8 @@ impl NodeGroup {
     fn has_custom_image(&self, mode: AmiMode) -> bool {
         let ami_id = self.field(Key::AmiId);
         // A tool's file that nodesmith generated looks up a stock AMI, and has a literal id only
-        // for a custom one. `is_raw` means that the file is plain user data instead.
-        let is_a_generated_tool_file = self.is_in_our_file() && !self.tool.is_raw();
+        // for a custom one. `is_raw_user_data` means that the file is plain user data instead.
+        let is_a_generated_tool_file = self.is_in_our_file() && !self.tool.is_raw_user_data();
         if is_a_generated_tool_file {
             ami_id.known_str().is_some_and(|id| id.starts_with("ami-"))
         } else {

@@ -20,7 +20,7 @@ pub enum LaunchTemplateUse {
 /// settings in Terraform or CloudFormation.
 pub fn review(group: &mut NodeGroup, fields: &Tree, names: &ApiNames, launch: LaunchTemplateUse) {
     let ami_type = fields.key(names.ami_type);
-    let misspelling = image::misspelling(AmiNaming::AmiType, names.ami_type, ami_type);
+    let misspelling = image::unknown_ami_name_finding(AmiNaming::AmiType, names.ami_type, ami_type);
     group.findings.extend(misspelling);
 
     match launch {

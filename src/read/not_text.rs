@@ -11,7 +11,7 @@ use crate::syntax::{slips, unknown};
 impl NodeGroup {
     /// Reports `value`, of the key `name`, if YAML parsed it as a map or a list although `tool`
     /// needs a string. `- echo note: hello` is such a value.
-    pub(super) fn expect_text(&mut self, name: &str, value: &Tree, tool: &str) {
+    pub(super) fn report_if_not_text(&mut self, name: &str, value: &Tree, tool: &str) {
         let shape = match value.data {
             Data::Map(_) => "a map",
             Data::List(_) => "a list",
@@ -19,7 +19,7 @@ impl NodeGroup {
         };
         let cause =
             format!("YAML reads this value of {name} as {shape}, and {tool} takes only text");
-        self.report_misread(
+        self.report_misparsed_command(
             value,
             cause,
             "put the value between quotes, or write it as a `|` block",
@@ -28,7 +28,7 @@ impl NodeGroup {
 
     /// Reports `value`, of the key `name`, if a missing space made YAML read it as text although
     /// `tool` needs a map or a list. `team:web` is such a value.
-    pub(super) fn expect_a_collection(&mut self, name: &str, value: &Tree, tool: &str) {
+    pub(super) fn report_collection_read_as_text(&mut self, name: &str, value: &Tree, tool: &str) {
         let Some((cause, at)) = slips::missing_space_in_value(value) else {
             return;
         };
@@ -54,14 +54,14 @@ impl NodeGroup {
         for (name, list) in lists {
             // A value that is set but has no items is a string or a map. An unresolved expression
             // may still expand to a list.
-            if list.is_set() && list.items().is_empty() && !unknown::is_in(list.str()) {
+            if list.is_set() && list.items().is_empty() && !unknown::has_placeholder(list.str()) {
                 let cause = format!("{name} is not a list, and cloud-init takes only a list");
-                self.report_misread(&list, cause, "start each command with `- `");
+                self.report_misparsed_command(&list, cause, "start each command with `- `");
             }
             for item in list.items() {
                 // An item is one command string or a list of words, and `as_items` covers both.
                 for word in item.as_items() {
-                    self.expect_text(name, word, "cloud-init");
+                    self.report_if_not_text(name, word, "cloud-init");
                 }
             }
         }
@@ -70,7 +70,7 @@ impl NodeGroup {
     /// Reports `value`, a command that YAML did not parse as intended, with `cause` as the start of
     /// the message. The command's source lines are also saved in `dropped`, the list of inputs that
     /// never reach the node, so that `import` can tell the operator about them.
-    fn report_misread(&mut self, value: &Tree, cause: String, help: &str) {
+    fn report_misparsed_command(&mut self, value: &Tree, cause: String, help: &str) {
         let message = format!("{cause}, so the command does not run as you typed it");
         self.report(Rule::InvalidValue, value, message, help);
 
@@ -85,8 +85,8 @@ impl NodeGroup {
             is_past_limit: false,
         };
         let piece = Piece::new(PieceKind::Opaque, lines.collect(), "");
-        self.dropped.push(Piece {
-            fault: Some(fault),
+        self.dropped_inputs.push(Piece {
+            parse_fault: Some(fault),
             ..piece
         });
     }

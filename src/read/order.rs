@@ -20,18 +20,21 @@ impl NodeGroup {
         }
 
         // A call is "typed" if the user wrote it, and not a tool.
-        let has_generated_call = self.bootstrap_calls().iter().any(|call| !call.is_typed());
+        let has_generated_call = self
+            .bootstrap_calls()
+            .iter()
+            .any(|call| !call.is_user_written());
         // A config that a tool generates has parsed data, but no source text.
         let has_generated_config = self
             .user_data
             .pieces
             .iter()
-            .any(|piece| piece.text.is_empty() && piece.body().is_set());
-        // Plain user data (`is_raw`) has no tool to credit, so all of it counts as the operator's.
-        if (has_generated_call || has_generated_config) && !self.tool.is_raw() {
+            .any(|piece| piece.text.is_empty() && piece.spec_or_settings().is_set());
+        // Plain user data (`is_raw_user_data`) has no tool to credit, so all of it counts as the operator's.
+        if (has_generated_call || has_generated_config) && !self.tool.is_raw_user_data() {
             Actor::Tool(self.tool.label())
         } else {
-            Actor::You
+            Actor::Operator
         }
     }
 
@@ -71,7 +74,7 @@ impl NodeGroup {
             let moment = if has_bootstrapped || self.runs_after_the_eks_script(piece, cell) {
                 Moment::AfterBootstrap
             } else {
-                piece.moment()
+                piece.boot_moment()
             };
             let does_final_bootstrap =
                 self.add_steps_of_script(piece, moment, cell, &node, &mut steps);
@@ -104,14 +107,14 @@ impl NodeGroup {
         };
         let Some(call) = call else {
             steps.extend(
-                self.steps_up_to(end, piece, node)
+                self.script_steps_before_offset(end, piece, node)
                     .map(|step| (moment, step)),
             );
             return false;
         };
 
         let call_start = call.command.statement.start;
-        let first_steps = self.steps_up_to(call_start, piece, node);
+        let first_steps = self.script_steps_before_offset(call_start, piece, node);
         steps.extend(first_steps.map(|step| (moment, step)));
 
         let is_the_final_bootstrap = !self.eks_bootstraps_afterwards(cell.mode);
@@ -129,14 +132,14 @@ impl NodeGroup {
 
     /// Returns the boot steps for the script `piece` up to the byte offset `end`: one for the
     /// operator's lines, and one for each script file that those lines start.
-    fn steps_up_to<'a>(
+    fn script_steps_before_offset<'a>(
         &self,
         end: usize,
         piece: &'a Piece,
         node: &'a Node,
     ) -> impl Iterator<Item = Step> {
         // `persist` is the `<persist>` tag, which makes Windows run the user data at every boot.
-        let is_repeated = piece.is_every_boot() || self.user_data.persist.is_some();
+        let is_repeated = piece.is_every_boot() || self.user_data.persist_tag_at.is_some();
         let remark = if is_repeated { "; at every boot" } else { "" };
 
         step_for_typed_lines(piece, &piece.text.slice(0..end), remark)
@@ -150,7 +153,7 @@ impl NodeGroup {
     fn runs_after_the_eks_script(&self, piece: &Piece, Cell { os, mode }: Cell) -> bool {
         // A tool's input, such as `preBootstrapCommands`, has no file name.
         let file_name = piece
-            .part
+            .mime_part
             .as_ref()
             .and_then(|part| part.file_name.as_deref());
         let eks_adds_a_script = os == Os::Al2 && mode == AmiMode::Managed;
@@ -163,8 +166,8 @@ impl NodeGroup {
     /// Adds the boot steps for a `call` of the bootstrap script, when EKS will bootstrap the node
     /// again later. One step is for the call, and one for the lines of the script after it.
     fn add_steps_of_extra_bootstrap(&self, call: &BootstrapCall, steps: &mut Vec<(Moment, Step)>) {
-        let actor = if call.is_typed() {
-            Actor::You
+        let actor = if call.is_user_written() {
+            Actor::Operator
         } else {
             Actor::Tool(self.tool.label())
         };
@@ -181,10 +184,11 @@ impl NodeGroup {
     /// Says whether EKS runs a bootstrap of its own after any call of the bootstrap script in this
     /// user data, as it does in a managed group.
     fn eks_bootstraps_afterwards(&self, mode: AmiMode) -> bool {
-        // In plain user data (`is_raw`) that was copied from a running managed node, a lone call is
+        // In plain user data (`is_raw_user_data`) that was copied from a running managed node, a lone call is
         // the one that EKS added.
-        let has_only_the_eks_call =
-            self.has_eks_additions && self.tool.is_raw() && self.bootstrap_calls().len() == 1;
+        let has_only_the_eks_call = self.has_eks_additions
+            && self.tool.is_raw_user_data()
+            && self.bootstrap_calls().len() == 1;
         mode == AmiMode::Managed && !has_only_the_eks_call
     }
 
@@ -194,8 +198,8 @@ impl NodeGroup {
         let table = format!("bootstrap-{kind}s");
         let mut entries: Vec<_> = self
             .user_data
-            .of_kind(PieceKind::Settings)
-            .flat_map(|piece| piece.body().key(&table).entries())
+            .of_kind(PieceKind::BottlerocketSettings)
+            .flat_map(|piece| piece.spec_or_settings().key(&table).entries())
             .collect();
         entries.sort_by_key(|(name, _)| name);
 
@@ -207,7 +211,10 @@ impl NodeGroup {
                 mode => mode,
             };
             let title = format!("your bootstrap {kind} {name}");
-            steps.push((moment, Step::new(Actor::You, title, format!("mode {mode}"))));
+            steps.push((
+                moment,
+                Step::new(Actor::Operator, title, format!("mode {mode}")),
+            ));
         }
         steps
     }
@@ -246,17 +253,17 @@ fn add_step_after_final_bootstrap(call: &BootstrapCall, steps: &mut Vec<(Moment,
 /// Returns the boot step for the lines that the operator typed in `text`, or `None` if there are
 /// none. `text` is all or part of `piece`, and `remark` is shown after the line numbers.
 fn step_for_typed_lines(piece: &Piece, text: &MappedText, remark: &str) -> Option<Step> {
-    // Lines that a tool added have no source location, and `typed_text` drops them.
-    let text = text.typed_text().trimmed();
+    // Lines that a tool added have no source location, and `without_generated_text` drops them.
+    let text = text.without_generated_text().trimmed();
     let first = text.place_near(0)?;
     let last = text.places().last()?;
 
     // The step is named after the tool's input that the text came from, where there is one.
     // A nested piece, such as one `runcmd` list, has a more precise label of its own.
-    let name = if first.input.is_empty() || piece.is_inner {
+    let name = if first.tool_input.is_empty() || piece.is_embedded {
         &piece.label
     } else {
-        first.input
+        first.tool_input
     };
     let title = format!("your {}", name.trim_start_matches("the "));
 
@@ -265,7 +272,7 @@ fn step_for_typed_lines(piece: &Piece, text: &MappedText, remark: &str) -> Optio
     } else {
         format!("lines {}-{}", first.line + 1, last.line + 1)
     };
-    Some(Step::new(Actor::You, title, lines + remark))
+    Some(Step::new(Actor::Operator, title, lines + remark))
 }
 
 /// Returns the step for the commands that run after the node joins, if `script` is a nodesmith

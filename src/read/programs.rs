@@ -27,7 +27,7 @@ const MARKS: [&str; 17] = [
 /// A tool whose node groups are written in a programming language.
 struct ProgramTool {
     /// The program's text has this word in it, or its file name ends in it.
-    sign: &'static str,
+    keyword: &'static str,
     id: &'static str,
     /// The advice on what to give nodesmith in place of the program.
     help: &'static str,
@@ -36,16 +36,16 @@ struct ProgramTool {
 /// The first tool that fits is taken.
 #[rustfmt::skip]
 const TOOLS: [ProgramTool; 6] = [
-    ProgramTool { sign: "cdktf", id: "cdktf", help: "run `cdktf synth`, and check the cdk.tf.json that it writes" },
-    ProgramTool { sign: "aws-cdk", id: "cdk", help: PIPE_CDK },
-    ProgramTool { sign: "aws_cdk", id: "cdk", help: PIPE_CDK },
-    ProgramTool { sign: "awscdk", id: "cdk", help: PIPE_CDK },
-    ProgramTool { sign: "pulumi", id: "pulumi", help: PIPE_THE_TEMPLATE },
-    ProgramTool { sign: "sonnet", id: "jsonnet", help: "pipe the output of `jsonnet` to `nodesmith check -`" },
+    ProgramTool { keyword: "cdktf", id: "cdktf", help: "run `cdktf synth`, and check the cdk.tf.json that it writes" },
+    ProgramTool { keyword: "aws-cdk", id: "cdk", help: PIPE_CDK },
+    ProgramTool { keyword: "aws_cdk", id: "cdk", help: PIPE_CDK },
+    ProgramTool { keyword: "awscdk", id: "cdk", help: PIPE_CDK },
+    ProgramTool { keyword: "pulumi", id: "pulumi", help: PIPE_THE_TEMPLATE },
+    ProgramTool { keyword: "sonnet", id: "jsonnet", help: "pipe the output of `jsonnet` to `nodesmith check -`" },
 ];
 
 const UNKNOWN_TOOL: ProgramTool = ProgramTool {
-    sign: "",
+    keyword: "",
     id: "program",
     help: PIPE_THE_TEMPLATE,
 };
@@ -53,7 +53,7 @@ const UNKNOWN_TOOL: ProgramTool = ProgramTool {
 const PIPE_CDK: &str = "pipe the output of `cdk synth` to `nodesmith check -`";
 
 /// Says whether the file name has the extension of a programming language.
-pub fn is_a_program(name: &str) -> bool {
+pub fn has_source_code_extension(name: &str) -> bool {
     Path::new(name)
         .extension()
         .is_some_and(|extension| EXTENSIONS.iter().any(|known| extension == *known))
@@ -83,7 +83,7 @@ pub fn read(file: &Arc<SourceFile>) -> Contents {
     // that of `.jsonnet`.
     let tool = TOOLS
         .iter()
-        .find(|tool| file.text.contains(tool.sign) || file.name.ends_with(tool.sign))
+        .find(|tool| file.text.contains(tool.keyword) || file.name.ends_with(tool.keyword))
         .unwrap_or(&UNKNOWN_TOOL);
     let reason = "this program seems to create EKS nodes, but nodesmith does not run programs";
     let unread = Unread {

@@ -18,7 +18,7 @@ const MOST_PASSES: usize = 256;
 ///
 /// `read` is called first with no assumptions, then once for each set that is needed. Each group is
 /// returned once, with any differing results in its `other_scenarios`.
-pub fn gather(read: impl Fn(&Assumptions) -> Contents) -> Contents {
+pub fn read_every_scenario(read: impl Fn(&Assumptions) -> Contents) -> Contents {
     let no_assumptions = Assumptions::default();
     let mut gathered = Gathered::new(read(&no_assumptions));
     // Further passes would only hit the same limit again.
@@ -59,7 +59,7 @@ fn untaken_branch_note(subject: &str, group: &NodeGroup) -> Finding {
     ];
     // Conditions in any other kind of file come from a Helm or Jinja template.
     let help = if group.is_declared_in_terraform() || group.tool == Target::Cloudformation {
-        group.way_to_see_more()
+        group.advice_for_reading_the_rest()
     } else {
         RENDER_IT
     };
@@ -86,9 +86,9 @@ struct Gathered {
     unresolved_by_address: HashMap<String, Arc<Vec<UnresolvedUse>>>,
     histories: Vec<GroupHistory>,
     /// How many readings have followed the first.
-    later_passes: usize,
+    later_pass_count: usize,
     /// This many groups, at the start of `contents.groups`, come from the first reading.
-    groups_in_first_pass: usize,
+    first_pass_group_count: usize,
 }
 
 /// The groups that later passes over a file found, which may replace a placeholder group.
@@ -108,7 +108,7 @@ impl LaterMembers {
         // placeholder.
         let addresses = groups
             .iter()
-            .filter(|group| group.premise.is_some() && !group.stands_for_many)
+            .filter(|group| group.assumption_clause.is_some() && !group.is_collection_placeholder)
             .map(|group| group.address.clone())
             .collect();
         let later_groups = groups.iter().skip(first_pass_count);
@@ -144,18 +144,18 @@ impl ScenarioLabel {
     /// "if amiFamily is AL2", stays in front.
     fn attach_to(&self, group: &mut NodeGroup) {
         let wording = &self.description;
-        group.premise = Some(match &group.premise {
+        group.assumption_clause = Some(match &group.assumption_clause {
             Some(earlier) => format!("{earlier}, and {wording}"),
             None => wording.clone(),
         });
-        group.assumed = Some(self.assumed.clone());
+        group.assumptions = Some(self.assumed.clone());
     }
 }
 
 /// What the readings have made of one group.
 struct GroupHistory {
     /// How many of the readings after the first have the group.
-    later_passes: usize,
+    later_pass_count: usize,
     fingerprints: HashSet<GroupFingerprint>,
 }
 
@@ -176,7 +176,7 @@ fn keys_across_passes(groups: &[NodeGroup]) -> Vec<GroupKeyAcrossPasses> {
     for group in groups {
         // An unresolved expression in a name differs between passes, so it is left out of the key.
         // The `*` keeps the result apart from the names that are fully resolved.
-        let name = if group.stands_for_many {
+        let name = if group.is_collection_placeholder {
             format!("*{}", literal_text_of(&group.name))
         } else {
             group.name.clone()
@@ -214,12 +214,12 @@ impl Gathered {
     /// Starts from the result of the first pass over a file, which makes no assumptions.
     fn new(first_pass: Contents) -> Self {
         Self {
-            groups_in_first_pass: first_pass.groups.len(),
+            first_pass_group_count: first_pass.groups.len(),
             contents: first_pass,
             positions: HashMap::new(),
             unresolved_by_address: HashMap::new(),
             histories: Vec::new(),
-            later_passes: 0,
+            later_pass_count: 0,
         }
     }
 
@@ -261,7 +261,7 @@ impl Gathered {
 
             self.positions.insert(key, position);
             self.histories.push(GroupHistory {
-                later_passes: 0,
+                later_pass_count: 0,
                 fingerprints: HashSet::from([fingerprint]),
             });
         }
@@ -271,10 +271,10 @@ impl Gathered {
     /// labelled with the `assumptions` of that pass, as in "when var.gpu is true".
     fn merge_pass(&mut self, reading: Contents, assumptions: &Assumptions) {
         // Most files need only one pass, so the index is not built until there is a second.
-        if self.later_passes == 0 {
+        if self.later_pass_count == 0 {
             self.index_the_first_pass();
         }
-        self.later_passes += 1;
+        self.later_pass_count += 1;
 
         // Groups from one declaration share the same label, so it is built only once.
         let mut labels_by_address = HashMap::new();
@@ -288,7 +288,7 @@ impl Gathered {
         }
 
         self.add_new_findings(reading.findings, assumptions);
-        self.contents.included.extend(reading.included);
+        self.contents.included_files.extend(reading.included_files);
         self.contents.is_for_eks |= reading.is_for_eks;
     }
 
@@ -312,7 +312,7 @@ impl Gathered {
 
         if let Some(&position) = self.positions.get(&key) {
             let history = &mut self.histories[position];
-            history.later_passes += 1;
+            history.later_pass_count += 1;
             let is_a_new_scenario = history.fingerprints.insert(fingerprint);
             if is_a_new_scenario {
                 self.contents.groups[position].other_scenarios.push(group);
@@ -320,7 +320,7 @@ impl Gathered {
         } else {
             self.positions.insert(key, self.histories.len());
             self.histories.push(GroupHistory {
-                later_passes: 1,
+                later_pass_count: 1,
                 fingerprints: HashSet::from([fingerprint]),
             });
             self.contents.groups.push(group);
@@ -335,11 +335,11 @@ impl Gathered {
             .contents
             .findings
             .iter()
-            .map(|finding| finding.identity().in_any_words())
+            .map(|finding| finding.identity().ignoring_message())
             .collect();
 
         for finding in findings {
-            let is_new = !known.contains(&finding.identity().in_any_words());
+            let is_new = !known.contains(&finding.identity().ignoring_message());
             if is_new && finding.severity != Severity::Note {
                 // The finding belongs to no group, so it gets a general description, such as "with
                 // the default values".
@@ -355,26 +355,26 @@ impl Gathered {
     /// them.
     fn finish(mut self) -> Contents {
         let groups = std::mem::take(&mut self.contents.groups);
-        let members = LaterMembers::from_groups(&groups, self.groups_in_first_pass);
+        let members = LaterMembers::from_groups(&groups, self.first_pass_group_count);
 
         for (position, group) in groups.into_iter().enumerate() {
             // `histories` is empty if there was only one pass.
             let is_in_every_pass = self
                 .histories
                 .get(position)
-                .is_none_or(|history| history.later_passes >= self.later_passes);
-            let is_a_placeholder = group.stands_for_many;
+                .is_none_or(|history| history.later_pass_count >= self.later_pass_count);
+            let is_a_placeholder = group.is_collection_placeholder;
             if is_in_every_pass || !is_a_placeholder {
                 self.contents.groups.push(group.with_best_scenario_first());
                 continue;
             }
 
             // The placeholder is missing from some pass, which may have found what it stands for.
-            let is_from_the_first_pass = position < self.groups_in_first_pass;
+            let is_from_the_first_pass = position < self.first_pass_group_count;
             let is_replaced = members.has_real_members_of(&group)
                 || (is_from_the_first_pass && members.has_a_fuller_name_for(&group));
             if is_replaced {
-                self.contents.superseded.push(group);
+                self.contents.superseded_placeholders.push(group);
             } else {
                 self.keep_placeholder_unless_empty(group);
             }
@@ -395,7 +395,7 @@ impl Gathered {
         let is_a_map_of_groups = placeholder.address.ends_with("groups");
         let is_empty_by_default =
             is_a_map_of_groups && placeholder.completeness() == Completeness::NotChecked;
-        let needs_no_assumption = placeholder.premise.is_none();
+        let needs_no_assumption = placeholder.assumption_clause.is_none();
 
         if !is_empty_by_default {
             self.contents
@@ -415,7 +415,7 @@ fn literal_names_by_address<'a>(
     groups: impl Iterator<Item = &'a NodeGroup>,
 ) -> HashMap<String, Vec<String>> {
     let mut names: HashMap<String, Vec<String>> = HashMap::new();
-    for group in groups.filter(|group| group.stands_for_many) {
+    for group in groups.filter(|group| group.is_collection_placeholder) {
         let at_the_address = names.entry(group.address.clone()).or_default();
         at_the_address.push(literal_text_of(&group.name));
     }
@@ -458,7 +458,7 @@ struct GroupFingerprint {
 /// Summarises everything that the checks of a group depend on, so that two passes that produced the
 /// same group can be recognised.
 fn fingerprint_of(group: &NodeGroup) -> GroupFingerprint {
-    let pieces = group.user_data.pieces.iter().chain(&group.dropped);
+    let pieces = group.user_data.pieces.iter().chain(&group.dropped_inputs);
     let fields = group.fields.iter().map(|(_, value)| value);
     let values = fields.chain(group.written_keys.iter().map(|(_, value)| value));
 
@@ -471,7 +471,7 @@ fn fingerprint_of(group: &NodeGroup) -> GroupFingerprint {
         mode: group.mode,
         text: texts.join("\n"),
         findings: findings
-            .map(|finding| finding.identity().at_any_place())
+            .map(|finding| finding.identity().ignoring_location())
             .collect(),
     }
 }

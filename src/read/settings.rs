@@ -16,19 +16,25 @@ use crate::syntax::{json, text, unknown};
 
 impl NodeGroup {
     /// Returns each list of kubelet flags that the group has, with who wrote it.
-    pub fn flag_lists(&self) -> Vec<(Actor, PlacedWords)> {
+    pub fn kubelet_flag_lists(&self) -> Vec<(Actor, PlacedWords)> {
         let mut lists = Vec::new();
         for node_config in self.user_data.of_kind(PieceKind::NodeConfig) {
-            let flags = node_config.body().get("kubelet.flags").items();
+            let flags = node_config.spec_or_settings().get("kubelet.flags").items();
             let words = flags.iter().flat_map(split_into_words).collect();
             lists.push((node_config.author(), words));
         }
         for call in self.bootstrap_calls() {
             lists.push((call.piece.author(), call.kubelet_words()));
         }
-        lists.push((Actor::You, split_into_words(self.field(Key::KubeletArgs))));
+        lists.push((
+            Actor::Operator,
+            split_into_words(self.field(Key::KubeletArgs)),
+        ));
         // `opened` holds the settings that were extracted from the scripts of a nodesmith export.
-        lists.push((Actor::You, split_into_words(&self.opened.kubelet_flags)));
+        lists.push((
+            Actor::Operator,
+            split_into_words(&self.embedded.kubelet_flags),
+        ));
         lists
     }
 
@@ -36,17 +42,21 @@ impl NodeGroup {
     /// tool's own field, and the one that the scripts of a nodesmith export write. Either may be
     /// null.
     pub fn kubelet_configs(&self) -> impl Iterator<Item = &Tree> {
-        [self.field(Key::KubeletConfig), &self.opened.kubelet_config].into_iter()
+        [
+            self.field(Key::KubeletConfig),
+            &self.embedded.kubelet_config,
+        ]
+        .into_iter()
     }
 
     /// Returns every kubelet setting of the group, in order of precedence: a later one overrides an
     /// earlier one.
-    pub fn settings(&self, cell: Cell) -> Vec<Setting> {
+    pub fn kubelet_settings(&self, cell: Cell) -> Vec<Setting> {
         let mut settings = self.settings_in_user_data();
         settings.extend(self.settings_in_fields());
         settings.extend(self.automatic_max_pods(cell));
-        for (actor, words) in self.flag_lists() {
-            for argument in kubelet::pair_up(&words) {
+        for (actor, words) in self.kubelet_flag_lists() {
+            for argument in kubelet::pair_flags_with_values(&words) {
                 // A word that is neither a flag nor a flag's value sets nothing.
                 let KubeletArgument::Flag {
                     origin: at,
@@ -57,12 +67,12 @@ impl NodeGroup {
                     continue;
                 };
                 let flag = Setting::of_text(&name, value.unwrap_or_default(), Via::Flag);
-                settings.push(flag.given_by(actor).typed_at(at.clone()));
+                settings.push(flag.given_by(actor).with_place(at.clone()));
             }
         }
 
         // A setting whose name is an unresolved expression cannot be compared with any other.
-        settings.retain(|setting| !unknown::is_in(&setting.name));
+        settings.retain(|setting| !unknown::has_placeholder(&setting.name));
         // `Via` sorts config files first, then the tool's fields, then flags, which win.
         settings.sort_by_key(|setting| setting.via);
         settings
@@ -71,14 +81,14 @@ impl NodeGroup {
     /// Says whether an unknown value may hide kubelet settings that cannot be seen in the file.
     pub(super) fn has_unknown_settings(&self) -> bool {
         let has_unknown_flag = self
-            .flag_lists()
+            .kubelet_flag_lists()
             .iter()
             .flat_map(|(_, words)| words)
-            .any(|(_, word)| unknown::is_all_of(word));
+            .any(|(_, word)| unknown::is_one_placeholder(word));
         let has_unknown_config = self
             .user_data
             .of_kind(PieceKind::NodeConfig)
-            .map(|piece| piece.body().get("kubelet.config"))
+            .map(|piece| piece.spec_or_settings().get("kubelet.config"))
             .chain(self.kubelet_configs())
             .any(has_unknown_keys);
         has_unknown_flag
@@ -94,19 +104,19 @@ impl NodeGroup {
         let mut settings = Vec::new();
         for piece in &self.user_data.pieces {
             // Skip a config that a tool generates, which only has the cluster's details.
-            if !piece.is_typed() && !piece.is_from_eks {
+            if !piece.is_user_written() && !piece.is_from_eks {
                 continue;
             }
 
             // The first loop reads a NodeConfig and the second Bottlerocket's settings. Each finds
             // nothing in other kinds of piece.
-            for (key, value) in piece.body().get("kubelet.config").entries() {
+            for (key, value) in piece.spec_or_settings().get("kubelet.config").entries() {
                 // An empty value is how YAML leaves a key out.
                 if !matches!(value.data, Data::Null) {
                     settings.push(self.config_setting(piece, KubeletNames::of_config(key), value));
                 }
             }
-            for (key, value) in piece.body().key("kubernetes").entries() {
+            for (key, value) in piece.spec_or_settings().key("kubernetes").entries() {
                 if let Some(names) = KubeletNames::of_bottlerocket(key) {
                     settings.push(self.config_setting(piece, names, value));
                 }
@@ -123,7 +133,7 @@ impl NodeGroup {
         } else {
             Actor::Tool(self.tool.label())
         };
-        Setting::of_tree(names, value, Via::Config).given_by(actor)
+        Setting::of_tree(names, value, Via::ConfigFile).given_by(actor)
     }
 
     /// Returns the kubelet settings that the tool's own fields and the bootstrap's options give.
@@ -133,7 +143,7 @@ impl NodeGroup {
             settings.push(Setting::of_tree(
                 KubeletNames::of_config(key),
                 value,
-                Via::Field,
+                Via::ToolField,
             ));
         }
 
@@ -142,18 +152,18 @@ impl NodeGroup {
                 settings.push(Setting::of_tree(
                     KubeletNames::of_flag(flag),
                     value,
-                    Via::Field,
+                    Via::ToolField,
                 ));
             }
         }
 
         for call in self.bootstrap_calls() {
             // This id matches `--dns-cluster-ip` of bootstrap.sh, and its equivalent on Windows.
-            if let Some(dns) = call.argument("bootstrap.cluster-dns-ip") {
+            if let Some(dns) = call.argument_for_preset_key("bootstrap.cluster-dns-ip") {
                 let address = dns.value.as_deref().unwrap_or_default();
-                let setting = Setting::of_text(CLUSTER_DNS, address, Via::Field)
+                let setting = Setting::of_text(CLUSTER_DNS, address, Via::ToolField)
                     .given_by(call.piece.author())
-                    .typed_at(call.place_of(dns));
+                    .with_place(call.place_of(dns));
                 settings.push(setting);
             }
         }
@@ -175,11 +185,12 @@ impl NodeGroup {
         let formatted_taints = text::join(taints.items().iter().map(Tree::str), ",");
 
         let mut settings = vec![
-            Setting::of_text(LABELS, &formatted_labels.join(","), Via::Field)
-                .typed_at(labels.at.clone()),
-            Setting::of_text(TAINTS, &formatted_taints, Via::Field).typed_at(taints.at.clone()),
+            Setting::of_text(LABELS, &formatted_labels.join(","), Via::ToolField)
+                .with_place(labels.at.clone()),
+            Setting::of_text(TAINTS, &formatted_taints, Via::ToolField)
+                .with_place(taints.at.clone()),
         ];
-        settings.retain(|setting| !setting.value.is_empty());
+        settings.retain(|setting| !setting.flag_value.is_empty());
         settings
     }
 
@@ -194,16 +205,16 @@ impl NodeGroup {
 
         // Karpenter assembles the user data itself for each known `amiFamily` except Custom.
         let is_written_by_karpenter =
-            self.tool == Target::Karpenter && self.user_data.form == UserDataForm::Assembled;
+            self.tool == Target::Karpenter && self.user_data.form == UserDataForm::AssembledByTool;
 
         let is_managed_al2 = cell.os == Os::Al2 && cell.mode == AmiMode::Managed;
         // User data that has EKS's additions already shows EKS's flags. A nodesmith export may set
         // flags of its own, which `opened` holds.
-        let shows_the_flags = self.has_eks_additions || self.opened.kubelet_flags.is_set();
+        let shows_the_flags = self.has_eks_additions || self.embedded.kubelet_flags.is_set();
         let is_passed_by_eks = is_managed_al2 && !shows_the_flags;
 
         let (actor, via) = if is_written_by_karpenter {
-            (Actor::Tool("Karpenter"), Via::Field)
+            (Actor::Tool("Karpenter"), Via::ToolField)
         } else if is_passed_by_eks {
             (Actor::Eks, Via::Flag)
         } else {
@@ -216,7 +227,11 @@ impl NodeGroup {
 /// Says whether a kubelet config may have keys that cannot be seen, because it or one of its keys
 /// is an unresolved expression.
 fn has_unknown_keys(config: &Tree) -> bool {
-    config.is_unknown() || config.entries().iter().any(|(key, _)| unknown::is_in(key))
+    config.is_unknown()
+        || config
+            .entries()
+            .iter()
+            .any(|(key, _)| unknown::has_placeholder(key))
 }
 
 /// Splits a string of flags at white space. Each word loses its quotes and keeps its place.

@@ -29,7 +29,7 @@ pub enum TemplateLanguage {
     /// whole line or the whole user data.
     Placeholders,
     /// The file's values have placeholders in them that nothing else looks like, such as `@@NAME@@`.
-    MarkedWords,
+    SedPlaceholders,
 }
 
 /// This action prints two braces, which would otherwise start an action.
@@ -113,7 +113,7 @@ impl TemplateLanguage {
         // CloudFormation's `{{resolve:…}}` is removed, so that it is not taken for a Helm tag.
         let text = text.replace("{{resolve:", "");
 
-        let chart = path.and_then(Chart::around);
+        let chart = path.and_then(Chart::containing_template);
         if has_helm_or_jinja_tags(file, &text, chart.as_ref()) {
             return Some(Self::HelmOrJinja(chart.unwrap_or_default()));
         }
@@ -136,10 +136,10 @@ impl TemplateLanguage {
         let has_marked_words = if does_parse {
             marked_words::are_in(text)
         } else {
-            marked_words::explain_the_syntax_error(text)
+            marked_words::parses_once_filled_in(text)
         };
         if has_marked_words {
-            return Some(Self::MarkedWords);
+            return Some(Self::SedPlaceholders);
         }
 
         let has_shell_variable =
@@ -163,7 +163,7 @@ impl TemplateLanguage {
                 Some(filled.unwrap_or_else(|| mark_placeholders_unknown(text)))
             }
             Self::Placeholders => Some(mark_placeholders_unknown(text)),
-            Self::MarkedWords => Some(marked_words::fill(&mark_placeholders_unknown(text))),
+            Self::SedPlaceholders => Some(marked_words::fill(&mark_placeholders_unknown(text))),
         }
     }
 }
@@ -204,8 +204,7 @@ fn has_unmistakable_template_tag(text: &str) -> bool {
 /// seems to be in.
 fn has_helm_or_jinja_tags(file: &SourceFile, outside_scripts: &str, chart: Option<&Chart>) -> bool {
     // Helm renders every file in a chart's `templates`, and the braces in its scripts too.
-    let is_rendered_by_helm =
-        chart.is_some_and(Chart::has_a_description) && file.text.contains("{{");
+    let is_rendered_by_helm = chart.is_some_and(Chart::has_chart_yaml) && file.text.contains("{{");
     let has_tags = outside_scripts.contains("{{") || outside_scripts.contains("{% ");
     has_tags || is_rendered_by_helm || has_unmistakable_template_tag(&file.text)
 }
@@ -214,7 +213,7 @@ fn has_helm_or_jinja_tags(file: &SourceFile, outside_scripts: &str, chart: Optio
 /// so under a `## template:` line, which makes cloud-init render them on the node, and in a
 /// nodesmith export, which is finished user data.
 fn tags_are_meant_for_the_node(text: &str) -> bool {
-    text.contains("## template:") || crate::eks::is_signed(text)
+    text.contains("## template:") || crate::eks::names_nodesmith_as_author(text)
 }
 
 /// Returns the character that follows each occurrence of `mark` in `text`.

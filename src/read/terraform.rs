@@ -125,7 +125,7 @@ fn read_valid_file(
     let unread_file_warnings = RefCell::new(Vec::new());
     // `gather` runs this closure once for each combination of variable defaults and answers to
     // unknown conditions that it tries, and merges the groups.
-    let mut contents = scenarios::gather(|assumptions| {
+    let mut contents = scenarios::read_every_scenario(|assumptions| {
         let context = EvaluationContext::new(folders, inputs, hints, assumptions);
         let mut root = Configuration::root(&context, module_files.clone(), folder);
         root.variable_values = variables::values_for_root(&context, folder);
@@ -171,7 +171,7 @@ fn read_once(root: &Configuration, file: &SourceFile, parsed: &ParsedFile) -> Co
         contents.findings.extend(context.findings.take());
         contents.findings.extend(limit_warnings);
     }
-    contents.included = context.included_files.take();
+    contents.included_files = context.included_files.take();
     contents
 }
 

@@ -17,13 +17,13 @@ const NESTED_MESSAGES: usize = 3;
 pub enum UserDataForm {
     /// A tool puts the pieces together, in the form that the OS needs.
     #[default]
-    Assembled,
+    AssembledByTool,
     Empty,
     /// The user data is one script or document, with no MIME or tags around it.
     Bare,
     Mime,
     /// The scripts stand in `<powershell>` or `<script>` tags, for the Windows launch agent.
-    Tags,
+    WindowsTags,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -35,11 +35,11 @@ pub struct UserData {
     pub text: MappedText,
     pub is_gzipped: bool,
     /// The size after gzip. It is 0 where a tool does the gzip, since only the tool knows the size.
-    pub packed_size: Option<usize>,
+    pub gzipped_size: Option<usize>,
     /// The place of `<persist>true</persist>`, which makes Windows run the scripts at every boot.
-    pub persist: Option<Place>,
+    pub persist_tag_at: Option<Place>,
     /// Why an encoded value could not be opened.
-    pub refusal: Option<String>,
+    pub decoding_error: Option<String>,
 }
 
 /// A block of Windows user data, such as the one between `<powershell>` and `</powershell>`.
@@ -84,7 +84,7 @@ impl UserData {
             data.form = UserDataForm::Mime;
             data.add_message(multipart::read(text), NESTED_MESSAGES);
         } else if has_windows_tags(text, &lower_case) {
-            data.form = UserDataForm::Tags;
+            data.form = UserDataForm::WindowsTags;
             data.add_tagged_blocks(text, &lower_case);
         } else {
             data.form = UserDataForm::Bare;
@@ -98,11 +98,11 @@ impl UserData {
     pub fn from_base64(value: &Tree) -> Option<Self> {
         // `Encoded` is the result of a call such as `base64encode()`, and still holds the plain
         // text.
-        if let Data::Encoded { text, is_gzipped } = &value.data {
+        if let Data::TextToEncode { text, is_gzipped } = &value.data {
             // Only the tool knows the size after gzip, so 0 is recorded as a lower bound.
             return Some(Self {
                 is_gzipped: *is_gzipped,
-                packed_size: is_gzipped.then_some(0),
+                gzipped_size: is_gzipped.then_some(0),
                 ..Self::read(text)
             });
         }
@@ -113,14 +113,14 @@ impl UserData {
         }
 
         let bytes = envelope::unwrap_base64(value.str())?;
-        let data = match envelope::open(&bytes) {
+        let data = match envelope::decode_base64_and_gzip(&bytes) {
             Ok(unwrapped) => Self {
                 is_gzipped: unwrapped.is_gzipped,
-                packed_size: unwrapped.packed_size,
+                gzipped_size: unwrapped.gzipped_size,
                 ..Self::read(&place_decoded_text(unwrapped.text, value.at.as_ref()))
             },
             Err(cause) => Self {
-                refusal: Some(cause),
+                decoding_error: Some(cause),
                 ..Self::default()
             },
         };
@@ -162,8 +162,8 @@ impl UserData {
         self.add_message(message, depth_left);
 
         for piece in &mut self.pieces[first_new..] {
-            if piece.kind == PieceKind::NodeConfig && !piece.is_inner {
-                piece.kind = PieceKind::Inert;
+            if piece.kind == PieceKind::NodeConfig && !piece.is_embedded {
+                piece.kind = PieceKind::IgnoredByNode;
             }
         }
     }
@@ -176,7 +176,7 @@ impl UserData {
         let earlier_parts = self
             .pieces
             .iter()
-            .filter(|piece| piece.part.is_some())
+            .filter(|piece| piece.mime_part.is_some())
             .count();
         let label = match &part.file_name {
             Some(file_name) => file_name.clone(),
@@ -189,12 +189,12 @@ impl UserData {
         // which the node ignores, since they are often scripts that lack a `#!` line.
         let is_too_long = self.text.len() > script::LONGEST_PARSED;
         let mut piece = match kind {
-            PieceKind::Shell | PieceKind::Boothook | PieceKind::Inert if is_too_long => {
-                Piece::unread(kind, body, label)
+            PieceKind::Shell | PieceKind::Boothook | PieceKind::IgnoredByNode if is_too_long => {
+                Piece::unparsed(kind, body, label)
             }
             _ => Piece::new(kind, body, label),
         };
-        piece.part = Some(part);
+        piece.mime_part = Some(part);
         self.add(piece);
     }
 
@@ -204,12 +204,12 @@ impl UserData {
         // A NodeConfig part may be in base64 even without a header that says so.
         let may_be_encoded = part.is_base64 || part.content_type == nodeconfig::CONTENT_TYPE;
         if may_be_encoded && let Some(bytes) = envelope::unwrap_base64(&part.body) {
-            match envelope::open(&bytes) {
+            match envelope::decode_base64_and_gzip(&bytes) {
                 Ok(unwrapped) => {
                     part.body = place_decoded_text(unwrapped.text, part.at.as_ref());
                     part.is_base64 = true;
                 }
-                Err(cause) => self.refusal = Some(cause),
+                Err(cause) => self.decoding_error = Some(cause),
             }
         }
     }
@@ -243,7 +243,7 @@ impl UserData {
         if let Some((before, after)) = lower_case.split_once("<persist>")
             && after.trim_start().starts_with("true")
         {
-            self.persist = text.place_near(before.len());
+            self.persist_tag_at = text.place_near(before.len());
         }
     }
 
@@ -303,7 +303,12 @@ impl UserData {
         let mut scripts = self.outer_pieces().filter(|piece| piece.is_script());
         // A part that a tool generates has no source location.
         self.form != UserDataForm::Bare
-            && scripts.all(|piece| piece.part.as_ref().is_some_and(|part| part.at.is_some()))
+            && scripts.all(|piece| {
+                piece
+                    .mime_part
+                    .as_ref()
+                    .is_some_and(|part| part.at.is_some())
+            })
     }
 
     pub fn of_kind(&self, kind: PieceKind) -> impl Iterator<Item = &Piece> {
@@ -316,13 +321,13 @@ impl UserData {
 
     /// Returns the top-level parts, leaving out nested ones such as the commands of a cloud-config.
     pub(super) fn outer_pieces(&self) -> impl Iterator<Item = &Piece> {
-        self.pieces.iter().filter(|piece| !piece.is_inner)
+        self.pieces.iter().filter(|piece| !piece.is_embedded)
     }
 
     /// Returns a lower bound on the bytes that EC2 counts against its user data limit. Unresolved
     /// expressions count as empty.
     pub fn size(&self) -> usize {
-        if let Some(packed_size) = self.packed_size {
+        if let Some(packed_size) = self.gzipped_size {
             return packed_size;
         }
         // A tool assembles this user data, so there is no single text to measure.
@@ -337,7 +342,7 @@ impl UserData {
 
     /// Says whether the top-level parts together are longer than the limit on what nodesmith
     /// checks.
-    pub fn is_too_large_to_judge(&self) -> bool {
+    pub fn is_too_large_to_check(&self) -> bool {
         let length: usize = self.outer_pieces().map(|piece| piece.text.len()).sum();
         length > Self::MOST_JUDGED
     }
@@ -354,11 +359,14 @@ impl UserData {
             ));
         }
 
-        let mut faults = self.pieces.iter().filter_map(|piece| piece.fault.as_ref());
+        let mut faults = self
+            .pieces
+            .iter()
+            .filter_map(|piece| piece.parse_fault.as_ref());
         if let Some(fault) = faults.find(|fault| fault.is_past_limit) {
             return Some(fault.cause.clone());
         }
-        self.refusal.clone()
+        self.decoding_error.clone()
     }
 }
 
@@ -375,7 +383,7 @@ impl NodeGroup {
 /// starts with `<script>`. `lower_case` is `text` in lower case.
 fn has_windows_tags(text: &MappedText, lower_case: &str) -> bool {
     // A shell script or Bottlerocket's settings may merely mention the tags.
-    if text.starts_with("#!") || PieceKind::of_text(text) == PieceKind::Settings {
+    if text.starts_with("#!") || PieceKind::of_text(text) == PieceKind::BottlerocketSettings {
         return false;
     }
     // A `<script>` further down may just be HTML in some other kind of text.
@@ -403,6 +411,6 @@ pub fn place_decoded_text(text: String, outer: Option<&Place>) -> MappedText {
         return text.into();
     };
     SourceFile::decoded(&outer.file.name, text, Some(outer))
-        .mapped()
-        .given_to(outer.input)
+        .to_mapped_text()
+        .tagged_with_input(outer.tool_input)
 }

@@ -40,7 +40,7 @@ const USER_DATA_KEYS: [&str; 5] = ["runcmd", "bootcmd", "write_files", "packages
 /// Reads the node groups in a YAML or JSON file. Returns `None` if the file is neither, or is
 /// itself user data.
 pub fn read(file: &Arc<SourceFile>, path: Option<&Path>, hints: Hints) -> Result<Option<Contents>> {
-    let text = file.mapped();
+    let text = file.to_mapped_text();
     let parsed = tree::from_yaml(&text).or_else(|fault| parse_json_lines(&text).ok_or(fault));
     let is_a_tool_file = match &parsed {
         Ok(documents) => are_tool_documents(documents),
@@ -115,9 +115,9 @@ fn template_language(
 /// file's `text` mentions one, a placeholder group is added first.
 fn mark_as_template(contents: &mut Contents, file: &Arc<SourceFile>, text: &str) {
     if contents.groups.is_empty()
-        && let Some(GroupMention { offset, maker }) = mention_of_a_group(text)
+        && let Some(GroupMention { offset, tool_id }) = mention_of_a_group(text)
     {
-        let group = templates::unrendered_group(file, offset, maker, "YAML");
+        let group = templates::unrendered_group(file, offset, tool_id, "YAML");
         contents.groups.push(group);
     }
     contents.change_each_scenario(|group| group.is_in_a_template = true);
@@ -139,14 +139,14 @@ fn parse_json_lines(text: &MappedText) -> Option<Vec<Tree>> {
 /// Reads the node groups in YAML or JSON documents that need no template rendering, trying each
 /// branch of their conditions.
 fn read_as_parsed(documents: &[Tree], hints: Hints) -> Contents {
-    scenarios::gather(|assumptions| read_documents(documents, hints, assumptions))
+    scenarios::read_every_scenario(|assumptions| read_documents(documents, hints, assumptions))
 }
 
 /// Reads the node groups in `text`, a YAML or JSON template in `language`. The template is rendered
 /// once for each set of assumed answers to its conditions. A rendering that fails, or that does not
 /// parse, contributes no groups.
 fn read_template(language: &TemplateLanguage, text: &MappedText, hints: Hints) -> Contents {
-    scenarios::gather(|assumptions| {
+    scenarios::read_every_scenario(|assumptions| {
         let filled = language.fill(text, assumptions);
         let documents = filled.and_then(|filled| templates::parse_filled(&filled));
         read_documents(&documents.unwrap_or_default(), hints, assumptions)
@@ -197,7 +197,7 @@ fn are_tool_documents(documents: &[Tree]) -> bool {
     let has_a_map_of_names = documents
         .iter()
         .flat_map(Tree::as_items)
-        .any(is_a_map_of_names);
+        .any(is_a_map_without_spaces_in_keys);
 
     let objects: Vec<_> = documents
         .iter()
@@ -213,7 +213,7 @@ fn are_tool_documents(documents: &[Tree]) -> bool {
 
 /// Says whether this is a map whose keys have no spaces, apart from `{{ }}` tags. This rules out
 /// prose, since a sentence with a colon parses as a YAML map too.
-fn is_a_map_of_names(value: &Tree) -> bool {
+fn is_a_map_without_spaces_in_keys(value: &Tree) -> bool {
     let entries = value.entries();
     !entries.is_empty()
         && entries

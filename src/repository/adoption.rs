@@ -42,7 +42,7 @@ struct SourceOfGroups {
     /// This is `-` for standard input.
     path: PathBuf,
     contents: Contents,
-    typed: OnceCell<TypedGroups>,
+    unresolved_groups: OnceCell<TypedGroups>,
 }
 
 /// One group of a file that has been read.
@@ -57,7 +57,7 @@ struct AdoptableGroup {
     /// The preset writes into this file, and this group of it.
     found: FoundGroup,
     /// This is the group as it was typed. Its name is its selector.
-    typed: NodeGroup,
+    unresolved_group: NodeGroup,
 }
 
 impl FoundGroup {
@@ -81,7 +81,7 @@ impl FoundGroup {
 impl<'a> GroupImporter<'a> {
     pub fn new(hints: Hints, options: &'a WriteOptions) -> Self {
         Self {
-            reader: Reader::new(hints).with_inputs(options.inputs.clone()),
+            reader: Reader::new(hints).with_terraform_inputs(options.inputs.clone()),
             options,
             write_backs: WriteBacks::new(options),
             files: HashMap::new(),
@@ -89,8 +89,8 @@ impl<'a> GroupImporter<'a> {
     }
 
     /// Imports a group into a preset that describes all of it.
-    pub fn import_alone(&self, found: &FoundGroup) -> Result<Imported> {
-        import::import(&self.as_typed(found)?)
+    pub fn import_standalone(&self, found: &FoundGroup) -> Result<Imported> {
+        import::import(&self.with_references_unresolved(found)?)
     }
 
     /// Imports a group into a preset that will be saved in `folder`. If `nodesmith sync` can write
@@ -104,10 +104,10 @@ impl<'a> GroupImporter<'a> {
         }
 
         if let WriteBack::Impossible(fault) = &write_back {
-            expect_importable_alone(found, &adoptable, fault)?;
+            ensure_importable_standalone(found, &adoptable, fault)?;
         }
 
-        let mut imported = self.import_alone(found)?;
+        let mut imported = self.import_standalone(found)?;
         if let WriteBack::Impossible(fault) = &write_back {
             imported.obstacle_to_writing_back = Some(Finding::clone(fault));
         }
@@ -116,7 +116,7 @@ impl<'a> GroupImporter<'a> {
     }
 
     /// Returns a search of this `scope` that reads files as this importer does.
-    fn search(&self, scope: SearchScope) -> RepositorySearch {
+    fn new_search(&self, scope: SearchScope) -> RepositorySearch {
         RepositorySearch {
             scope,
             hints: self.reader.hints,
@@ -130,16 +130,18 @@ impl<'a> GroupImporter<'a> {
             return Ok(source.clone());
         }
 
-        let (name, bytes) = files::read_file_or_input(path)?;
-        let FileReading::Groups(contents) = self.reader.read(&name, on_disk(path), &bytes)? else {
+        let (name, bytes) = files::read_file_or_stdin(path)?;
+        let FileReading::Groups(contents) =
+            self.reader.read(&name, path_unless_stdin(path), &bytes)?
+        else {
             bail!("{name} is a preset already; open it with `nodesmith edit`");
         };
-        self.remember(path, &name, contents)
+        self.cache_contents(path, &name, contents)
     }
 
     /// Caches the parsed `contents` of the file at `path`, and returns the cached entry. Fails if
     /// the file is empty. `name` is the file name for that error.
-    fn remember(
+    fn cache_contents(
         &mut self,
         path: &Path,
         name: &str,
@@ -153,7 +155,7 @@ impl<'a> GroupImporter<'a> {
         let source = Rc::new(SourceOfGroups {
             path: path.to_owned(),
             contents,
-            typed: OnceCell::new(),
+            unresolved_groups: OnceCell::new(),
         });
         self.files.insert(files::resolved(path), source.clone());
         Ok(source)
@@ -161,21 +163,23 @@ impl<'a> GroupImporter<'a> {
 
     /// Returns the group with references such as `var.name` left unresolved, so that its preset
     /// keeps the references and not their current values.
-    fn as_typed(&self, found: &FoundGroup) -> Result<NodeGroup> {
+    fn with_references_unresolved(&self, found: &FoundGroup) -> Result<NodeGroup> {
         let SourceOfGroups {
             path,
             contents,
-            typed,
+            unresolved_groups,
         } = &*found.source;
-        if let Some(typed) = typed.get() {
-            return Ok(typed.counterpart(found.group()));
+        if let Some(unresolved_groups) = unresolved_groups.get() {
+            return Ok(unresolved_groups.unresolved_version_of(found.group()));
         }
 
         let name = path.display().to_string();
-        let reading = self
-            .reader
-            .read_as_typed(&name, on_disk(path), &contents.text)?;
-        Ok(typed.get_or_init(|| reading).counterpart(found.group()))
+        let reading =
+            self.reader
+                .read_keeping_references(&name, path_unless_stdin(path), &contents.text)?;
+        Ok(unresolved_groups
+            .get_or_init(|| reading)
+            .unresolved_version_of(found.group()))
     }
 
     /// Returns the group as read from the file that declares it, which is the file that a preset
@@ -183,12 +187,12 @@ impl<'a> GroupImporter<'a> {
     /// module serves all its callers, so only the OS and the AMI mode are taken from the caller in
     /// `found`.
     fn group_at_its_declaration(&mut self, found: &FoundGroup) -> Result<AdoptableGroup> {
-        let as_called = self.as_typed(found)?;
+        let as_called = self.with_references_unresolved(found)?;
         let Some(in_module) = self.in_its_own_module(found.group()) else {
             return Ok(AdoptableGroup::new(found.clone(), as_called));
         };
 
-        let mut as_declared = self.as_typed(&in_module)?;
+        let mut as_declared = self.with_references_unresolved(&in_module)?;
         let caller_settles_the_os = import::systems_to_choose_from(&as_called).is_empty();
         if caller_settles_the_os
             && let Some(callers_pair) = as_called.possible_os_mode_pairs().first()
@@ -228,8 +232,10 @@ impl<'a> GroupImporter<'a> {
     /// saved in `folder`.
     fn check_write_back(&mut self, adoptable: &AdoptableGroup, folder: &Path) -> WriteBack {
         let path = &adoptable.found.source.path;
-        let reach = self.reader.hints.reach;
-        let write_back = self.write_backs.check(path, &adoptable.typed, reach);
+        let reach = self.reader.hints.file_reach;
+        let write_back = self
+            .write_backs
+            .check(path, &adoptable.unresolved_group, reach);
 
         // A file that `sync` could update also has to be one that a preset in `folder` may name.
         let is_within_reach = files::is_within_reach(&files::relative(path, folder), folder);
@@ -244,17 +250,20 @@ impl<'a> GroupImporter<'a> {
 }
 
 impl AdoptableGroup {
-    /// Pairs a group with `typed`, its form with references unresolved. That form gets the name
+    /// Pairs a group with `unresolved_group`, its form with references unresolved. That form gets the name
     /// that selects the group in its file, such as `web#2`.
-    fn new(found: FoundGroup, mut typed: NodeGroup) -> Self {
-        typed.name = found.source.contents.selector_of(found.position);
-        Self { found, typed }
+    fn new(found: FoundGroup, mut unresolved_group: NodeGroup) -> Self {
+        unresolved_group.name = found.source.contents.selector_of(found.position);
+        Self {
+            found,
+            unresolved_group,
+        }
     }
 
     /// Says whether the group can be read with its references resolved, but not as it was typed. A
     /// preset can then write into the group's file, but cannot describe the whole group.
     fn can_only_be_imported_in_place(&self) -> bool {
-        self.typed.unread.is_some() && self.found.group().unread.is_none()
+        self.unresolved_group.unread.is_some() && self.found.group().unread.is_none()
     }
 }
 
@@ -262,12 +271,12 @@ impl AdoptableGroup {
 fn import_in_place(adoptable: &AdoptableGroup, folder: &Path) -> Result<Imported> {
     let from_the_preset = files::relative(&adoptable.found.source.path, folder);
     let file = from_the_preset.to_string_lossy().replace('\\', "/");
-    import::import_in_place(&adoptable.typed, &file)
+    import::import_in_place(&adoptable.unresolved_group, &file)
 }
 
 /// Fails if a group cannot be read well enough for a standalone preset. `write_back_fault` says why
 /// a preset cannot write into the group's file either, and becomes a part of the error.
-fn expect_importable_alone(
+fn ensure_importable_standalone(
     found: &FoundGroup,
     adoptable: &AdoptableGroup,
     write_back_fault: &Finding,
@@ -290,7 +299,7 @@ fn expect_importable_alone(
 }
 
 /// Returns the path, unless it stands for standard input.
-fn on_disk(path: &Path) -> Option<&Path> {
+fn path_unless_stdin(path: &Path) -> Option<&Path> {
     (path != Path::new("-")).then_some(path)
 }
 
@@ -315,7 +324,7 @@ fn position_on_line(groups: &[NodeGroup], line: usize, called_name: &str) -> Opt
 /// Returns the folder to search for the presets and Terraform callers of the file or folder at
 /// `path`. The first choice is its Git repository. The second is the current folder, if that
 /// contains `path` and is not the home folder or above it. The last is the folder of `path`.
-pub fn surroundings_of(path: &Path) -> PathBuf {
+pub fn folder_to_search_around(path: &Path) -> PathBuf {
     let resolved = files::resolved(path);
     if let Some(repository) = files::repository_of(&resolved) {
         return Path::new(".").join(files::relative(repository, Path::new(".")));

@@ -88,11 +88,14 @@ fn leftover_warnings(
     for path in &fleet.other_files {
         let warnings = match changes_by_path.get(&files::resolved(path)) {
             // A preset regenerates this whole file, so nothing in it is left over.
-            Some(change) if change.is_whole => continue,
+            Some(change) if change.is_whole_file_export => continue,
             Some(change) => leftovers.find_in(path, &change.after),
             None => leftovers.find_in(path, &files::read_text(path).unwrap_or_default()),
         };
-        findings.extend(Located::all(warnings, &path.display().to_string()));
+        findings.extend(Located::sorted_by_file_and_line(
+            warnings,
+            &path.display().to_string(),
+        ));
     }
     findings
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::adoption::surroundings_of;
+use super::adoption::folder_to_search_around;
 use super::fleet::extended_files;
 use super::{FoundPreset, RepositorySearch, SearchScope, glance};
 use crate::preset::{Document, Source};
@@ -18,12 +18,12 @@ pub fn presets_that_extend(base: &Path, folder: &Path, reach: FileReach) -> Resu
     let searched = folder_to_search(base, &resolved_base, folder);
     // A home folder is too large to search in full.
     let scope = if glance::holds_the_home_folder(&searched) {
-        SearchScope::Glance
+        SearchScope::QuickSearch
     } else {
         SearchScope::Presets
     };
     let mut search = RepositorySearch::new(scope);
-    search.hints.reach = reach;
+    search.hints.file_reach = reach;
     let presets = search.run(&[searched])?.presets;
     let extended = extended_files(&presets);
 
@@ -49,7 +49,7 @@ fn folder_to_search(base: &Path, resolved_base: &Path, fallback: &Path) -> PathB
     if is_outside_git && resolved_base.starts_with(files::resolved(fallback)) {
         fallback.to_owned()
     } else {
-        surroundings_of(base)
+        folder_to_search_around(base)
     }
 }
 
@@ -60,7 +60,7 @@ impl FoundPreset {
         Self {
             source: source.clone(),
             document: source.merged(),
-            is_named: false,
+            is_named_by_operator: false,
             findings: Vec::new(),
         }
     }

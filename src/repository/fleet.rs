@@ -43,7 +43,7 @@ impl FleetFile {
 
     /// Returns the resolved folder of the file, if presets write into hand-written Terraform there.
     fn terraform_root(&self) -> Option<PathBuf> {
-        let Destination::Into { file, .. } = &self.requests[0].destination else {
+        let Destination::GroupInFile { file, .. } = &self.requests[0].destination else {
             return None;
         };
         is_native_configuration(&file.to_string_lossy())
@@ -118,7 +118,8 @@ impl Fleet {
 
         let file = source.origin.file.as_deref();
         let is_extended = file.is_some_and(|file| extended.contains(&files::resolved(file)));
-        let may_be_only_a_base = looks_like_a_base(&document, is_extended, preset.is_named);
+        let may_be_only_a_base =
+            looks_like_a_base(&document, is_extended, preset.is_named_by_operator);
         if may_be_only_a_base && !may_have_a_group_in(destination.as_ref(), &document) {
             self.add_base(&source, &document, is_extended);
             return None;
@@ -127,7 +128,7 @@ impl Fleet {
         let Some(destination) = destination else {
             // A preset need not name a file. That is an error only if the operator asked to sync
             // this very preset.
-            if faults.is_empty() && preset.is_named {
+            if faults.is_empty() && preset.is_named_by_operator {
                 faults.push(no_file_to_write());
             }
             self.add_preset_without_a_file(source, &document, &faults);
@@ -138,7 +139,7 @@ impl Fleet {
             destination,
             may_be_only_a_base,
             leaves_no_marker: false,
-            lines_given_up: Default::default(),
+            lines_approved_for_replacing: Default::default(),
         };
         Some((source, request))
     }
@@ -163,7 +164,7 @@ impl Fleet {
 
         // A file that nothing extends may look like a base only because `extends` or `os` is
         // misspelt.
-        if !is_extended && !document.text(Key::Into).is_empty() {
+        if !is_extended && !document.field_text(Key::Into).is_empty() {
             let (_, mut faults) = preset::lower(document);
             faults.retain(|fault| fault.rule == Rule::UnknownKey);
             self.findings
@@ -189,18 +190,19 @@ pub(super) fn extended_files(presets: &[FoundPreset]) -> HashSet<PathBuf> {
 fn looks_like_a_base(document: &Document, is_extended: bool, is_named: bool) -> bool {
     // A preset that names its own file describes a real group. One with a broken `extends` is not
     // passed over as a base either, so that its error is reported.
-    if document.has_own_destination() || document.lineage.is_broken() {
+    if document.has_own_destination() || document.lineage.has_unreadable_base() {
         return false;
     }
     // A preset with no OS counts as a base, unless the operator asked for it by name.
-    is_extended || (document.is_only_a_base() && !is_named)
+    is_extended || (document.lacks_os_and_ami_mode() && !is_named)
 }
 
 /// Says whether the preset `document` may describe a node group inside an existing file, its
 /// `destination`. That is possible even if other presets extend it, and is only certain once the
 /// file is read.
 fn may_have_a_group_in(destination: Option<&Destination>, document: &Document) -> bool {
-    matches!(destination, Some(Destination::Into { .. })) && !document.is_only_a_base()
+    matches!(destination, Some(Destination::GroupInFile { .. }))
+        && !document.lacks_os_and_ami_mode()
 }
 
 /// Returns the error for a preset that the operator asked to sync, and that names no file.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::walk::{self, ListedFile};
 use crate::read::candidate::{
-    has_known_extension, is_named_like_user_data, is_native_configuration, is_skipped,
+    has_known_extension, is_named_like_user_data, is_native_configuration, is_skipped_folder,
 };
 use crate::system::files;
 
@@ -23,7 +23,7 @@ pub struct Glance {
     /// The files that are nearest to the top of the folder come first.
     pub entries: Vec<ListedFile>,
     /// A limit made the search skip a file or a folder.
-    pub is_cut: bool,
+    pub is_incomplete: bool,
 }
 
 /// Lists the files under `folder` for a quick search, shallowest first, within limits on depth,
@@ -31,7 +31,7 @@ pub struct Glance {
 pub fn list(folder: &Path) -> Glance {
     let mut glance = Glance::default();
     let paths = glance.nearest_files(folder);
-    glance.take_what_fits(paths);
+    glance.add_files_within_size_limits(paths);
     glance
 }
 
@@ -42,7 +42,7 @@ pub fn holds_the_home_folder(folder: &Path) -> bool {
 }
 
 impl Glance {
-    /// Returns the files under `folder` that are quick to open, shallowest first. Sets `is_cut` if
+    /// Returns the files under `folder` that are quick to open, shallowest first. Sets `is_incomplete` if
     /// the limit on depth or on the number of entries leaves anything unseen.
     fn nearest_files(&mut self, folder: &Path) -> Vec<PathBuf> {
         let mut paths = Vec::new();
@@ -52,7 +52,7 @@ impl Glance {
             let mut level = Vec::new();
             for entry in entries_at_depth(folder, depth) {
                 if entries_left == 0 {
-                    self.is_cut = true;
+                    self.is_incomplete = true;
                     break;
                 }
                 entries_left -= 1;
@@ -60,7 +60,7 @@ impl Glance {
                 if entry.path().is_file() {
                     level.push(walk::path_of(&entry));
                 } else if depth == DEEPEST && entry.path().is_dir() {
-                    self.is_cut = true;
+                    self.is_incomplete = true;
                 }
             }
             level.sort();
@@ -71,7 +71,7 @@ impl Glance {
 
     /// Adds each of `paths` to the entries, unless the file is too large or the total size limit is
     /// used up. If a Terraform file is skipped, so are the others in its folder.
-    fn take_what_fits(&mut self, paths: Vec<PathBuf>) {
+    fn add_files_within_size_limits(&mut self, paths: Vec<PathBuf>) {
         let mut bytes_left = MOST_BYTES;
         let mut incomplete_modules = HashSet::new();
 
@@ -81,7 +81,7 @@ impl Glance {
                 bytes_left -= size;
                 self.entries.push(ListedFile::Found(path));
             } else {
-                self.is_cut = true;
+                self.is_incomplete = true;
                 incomplete_modules.extend(terraform_root_of(&path).map(Path::to_owned));
             }
         }
@@ -103,7 +103,7 @@ fn entries_at_depth(folder: &Path, depth: usize) -> impl Iterator<Item = ignore:
 
     // Build tools such as Cargo mark their output with this file.
     walk.filter_entry(|entry| {
-        !is_skipped(entry.file_name()) && !entry.path().join("CACHEDIR.TAG").exists()
+        !is_skipped_folder(entry.file_name()) && !entry.path().join("CACHEDIR.TAG").exists()
     });
     walk.build()
         .flatten()

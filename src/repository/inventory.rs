@@ -56,24 +56,24 @@ pub enum RowKind {
     /// The group is written in one of the team's files, and no preset keeps it.
     Group,
     /// The file has findings, and no group that could be read.
-    File,
+    FileWithoutGroups,
 }
 
 impl Inventory {
     /// Searches and checks the folders, and lists a row for each preset and node group. Also
     /// returns the `Fleet`, which is the presets grouped by the file that they write, so that the
     /// caller can show the rows first and compare those files afterwards.
-    pub fn take(request: &InventoryRequest) -> Result<(Self, Fleet)> {
+    pub fn build(request: &InventoryRequest) -> Result<(Self, Fleet)> {
         let checking = CheckOptions {
             target: None,
             ignored: Vec::new(),
             ask_bash: AskBash::InDoubt,
         };
         let search = RepositorySearch {
-            scope: SearchScope::Details(checking, request.progress.clone()),
+            scope: SearchScope::FindingsPerGroup(checking, request.progress.clone()),
             hints: Hints {
                 kubernetes: request.kubernetes,
-                reach: request.reach,
+                file_reach: request.reach,
                 ..Hints::default()
             },
             inputs: TerraformValues::default(),
@@ -95,7 +95,7 @@ impl InventoryRow {
     fn of_group(group: GroupRow) -> Self {
         let kind = match group.source {
             Some(_) => RowKind::Group,
-            None => RowKind::File,
+            None => RowKind::FileWithoutGroups,
         };
         Self {
             kind,
@@ -126,8 +126,8 @@ impl InventoryRow {
         group.findings.clone_from(&preset.findings);
         // A base is fully checked only as a part of the presets that extend it.
         if is_a_base && !is_extended {
-            group.completeness = Completeness::Partly;
-            group.reason = Some("it sets no OS, and no preset here extends it".to_owned());
+            group.completeness = Completeness::PartlyChecked;
+            group.why_incomplete = Some("it sets no OS, and no preset here extends it".to_owned());
         }
 
         Self {
@@ -162,7 +162,7 @@ impl InventoryRow {
 
     /// Adds to this preset's row the findings of `kept`, the group that the preset writes into. The
     /// group also supplies the cluster and the Kubernetes version, if the preset has none.
-    fn absorb(&mut self, kept: &GroupRow) {
+    fn merge_written_group(&mut self, kept: &GroupRow) {
         for located in &kept.findings {
             self.add_finding(located);
         }
@@ -239,11 +239,11 @@ fn merge_groups_into_their_presets(
         };
 
         match destination {
-            Destination::Whole(_) => indices_with_a_preset.extend(in_the_file.iter().copied()),
-            Destination::Into { group, .. } => {
+            Destination::WholeFile(_) => indices_with_a_preset.extend(in_the_file.iter().copied()),
+            Destination::GroupInFile { group, .. } => {
                 let selector = group.unwrap_or_else(|| row.group.name.clone());
                 for index in indices_selected_by(&selector, in_the_file, &groups) {
-                    row.absorb(&groups[index]);
+                    row.merge_written_group(&groups[index]);
                     indices_with_a_preset.insert(index);
                 }
             }

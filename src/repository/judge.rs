@@ -45,7 +45,7 @@ impl RepositorySearch {
     /// groups, this returns just the findings that explain why a group may not have been read.
     pub(super) fn judge_groups(&self, contents: &Contents) -> Vec<Finding> {
         // Each group's findings go into its row instead.
-        if let SearchScope::Details(checking, _) = &self.scope {
+        if let SearchScope::FindingsPerGroup(checking, _) = &self.scope {
             return check::check_the_file_alone(contents, checking.ask_bash);
         }
         let Some(checking) = self.scope.check_options() else {
@@ -65,19 +65,21 @@ impl RepositorySearch {
 
     /// Gives the `row` of a group its findings and its boot order, if the search wants them there.
     pub(super) fn add_details(&self, row: &mut GroupRow, contents: &Contents, group: &NodeGroup) {
-        let SearchScope::Details(checking, _) = &self.scope else {
+        let SearchScope::FindingsPerGroup(checking, _) = &self.scope else {
             return;
         };
 
         let findings = check::check_one_group(contents, group, checking.ask_bash);
-        row.findings = Located::all(findings, &row.file);
+        row.findings = Located::sorted_by_file_and_line(findings, &row.file);
         // A finding would otherwise keep the whole file's text in memory.
         for located in &mut row.findings {
-            located.finding.detach();
+            located.finding.release_source_file();
         }
 
         if let (Some(os), Some(mode)) = (row.os, row.mode) {
-            row.boot_order = group.best_scenario().boot_order(Cell { os, mode });
+            row.boot_order = group
+                .most_fully_read_scenario()
+                .boot_order(Cell { os, mode });
         }
     }
 
@@ -141,7 +143,8 @@ impl RepositorySearch {
         let mut located = Vec::new();
         for (index, findings) in findings_of_each.into_iter().enumerate() {
             let preset = &batch.presets[index];
-            let findings = locate_unwaived(findings, preset.source, &documents[index], checking);
+            let findings =
+                drop_waived_and_locate(findings, preset.source, &documents[index], checking);
             located.push((preset.position, findings));
         }
         located
@@ -173,9 +176,9 @@ fn sort_into_batches<'a>(
     for to_judge in presets_to_judge(opened, stands_alone) {
         let document = to_judge.document;
         // A target from the command line overrides the preset's own, so its file does not apply.
-        let is_judged_in_its_file = checking.target.is_none() && !document.is_only_a_base();
+        let is_judged_in_its_file = checking.target.is_none() && !document.lacks_os_and_ami_mode();
         match preset::destination(document) {
-            Some(Destination::Into { file, .. }) if is_judged_in_its_file => {
+            Some(Destination::GroupInFile { file, .. }) if is_judged_in_its_file => {
                 let path = files::resolved(&file);
                 let key = (files::folder_of(&path).to_owned(), path);
                 let batch = by_folder_and_file.entry(key).or_insert(PresetBatch {
@@ -224,7 +227,7 @@ fn request_of(document: &Document) -> Option<WriteRequest> {
 /// Checks a preset by itself, without reading any file that it would be written into. A full preset
 /// gets a trial export. A base preset with no OS only has its key names and its `extends` checked.
 fn judge_alone(document: &Document, checking: &CheckOptions) -> Vec<Finding> {
-    if !document.is_only_a_base() {
+    if !document.lacks_os_and_ami_mode() {
         return export::export_ignoring(document, &checking.ignored, checking.ask_bash).findings;
     }
 
@@ -247,16 +250,16 @@ fn judge_alone(document: &Document, checking: &CheckOptions) -> Vec<Finding> {
 
 /// Drops the findings that the user has waived, and gives the others their line in the preset's
 /// file. Nothing is exported here, so even a finding that would block an export can be waived.
-fn locate_unwaived(
+fn drop_waived_and_locate(
     mut findings: Vec<Finding>,
     source: &Source,
     document: &Document,
     checking: &CheckOptions,
 ) -> Vec<Located> {
     let waivers = Waivers::of_preset(document, &checking.ignored);
-    findings.retain(|finding| !waivers.cover(finding));
+    findings.retain(|finding| !waivers.waives(finding));
 
     let mut located = locate(&findings, source, &document.lineage, &[]);
-    located.retain(|located| !located.finding.is_waived_in_place());
+    located.retain(|located| !located.finding.is_waived_in_own_source());
     located
 }

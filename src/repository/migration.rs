@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::adoption::{ExistingPreset, surroundings_of};
+use super::adoption::{ExistingPreset, folder_to_search_around};
 use super::{FoundPreset, GroupRow, Repository, RepositorySearch, RowSource, SearchScope};
 use crate::eks::Os;
 use crate::preset::locate::Located;
@@ -40,7 +40,7 @@ struct PresetsByFile {
 /// What is known of a file that was given to the planner.
 struct PlannedFile {
     /// The file was given at this position.
-    number: usize,
+    position: usize,
     /// These presets keep the groups at these positions.
     presets: BTreeMap<usize, String>,
 }
@@ -123,7 +123,7 @@ impl MigrationRow {
     ) -> Self {
         if let Some(source) = &group.source
             && let Some(file) = planned.get(&files::resolved(Path::new(&source.file)))
-            && let Some(result) = results[file.number].get(source.position)
+            && let Some(result) = results[file.position].get(source.position)
         {
             return Self {
                 result: result.clone(),
@@ -134,13 +134,13 @@ impl MigrationRow {
 
         // The row is that of a preset, or of a file that could not be read.
         let result = match group.os {
-            Some(Os::Al2) => GroupMove::Stays(vec![to_do_for_a_preset(&group.file, to)]),
+            Some(Os::Al2) => GroupMove::StaysOnAl2(vec![to_do_for_a_preset(&group.file, to)]),
             Some(os) => GroupMove::NotOnAl2 {
                 os,
                 is_assumed: false,
             },
             None => {
-                let reason = group.reason.as_deref();
+                let reason = group.why_incomplete.as_deref();
                 GroupMove::OsUnknown(ToDo::new(None, reason.unwrap_or("the preset names no OS")))
             }
         };
@@ -154,9 +154,9 @@ impl MigrationRow {
     /// Returns what the operator has to do before the group can move.
     pub fn to_dos(&self) -> &[ToDo] {
         match &self.result {
-            GroupMove::Stays(to_dos) => to_dos,
+            GroupMove::StaysOnAl2(to_dos) => to_dos,
             GroupMove::OsUnknown(to_do) => std::slice::from_ref(to_do),
-            GroupMove::Moves { .. } | GroupMove::NotOnAl2 { .. } => &[],
+            GroupMove::Migrates { .. } | GroupMove::NotOnAl2 { .. } => &[],
         }
     }
 }
@@ -167,13 +167,15 @@ impl PresetsByFile {
         let mut presets_by_file = Self::default();
         for document in presets.flat_map(|preset| &preset.document) {
             match preset::destination(document) {
-                Some(Destination::Into { file, group }) if !document.is_only_a_base() => {
+                Some(Destination::GroupInFile { file, group })
+                    if !document.lacks_os_and_ami_mode() =>
+                {
                     let presets = presets_by_file.of_groups.entry(files::resolved(&file));
                     presets
                         .or_default()
                         .push(ExistingPreset::new(document, group));
                 }
-                Some(Destination::Whole(file)) => {
+                Some(Destination::WholeFile(file)) => {
                     let label = document.origin.label();
                     presets_by_file
                         .of_whole_files
@@ -205,7 +207,10 @@ impl PresetsByFile {
 /// the `paths` is left out, since it is searched anyway.
 fn folders_around(paths: &[PathBuf]) -> Vec<PathBuf> {
     let named: BTreeSet<_> = paths.iter().map(|path| files::resolved(path)).collect();
-    let mut folders: BTreeSet<_> = paths.iter().map(|path| surroundings_of(path)).collect();
+    let mut folders: BTreeSet<_> = paths
+        .iter()
+        .map(|path| folder_to_search_around(path))
+        .collect();
     folders.retain(|folder| !named.contains(&files::resolved(folder)));
     folders.into_iter().collect()
 }
@@ -214,7 +219,10 @@ fn folders_around(paths: &[PathBuf]) -> Vec<PathBuf> {
 /// Those `around` it are only checked for side effects.
 fn sources_of<'a>(named: &'a Repository, around: &'a Repository) -> Vec<(&'a Path, SourceRole)> {
     let mut sources = Vec::new();
-    for (repository, role) in [(named, SourceRole::ToMove), (around, SourceRole::Bystander)] {
+    for (repository, role) in [
+        (named, SourceRole::ToMigrate),
+        (around, SourceRole::MustNotChange),
+    ] {
         let of_rows = repository
             .groups
             .iter()
@@ -248,14 +256,14 @@ fn add_to_planner(
         planner.add(path, role, |contents| {
             presets = presets_by_file.presets_of(&resolved, contents);
             let mut reasons_to_stay = to_dos_for_groups_of_presets(&presets, to);
-            if role == SourceRole::ToMove {
+            if role == SourceRole::ToMigrate {
                 reasons_to_stay.extend(to_dos_for_unchosen_groups(path, contents, &is_chosen));
             }
             reasons_to_stay
         })?;
 
-        let number = planned.len();
-        planned.insert(resolved, PlannedFile { number, presets });
+        let position = planned.len();
+        planned.insert(resolved, PlannedFile { position, presets });
     }
     Ok(planned)
 }

@@ -13,7 +13,7 @@ use crate::finding::{Finding, Rule};
 use crate::node::PieceKind;
 use crate::preset::locate::Located;
 use crate::preset::{Origin, Source};
-use crate::read::candidate::{hidden_by, is_named_like_user_data, is_worth_reading};
+use crate::read::candidate::{is_named_like_user_data, is_worth_reading, overriding_tofu_file};
 use crate::read::{self, Contents, FileReading, NodeGroup, Reader};
 use crate::system::files;
 
@@ -32,7 +32,7 @@ pub enum OpenedFile {
 pub struct GroupFile {
     pub rows: Vec<GroupRow>,
     pub findings: Vec<Located>,
-    pub holds: FileHolding,
+    pub content_kind: FileHolding,
     /// The file is user data with gaps in it, which something else has to fill in.
     pub is_an_unfilled_template: bool,
     canonical_path: Option<PathBuf>,
@@ -110,7 +110,7 @@ impl RepositorySearch {
 
     /// Opens a file that the operator named. The path `-` means standard input.
     fn open_named(&self, reader: &mut Reader, path: &Path) -> Result<OpenedFile> {
-        let (name, bytes) = files::read_file_or_input(path)?;
+        let (name, bytes) = files::read_file_or_stdin(path)?;
         let is_standard_input = path == Path::new("-");
         let path = if is_standard_input { None } else { Some(path) };
 
@@ -132,11 +132,11 @@ impl RepositorySearch {
     /// Opens a file that was found in a folder. Most such files are not about nodes, so the cheap
     /// tests come first.
     fn open_found(&self, reader: &mut Reader, path: &Path) -> Result<OpenedFile> {
-        if reader.can_pass_over(path) {
+        if reader.can_skip_file(path) {
             return Ok(OpenedFile::Other);
         }
         // OpenTofu ignores `x.tf` where there is an `x.tofu`.
-        if let Some(twin) = hidden_by(path) {
+        if let Some(twin) = overriding_tofu_file(path) {
             return Ok(skipped_in_favour_of(&twin, path));
         }
 
@@ -166,7 +166,8 @@ impl RepositorySearch {
     /// may be for any machine, so it counts only if the operator has given its OS, or if the
     /// wizard, which searches with `Glance`, can ask for the OS.
     fn counts_as_user_data(&self, path: &Path) -> bool {
-        let will_know_the_os = self.hints.os.is_some() || matches!(self.scope, SearchScope::Glance);
+        let will_know_the_os =
+            self.hints.os.is_some() || matches!(self.scope, SearchScope::QuickSearch);
         will_know_the_os && is_named_like_user_data(path)
     }
 
@@ -179,21 +180,21 @@ impl RepositorySearch {
 
     /// Parses a preset, and merges its bases into it.
     fn opened_preset(&self, mut source: Source, reached_by: ReachedBy) -> OpenedFile {
-        source.origin.reach = self.hints.reach;
+        source.origin.reach = self.hints.file_reach;
         OpenedFile::Preset(Box::new(FoundPreset {
             document: source.merged(),
             source,
-            is_named: reached_by == ReachedBy::Name,
+            is_named_by_operator: reached_by == ReachedBy::Name,
             findings: Vec::new(),
         }))
     }
 
     /// Checks the node groups of a file, and keeps only a summary row for each, and the findings.
     fn opened_groups(&self, contents: &Contents, name: &str, path: Option<&Path>) -> OpenedFile {
-        let mut findings = Located::all(self.judge_groups(contents), name);
+        let mut findings = Located::sorted_by_file_and_line(self.judge_groups(contents), name);
         // A finding would otherwise keep the whole file's text in memory.
         for located in &mut findings {
-            located.finding.detach();
+            located.finding.release_source_file();
         }
 
         let mut rows = Vec::new();
@@ -206,11 +207,11 @@ impl RepositorySearch {
         OpenedFile::Groups(Box::new(GroupFile {
             rows,
             findings,
-            holds: holding_of(contents, name),
+            content_kind: content_kind_of(contents, name),
             is_an_unfilled_template: orphans::is_an_unfilled_template(contents),
             canonical_path: path.and_then(canonical),
             included: contents
-                .included
+                .included_files
                 .iter()
                 .filter_map(|path| canonical(path))
                 .collect(),
@@ -247,7 +248,7 @@ impl OpenedFile {
                 // A preset with a broken `extends` counts too, or presets that extend each other in
                 // a cycle would all be skipped.
                 let counts_anyway = preset.document.as_ref().is_ok_and(|document| {
-                    document.has_own_destination() || document.lineage.is_broken()
+                    document.has_own_destination() || document.lineage.has_unreadable_base()
                 });
                 if counts_anyway {
                     return true;
@@ -266,17 +267,17 @@ fn canonical(path: &Path) -> Option<PathBuf> {
 
 /// Summarises a parsed file for the wizard's file list: its tool and its number of node groups, or
 /// `Nothing` if it has no group that could be imported.
-fn holding_of(contents: &Contents, name: &str) -> FileHolding {
+fn content_kind_of(contents: &Contents, name: &str) -> FileHolding {
     let importable = contents
         .groups
         .iter()
         .find(|group| !group.possible_os_mode_pairs().is_empty());
     let Some(group) = importable else {
-        return FileHolding::Nothing;
+        return FileHolding::NothingToOpen;
     };
 
     if only_mentions_a_node_config(group) || contents.may_be_a_preset(name) {
-        return FileHolding::Nothing;
+        return FileHolding::NothingToOpen;
     }
     FileHolding::Groups {
         tool: group.tool,
@@ -319,7 +320,7 @@ impl GroupFile {
         Self {
             rows: Vec::new(),
             findings: vec![Located::new(finding, &path.display().to_string())],
-            holds: FileHolding::Nothing,
+            content_kind: FileHolding::NothingToOpen,
             is_an_unfilled_template: false,
             canonical_path: None,
             included: Vec::new(),

@@ -43,7 +43,11 @@ fn uses_a_template_variable(script: &str) -> bool {
 /// Replaces each template in `opened` that no other file refers to by a note that it was skipped.
 /// `entries` and `stands_alone` have the same order as `opened`. A file stands alone if no file
 /// that was read pulls it in.
-pub fn set_aside(entries: &[ListedFile], opened: &mut [OpenedFile], stands_alone: &[bool]) {
+pub fn skip_unused_templates(
+    entries: &[ListedFile],
+    opened: &mut [OpenedFile],
+    stands_alone: &[bool],
+) {
     let mut orphans = unused_templates(entries, opened, stands_alone);
 
     // A file may name a template even though reading that file did not pull the template in.

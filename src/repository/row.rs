@@ -21,7 +21,7 @@ pub struct GroupRow {
     pub cluster: String,
     pub completeness: Completeness,
     /// This says why not all of the group could be read.
-    pub reason: Option<String>,
+    pub why_incomplete: Option<String>,
     /// This is `None` for a preset, and for a file that could not be read.
     pub source: Option<RowSource>,
     /// Only a search for details fills in the findings and the boot order.
@@ -54,7 +54,7 @@ impl GroupRow {
             kubernetes: None,
             cluster: String::new(),
             completeness: Completeness::NotChecked,
-            reason: Some(reason),
+            why_incomplete: Some(reason),
             source: None,
             findings: Vec::new(),
             boot_order: Vec::new(),
@@ -65,7 +65,7 @@ impl GroupRow {
     /// was evaluated in several ways, under different assumptions, the row shows the most complete
     /// one.
     pub(super) fn of_group(group: &NodeGroup, file: &str, position: usize) -> Self {
-        let best = group.best_scenario();
+        let best = group.most_fully_read_scenario();
         let Coverage {
             completeness,
             reason,
@@ -82,13 +82,13 @@ impl GroupRow {
             file: declaring_file.to_owned(),
             line: Some(group.at.as_ref().map_or(1, |at| at.line + 1)),
             name: safe_to_show(&group.name),
-            tool: group.maker.unwrap_or(group.tool.id()),
+            tool: group.other_tool_id.unwrap_or(group.tool.id()),
             os: common_value(os_mode_pairs.iter().map(|pair| pair.os)),
             mode: common_value(os_mode_pairs.iter().map(|pair| pair.mode)),
             kubernetes: best.kubernetes,
             cluster: safe_to_show(best.field(Key::ClusterName).known_str().unwrap_or_default()),
             completeness,
-            reason: reason.as_deref().map(safe_to_show),
+            why_incomplete: reason.as_deref().map(safe_to_show),
             source: Some(RowSource {
                 file: file.to_owned(),
                 position,
@@ -109,7 +109,7 @@ impl GroupRow {
 
     /// Returns the row of the group that a preset describes.
     pub(super) fn of_preset(document: &Document, file: &str) -> Self {
-        let group_name = document.text(Key::GroupName);
+        let group_name = document.field_text(Key::GroupName);
         let name = if group_name.is_empty() {
             &document.origin.name
         } else {
@@ -121,12 +121,12 @@ impl GroupRow {
             line: Some(1),
             name: safe_to_show(name),
             tool: PRESET,
-            os: document.text(Key::Os).parse().ok(),
-            mode: document.text(Key::AmiMode).parse().ok(),
-            kubernetes: document.text(Key::Kubernetes).parse().ok(),
-            cluster: safe_to_show(&document.text(Key::ClusterName)),
-            completeness: Completeness::Judged,
-            reason: None,
+            os: document.field_text(Key::Os).parse().ok(),
+            mode: document.field_text(Key::AmiMode).parse().ok(),
+            kubernetes: document.field_text(Key::Kubernetes).parse().ok(),
+            cluster: safe_to_show(&document.field_text(Key::ClusterName)),
+            completeness: Completeness::FullyChecked,
+            why_incomplete: None,
             source: None,
             findings: Vec::new(),
             boot_order: Vec::new(),

@@ -33,7 +33,7 @@ pub enum SyncStatus {
 impl Fleet {
     /// Compares each preset with the file that it writes. The result is keyed by the preset's
     /// resolved path.
-    pub fn standings(&self, options: &WriteOptions) -> Result<HashMap<PathBuf, SyncStanding>> {
+    pub fn sync_summaries(&self, options: &WriteOptions) -> Result<HashMap<PathBuf, SyncStanding>> {
         let changes = self.compare(options)?.changes;
 
         let mut standings = HashMap::new();

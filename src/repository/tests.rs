@@ -24,7 +24,7 @@ fn folder_with(files: &[(impl AsRef<Path>, impl AsRef<[u8]>)]) -> tempfile::Temp
 
 /// Runs the wizard's quick, size-limited search on a folder.
 fn glance_at(folder: &Path) -> Repository {
-    RepositorySearch::new(SearchScope::Glance)
+    RepositorySearch::new(SearchScope::QuickSearch)
         .run(&[folder.to_owned()])
         .unwrap()
 }
@@ -32,9 +32,9 @@ fn glance_at(folder: &Path) -> Repository {
 /// Returns a line for each file that the wizard could open.
 fn describe_files(repository: &Repository) -> Vec<String> {
     let mut lines = Vec::new();
-    for FoundFile { path, holds } in &repository.files {
+    for FoundFile { path, content_kind } in &repository.files {
         let name = path.file_name().unwrap().display();
-        match holds {
+        match content_kind {
             FileHolding::Preset(position) if repository.presets[*position].document.is_ok() => {
                 lines.push(format!("{name}: preset"))
             }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use ignore::{DirEntry, WalkBuilder};
 
 use crate::read::candidate::{
-    is_native_configuration, is_skipped, is_worth_opening, mentions_nodes,
+    is_native_configuration, is_skipped_folder, is_worth_opening, mentions_nodes,
 };
 use crate::read::is_preset;
 use crate::system::files;
@@ -60,7 +60,7 @@ pub fn builder(folder: &Path) -> WalkBuilder {
     // Hidden files are searched too, and `.gitignore` applies even outside a Git repository.
     walk.hidden(false).require_git(false);
     // At depth 0 is `folder` itself, which is searched whatever its name.
-    walk.filter_entry(|entry| !is_skipped(entry.file_name()) || entry.depth() == 0);
+    walk.filter_entry(|entry| !is_skipped_folder(entry.file_name()) || entry.depth() == 0);
     walk
 }
 

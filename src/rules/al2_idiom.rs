@@ -23,17 +23,17 @@ pub const RULE: Definition = Definition {
     ],
     examples: &[
         Example {
-            input: Sample::Commands(Os::Al2023),
+            kind: Sample::Commands(Os::Al2023),
             faulty: "sed -i s/20/30/ /etc/kubernetes/kubelet/kubelet-config.json",
             sound: "sed -i s/20/30/ /etc/logrotate.conf",
         },
         Example {
-            input: Sample::Commands(Os::Al2023),
+            kind: Sample::Commands(Os::Al2023),
             faulty: "/etc/eks/bootstrap.sh prod",
             sound: "mkdir -p /srv/scratch",
         },
         Example {
-            input: Sample::Commands(Os::Al2023),
+            kind: Sample::Commands(Os::Al2023),
             faulty: "export KUBELET_EXTRA_ARGS=--v=4",
             sound: "export LOG_LEVEL=4",
         },
@@ -65,7 +65,7 @@ fn al2_variables_on_al2023(node: &Node) -> Vec<Finding> {
     }
 
     let mut findings = Vec::new();
-    for piece in node.typed_scripts() {
+    for piece in node.user_written_scripts() {
         for assignment in piece.bootstrap_variables() {
             let message = format!(
                 "{} has no effect on AL2023: it is a variable of AL2's bootstrap.sh, and nodeadm does not read it",

@@ -25,7 +25,7 @@ pub const RULE: Definition = Definition {
     ],
     examples: &[
         Example {
-            input: Sample::Preset,
+            kind: Sample::Preset,
             faulty: r#"
 os = "bottlerocket"
 ami-mode = "self-managed"
@@ -46,7 +46,7 @@ group.ami-release = "1.44.0"
 commands.pre = "echo ready""#,
         },
         Example {
-            input: Sample::File("--kubernetes 1.35"),
+            kind: Sample::FileToCheck("--kubernetes 1.35"),
             faulty: "
 apiVersion: karpenter.k8s.aws/v1
 kind: EC2NodeClass
@@ -80,7 +80,7 @@ struct UsedFeature<'a> {
     name: &'a str,
     first_release: u32,
     /// These words complete the sentence "an older release would ...".
-    otherwise: &'static str,
+    outcome_on_older_release: &'static str,
 }
 
 /// Reports each feature that the node uses and that came after its pinned AMI release.
@@ -98,7 +98,7 @@ fn features_newer_than_the_ami(node: &Node) -> Vec<Finding> {
         let first_release = release_name(node.os, feature.first_release);
         let message = format!(
             "{} needs the AMI release {first_release} or later, and the older release that is pinned would {}",
-            feature.name, feature.otherwise
+            feature.name, feature.outcome_on_older_release
         );
         let finding = Finding::error(Rule::AmiTooOld, message)
             .help(format!("pin {first_release} or a newer release"));
@@ -137,12 +137,12 @@ fn used_config_keys<'a>(node: &'a Node) -> Vec<UsedFeature<'a>> {
 
     let mut features = Vec::new();
     for &AddedKey { key, first_release } in added_keys {
-        for value in node.typed_values(key) {
+        for value in node.user_written_config_values(key) {
             features.push(UsedFeature {
                 value,
                 name: key,
                 first_release,
-                otherwise: outcome_of_an_unknown_key(node.os),
+                outcome_on_older_release: outcome_of_an_unknown_key(node.os),
             });
         }
     }
@@ -152,13 +152,13 @@ fn used_config_keys<'a>(node: &'a Node) -> Vec<UsedFeature<'a>> {
 /// Lists each request for RAID 10 on the local disks, which older AMI releases cannot set up.
 fn used_raid_10<'a>(node: &'a Node) -> Vec<UsedFeature<'a>> {
     let mut features = Vec::new();
-    for strategy in node.typed_values("instance.localStorage.strategy") {
+    for strategy in node.user_written_config_values("instance.localStorage.strategy") {
         if strategy.str() == "RAID10" {
             features.push(UsedFeature {
                 value: strategy,
                 name: "RAID10",
                 first_release: nodeconfig::RAID10_SINCE,
-                otherwise: "not set up the disks",
+                outcome_on_older_release: "not set up the disks",
             });
         }
     }
@@ -169,7 +169,7 @@ fn used_raid_10<'a>(node: &'a Node) -> Vec<UsedFeature<'a>> {
 fn containers_with_the_default_image<'a>(node: &'a Node) -> Vec<UsedFeature<'a>> {
     let mut features = Vec::new();
     for (_, container) in node
-        .typed_values("bootstrap-containers")
+        .user_written_config_values("bootstrap-containers")
         .flat_map(Tree::entries)
     {
         if !container.key("source").is_set() && container.key("mode").str() != "off" {
@@ -177,7 +177,7 @@ fn containers_with_the_default_image<'a>(node: &'a Node) -> Vec<UsedFeature<'a>>
                 value: container,
                 name: "a bootstrap container with no `source`",
                 first_release: bottlerocket::DEFAULT_IMAGE_SINCE,
-                otherwise: "have no default image for the container",
+                outcome_on_older_release: "have no default image for the container",
             });
         }
     }
@@ -187,7 +187,7 @@ fn containers_with_the_default_image<'a>(node: &'a Node) -> Vec<UsedFeature<'a>>
 /// Lists the CPU manager options that older Bottlerocket releases lack: all but `full-pcpus-only`.
 fn used_beta_cpu_options<'a>(node: &'a Node) -> Vec<UsedFeature<'a>> {
     let mut features = Vec::new();
-    let cpu_options = node.typed_values("kubernetes.cpu-manager-policy-options");
+    let cpu_options = node.user_written_config_values("kubernetes.cpu-manager-policy-options");
     for option in cpu_options.flat_map(Tree::items) {
         if let Some(name) = option.known_str()
             && name != "full-pcpus-only"
@@ -196,7 +196,7 @@ fn used_beta_cpu_options<'a>(node: &'a Node) -> Vec<UsedFeature<'a>> {
                 value: option,
                 name,
                 first_release: bottlerocket::BETA_CPU_OPTIONS_SINCE,
-                otherwise: outcome_of_an_unknown_key(node.os),
+                outcome_on_older_release: outcome_of_an_unknown_key(node.os),
             });
         }
     }
@@ -207,14 +207,17 @@ fn used_beta_cpu_options<'a>(node: &'a Node) -> Vec<UsedFeature<'a>> {
 fn used_container_commands<'a>(node: &'a Node) -> Vec<UsedFeature<'a>> {
     let mut features = Vec::new();
     for table in ["bootstrap-containers", "host-containers"] {
-        for (_, container) in node.typed_values(table).flat_map(Tree::entries) {
+        for (_, container) in node
+            .user_written_config_values(table)
+            .flat_map(Tree::entries)
+        {
             let command = container.key("command");
             if command.is_set() {
                 features.push(UsedFeature {
                     value: command,
                     name: "a container's `command`",
                     first_release: bottlerocket::COMMAND_SINCE,
-                    otherwise: outcome_of_an_unknown_key(node.os),
+                    outcome_on_older_release: outcome_of_an_unknown_key(node.os),
                 });
             }
         }
@@ -232,7 +235,7 @@ fn used_containerd_2_table<'a>(node: &Node, containerd: &'a Config) -> Option<Us
         value: containerd.version_3_table()?,
         name: "this table, which only containerd 2 reads,",
         first_release,
-        otherwise: "fail when nodeadm runs",
+        outcome_on_older_release: "fail when nodeadm runs",
     })
 }
 
@@ -258,7 +261,7 @@ fn missing_image(node: &Node, pinned: &AmiRelease) -> Option<Finding> {
     let name = &pinned.name;
 
     if let Some(version) = node.kubernetes
-        && let Some(Published { first, last, .. }) = releases::published(node.os, version)
+        && let Some(Published { first, last, .. }) = releases::published_range(node.os, version)
         && let Some(help) = advice_if_out_of_range(node.os, pinned.number, first, last)
     {
         let message = format!(

@@ -11,7 +11,7 @@ use super::shared::{only_a_note_if_conditional, point_at_command};
 use super::{Check, Definition, Example, Sample};
 use crate::boot::OnFailure;
 use crate::eks::{Target, scaffolding};
-use crate::finding::{Finding, Fix, Rule, Severity, message, short};
+use crate::finding::{Finding, Fix, Rule, Severity, message, short_field_name};
 use crate::node::{Node, PieceKind};
 use crate::preset::Key;
 use crate::syntax::shell;
@@ -41,7 +41,7 @@ pub const RULE: Definition = Definition {
     ],
     examples: &[
         Example {
-            input: Sample::NodeConfig,
+            kind: Sample::NodeConfig,
             faulty: "
 kubelet:
   config: { shutdownGracePeriod: 20s }",
@@ -50,7 +50,7 @@ kubelet:
   config: { shutdownGracePeriodCriticalPods: 60s }",
         },
         Example {
-            input: Sample::NodeConfig,
+            kind: Sample::NodeConfig,
             faulty: r#"
 kubelet:
   flags: ["--image-gc-high-threshold=70"]"#,
@@ -59,7 +59,7 @@ kubelet:
   flags: ["--image-gc-high-threshold=70", "--image-gc-low-threshold=50"]"#,
         },
         Example {
-            input: Sample::NodeConfig,
+            kind: Sample::NodeConfig,
             faulty: "
 kubelet:
   config: { cpuCFSQuotaPeriod: 10ms }",
@@ -70,7 +70,7 @@ kubelet:
     featureGates: { CustomCPUCFSQuotaPeriod: true }",
         },
         Example {
-            input: Sample::Settings,
+            kind: Sample::BottlerocketSettings,
             faulty: r#"
 [settings.aws]
 region = "us-east-1""#,
@@ -79,7 +79,7 @@ region = "us-east-1""#,
 region = "eu-west-1""#,
         },
         Example {
-            input: Sample::Preset,
+            kind: Sample::Preset,
             faulty: r#"
 os = "bottlerocket"
 ami-mode = "self-managed"
@@ -169,7 +169,7 @@ fn bootstrap_commands_that_stripe_disks(
 ) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (name, entry) in node
-        .typed_values("bootstrap-commands")
+        .user_written_config_values("bootstrap-commands")
         .flat_map(Tree::entries)
     {
         // nodesmith implements the RAID 0 option on Bottlerocket with a bootstrap command of this
@@ -223,7 +223,7 @@ fn initialises_ephemeral_storage(bootstrap_command: &Tree) -> bool {
 /// (as in `#!/bin/bash -e`), which stops it anyway.
 fn errexit_under_continue(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for piece in node.typed_scripts() {
+    for piece in node.user_written_scripts() {
         let should_continue =
             piece.on_failure == Some(OnFailure::Continue) && piece.kind == PieceKind::Shell;
         if !should_continue || !shell::has_errexit_in_shebang(&piece.text) {
@@ -231,7 +231,11 @@ fn errexit_under_continue(node: &Node) -> Vec<Finding> {
         }
 
         let message = "the preset says to continue after a failed command, but the -e in this script's shebang ends the script at the first failure; the node still joins";
-        let help = message!["remove the -e, or set ", short(Key::OnFailure), " to stop"];
+        let help = message![
+            "remove the -e, or set ",
+            short_field_name(Key::OnFailure),
+            " to stop"
+        ];
         let finding = Finding::warning(Rule::Conflict, message).help(help);
         findings.push(finding.at_place(piece.text.place_near(0)));
     }

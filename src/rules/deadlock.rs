@@ -20,23 +20,23 @@ pub const RULE: Definition = Definition {
         "https://github.com/canonical/cloud-init/blob/main/cloudinit/cmd/status.py",
     ],
     checks: &[
-        Check::Node(waits_for_the_kubelet),
-        Check::Node(waits_for_a_later_unit),
-        Check::EachCommand(waits_for_cloud_init),
+        Check::Node(deadlocks_on_the_kubelet),
+        Check::Node(deadlocks_on_a_later_unit),
+        Check::EachCommand(deadlock_on_cloud_init),
     ],
     examples: &[
         Example {
-            input: Sample::Commands(Os::Al2023),
+            kind: Sample::Commands(Os::Al2023),
             faulty: "until systemctl is-active kubelet; do sleep 5; done",
             sound: "until systemctl is-active chronyd; do sleep 5; done",
         },
         Example {
-            input: Sample::Commands(Os::Al2023),
+            kind: Sample::Commands(Os::Al2023),
             faulty: "systemctl start nodeadm-run",
             sound: "systemctl start --no-block nodeadm-run",
         },
         Example {
-            input: Sample::Commands(Os::Windows),
+            kind: Sample::Commands(Os::Windows),
             faulty: "while ((Get-Service kubelet).Status -ne 'Running') { Start-Sleep 5 }",
             sound: "while ((Get-Service W32Time).Status -ne 'Running') { Start-Sleep 5 }",
         },
@@ -45,7 +45,7 @@ pub const RULE: Definition = Definition {
 
 /// Reports each loop that waits for the kubelet in a script that has to end before the kubelet
 /// starts.
-fn waits_for_the_kubelet(node: &Node) -> Vec<Finding> {
+fn deadlocks_on_the_kubelet(node: &Node) -> Vec<Finding> {
     let reason = if node.os == Os::Al2023 {
         "nodeadm starts the kubelet only after every script has ended"
     } else {
@@ -58,7 +58,7 @@ fn waits_for_the_kubelet(node: &Node) -> Vec<Finding> {
         if commands::is_nodeadm_init(invocation.command) {
             break;
         }
-        let Some(wait) = invocation.command.flow.wait else {
+        let Some(wait) = invocation.command.flow.retry_loop else {
             continue;
         };
         if !invocation.holds_up_the_join() || !needs_kubelet(invocation.command) {
@@ -90,7 +90,10 @@ fn needs_kubelet(command: &Command) -> bool {
             let names_a_node = command.has_argument("node") || command.has_argument("nodes");
             // A variable in the command is assumed to be this node's name, and its Node object only
             // exists once the kubelet has registered.
-            let has_a_variable = command.words.iter().any(|word| unknown::is_in(word));
+            let has_a_variable = command
+                .words
+                .iter()
+                .any(|word| unknown::has_placeholder(word));
             (names_a_node && has_a_variable) || command.mentions("node/")
         }
         _ => false,
@@ -98,7 +101,7 @@ fn needs_kubelet(command: &Command) -> bool {
 }
 
 /// Reports `cloud-init status --wait`, since cloud-init is done only when its scripts have ended.
-fn waits_for_cloud_init(node: &Node, invocation: Invocation) -> Option<Finding> {
+fn deadlock_on_cloud_init(node: &Node, invocation: Invocation) -> Option<Finding> {
     let command = invocation.command;
     // Bottlerocket has no cloud-init to wait for.
     let waits = node.os != Os::Bottlerocket
@@ -106,7 +109,7 @@ fn waits_for_cloud_init(node: &Node, invocation: Invocation) -> Option<Finding> 
         && command.has_argument("status")
         && (command.has_argument("--wait") || command.has_argument("-w"));
     // A wait in the background, or under `timeout`, does not block the boot for ever.
-    if !waits || !invocation.holds_up_the_join() || command.flow.is_timed {
+    if !waits || !invocation.holds_up_the_join() || command.flow.has_timeout {
         return None;
     }
 
@@ -117,7 +120,7 @@ fn waits_for_cloud_init(node: &Node, invocation: Invocation) -> Option<Finding> 
 
 /// Reports a `systemctl start` of a unit that is ordered after the user data. The command waits for
 /// the unit, and the unit waits for the script to end.
-fn waits_for_a_later_unit(node: &Node) -> Vec<Finding> {
+fn deadlocks_on_a_later_unit(node: &Node) -> Vec<Finding> {
     let late_units = units_after_user_data(node);
 
     let mut findings = Vec::new();
@@ -136,7 +139,7 @@ fn waits_for_a_later_unit(node: &Node) -> Vec<Finding> {
         if starts_a_late_unit {
             let message = "systemctl waits here for a unit that is ordered after this script, so each waits for the other and the kubelet never starts";
             // Under `timeout` the wait ends at last.
-            let severity = Severity::error_if(!command.flow.is_timed);
+            let severity = Severity::error_if(!command.flow.has_timeout);
             let finding = Finding::new(Rule::Deadlock, severity, message)
                 .help("use `systemctl start --no-block`");
             findings.push(point_at_command(invocation, finding));
@@ -155,7 +158,7 @@ fn units_after_user_data<'a>(node: &'a Node) -> HashSet<&'a str> {
     }
 
     for invocation in node.invocations() {
-        if !invocation.writes(".service")
+        if !invocation.writes_path_containing(".service")
             || !is_ordered_after_user_data(node.os, &invocation.written_content())
         {
             continue;

@@ -31,7 +31,7 @@ pub(super) enum Check {
 /// An example pairs a text that breaks a rule with one that passes. A text of several lines starts
 /// with a newline, which is not a part of it.
 pub struct Example {
-    pub input: Sample,
+    pub kind: Sample,
     pub(super) faulty: &'static str,
     pub(super) sound: &'static str,
 }
@@ -45,12 +45,12 @@ pub enum Sample {
     /// The text is the `spec` of a NodeConfig, on Kubernetes 1.34.
     NodeConfig,
     /// The text is Bottlerocket's TOML.
-    Settings,
+    BottlerocketSettings,
     Preset,
     /// The text is a file for `nodesmith check`, which is run with these flags.
-    File(&'static str),
+    FileToCheck(&'static str),
     /// The text is a file for `nodesmith import`, which is run with these flags.
-    Import(&'static str),
+    FileToImport(&'static str),
     /// The text is a log for `nodesmith diagnose`.
     Log,
 }
@@ -73,12 +73,12 @@ impl Sample {
         match self {
             Self::Commands(os) => format!("Commands before the kubelet, on {}", os.name()),
             Self::NodeConfig => "The `spec` of a NodeConfig, on Kubernetes 1.34".to_owned(),
-            Self::Settings => "Bottlerocket's settings".to_owned(),
+            Self::BottlerocketSettings => "Bottlerocket's settings".to_owned(),
             Self::Preset => "A preset".to_owned(),
-            Self::File("") => "A file".to_owned(),
-            Self::File(flags) => format!("A file, checked with `{flags}`"),
+            Self::FileToCheck("") => "A file".to_owned(),
+            Self::FileToCheck(flags) => format!("A file, checked with `{flags}`"),
             Self::Log => "A log".to_owned(),
-            Self::Import(flags) => format!("A file, imported with `{flags}`"),
+            Self::FileToImport(flags) => format!("A file, imported with `{flags}`"),
         }
     }
 }

@@ -28,7 +28,7 @@ pub const RULE: Definition = Definition {
         Check::Node(assumed_ip_family),
     ],
     examples: &[Example {
-        input: Sample::NodeConfig,
+        kind: Sample::NodeConfig,
         faulty: "
 kubelet:
   config: { clusterDNS: [10.100.0.10] }",
@@ -87,13 +87,13 @@ fn configured_dns_address(node: &Node) -> Option<(IpAddr, Option<Place>)> {
     let is_set_by_the_operator = node
         .kubelet
         .iter()
-        .any(|setting| setting.name == "cluster-dns" && setting.is_typed());
+        .any(|setting| setting.name == "cluster-dns" && setting.is_user_written());
     if !is_set_by_the_operator {
         return None;
     }
 
     let kubelet = MergedKubeletSettings::of(node, node.kubernetes);
-    let setting = kubelet.strongest("clusterDNS")?;
+    let setting = kubelet.winning_setting("clusterDNS")?;
     let address = setting.items().next()?.parse().ok()?;
     Some((address, setting.at.clone()))
 }
@@ -117,10 +117,10 @@ fn wrong_service_cidr(node: &Node) -> Vec<Finding> {
     };
 
     let mut findings = Vec::new();
-    for value in node.typed_values("cluster.cidr") {
+    for value in node.user_written_config_values("cluster.cidr") {
         if let Some(given) = value.known_str()
             && given != expected
-            && !text::is_placeholder(given)
+            && !text::has_template_or_shell_syntax(given)
         {
             let message = format!(
                 "the cluster's service CIDR is {expected}, but the NodeConfig gives another, so pods get a wrong DNS address"
@@ -139,15 +139,15 @@ const GUESSED_PREFIXES: [&str; 2] = ["10.100.", "172.20."];
 
 /// Returns the operator's calls of the bootstrap script that are given the cluster's endpoint. Such
 /// a call does not ask EKS about the cluster, and guesses whatever else it is not told.
-fn calls_that_guess<'a>(node: &'a Node) -> Vec<BootstrapCall<'a>> {
+fn bootstrap_calls_with_endpoint<'a>(node: &'a Node) -> Vec<BootstrapCall<'a>> {
     let mut calls = node.bootstrap_calls();
-    // A call in a script that nodesmith generated (`is_ours`) is not the operator's. One with a
+    // A call in a script that nodesmith generated (`is_generated_by_nodesmith`) is not the operator's. One with a
     // variable among its words may be told more than it shows.
     calls.retain(|call| {
-        call.is_typed()
-            && !call.piece.is_ours()
+        call.is_user_written()
+            && !call.piece.is_generated_by_nodesmith()
             && !call.may_have_unseen_options
-            && call.argument("cluster.endpoint").is_some()
+            && call.argument_for_preset_key("cluster.endpoint").is_some()
     });
     calls
 }
@@ -162,8 +162,11 @@ fn guessed_service_cidr(node: &Node) -> Vec<Finding> {
         return Vec::new();
     };
 
-    let mut calls = calls_that_guess(node);
-    calls.retain(|call| call.argument("cluster.service-cidr").is_none());
+    let mut calls = bootstrap_calls_with_endpoint(node);
+    calls.retain(|call| {
+        call.argument_for_preset_key("cluster.service-cidr")
+            .is_none()
+    });
 
     if node.os == Os::Windows {
         return Vec::from_iter(wrong_guess_on_windows(node, &calls, &address, shown_at));
@@ -220,9 +223,10 @@ fn call_without_a_dns_address<'a>(
     if kubelet_has_the_address {
         return None;
     }
-    calls
-        .iter()
-        .find(|call| call.argument("bootstrap.cluster-dns-ip").is_none())
+    calls.iter().find(|call| {
+        call.argument_for_preset_key("bootstrap.cluster-dns-ip")
+            .is_none()
+    })
 }
 
 /// Makes the warning that the service CIDR which the bootstrap guesses does not fit `address`.
@@ -244,7 +248,7 @@ fn custom_service_address(node: &Node) -> Option<(String, Option<Place>)> {
             let dns = node
                 .kubelet
                 .iter()
-                .rfind(|setting| setting.name == "cluster-dns" && setting.is_typed())?;
+                .rfind(|setting| setting.name == "cluster-dns" && setting.is_user_written())?;
             (dns.items().next()?, &dns.at)
         }
     };
@@ -266,9 +270,11 @@ fn assumed_ip_family(node: &Node) -> Vec<Finding> {
     }
 
     let mut findings = Vec::new();
-    for call in calls_that_guess(node) {
-        if call.argument("cluster.ip-family").is_none()
-            && call.argument("cluster.service-cidr").is_none()
+    for call in bootstrap_calls_with_endpoint(node) {
+        if call.argument_for_preset_key("cluster.ip-family").is_none()
+            && call
+                .argument_for_preset_key("cluster.service-cidr")
+                .is_none()
         {
             let message = "the cluster uses IPv6, but this call leaves bootstrap.sh to assume IPv4, so the node and its pods get the wrong addresses";
             let finding = Finding::warning(Rule::DnsAddress, message)

@@ -21,7 +21,7 @@ pub const RULE: Definition = Definition {
     checks: &[Check::Node(refused_gates)],
     examples: &[
         Example {
-            input: Sample::NodeConfig,
+            kind: Sample::NodeConfig,
             faulty: r#"
 kubelet:
   flags: ["--feature-gates=KubeletCredentialProviders=true"]"#,
@@ -30,7 +30,7 @@ kubelet:
   flags: ["--feature-gates=MemoryQoS=true"]"#,
         },
         Example {
-            input: Sample::NodeConfig,
+            kind: Sample::NodeConfig,
             faulty: "
 kubelet:
   config:
@@ -41,7 +41,7 @@ kubelet:
     featureGates: { MemoryQoS: true }",
         },
         Example {
-            input: Sample::NodeConfig,
+            kind: Sample::NodeConfig,
             faulty: "
 kubelet:
   config:
@@ -68,10 +68,14 @@ fn refused_gates(node: &Node) -> Vec<Finding> {
     let kubelet = MergedKubeletSettings::of(node, node.kubernetes);
     let mut findings = Vec::new();
     for entry in kubelet.entries("featureGates") {
-        let has_literal_name = !unknown::is_in(entry.name) && !text::is_placeholder(entry.name);
+        let has_literal_name = !unknown::has_placeholder(entry.name)
+            && !text::has_template_or_shell_syntax(entry.name);
         // The user can list gates that are newer than nodesmith in `bootstrap.allow-unknown`.
-        let is_allowed = node.vouched_for.iter().any(|allowed| allowed == entry.name);
-        if !entry.setting.is_typed() || !has_literal_name || is_allowed {
+        let is_allowed = node
+            .allowed_unknown_settings
+            .iter()
+            .any(|allowed| allowed == entry.name);
+        if !entry.setting.is_user_written() || !has_literal_name || is_allowed {
             continue;
         }
         if let Some(finding) = check_gate(&entry, node.kubernetes) {
@@ -88,7 +92,7 @@ fn check_gate(entry: &KubeletTableEntry, version: Option<Kubernetes>) -> Option<
         return Some(unknown_gate(name, version));
     };
     let value = Shape::Bool
-        .read(entry.value)
+        .parse_flag_value(entry.value)
         .and_then(|value| value.as_bool());
     let cause = reason_to_refuse(&gate, name, value, version)?;
 
@@ -114,7 +118,7 @@ fn reason_to_refuse(
     value: Option<bool>,
     version: Option<Kubernetes>,
 ) -> Option<String> {
-    if let Some(last) = gate.last
+    if let Some(last) = gate.last_version
         && version.is_none_or(|version| version > last)
     {
         let removed_in = Kubernetes(last.0 + 1);
@@ -133,10 +137,10 @@ fn reason_to_refuse(
         ));
     }
 
-    if version.is_some_and(|version| version < gate.first) {
+    if version.is_some_and(|version| version < gate.first_version) {
         return Some(format!(
             "the feature gate {name} does not exist before Kubernetes {}",
-            gate.first
+            gate.first_version
         ));
     }
     None

@@ -29,7 +29,7 @@ pub const RULE: Definition = Definition {
     ],
     examples: &[
         Example {
-            input: Sample::Commands(Os::Al2023),
+            kind: Sample::Commands(Os::Al2023),
             faulty: "
 set -e
 cat >/etc/motd <<EOF
@@ -43,7 +43,7 @@ Hello
 EOF",
         },
         Example {
-            input: Sample::Preset,
+            kind: Sample::Preset,
             faulty: r#"
 os = "al2023"
 ami-mode = "managed"
@@ -56,7 +56,7 @@ export.to = "terraform"
 commands.pre = "if [ -b /dev/nvme1n1 ]; then mkfs.xfs /dev/nvme1n1; fi""#,
         },
         Example {
-            input: Sample::Preset,
+            kind: Sample::Preset,
             faulty: r#"
 os = "al2023"
 ami-mode = "managed"
@@ -83,7 +83,7 @@ fn stray_heredoc_end(_: &Node, invocation: Invocation) -> Option<Finding> {
         return None;
     }
     // If the parser could not follow the whole script, a heredoc may really be open.
-    if invocation.piece.script.has_gaps {
+    if invocation.piece.script.may_be_incomplete {
         return None;
     }
     // Without `set -e`, the failed command does not stop the script.

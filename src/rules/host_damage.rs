@@ -33,7 +33,7 @@ pub const RULE: Definition = Definition {
     ],
     examples: &[
         Example {
-            input: Sample::Commands(Os::Al2023),
+            kind: Sample::Commands(Os::Al2023),
             faulty: "mount /dev/nvme1n1 /var/lib/containerd",
             sound: "
 mount /dev/nvme1n1 /mnt
@@ -41,12 +41,12 @@ cp -a /var/lib/containerd/. /mnt
 mount --move /mnt /var/lib/containerd",
         },
         Example {
-            input: Sample::Commands(Os::Al2023),
+            kind: Sample::Commands(Os::Al2023),
             faulty: "sysctl -w vm.overcommit_memory=0",
             sound: "sysctl -w vm.max_map_count=262144",
         },
         Example {
-            input: Sample::NodeConfig,
+            kind: Sample::NodeConfig,
             faulty: r#"
 containerd:
   config: |
@@ -57,7 +57,7 @@ containerd:
     root = "/var/lib/containerd""#,
         },
         Example {
-            input: Sample::NodeConfig,
+            kind: Sample::NodeConfig,
             faulty: r#"
 containerd:
   config: |
@@ -88,7 +88,7 @@ fn emptied_file(_: &Node, Invocation { piece, command, .. }: Invocation) -> Opti
     }
     // A device such as /dev/null has no contents to lose.
     let path = command
-        .outputs
+        .output_files
         .iter()
         .find(|path| !path.starts_with("/dev/") && command.arguments().contains(path))?;
     let appends = piece.text.get(command.span.clone())?.contains(">>");
@@ -167,7 +167,7 @@ fn mounts_over_the_image_store(invocation: Invocation) -> bool {
     if effects.any(|(effect, path)| effect == FileEffect::MountsOn && is_image_store(path)) {
         return true;
     }
-    if !invocation.writes("/etc/fstab") {
+    if !invocation.writes_path_containing("/etc/fstab") {
         return false;
     }
 
@@ -208,7 +208,7 @@ fn may_have_the_cached_images(node: &Node, folder: &str) -> bool {
     // nodeadm copies the images onto the local disks that it sets up.
     let is_on_local_disks = folder.starts_with("/mnt/k8s-disks/")
         || node
-            .typed_values("instance.localStorage.mountPath")
+            .user_written_config_values("instance.localStorage.mountPath")
             .any(|path| folder.starts_with(path.str()));
     let is_linked = node.invocations().any(|Invocation { command, .. }| {
         matches!(command.program(), "ln" | "mount") && command.mentions(CONTAINERD_ROOT)
@@ -237,8 +237,10 @@ fn inline_mirrors(node: &Node) -> Vec<Finding> {
 
 /// Reports a command that adds `registry.mirrors` to containerd's config, or patches its template.
 fn edited_containerd_config(_: &Node, invocation: Invocation) -> Option<Finding> {
-    // A script that nodesmith generated (`is_ours`) is not the user's to fix.
-    if !invocation.writes("containerd") || invocation.piece.is_ours() {
+    // A script that nodesmith generated (`is_generated_by_nodesmith`) is not the user's to fix.
+    if !invocation.writes_path_containing("containerd")
+        || invocation.piece.is_generated_by_nodesmith()
+    {
         return None;
     }
 
@@ -248,7 +250,9 @@ fn edited_containerd_config(_: &Node, invocation: Invocation) -> Option<Finding>
         return Some(Finding::warning(Rule::HostDamage, MIRRORS_REFUSED).help(USE_HOSTS_FILES));
     }
 
-    if invocation.command.program() == "sed" && invocation.writes(CONTAINERD_TEMPLATE) {
+    if invocation.command.program() == "sed"
+        && invocation.writes_path_containing(CONTAINERD_TEMPLATE)
+    {
         let message = "this sed relies on the layout of the AMI's containerd template, which a new AMI release may change";
         let help = "write a file under /etc/containerd/config.d";
         return Some(Finding::note(Rule::HostDamage, message).help(help));
@@ -263,7 +267,7 @@ fn protected_sysctl(node: &Node, invocation: Invocation) -> Option<Finding> {
     let runs_sysctl = invocation.command.program() == "sysctl";
     let assignments = if runs_sysctl {
         invocation.command.arguments().join("\n")
-    } else if invocation.writes("sysctl") {
+    } else if invocation.writes_path_containing("sysctl") {
         invocation.written_content()
     } else {
         return None;
@@ -271,7 +275,7 @@ fn protected_sysctl(node: &Node, invocation: Invocation) -> Option<Finding> {
     let sysctl = assignments.lines().find_map(protected_sysctl_changed_by)?;
 
     let kubelet = MergedKubeletSettings::of(node, node.kubernetes);
-    let is_protected = kubelet.switch("protectKernelDefaults") == Some(true);
+    let is_protected = kubelet.boolean("protectKernelDefaults") == Some(true);
     // A script that names the setting may switch it off.
     if !is_protected || node.a_script_mentions("protectKernelDefaults") {
         return None;
@@ -282,9 +286,9 @@ fn protected_sysctl(node: &Node, invocation: Invocation) -> Option<Finding> {
     let takes_effect_now =
         runs_sysctl || node.invocations().any(loads_sysctl_files_before_the_join);
     if invocation.is_before_bootstrap && takes_effect_now {
-        Some(sysctl.changed_before_the_join())
+        Some(sysctl.error_for_change_before_join())
     } else {
-        Some(sysctl.changed_after_the_join())
+        Some(sysctl.warning_for_change_after_join())
     }
 }
 
@@ -292,10 +296,10 @@ fn protected_sysctl(node: &Node, invocation: Invocation) -> Option<Finding> {
 /// A value from a variable is not checked.
 fn protected_sysctl_changed_by(line: &str) -> Option<ProtectedSysctl> {
     let (name, value) = line.split_once('=')?;
-    if unknown::is_in(value) {
+    if unknown::has_placeholder(value) {
         return None;
     }
-    ProtectedSysctl::changed_by(name.trim(), value.trim())
+    ProtectedSysctl::violated_by(name.trim(), value.trim())
 }
 
 /// Says whether the command applies the sysctl files before the kubelet starts, as `sysctl

@@ -17,7 +17,7 @@ pub const RULE: Definition = Definition {
         Check::Node(too_few_local_disks),
     ],
     examples: &[Example {
-        input: Sample::Preset,
+        kind: Sample::Preset,
         faulty: r#"
 os = "al2023"
 ami-mode = "managed"
@@ -38,7 +38,7 @@ fn types_that_do_not_fit_the_ami(node: &Node) -> Vec<Finding> {
     };
 
     let mut findings = Vec::new();
-    for (value, instance) in node.machine.instances() {
+    for (value, instance) in node.machine.known_instance_types() {
         let Some(architecture) = instance.architecture else {
             continue;
         };
@@ -66,7 +66,7 @@ fn architecture_of_the_ami(node: &Node) -> Option<Architecture> {
         return stated;
     }
     node.machine
-        .instances()
+        .known_instance_types()
         .find_map(|(_, instance)| instance.architecture)
 }
 
@@ -80,9 +80,13 @@ fn accelerator_mismatch(node: &Node, instance: &InstanceType) -> Option<Finding>
     let may_have_the_driver = node.machine.ami_id.is_set()
         || (node.os == Os::Bottlerocket && instance.accelerator == Some(Variant::Neuron));
     // AL2 has one AMI for every accelerator.
-    let shares_an_ami =
-        node.os == Os::Al2 && instance.accelerator.is_some() && variant.drivers().is_some();
-    if instance.accelerator == variant.drivers() || may_have_the_driver || shares_an_ami {
+    let shares_an_ami = node.os == Os::Al2
+        && instance.accelerator.is_some()
+        && variant.supported_accelerator().is_some();
+    if instance.accelerator == variant.supported_accelerator()
+        || may_have_the_driver
+        || shares_an_ami
+    {
         return None;
     }
 
@@ -109,7 +113,7 @@ fn too_few_local_disks(node: &Node) -> Vec<Finding> {
     };
     let is_raid_10 = option.str().eq_ignore_ascii_case("raid10");
 
-    for (_, instance) in node.machine.instances() {
+    for (_, instance) in node.machine.known_instance_types() {
         let name = instance.name;
         let (severity, message) = match instance.local_disks {
             Some(0) => (
@@ -140,6 +144,6 @@ fn local_storage_option<'a>(node: &'a Node) -> Option<&'a Tree> {
     if node.machine.local_storage.is_set() {
         return Some(&node.machine.local_storage);
     }
-    node.typed_values("instance.localStorage.strategy")
+    node.user_written_config_values("instance.localStorage.strategy")
         .next_back()
 }

@@ -8,7 +8,7 @@ mod kubelet;
 
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
-use crate::finding::{Finding, Rule, Severity, message, short};
+use crate::finding::{Finding, Rule, Severity, message, short_field_name};
 use crate::node::Node;
 use crate::node::containerd::{Config, VERSION_2_TABLE};
 use crate::preset::Key;
@@ -33,7 +33,7 @@ pub const RULE: Definition = Definition {
     ],
     examples: &[
         Example {
-            input: Sample::Settings,
+            kind: Sample::BottlerocketSettings,
             faulty: r#"
 [settings.kernel.sysctl]
 "vm.max_map_count" = 262144"#,
@@ -42,7 +42,7 @@ pub const RULE: Definition = Definition {
 "vm.max_map_count" = "262144""#,
         },
         Example {
-            input: Sample::NodeConfig,
+            kind: Sample::NodeConfig,
             faulty: r#"
 kubelet:
   flags: ["--allowed-unsafe-sysctls=vm.max_map_count"]"#,
@@ -51,7 +51,7 @@ kubelet:
   flags: ["--allowed-unsafe-sysctls=net.core.somaxconn"]"#,
         },
         Example {
-            input: Sample::NodeConfig,
+            kind: Sample::NodeConfig,
             faulty: "
 containerd:
   config: |
@@ -68,7 +68,7 @@ containerd:
     max_container_log_line_size = 65536",
         },
         Example {
-            input: Sample::NodeConfig,
+            kind: Sample::NodeConfig,
             faulty: r#"
 containerd:
   config: |
@@ -138,7 +138,10 @@ fn unusable_certificate(node: &Node) -> Vec<Finding> {
         "cluster.certificateAuthority",
         "kubernetes.cluster-certificate",
     ];
-    for value in paths.into_iter().flat_map(|path| node.typed_values(path)) {
+    for value in paths
+        .into_iter()
+        .flat_map(|path| node.user_written_config_values(path))
+    {
         findings.extend(certificate_encoded_twice(value));
     }
 
@@ -186,7 +189,7 @@ fn certificate_finding(value: &Tree, severity: Severity, cause: &str) -> Finding
 fn bootstrap_commands_without_apiclient(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (_, entry) in node
-        .typed_values("bootstrap-commands")
+        .user_written_config_values("bootstrap-commands")
         .flat_map(Tree::entries)
     {
         for command in entry.key("commands").items() {
@@ -197,7 +200,7 @@ fn bootstrap_commands_without_apiclient(node: &Node) -> Vec<Finding> {
             let message = "a bootstrap command can only run apiclient, so Bottlerocket refuses this one and stops the boot";
             let help = message![
                 "run other programs from a bootstrap container, as ",
-                short(Key::Pre),
+                short_field_name(Key::Pre),
                 " does"
             ];
             let finding = Finding::error(Rule::InvalidValue, message).help(help);

@@ -15,7 +15,7 @@ pub const RULE: Definition = Definition {
     sources: &["https://docs.aws.amazon.com/linux/al2023/ug/imdsv2.html"],
     checks: &[Check::EachCommand(request_without_a_token)],
     examples: &[Example {
-        input: Sample::Commands(Os::Al2023),
+        kind: Sample::Commands(Os::Al2023),
         faulty: "ID=$(curl -s http://169.254.169.254/latest/meta-data/instance-id)",
         sound: r#"
 IMDS=http://169.254.169.254/latest
@@ -47,7 +47,7 @@ fn request_without_a_token(node: &Node, invocation: Invocation) -> Option<Findin
         return None;
     }
     // A script that also requests a token may be using this request as its IMDSv1 fallback.
-    let may_be_a_fallback = command.flow.is_tested || command.flow.is_conditional;
+    let may_be_a_fallback = command.flow.is_status_checked || command.flow.is_conditional;
     if may_be_a_fallback && piece.text.contains(TOKEN_PATH) {
         return None;
     }
@@ -56,7 +56,7 @@ fn request_without_a_token(node: &Node, invocation: Invocation) -> Option<Findin
         // If the script checks the command's exit status, it may cope with the failure.
         Truth::Yes => (
             "this group requires IMDSv2",
-            Severity::error_if(!command.flow.is_tested),
+            Severity::error_if(!command.flow.is_status_checked),
         ),
         Truth::Unknown if node.os == Os::Al2023 => (
             "AL2023 requires IMDSv2 unless the launch template allows otherwise",
@@ -90,7 +90,7 @@ fn may_send_a_token(command: &Command) -> bool {
         // curl reads options from a file with `--config` or `-K`, and headers with `-H @FILE`.
         let reads_a_file = lowercase == "--config" || word == "-K" || word.starts_with('@');
         let is_output_path = matches!(previous.as_str(), "-o" | "-O" | "--output");
-        let is_unknown_argument = unknown::is_all_of(word) && !is_output_path;
+        let is_unknown_argument = unknown::is_one_placeholder(word) && !is_output_path;
 
         may_set_the_header || reads_a_file || is_unknown_argument
     })

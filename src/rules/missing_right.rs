@@ -14,7 +14,7 @@ pub const RULE: Definition = Definition {
     sources: &["https://docs.aws.amazon.com/eks/latest/userguide/create-node-role.html"],
     checks: &[Check::EachCommandReportedOnce(call_without_a_policy)],
     examples: &[Example {
-        input: Sample::Preset,
+        kind: Sample::Preset,
         faulty: r#"
 os = "al2023"
 ami-mode = "managed"
@@ -59,7 +59,7 @@ const POLICY_WORDS: [(&str, &str); 5] =
 /// Reports a call of the aws CLI that no policy of the node's IAM role seems to allow. Nothing is
 /// reported unless all of the role's policies are known.
 fn call_without_a_policy(node: &Node, invocation: Invocation) -> Option<Finding> {
-    let policies = node.machine.grants.as_ref()?;
+    let policies = node.machine.extra_role_permissions.as_ref()?;
     if invocation.command.program() != "aws" || may_use_other_credentials(invocation) {
         return None;
     }
@@ -71,7 +71,7 @@ fn call_without_a_policy(node: &Node, invocation: Invocation) -> Option<Finding>
 
     let is_always_allowed = ALLOWED.iter().any(|start| call.starts_with(start));
     let may_be_granted = policies.iter().any(|policy| may_allow(policy, service));
-    if unknown::is_in(&call) || is_always_allowed || may_be_granted {
+    if unknown::has_placeholder(&call) || is_always_allowed || may_be_granted {
         return None;
     }
 

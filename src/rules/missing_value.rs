@@ -24,7 +24,7 @@ pub const RULE: Definition = Definition {
     ],
     examples: &[
         Example {
-            input: Sample::Preset,
+            kind: Sample::Preset,
             faulty: r#"
 os = "al2"
 ami-mode = "self-managed""#,
@@ -34,7 +34,7 @@ ami-mode = "self-managed"
 cluster.name = "prod""#,
         },
         Example {
-            input: Sample::File("--os al2"),
+            kind: Sample::FileToCheck("--os al2"),
             faulty: "
 apiVersion: karpenter.k8s.aws/v1
 kind: EC2NodeClass
@@ -63,9 +63,12 @@ spec:
 /// Warns when user data for Karpenter's `Custom` AMI family joins the node without the
 /// `karpenter.sh/unregistered` taint.
 fn missing_unregistered_taint(node: &Node) -> Vec<Finding> {
-    // For the other AMI families Karpenter adds its own bootstrap (`completed_by`), with the taint.
+    // For the other AMI families Karpenter adds its own bootstrap (`bootstrap_appended_by`), with the taint.
     // Kubelet settings that we cannot resolve may include it too.
-    if node.tool != Target::Karpenter || node.completed_by.is_some() || node.has_unknown_settings {
+    if node.tool != Target::Karpenter
+        || node.bootstrap_appended_by.is_some()
+        || node.has_unknown_kubelet_settings
+    {
         return Vec::new();
     }
     if may_have_unregistered_taint(node) {
@@ -73,7 +76,11 @@ fn missing_unregistered_taint(node: &Node) -> Vec<Finding> {
     }
 
     let joining_piece = node.pieces().find(|piece| {
-        piece.calls_bootstrap() || matches!(piece.kind, PieceKind::NodeConfig | PieceKind::Settings)
+        piece.calls_bootstrap()
+            || matches!(
+                piece.kind,
+                PieceKind::NodeConfig | PieceKind::BottlerocketSettings
+            )
     });
     let Some(piece) = joining_piece else {
         return Vec::new();
@@ -101,7 +108,7 @@ fn may_have_unregistered_taint(node: &Node) -> bool {
     let is_in_a_setting = node
         .kubelet
         .iter()
-        .any(|setting| setting.value.contains(UNREGISTERED));
+        .any(|setting| setting.flag_value.contains(UNREGISTERED));
     is_in_user_data || is_in_a_setting || node.has_opaque_pieces()
 }
 
@@ -109,18 +116,21 @@ fn may_have_unregistered_taint(node: &Node) -> bool {
 /// gives those as `registerWithTaints`, and a flag beats the kubelet's config.
 /// <https://github.com/aws/karpenter-provider-aws/blob/main/pkg/providers/amifamily/bootstrap/nodeadm.go>
 fn replaced_unregistered_taint(node: &Node) -> Vec<Finding> {
-    // `completed_by` is `None` for the `Custom` AMI family, to which Karpenter adds no NodeConfig.
-    if node.tool != Target::Karpenter || node.completed_by.is_none() || node.os != Os::Al2023 {
+    // `bootstrap_appended_by` is `None` for the `Custom` AMI family, to which Karpenter adds no NodeConfig.
+    if node.tool != Target::Karpenter
+        || node.bootstrap_appended_by.is_none()
+        || node.os != Os::Al2023
+    {
         return Vec::new();
     }
     let last_flag = node
         .kubelet
         .iter()
-        .rfind(|setting| setting.is(TAINTS) && setting.via == Via::Flag);
+        .rfind(|setting| setting.has_flag_name(TAINTS) && setting.via == Via::Flag);
     let Some(flag) = last_flag else {
         return Vec::new();
     };
-    if flag.value.contains(UNREGISTERED) || unknown::is_in(&flag.value) {
+    if flag.flag_value.contains(UNREGISTERED) || unknown::has_placeholder(&flag.flag_value) {
         return Vec::new();
     }
 

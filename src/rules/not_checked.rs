@@ -12,7 +12,7 @@ pub const RULE: Definition = Definition {
     sources: &[],
     checks: &[Check::Node(partly_read_scripts)],
     examples: &[Example {
-        input: Sample::Commands(Os::Al2023),
+        kind: Sample::Commands(Os::Al2023),
         faulty: "
 bash <<'A'
 bash <<'B'
@@ -36,7 +36,7 @@ A",
 fn partly_read_scripts(node: &Node) -> Vec<Finding> {
     let message = "this script is too long or too deeply nested to be read whole, so some of its commands are not checked";
     let help = "split the script, or check its parts one by one";
-    node.typed_scripts()
+    node.user_written_scripts()
         .filter(|piece| piece.script.is_cut_short)
         .map(|piece| {
             Finding::warning(Rule::NotChecked, message)

@@ -17,7 +17,7 @@ pub const RULE: Definition = Definition {
         Check::EachCommandReportedOnce(write_inside_the_container),
     ],
     examples: &[Example {
-        input: Sample::Commands(Os::Bottlerocket),
+        kind: Sample::Commands(Os::Bottlerocket),
         faulty: "mkdir -p /mnt/cache",
         sound: "mkdir -p /.bottlerocket/rootfs/mnt/cache",
     }],

@@ -12,7 +12,7 @@ pub const RULE: Definition = Definition {
     sources: &["https://docs.aws.amazon.com/eks/latest/userguide/eks-ami-deprecation-faqs.html"],
     checks: &[Check::Node(end_of_al2), Check::Node(release_without_an_ami)],
     examples: &[Example {
-        input: Sample::Preset,
+        kind: Sample::Preset,
         faulty: r#"
 os = "al2"
 ami-mode = "managed"
@@ -54,7 +54,7 @@ fn end_of_al2(node: &Node) -> Vec<Finding> {
         None => return Vec::new(),
     };
 
-    let finding = Finding::new(Rule::OsVersion, severity, message).help(Remedy::LeaveAl2);
+    let finding = Finding::new(Rule::OsVersion, severity, message).help(Remedy::MigrateFromAl2);
     vec![finding.at_place(node.machine.os.at.clone())]
 }
 

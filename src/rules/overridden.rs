@@ -23,7 +23,7 @@ pub const RULE: Definition = Definition {
     ],
     examples: &[
         Example {
-            input: Sample::NodeConfig,
+            kind: Sample::NodeConfig,
             faulty: r#"
 kubelet:
   maxPodsExpression: "max_pods - 4"
@@ -33,7 +33,7 @@ kubelet:
   maxPodsExpression: "max_pods - 4""#,
         },
         Example {
-            input: Sample::File("--os al2023 --ami-mode managed"),
+            kind: Sample::FileToCheck("--os al2023 --ami-mode managed"),
             faulty: r#"
 MIME-Version: 1.0
 Content-Type: multipart/mixed; boundary="B"
@@ -69,12 +69,16 @@ spec:
 /// of the provisioning tool (such as Karpenter's `spec.kubelet`).
 fn replaced_kubelet_settings(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for (setting, winner) in node.kubelet.iter().zip(kubelet::winners(&node.kubelet)) {
+    for (setting, winner) in node
+        .kubelet
+        .iter()
+        .zip(kubelet::overrider_of_each(&node.kubelet))
+    {
         // Only the user's own values are reported. One config file overriding another is normal
         // layering.
         if let Some(winner) = winner
-            && setting.is_typed()
-            && winner.via != Via::Config
+            && setting.is_user_written()
+            && winner.via != Via::ConfigFile
         {
             findings.push(overridden_by(setting, winner));
         }
@@ -92,10 +96,10 @@ fn overridden_by(setting: &Setting, winner: &Setting) -> Finding {
     let message = format!(
         "{winner_source} sets {} to {}, which replaces this value",
         setting.name,
-        text::excerpt(&winner.value)
+        text::excerpt(&winner.flag_value)
     );
 
-    let help = if winner.actor == Actor::You {
+    let help = if winner.actor == Actor::Operator {
         "give the setting only once, with all of its values".into()
     } else {
         message![
@@ -112,7 +116,10 @@ fn overridden_by(setting: &Setting, winner: &Setting) -> Finding {
 /// Reports a `maxPodsExpression` that loses to a plain `maxPods` from the operator, EKS or
 /// Karpenter.
 fn replaced_max_pods_expression(node: &Node) -> Vec<Finding> {
-    let Some(expression) = node.typed_values("kubelet.maxPodsExpression").next_back() else {
+    let Some(expression) = node
+        .user_written_config_values("kubelet.maxPodsExpression")
+        .next_back()
+    else {
         return Vec::new();
     };
     let Some((who_sets, help)) = who_sets_max_pods(node) else {
@@ -132,13 +139,14 @@ fn who_sets_max_pods(node: &Node) -> Option<(&'static str, Message)> {
     let operator_sets_max_pods = node
         .kubelet
         .iter()
-        .any(|setting| setting.name == "max-pods" && setting.is_typed());
-    let karpenter_adds_a_config = node.completed_by.is_some() && node.tool == Target::Karpenter;
+        .any(|setting| setting.name == "max-pods" && setting.is_user_written());
+    let karpenter_adds_a_config =
+        node.bootstrap_appended_by.is_some() && node.tool == Target::Karpenter;
 
     if operator_sets_max_pods {
         let help = "keep either maxPods or maxPodsExpression";
         Some(("you also set", help.into()))
-    } else if node.is_left_to_eks() {
+    } else if node.does_eks_append_bootstrap() {
         let help = message![
             "pass the kubelet flag --max-pods, as ",
             Key::MaxPods,

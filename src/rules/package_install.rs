@@ -25,7 +25,7 @@ pub const RULE: Definition = Definition {
     ],
     examples: &[
         Example {
-            input: Sample::Commands(Os::Al2023),
+            kind: Sample::Commands(Os::Al2023),
             faulty: "
 set -e
 dnf install htop",
@@ -34,7 +34,7 @@ set -e
 dnf install -y htop",
         },
         Example {
-            input: Sample::Commands(Os::Al2023),
+            kind: Sample::Commands(Os::Al2023),
             faulty: "
 set -e
 dnf install -y curl htop",
@@ -196,7 +196,7 @@ fn may_say_yes(word: &str) -> bool {
         // For apt, `-qq` implies `-y`.
         return letters.contains('y') || letters.contains("qq");
     }
-    unknown::is_all_of(word)
+    unknown::is_one_placeholder(word)
 }
 
 /// Warns of an install of a package that the repositories of the node's OS do not have.
@@ -205,7 +205,7 @@ fn package_that_the_os_lacks(node: &Node, invocation: Invocation) -> Option<Find
     let is_native_install = prompting_subcommand(command) == Some("install")
         && is_package_manager_of(node.os, command.program());
     // A script that tests the command's status, as with `|| true`, expects that it may fail.
-    if !is_native_install || command.flow.is_tested {
+    if !is_native_install || command.flow.is_status_checked {
         return None;
     }
 

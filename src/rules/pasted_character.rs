@@ -21,12 +21,12 @@ pub const RULE: Definition = Definition {
     checks: &[Check::Node(pasted_characters)],
     examples: &[
         Example {
-            input: Sample::Commands(Os::Al2023),
+            kind: Sample::Commands(Os::Al2023),
             faulty: "useradd -c \u{201c}On call\u{201d} ops",
             sound: r#"useradd -c "On call" ops"#,
         },
         Example {
-            input: Sample::Commands(Os::Al2023),
+            kind: Sample::Commands(Os::Al2023),
             faulty: "mkdir\u{a0}-p /srv/scratch",
             sound: "mkdir -p /srv/scratch",
         },
@@ -59,7 +59,7 @@ fn effect_in_bash(kind: Lookalike) -> (Severity, &'static str) {
 /// Reports Unicode lookalikes, such as smart quotes and no-break spaces, in the user's scripts.
 /// PowerShell is skipped, because it accepts them in place of the ASCII characters.
 fn pasted_characters(node: &Node) -> Vec<Finding> {
-    node.typed_scripts()
+    node.user_written_scripts()
         .filter(|piece| piece.kind != PieceKind::PowerShell && !piece.text.is_ascii())
         .flat_map(pasted_characters_in)
         .collect()
@@ -93,7 +93,7 @@ fn pasted_characters_in(piece: &Piece) -> Vec<Finding> {
 
     // Spans can overlap, as with a command inside an assignment, so one place is reported only
     // once.
-    findings.dedup_by_key(|finding| finding.identity().in_any_words());
+    findings.dedup_by_key(|finding| finding.identity().ignoring_message());
     findings
 }
 
@@ -115,11 +115,11 @@ fn spans_of_code(piece: &Piece) -> Vec<Range<usize>> {
 
     for command in &piece.script.commands {
         // A message for people may hold any character, so its span ends before the first argument.
-        let is_message =
-            matches!(command.program(), "echo" | "printf" | "logger") && command.outputs.is_empty();
+        let is_message = matches!(command.program(), "echo" | "printf" | "logger")
+            && command.output_files.is_empty();
         if !is_message {
             spans.push(command.span.clone());
-        } else if let Some(&start_of_first_argument) = command.offsets.get(1) {
+        } else if let Some(&start_of_first_argument) = command.word_offsets.get(1) {
             spans.push(command.span.start..start_of_first_argument);
         }
     }

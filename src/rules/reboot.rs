@@ -3,7 +3,7 @@
 use super::{Check, Definition, Example, Sample};
 use crate::boot::Stage;
 use crate::eks::{Os, commands};
-use crate::finding::{Finding, Message, Rule, Severity, message, short};
+use crate::finding::{Finding, Message, Rule, Severity, message, short_field_name};
 use crate::node::{Invocation, Node, Piece};
 use crate::preset::Key;
 use crate::syntax::script::Command;
@@ -13,17 +13,17 @@ pub const RULE: Definition = Definition {
     summary: "A script reboots the node before it has joined",
     explanation: "User data does not resume after a reboot, so a node that reboots early never joins. Bake the change into the AMI, or reboot from a preset's `post` stage. There is one exception: on AL2023, hand-written user data can safely end with a reboot, because nodeadm joins the node at the next boot. A preset's `pre` stage can do so only with `on-failure = \"continue\"`.",
     sources: &["https://docs.aws.amazon.com/AWSEC2/latest/UserGuide/user-data.html"],
-    checks: &[Check::EachCommand(before_the_join)],
+    checks: &[Check::EachCommand(reboot_before_the_join)],
     examples: &[
         Example {
-            input: Sample::Commands(Os::Al2),
+            kind: Sample::Commands(Os::Al2),
             faulty: "
 yum update -y
 reboot",
             sound: "yum update -y",
         },
         Example {
-            input: Sample::Commands(Os::Windows),
+            kind: Sample::Commands(Os::Windows),
             faulty: "Restart-Computer -Force",
             sound: "Restart-Service W32Time",
         },
@@ -34,7 +34,7 @@ reboot",
 const REBOOT_REQUEST: &str = "3010";
 
 /// Reports a command that reboots or stops the machine before the node has joined.
-fn before_the_join(node: &Node, invocation: Invocation) -> Option<Finding> {
+fn reboot_before_the_join(node: &Node, invocation: Invocation) -> Option<Finding> {
     let Invocation { piece, command, .. } = invocation;
     if !invocation.is_before_bootstrap || !reboots_this_node(node, command) {
         return None;
@@ -97,7 +97,7 @@ fn advice(node: &Node, command: &Command) -> Message {
     } else {
         message![
             "bake the change into the AMI, or reboot once the node has joined, for example from ",
-            short(Key::Post)
+            short_field_name(Key::Post)
         ]
     }
 }

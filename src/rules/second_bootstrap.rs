@@ -13,7 +13,7 @@ pub const RULE: Definition = Definition {
     sources: &["https://github.com/cloudposse/terraform-aws-eks-node-group/pull/28"],
     checks: &[Check::Node(second_call), Check::Node(call_at_every_boot)],
     examples: &[Example {
-        input: Sample::Commands(Os::Al2),
+        kind: Sample::Commands(Os::Al2),
         faulty: "
 mkdir -p /srv/scratch
 /etc/eks/bootstrap.sh prod",
@@ -75,12 +75,12 @@ fn last_call_of_the_operator<'a>(
     // already merged, a single call is therefore from EKS.
     let only_call_is_from_eks = node.os == Os::Windows
         && node.mode == AmiMode::Managed
-        && !node.is_left_to_eks()
+        && !node.does_eks_append_bootstrap()
         && calls.len() == 1;
     if only_call_is_from_eks {
         return None;
     }
-    calls.iter().rfind(|call| call.is_typed())
+    calls.iter().rfind(|call| call.is_user_written())
 }
 
 /// Returns the reason why the bootstrap script runs twice, as a clause for the message. Returns
@@ -96,7 +96,7 @@ fn cause_of_second_run(
         return None;
     }
     // EKS has yet to add its own call, which is therefore not among `calls`.
-    if node.is_left_to_eks() {
+    if node.does_eks_append_bootstrap() {
         return Some(BY_EKS);
     }
     if !operator_calls_it {
@@ -107,7 +107,7 @@ fn cause_of_second_run(
         .iter()
         .filter(|call| !call.command.flow.is_conditional)
         .collect();
-    let generated_call = certain_calls.iter().find(|call| !call.is_typed());
+    let generated_call = certain_calls.iter().find(|call| !call.is_user_written());
     match generated_call {
         Some(call) if call.piece.is_from_eks => Some(BY_EKS),
         Some(_) => Some("the tool that builds the user data adds a call of its own"),
@@ -171,7 +171,7 @@ fn calls_that_may_repeat<'a>(node: &'a Node) -> Vec<BootstrapCall<'a>> {
 fn call_repeated_by_persist_tag(node: &Node, calls: &[BootstrapCall]) -> Option<Finding> {
     let persist_tag = node.persist_tag.as_ref()?;
     let is_reached_at_every_boot =
-        node.is_left_to_eks() || calls.first().is_some_and(has_no_exit_before_it);
+        node.does_eks_append_bootstrap() || calls.first().is_some_and(has_no_exit_before_it);
     if !is_reached_at_every_boot {
         return None;
     }

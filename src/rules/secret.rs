@@ -18,12 +18,12 @@ pub const RULE: Definition = Definition {
     checks: &[Check::Node(secrets_in_user_data)],
     examples: &[
         Example {
-            input: Sample::Commands(Os::Al2023),
+            kind: Sample::Commands(Os::Al2023),
             faulty: "export DB_PASSWORD=correcthorse1",
             sound: "DB_PASSWORD=$(aws ssm get-parameter --name /db/password --with-decryption)",
         },
         Example {
-            input: Sample::Settings,
+            kind: Sample::BottlerocketSettings,
             faulty: r#"
 [[settings.container-registry.credentials]]
 registry = "docker.io"
@@ -60,7 +60,7 @@ fn secrets_in_user_data(node: &Node) -> Vec<Finding> {
 /// Lists what looks like a secret in the operator's scripts and documents, and in containerd's
 /// config. The same secret may be listed more than once.
 fn exposed_secrets(node: &Node) -> Vec<ExposedSecret> {
-    let pieces = node.pieces().filter(|piece| piece.is_typed());
+    let pieces = node.pieces().filter(|piece| piece.is_user_written());
 
     let mut exposed = Vec::new();
     for piece in pieces.clone() {

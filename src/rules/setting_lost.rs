@@ -43,19 +43,19 @@ pub const RULE: Definition = Definition {
     ],
     examples: &[
         Example {
-            input: Sample::Commands(Os::Al2023),
+            kind: Sample::Commands(Os::Al2023),
             faulty: "sed -i s/10/30/ /etc/kubernetes/kubelet/config.json",
             sound: "sed -i s/10/30/ /etc/logrotate.conf",
         },
         Example {
-            input: Sample::Commands(Os::Al2023),
+            kind: Sample::Commands(Os::Al2023),
             faulty: "echo vm.max_map_count=262144 >/etc/sysctl.d/90-search.conf",
             sound: "
 echo vm.max_map_count=262144 >/etc/sysctl.d/90-search.conf
 sysctl --system",
         },
         Example {
-            input: Sample::Commands(Os::Al2023),
+            kind: Sample::Commands(Os::Al2023),
             faulty: "
 mkdir -p /srv/data/cache
 mount /dev/nvme1n1 /srv/data",
@@ -64,12 +64,12 @@ mount /dev/nvme1n1 /srv/data
 mkdir -p /srv/data/cache",
         },
         Example {
-            input: Sample::Commands(Os::Al2),
+            kind: Sample::Commands(Os::Al2),
             faulty: r#"echo "[debug]" >>/etc/containerd/config.toml"#,
             sound: r#"echo "[debug]" >/etc/containerd/config.d/debug.toml"#,
         },
         Example {
-            input: Sample::Preset,
+            kind: Sample::Preset,
             faulty: r#"
 os = "al2023"
 ami-mode = "managed"
@@ -115,8 +115,10 @@ fn lost_edit(node: &Node, invocation: Invocation) -> Option<Finding> {
 /// Warns when a user's command touches kubelet-config.json, which the Windows bootstrap then
 /// rewrites.
 fn lost_edit_on_windows(invocation: Invocation) -> Option<Finding> {
-    // A script that nodesmith generated (`is_ours`) is not the user's to fix.
-    if !invocation.command.mentions("kubelet-config.json") || invocation.piece.is_ours() {
+    // A script that nodesmith generated (`is_generated_by_nodesmith`) is not the user's to fix.
+    if !invocation.command.mentions("kubelet-config.json")
+        || invocation.piece.is_generated_by_nodesmith()
+    {
         return None;
     }
 
@@ -140,10 +142,12 @@ fn lost_edit_before_bootstrap_sh(node: &Node, invocation: Invocation) -> Option<
 }
 
 /// Says whether the operator edits bootstrap.sh itself, after which that script may do anything. An
-/// edit by a script that nodesmith generated (`is_ours`) does not count, since its effect is known.
+/// edit by a script that nodesmith generated (`is_generated_by_nodesmith`) does not count, since its effect is known.
 fn is_bootstrap_sh_patched(node: &Node) -> bool {
-    node.invocations()
-        .any(|invocation| invocation.writes("/etc/eks/bootstrap.sh") && !invocation.piece.is_ours())
+    node.invocations().any(|invocation| {
+        invocation.writes_path_containing("/etc/eks/bootstrap.sh")
+            && !invocation.piece.is_generated_by_nodesmith()
+    })
 }
 
 /// Says whether some call of the bootstrap may give `option` a value that contains `wanted`.
@@ -223,8 +227,8 @@ fn overwritten_kubelet_key(node: &Node, Invocation { command, .. }: Invocation) 
 /// `KUBELET_EXTRA_ARGS`, to a file, and it has no effect. Either bootstrap.sh never reads that
 /// file, or a flag from EKS overrides the variable.
 fn unread_variable_in_a_file(node: &Node, invocation: Invocation) -> Option<Finding> {
-    // A script that nodesmith generated (`is_ours`) is not the user's to fix.
-    if node.mode != AmiMode::Managed || invocation.piece.is_ours() {
+    // A script that nodesmith generated (`is_generated_by_nodesmith`) is not the user's to fix.
+    if node.mode != AmiMode::Managed || invocation.piece.is_generated_by_nodesmith() {
         return None;
     }
     let content = invocation.written_content();
@@ -242,7 +246,9 @@ fn unread_variable_in_a_file(node: &Node, invocation: Invocation) -> Option<Find
             .iter()
             .find(|name| ["KUBELET_EXTRA_ARGS", "DNS_CLUSTER_IP"].contains(name))?;
         format!("EKS's own flag replaces {name}")
-    } else if invocation.writes("/etc/profile") || invocation.writes("/etc/environment") {
+    } else if invocation.writes_path_containing("/etc/profile")
+        || invocation.writes_path_containing("/etc/environment")
+    {
         format!("EKS calls bootstrap.sh from another process, which never reads {first_name}")
     } else {
         return None;
@@ -264,7 +270,7 @@ fn bootstrap_variables_in(content: &str) -> Vec<&str> {
     for line in content.lines() {
         let assignment = line.trim().trim_start_matches("export ");
         if let Some((name, _)) = assignment.split_once('=')
-            && bootstrap::variables().any(|(_, variable)| variable == name)
+            && bootstrap::options_with_fallback_variables().any(|(_, variable)| variable == name)
         {
             names.push(name);
         }
@@ -280,7 +286,7 @@ fn unexported_variables(node: &Node) -> Vec<Finding> {
     }
 
     let mut findings = Vec::new();
-    for piece in node.typed_scripts() {
+    for piece in node.user_written_scripts() {
         for assignment in piece.bootstrap_variables() {
             if let Some(finding) = unexported_variable(piece, assignment) {
                 findings.push(finding.at_place(piece.text.place_of(assignment.span.clone())));
@@ -305,7 +311,11 @@ fn unexported_variable(piece: &Piece, assignment: &Assignment) -> Option<Finding
         );
         return Some(Finding::warning(Rule::SettingLost, message).help(USE_AN_OPTION));
     };
-    if piece.script.exported(name, call.span.end).is_some() {
+    if piece
+        .script
+        .exported_assignment_at(name, call.span.end)
+        .is_some()
+    {
         return None;
     }
 
@@ -318,7 +328,7 @@ fn unexported_variable(piece: &Piece, assignment: &Assignment) -> Option<Finding
 /// bootstrap script always passes to the kubelet.
 fn overridden_by_ami_flags(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for script_flag in defaults::flags_of_the_script(node.os) {
+    for script_flag in defaults::kubelet_flags_of_the_ami(node.os) {
         if let Some(setting) = setting_overridden_by(script_flag, node) {
             let finding = lost_to_flag(script_flag);
             findings.push(finding.at_place(setting.at.clone()));
@@ -331,7 +341,10 @@ fn overridden_by_ami_flags(node: &Node) -> Vec<Finding> {
 /// AMI's bootstrap script passes. Returns `None` if there is none, or if the user's value wins.
 fn setting_overridden_by<'a>(script_flag: &ScriptFlag, node: &'a Node) -> Option<&'a Setting> {
     let ScriptFlag {
-        flag, key, value, ..
+        flag,
+        overridden_config_key,
+        value,
+        ..
     } = *script_flag;
 
     // Where nodesmith knows the AMI's script, it knows that a flag from the user wins over the
@@ -344,7 +357,8 @@ fn setting_overridden_by<'a>(script_flag: &ScriptFlag, node: &'a Node) -> Option
         return None;
     }
     node.kubelet.iter().rfind(|setting| {
-        setting.is_typed() && value_for(setting, flag, key).is_some_and(|given| given != value)
+        setting.is_user_written()
+            && value_for(setting, flag, overridden_config_key).is_some_and(|given| given != value)
     })
 }
 
@@ -352,11 +366,14 @@ fn setting_overridden_by<'a>(script_flag: &ScriptFlag, node: &'a Node) -> Option
 /// script.
 fn lost_to_flag(script_flag: &ScriptFlag) -> Finding {
     let ScriptFlag {
-        flag, key, value, ..
+        flag,
+        overridden_config_key,
+        value,
+        ..
     } = *script_flag;
     if script_flag.is_known_overridable {
         let message = format!(
-            "the AMI passes --{flag}={value}, which overrides {key}, so the setting is lost"
+            "the AMI passes --{flag}={value}, which overrides {overridden_config_key}, so the setting is lost"
         );
         return Finding::warning(Rule::SettingLost, message)
             .help(format!("pass --{flag} as a kubelet flag"));
@@ -375,7 +392,7 @@ fn lost_to_flag(script_flag: &ScriptFlag) -> Finding {
 /// command line and `key` in the config file. Returns `None` if the setting is for another option.
 fn value_for(setting: &Setting, flag: &str, key: &str) -> Option<String> {
     if setting.name == flag {
-        return Some(setting.value.clone());
+        return Some(setting.flag_value.clone());
     }
     setting.entry(key)
 }
@@ -447,7 +464,7 @@ fn pulls_locally(node: &Node, config: &Config) -> bool {
         .iter()
         .any(|key| config.registry().key(key).is_set());
     let has_fast_image_pull = node
-        .typed_values("featureGates.FastImagePull")
+        .user_written_config_values("featureGates.FastImagePull")
         .any(|gate| gate.is_true());
 
     has_a_local_switch

@@ -1,6 +1,6 @@
 //! These words and helpers are used by several rules.
 
-use crate::finding::{Finding, Rule, Severity, StaticMessage, short, static_message};
+use crate::finding::{Finding, Rule, Severity, StaticMessage, short_field_name, static_message};
 use crate::node::Invocation;
 use crate::node::kubelet::{MergedKubeletSettings, Setting};
 use crate::preset::Key;
@@ -8,7 +8,7 @@ use crate::preset::Key;
 /// This is the advice for a command that needs a running kubelet or a joined node.
 pub const FROM_POST: StaticMessage = static_message!([
     "run the command in a preset's ",
-    short(Key::Post),
+    short_field_name(Key::Post),
     " stage, or from a unit or task that starts with the kubelet"
 ]);
 
@@ -24,7 +24,9 @@ pub const KUBELET_EXITS: &str = "the kubelet exits and the node never joins";
 /// Returns the effective kubelet setting for `key` if the user set it. Returns `None` if it is
 /// unset, or comes from the AMI or a tool.
 pub fn user_setting<'a>(kubelet: &'a MergedKubeletSettings, key: &str) -> Option<&'a Setting> {
-    kubelet.strongest(key).filter(|setting| setting.is_typed())
+    kubelet
+        .winning_setting(key)
+        .filter(|setting| setting.is_user_written())
 }
 
 /// Sets the finding's location to the command. An error is lowered to a warning if the command is

@@ -16,7 +16,7 @@ pub const RULE: Definition = Definition {
     checks: &[Check::Node(endless_heredoc)],
     examples: &[
         Example {
-            input: Sample::Commands(Os::Al2023),
+            kind: Sample::Commands(Os::Al2023),
             faulty: "
 if [ -b /dev/nvme1n1 ]; then
   mkfs.xfs /dev/nvme1n1",
@@ -26,7 +26,7 @@ if [ -b /dev/nvme1n1 ]; then
 fi",
         },
         Example {
-            input: Sample::Commands(Os::Al2023),
+            kind: Sample::Commands(Os::Al2023),
             faulty: "
 cat >/etc/motd <<EOF
   Hello
@@ -54,9 +54,9 @@ pub enum AskBash {
 /// Reports a heredoc whose end marker has spaces around it, and so does not end the heredoc.
 fn endless_heredoc(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for piece in node.typed_scripts() {
+    for piece in node.user_written_scripts() {
         // `false_end` is the offset of the line that was meant to end the heredoc.
-        let Some(offset) = piece.script.false_end else {
+        let Some(offset) = piece.script.mistyped_heredoc_end else {
             continue;
         };
         let Some(place) = piece.text.place_at(offset) else {
@@ -77,7 +77,7 @@ fn endless_heredoc(node: &Node) -> Vec<Finding> {
 /// scripts: none, all, or only those that nodesmith's own parser is unsure about.
 pub fn review(node: &Node, ask_bash: AskBash) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for piece in node.typed_scripts() {
+    for piece in node.user_written_scripts() {
         if !should_run_bash(piece, ask_bash) {
             continue;
         }
@@ -118,7 +118,7 @@ fn fails_on_the_node(piece: &Piece, complaint: &Complaint) -> bool {
     let is_in_a_preset = piece.at().is_some_and(|place| place.is_in_a_preset());
     let may_be_a_template = piece.stage.is_none() && !is_in_a_preset && is_template(&piece.text);
 
-    let has_placeholders = unknown::is_in(&piece.text);
+    let has_placeholders = unknown::has_placeholder(&piece.text);
     if !complaint.is_fatal
         || may_be_a_template
         || has_placeholders
@@ -179,13 +179,13 @@ fn should_run_bash(piece: &Piece, ask_bash: AskBash) -> bool {
         AskBash::Never => false,
         AskBash::InDoubt => {
             let may_be_a_template = piece.stage.is_none() && is_template(&piece.text);
-            piece.script.has_doubts && !may_be_a_template
+            piece.script.needs_bash_syntax_check && !may_be_a_template
         }
         AskBash::Always => true,
     };
     let is_bash = matches!(piece.kind, PieceKind::Shell | PieceKind::Boothook);
     // `endless_heredoc` already reports a heredoc whose end marker does not close it.
-    let has_a_finding_already = piece.script.false_end.is_some();
+    let has_a_finding_already = piece.script.mistyped_heredoc_end.is_some();
     if !is_wanted || !is_bash || has_a_finding_already {
         return false;
     }
@@ -194,7 +194,7 @@ fn should_run_bash(piece: &Piece, ask_bash: AskBash) -> bool {
     let has_an_unknown_line = piece
         .text
         .lines()
-        .any(|line| unknown::is_all_of(line.trim()));
+        .any(|line| unknown::is_one_placeholder(line.trim()));
     !has_an_unknown_line
 }
 

@@ -19,7 +19,7 @@ pub const RULE: Definition = Definition {
     checks: &[Check::EachCommand(option_cut_off_from_its_command)],
     examples: &[
         Example {
-            input: Sample::Commands(Os::Al2023),
+            kind: Sample::Commands(Os::Al2023),
             faulty: "
 useradd ops
   --create-home",
@@ -28,7 +28,7 @@ useradd ops \
   --create-home"#,
         },
         Example {
-            input: Sample::File("--os al2 --ami-mode custom"),
+            kind: Sample::FileToCheck("--os al2 --ami-mode custom"),
             faulty: "
 #!/bin/bash
 /etc/eks/bootstrap.sh prod --kubelet-extra-args --v=2 --max-pods=20",
@@ -74,8 +74,8 @@ fn is_clearly_an_option(piece: &Piece, word: &str) -> bool {
         .strip_prefix("--")
         .is_some_and(|name| name.starts_with(char::is_alphabetic));
     // In a broken MIME document the line may be a boundary.
-    let may_be_a_boundary = piece.part.is_some() && piece.text.contains("Content-Type:");
+    let may_be_a_boundary = piece.mime_part.is_some() && piece.text.contains("Content-Type:");
     // If the parser got lost in the script, the word may not start a command at all.
-    let may_be_misread = piece.script.has_gaps;
+    let may_be_misread = piece.script.may_be_incomplete;
     is_long_option && !may_be_misread && !may_be_a_boundary
 }

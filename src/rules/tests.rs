@@ -19,8 +19,8 @@ use forms::{findings_of_export, findings_of_file, findings_of_preset};
 /// findings. A snippet of commands or settings is first put into a preset.
 fn findings(input: Sample, text: &str) -> Vec<Finding> {
     match input {
-        Sample::File(flags) => findings_of_file(text, forms::hints(flags)),
-        Sample::Import(flags) => forms::findings_of_import(text, flags),
+        Sample::FileToCheck(flags) => findings_of_file(text, forms::hints(flags)),
+        Sample::FileToImport(flags) => forms::findings_of_import(text, flags),
         Sample::Log => crate::diagnose::tests::findings(text),
         _ => findings_of_preset(&forms::presets(input, text)[0].1),
     }
@@ -84,14 +84,14 @@ fn every_rule_has_one_definition_with_examples_and_sources() {
 fn each_faulty_example_triggers_its_rule_and_each_corrected_example_passes() {
     let mut wrong = Vec::new();
     for (rule, example) in examples() {
-        let faulty = findings(example.input, example.faulty());
+        let faulty = findings(example.kind, example.faulty());
         if severities_of(&faulty, rule).is_empty()
             || faulty.iter().any(|finding| finding.help.is_empty())
         {
             wrong.push(format!("{rule} misses {:?}: {faulty:?}", example.faulty()));
         }
 
-        let mut sound = findings(example.input, example.sound());
+        let mut sound = findings(example.kind, example.sound());
         // Notes from other rules are allowed.
         sound.retain(|finding| finding.rule == rule || finding.severity != Severity::Note);
         if !sound.is_empty() {
@@ -107,12 +107,12 @@ fn an_example_gets_the_same_severities_in_a_preset_and_in_handwritten_user_data(
     let mut compared = 0;
     for (rule, example) in examples() {
         for text in [example.faulty(), example.sound()] {
-            let Some((file, hints)) = forms::handwritten_user_data(example.input, text) else {
+            let Some((file, hints)) = forms::handwritten_user_data(example.kind, text) else {
                 continue;
             };
             let expected = severities_of(&findings_of_file(&file, hints), rule);
 
-            for (form, preset) in forms::presets(example.input, text) {
+            for (form, preset) in forms::presets(example.kind, text) {
                 let actual = severities_of(&findings_of_preset(&preset), rule);
                 if actual != expected {
                     wrong.push(format!(
@@ -133,7 +133,7 @@ fn an_example_gets_the_same_severities_in_a_preset_and_in_handwritten_user_data(
 fn targets_to_try(form: &str, preset: &Document) -> Vec<Target> {
     match form {
         // An example that is a complete preset names its own target.
-        forms::WHOLE => vec![preset.text(Key::To).parse().unwrap_or_default()],
+        forms::WHOLE => vec![preset.field_text(Key::To).parse().unwrap_or_default()],
         // These three targets cover every way in which set-up commands and extra MIME parts are
         // exported.
         forms::SET_UP | forms::PART => vec![
@@ -157,7 +157,7 @@ fn an_example_gets_the_same_severities_in_a_preset_and_in_its_exports() {
     for &Definition { rule, examples, .. } in checked_in_files.clone() {
         let presets = examples
             .iter()
-            .flat_map(|example| forms::presets(example.input, example.faulty()));
+            .flat_map(|example| forms::presets(example.kind, example.faulty()));
         for (form, preset) in presets {
             for target in targets_to_try(form, &preset) {
                 let preset = with(&preset, &[(Key::To, target.id())]);

@@ -16,7 +16,7 @@ pub const RULE: Definition = Definition {
     sources: &["https://docs.aws.amazon.com/eks/latest/userguide/cni-increase-ip-addresses.html"],
     checks: &[Check::Node(more_pods_than_addresses)],
     examples: &[Example {
-        input: Sample::Preset,
+        kind: Sample::Preset,
         faulty: r#"
 os = "al2023"
 ami-mode = "managed"
@@ -69,7 +69,10 @@ fn type_with_fewest_addresses(node: &Node, networking: Networking) -> Option<Ins
     if node.is_ipv6() {
         return None;
     }
-    let instances = node.machine.instances().map(|(_, instance)| instance);
+    let instances = node
+        .machine
+        .known_instance_types()
+        .map(|(_, instance)| instance);
     instances.min_by_key(|instance| instance.pod_capacity(networking))
 }
 
@@ -78,7 +81,7 @@ fn type_with_fewest_addresses(node: &Node, networking: Networking) -> Option<Ins
 fn users_max_pods(node: &Node) -> Option<(u32, Option<Place>)> {
     let kubelet = MergedKubeletSettings::of(node, node.kubernetes);
     let setting = user_setting(&kubelet, "maxPods")?;
-    Some((setting.value.parse().ok()?, setting.at.clone()))
+    Some((setting.flag_value.parse().ok()?, setting.at.clone()))
 }
 
 /// Returns the severity and the advice for a `wanted` number of pods that `instance` has too few

@@ -27,12 +27,12 @@ pub const RULE: Definition = Definition {
     ],
     examples: &[
         Example {
-            input: Sample::Commands(Os::Al2023),
+            kind: Sample::Commands(Os::Al2023),
             faulty: r#"echo "proxy=${var.proxy}" >>/etc/dnf/dnf.conf"#,
             sound: r#"echo "proxy=${PROXY}" >>/etc/dnf/dnf.conf"#,
         },
         Example {
-            input: Sample::Preset,
+            kind: Sample::Preset,
             faulty: r#"
 os = "al2023"
 ami-mode = "managed"
@@ -43,7 +43,7 @@ ami-mode = "managed"
 commands.pre = 'mount "${DISK}" "${FOLDER}"'"#,
         },
         Example {
-            input: Sample::Settings,
+            kind: Sample::BottlerocketSettings,
             faulty: r#"
 [settings]
 motd = "Welcome to $(hostname)""#,
@@ -57,8 +57,8 @@ motd = "Welcome""#,
 /// Reports Terraform's `${...}` left in the user's scripts. Wrapper scripts that nodesmith
 /// generated are skipped, because the user's commands inside them are checked separately.
 fn terraform_references(node: &Node) -> Vec<Finding> {
-    node.typed_scripts()
-        .filter(|piece| !piece.is_ours())
+    node.user_written_scripts()
+        .filter(|piece| !piece.is_generated_by_nodesmith())
         .flat_map(references::unfilled_expressions)
         .map(|finding| with_template_fix(finding, node))
         .collect()
@@ -66,8 +66,8 @@ fn terraform_references(node: &Node) -> Vec<Finding> {
 
 /// Reports the first `%{ if }` or `%{ for }` in each of the operator's scripts.
 fn terraform_directives(node: &Node) -> Vec<Finding> {
-    node.typed_scripts()
-        .filter(|piece| !piece.is_ours())
+    node.user_written_scripts()
+        .filter(|piece| !piece.is_generated_by_nodesmith())
         .filter_map(directives::first_directive)
         .map(|finding| with_template_fix(finding, node))
         .collect()
@@ -77,7 +77,7 @@ fn terraform_directives(node: &Node) -> Vec<Finding> {
 /// That is only possible for a script in a preset that is exported to Terraform, so any other
 /// finding is returned as it is.
 fn with_template_fix(finding: Finding, node: &Node) -> Finding {
-    let preset_field = finding.key().and_then(Key::holding);
+    let preset_field = finding.key().and_then(Key::containing);
     let is_in_a_presets_script = preset_field.is_some_and(Key::holds_scripts);
     if !node.tool.is_terraform() || !is_in_a_presets_script {
         return finding;
@@ -95,9 +95,9 @@ fn with_template_fix(finding: Finding, node: &Node) -> Finding {
 /// and it breaks in a script that Terraform does not render.
 fn terraform_escapes(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for piece in node.typed_scripts() {
+    for piece in node.user_written_scripts() {
         let is_bash = matches!(piece.kind, PieceKind::Shell | PieceKind::Boothook);
-        if !is_bash || piece.is_ours() {
+        if !is_bash || piece.is_generated_by_nodesmith() {
             continue;
         }
         let Some(offset) = first_expanded_escape(&piece.text) else {
@@ -155,8 +155,8 @@ fn variables_in_configs(node: &Node) -> Vec<Finding> {
     };
 
     let mut findings = Vec::new();
-    for piece in node.configs().filter(|piece| piece.is_typed()) {
-        let mut values = piece.body().walk().into_iter();
+    for piece in node.configs().filter(|piece| piece.is_user_written()) {
+        let mut values = piece.spec_or_settings().walk().into_iter();
         findings.extend(values.find_map(|value| unexpanded_value(value, reader)));
     }
     findings
@@ -168,7 +168,7 @@ fn unexpanded_value(value: &Tree, reader: &str) -> Option<Finding> {
     let content = value.str();
     // An embedded script may use variables, since a shell runs it.
     let is_script = content.contains('\n') || content.starts_with("#!");
-    let needs_expanding = text::is_placeholder(content) || content.contains('`');
+    let needs_expanding = text::has_template_or_shell_syntax(content) || content.contains('`');
     if is_script || !needs_expanding {
         return None;
     }

@@ -24,7 +24,7 @@ pub const RULE: Definition = Definition {
     ],
     examples: &[
         Example {
-            input: Sample::Commands(Os::Al2023),
+            kind: Sample::Commands(Os::Al2023),
             faulty: "
 cat >/etc/systemd/system/agent.service <<EOF
 [Service]
@@ -43,7 +43,7 @@ EOF
 systemctl enable --now agent",
         },
         Example {
-            input: Sample::Commands(Os::Al2023),
+            kind: Sample::Commands(Os::Al2023),
             faulty: "
 cat >/etc/systemd/system/agent.path <<EOF
 [Unit]
@@ -154,7 +154,7 @@ fn units_started_by_commands(node: &Node) -> Option<HashSet<String>> {
         }
         if commands::starts_a_unit(command) || command.program() == "service" {
             for unit in command.operands() {
-                if unknown::is_in(unit) || unit.ends_with(".target") {
+                if unknown::has_placeholder(unit) || unit.ends_with(".target") {
                     return None;
                 }
                 started.insert(systemd::full_name(unit));

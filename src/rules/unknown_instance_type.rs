@@ -13,7 +13,7 @@ pub const RULE: Definition = Definition {
     sources: &[],
     checks: &[Check::Node(unknown_types)],
     examples: &[Example {
-        input: Sample::Preset,
+        kind: Sample::Preset,
         faulty: r#"
 os = "al2023"
 ami-mode = "managed"

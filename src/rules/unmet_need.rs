@@ -27,7 +27,7 @@ pub const RULE: Definition = Definition {
     ],
     examples: &[
         Example {
-            input: Sample::Settings,
+            kind: Sample::BottlerocketSettings,
             faulty: r#"
 [settings.boot]
 kernel-parameters = { hugepages = ["1024"] }"#,
@@ -37,7 +37,7 @@ kernel-parameters = { hugepages = ["1024"] }
 reboot-to-reconcile = true"#,
         },
         Example {
-            input: Sample::NodeConfig,
+            kind: Sample::NodeConfig,
             faulty: "
 instance:
   localStorage: { mountPath: /mnt/disks }",
@@ -52,13 +52,13 @@ instance:
 struct FoundSetting<'a> {
     value: &'a Tree,
     /// This name stands where the setting's path has a `*`.
-    name: &'a str,
+    wildcard_name: &'a str,
 }
 
 /// Reports each of the user's settings that needs something which the node lacks, such as another
 /// setting or a newer Kubernetes. `REQUIREMENTS` lists these needs.
 fn unmet_requirements(node: &Node) -> Vec<Finding> {
-    if !node.configs().any(|config| config.is_typed()) {
+    if !node.configs().any(|config| config.is_user_written()) {
         return Vec::new();
     }
 
@@ -80,10 +80,10 @@ fn unmet_requirement(
     requirement: &Requirement,
     found: &FoundSetting,
 ) -> Option<Finding> {
-    let (lack, help) = describe_lack(node, &requirement.needs, found.name)?;
+    let (lack, help) = describe_lack(node, &requirement.needs, found.wildcard_name)?;
 
-    let setting = describe(requirement.setting, found.name);
-    let message = format!("{} {lack}, so {}", setting, requirement.otherwise);
+    let setting = describe(requirement.setting, found.wildcard_name);
+    let message = format!("{} {lack}, so {}", setting, requirement.outcome_if_unmet);
     let severity = Severity::error_if(requirement.is_fatal);
     let finding = Finding::new(Rule::UnmetNeed, severity, message).help(help);
     Some(finding.at_place(found.value.at.clone()))
@@ -124,11 +124,14 @@ fn describe_lack(node: &Node, need: &Need, name: &str) -> Option<(String, String
 /// Returns the first of the node's instance types that is known to have fewer `vcpus` or less
 /// memory than given.
 fn first_instance_smaller_than(node: &Node, vcpus: u32, gibibytes: u32) -> Option<InstanceType> {
-    let mut instances = node.machine.instances().map(|(_, instance)| instance);
+    let mut instances = node
+        .machine
+        .known_instance_types()
+        .map(|(_, instance)| instance);
     instances.find(|instance| {
         let has_too_few_vcpus = instance.vcpus.is_some_and(|count| count < vcpus);
         let has_too_little_memory = instance
-            .mebibytes
+            .memory_mib
             .is_some_and(|memory| memory < gibibytes * 1024);
         has_too_few_vcpus || has_too_little_memory
     })
@@ -136,7 +139,8 @@ fn first_instance_smaller_than(node: &Node, vcpus: u32, gibibytes: u32) -> Optio
 
 /// Says whether the variant of the node's AMI is known, and is one without NVIDIA's drivers.
 fn is_known_to_lack_nvidia_drivers(node: &Node) -> bool {
-    known_variant(node).is_some_and(|variant| variant.drivers() != Some(Variant::Nvidia))
+    known_variant(node)
+        .is_some_and(|variant| variant.supported_accelerator() != Some(Variant::Nvidia))
 }
 
 /// Finds `setting` in the user's NodeConfigs or Bottlerocket settings. A plain path gives at most
@@ -146,15 +150,21 @@ fn find_setting<'a>(node: &'a Node, setting: Setting) -> Vec<FoundSetting<'a>> {
     let mut found = Vec::new();
     match setting.path.split_once(".*.") {
         None => {
-            if let Some(value) = node.typed_values(setting.path).next_back() {
-                found.push(FoundSetting { value, name: "" });
+            if let Some(value) = node.user_written_config_values(setting.path).next_back() {
+                found.push(FoundSetting {
+                    value,
+                    wildcard_name: "",
+                });
             }
         }
         Some((table, key)) => {
-            for (name, entry) in node.typed_values(table).flat_map(Tree::entries) {
+            for (wildcard_name, entry) in node
+                .user_written_config_values(table)
+                .flat_map(Tree::entries)
+            {
                 found.push(FoundSetting {
                     value: entry.get(key),
-                    name,
+                    wildcard_name,
                 });
             }
         }
@@ -179,8 +189,8 @@ fn may_have_setting(node: &Node, needed: Setting, name: &str) -> bool {
     let is_in_a_config = node.configs().any(|config| {
         let value = match needed.path.split_once(".*.") {
             // `name` may have dots in it, so it is looked up as one key, and not within a path.
-            Some((table, key)) => config.body().get(table).key(name).get(key),
-            None => config.body().get(needed.path),
+            Some((table, key)) => config.spec_or_settings().get(table).key(name).get(key),
+            None => config.spec_or_settings().get(needed.path),
         };
         value.is_unknown() || (value.is_set() && has_wanted_value(value, needed))
     });
@@ -200,7 +210,7 @@ fn has_unseen_settings(node: &Node) -> bool {
         config
             .text
             .lines()
-            .any(|line| unknown::is_all_of(line.trim()))
+            .any(|line| unknown::is_one_placeholder(line.trim()))
     });
     has_unknown_lines || node.has_opaque_pieces() || node.a_script_mentions("apiclient")
 }
@@ -219,7 +229,7 @@ fn describe(setting: Setting, name: &str) -> String {
 /// Karpenter and eksctl pick one for each instance type.
 fn known_variant(node: &Node) -> Option<Variant> {
     let is_picked_later =
-        matches!(node.tool, Target::Karpenter | Target::Eksctl) || node.tool.is_raw();
+        matches!(node.tool, Target::Karpenter | Target::Eksctl) || node.tool.is_raw_user_data();
     if is_picked_later || node.machine.ami_id.is_set() {
         return None;
     }
@@ -269,7 +279,7 @@ fn broken_release(node: &Node) -> Vec<Finding> {
     let broken = BROKEN_RELEASES.iter().find(|release| {
         // Some releases are broken only `with` a certain setting.
         let affects_this_node = release
-            .with
+            .only_with_setting
             .is_none_or(|setting| !find_setting(node, setting).is_empty());
         release.os == node.os && release.number == pinned.number && affects_this_node
     });

@@ -13,7 +13,7 @@ pub const RULE: Definition = Definition {
     sources: &["https://docs.aws.amazon.com/eks/latest/userguide/cni-ipv6.html"],
     checks: &[Check::Node(ipv6_on_windows)],
     examples: &[Example {
-        input: Sample::Preset,
+        kind: Sample::Preset,
         faulty: r#"
 os = "bottlerocket"
 ami-mode = "managed"

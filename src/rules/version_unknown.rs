@@ -16,7 +16,7 @@ pub const RULE: Definition = Definition {
     sources: &[],
     checks: &[Check::Node(missing_or_newer_version)],
     examples: &[Example {
-        input: Sample::Preset,
+        kind: Sample::Preset,
         faulty: r#"
 os = "al2023"
 ami-mode = "managed"
@@ -75,7 +75,7 @@ fn is_a_presets_expression(version: &Tree) -> bool {
 fn depends_on_version(node: &Node) -> bool {
     let has_versioned_setting = node.kubelet.iter().any(|setting| {
         let is_flag_or_gate = setting.via == Via::Flag || setting.name == "feature-gates";
-        setting.is_typed()
+        setting.is_user_written()
             && is_flag_or_gate
             && !FLAGS_IN_EVERY_VERSION.contains(&setting.name.as_str())
     });

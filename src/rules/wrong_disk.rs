@@ -15,7 +15,7 @@ pub const RULE: Definition = Definition {
     ],
     checks: &[Check::Node(size_on_another_device)],
     examples: &[Example {
-        input: Sample::File(""),
+        kind: Sample::FileToCheck(""),
         faulty: "
 apiVersion: karpenter.k8s.aws/v1
 kind: EC2NodeClass

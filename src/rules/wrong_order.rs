@@ -5,7 +5,7 @@ use super::{Check, Definition, Example, Sample};
 use crate::boot::Stage;
 use crate::eks::Os;
 use crate::eks::commands;
-use crate::finding::{Finding, Rule, Severity, message, short};
+use crate::finding::{Finding, Rule, Severity, message, short_field_name};
 use crate::node::{Invocation, Node, Piece};
 use crate::preset::{Key, Recipe};
 use crate::syntax::script::Command;
@@ -21,24 +21,24 @@ pub const RULE: Definition = Definition {
         "https://github.com/awslabs/amazon-eks-ami/issues/1800",
     ],
     checks: &[
-        Check::EachCommand(too_early),
+        Check::EachCommand(command_that_runs_too_early),
         Check::EachCommand(early_kubelet),
         Check::Node(late_proxy),
         Check::Node(late_runcmd),
     ],
     examples: &[
         Example {
-            input: Sample::Commands(Os::Al2023),
+            kind: Sample::Commands(Os::Al2023),
             faulty: "systemctl restart kubelet",
             sound: "systemctl restart chronyd",
         },
         Example {
-            input: Sample::Commands(Os::Al2023),
+            kind: Sample::Commands(Os::Al2023),
             faulty: "echo https_proxy=http://proxy:3128 >>/etc/environment",
             sound: "echo TZ=UTC >>/etc/environment",
         },
         Example {
-            input: Sample::Commands(Os::Ubuntu),
+            kind: Sample::Commands(Os::Ubuntu),
             faulty: r#"kubectl label node "$(hostname)" pool=web"#,
             sound: "kubectl version --client",
         },
@@ -48,7 +48,7 @@ pub const RULE: Definition = Definition {
 /// Reports a command that runs before the node joins and is badly timed there. Examples are
 /// `kubectl label node`, `cfn-signal`, an image pull, and adding a CA without restarting
 /// containerd.
-fn too_early(node: &Node, invocation: Invocation) -> Option<Finding> {
+fn command_that_runs_too_early(node: &Node, invocation: Invocation) -> Option<Finding> {
     if !invocation.holds_up_the_join() {
         return None;
     }
@@ -72,7 +72,7 @@ fn too_early(node: &Node, invocation: Invocation) -> Option<Finding> {
                 "this kubectl runs before the node has joined, so its Node does not exist yet";
             let help = message![
                 "set labels and taints with kubelet flags, or run kubectl after the node has joined, for example from ",
-                short(Key::Post)
+                short_field_name(Key::Post)
             ];
             Finding::warning(Rule::WrongOrder, message).help(help)
         }
@@ -90,7 +90,7 @@ fn runs_nodeadm_init(node: &Node) -> bool {
 /// Says whether a kubectl command needs a Node object to exist.
 fn kubectl_changes_a_node(Invocation { command, .. }: Invocation) -> bool {
     // A loop that waits for the Node is reported by the rule `deadlock`.
-    if command.flow.wait.is_some() {
+    if command.flow.retry_loop.is_some() {
         return false;
     }
 
@@ -155,7 +155,12 @@ fn switches_nodeadm_off(Invocation { command, .. }: Invocation) -> bool {
 /// runs.
 fn late_proxy(node: &Node) -> Vec<Finding> {
     // A NodeConfig's `instance.environment` reaches nodeadm in time, and may hold the proxy too.
-    if node.os != Os::Al2023 || node.typed_values("instance.environment").next().is_some() {
+    if node.os != Os::Al2023
+        || node
+            .user_written_config_values("instance.environment")
+            .next()
+            .is_some()
+    {
         return Vec::new();
     }
     let Some(invocation) = node
@@ -181,7 +186,10 @@ fn late_proxy(node: &Node) -> Vec<Finding> {
 /// Says whether the command writes a proxy variable to a file that sets the system's environment.
 fn sets_a_proxy(invocation: Invocation) -> bool {
     let environment_files = ["/etc/environment", "/etc/systemd/", "/etc/profile.d"];
-    if !environment_files.iter().any(|path| invocation.writes(path)) {
+    if !environment_files
+        .iter()
+        .any(|path| invocation.writes_path_containing(path))
+    {
         return false;
     }
 
@@ -217,9 +225,9 @@ fn late_runcmd(node: &Node) -> Vec<Finding> {
     let message = "cloud-init runs runcmd after the scripts that are written below it, including any call of bootstrap.sh in them, and even if one of them has failed";
     let help = message![
         "move these commands to a script, or to ",
-        short(Key::Pre),
+        short_field_name(Key::Pre),
         " or ",
-        short(Key::Post)
+        short_field_name(Key::Post)
     ];
     vec![
         Finding::new(Rule::WrongOrder, severity, message)

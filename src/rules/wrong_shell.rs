@@ -34,7 +34,7 @@ pub const RULE: Definition = Definition {
     ],
     examples: &[
         Example {
-            input: Sample::Commands(Os::Al2023),
+            kind: Sample::Commands(Os::Al2023),
             faulty: "
 set -e
 apt-get install -y htop",
@@ -43,7 +43,7 @@ set -e
 dnf install -y htop",
         },
         Example {
-            input: Sample::Commands(Os::Al2023),
+            kind: Sample::Commands(Os::Al2023),
             faulty: "
 set -e
 docker pull alpine",
@@ -54,17 +54,17 @@ systemctl start docker
 docker pull alpine",
         },
         Example {
-            input: Sample::Commands(Os::Al2023),
+            kind: Sample::Commands(Os::Al2023),
             faulty: "systemclt restart chronyd",
             sound: "systemctl restart chronyd",
         },
         Example {
-            input: Sample::Commands(Os::Windows),
+            kind: Sample::Commands(Os::Windows),
             faulty: r#"mkdir C:\a && mkdir C:\b"#,
             sound: r#"mkdir C:\a; mkdir C:\b"#,
         },
         Example {
-            input: Sample::Commands(Os::Windows),
+            kind: Sample::Commands(Os::Windows),
             faulty: "export AGENT_HOME=/srv/agent",
             sound: r#"$env:AGENT_HOME = 'C:\agent'"#,
         },
@@ -76,7 +76,10 @@ docker pull alpine",
 /// type.
 fn stages_in_another_language(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for piece in node.typed_scripts().filter(|piece| piece.stage.is_some()) {
+    for piece in node
+        .user_written_scripts()
+        .filter(|piece| piece.stage.is_some())
+    {
         if let Some(finding) = wrong_language(&piece.text, node.os) {
             findings.push(finding.at_place(piece.text.place_near(0)));
         }

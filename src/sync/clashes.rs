@@ -72,7 +72,7 @@ fn writes_a_whole_group(change: &FileChange) -> bool {
     let [group] = &change.groups[..] else {
         return false;
     };
-    group.export.preset.export.has_group() && !change.has_errors()
+    group.export.preset.export.makes_a_node_group() && !change.has_errors()
 }
 
 /// Returns the export of a change that has exactly one.

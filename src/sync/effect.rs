@@ -91,7 +91,7 @@ impl Verdict {
 
         // The reason names only the differences that have the worst effect.
         let causes = differences.names(|aspect| manager.effect_of(aspect) == effect);
-        let causes = text::list(causes);
+        let causes = text::list_with_and(causes);
         let what_changed = if !differences.has(Aspect::UserData) {
             format!("The user data is the same, but {causes} changed")
         } else if causes.is_empty() {
@@ -195,12 +195,12 @@ fn add_risks_as_disruptions(
 fn manager_of(group: &NodeGroup, export: &Export, rollout: &Rollout) -> Manager {
     match export.manager(group.mode.unwrap_or(export.preset.mode)) {
         // The module then keeps the group, and EKS updates it like any other managed group.
-        Manager::Cloudposse if !cloudposse_applies_at_once(group) => Manager::Eks,
+        Manager::Cloudposse if !cloudposse_applies_at_once(group) => Manager::EksApi,
         // No refresh starts if the group's template version is `$Latest` or `$Default`.
         Manager::AutoScaling
             if starts_an_instance_refresh(group) && *rollout != Rollout::AtLaunch =>
         {
-            Manager::Refreshing
+            Manager::AutoScalingWithRefresh
         }
         manager => manager,
     }

@@ -111,7 +111,7 @@ fn plan_in(
     // A group may have no lines that can take new keys, as when it is written on one line. The code
     // is first rearranged in memory, and the edits are planned on that text.
     let mut rearranged = Rearranged::for_requests(saved, requests, options);
-    let reports_without_an_edit = rearranged.take_settled();
+    let reports_without_an_edit = rearranged.take_final_reports();
     let file = rearranged.file();
 
     let (mut groups, mut edits) = prepare_all(file, requests, options);
@@ -123,12 +123,12 @@ fn plan_in(
         }
     }
     // Several presets may edit the same lines, as in a template that their groups share.
-    sharing::reconcile(&mut edits, &mut groups, planned);
+    sharing::drop_conflicting_edits(&mut edits, &mut groups, planned);
 
     let new_texts = splice::apply(&edits.iter().flatten().collect::<Vec<_>>());
     // The new texts are parsed again, to check that they do what the presets say.
     if groups.iter().any(|group| group.is_stale) {
-        read_back::check(file, &new_texts, &edits, &mut groups, options);
+        read_back::verify_and_report_groups(file, &new_texts, &edits, &mut groups, options);
     }
     sharing::drop_sharers_with_a_preset(&mut groups);
     rearranged.report_effects(&mut groups, options);
@@ -163,7 +163,7 @@ fn file_change(
     new_texts: Vec<splice::NewText>,
     groups: Vec<GroupChange>,
 ) -> FileChange {
-    let before = file.main.saved.clone();
+    let before = file.main.saved_text.clone();
     let mut change = FileChange {
         path: file.main.path.clone(),
         saved_bytes: Some(before.clone().into_bytes()),
@@ -171,8 +171,8 @@ fn file_change(
         before,
         other_files: Vec::new(),
         groups,
-        is_whole: false,
-        recorded_stamp: None,
+        is_whole_file_export: false,
+        stamp_for_lock_file: None,
     };
 
     for new in new_texts {
@@ -181,7 +181,7 @@ fn file_change(
         } else {
             change.other_files.push(OtherFile {
                 path: new.file.path.clone(),
-                before: new.file.saved.clone(),
+                before: new.file.saved_text.clone(),
                 after: new.text,
             });
         }
@@ -191,7 +191,7 @@ fn file_change(
 
 /// Returns the empty change of a preset that only serves as a base for others.
 fn change_for_a_base(request: &WriteRequest) -> GroupChange {
-    let mut export = crate::export::sketch(&request.document);
+    let mut export = crate::export::export_without_linting(&request.document);
     // The faults of a base are reported by the presets that extend it.
     export.findings.clear();
     GroupChange {

@@ -80,7 +80,7 @@ impl Leftovers {
         let file = SourceFile::new(&path.display().to_string(), text::unix_lines(text));
         let warnings = leftovers.into_iter().map(|(line, cause)| {
             let place = file.at(0).lines_below(line);
-            leftover_warning(&cause).at_place(Some(place))
+            orphaned_lines_warning(&cause).at_place(Some(place))
         });
         warnings.collect()
     }
@@ -106,7 +106,7 @@ impl Leftovers {
                 Some(preset) => unmatched_files.remove(&files::resolved(&preset)),
                 None => unmatched_names.remove(&stamp.preset),
             };
-            if !has_a_preset && let Some(cause) = self.why_left_over(&stamp, path, presets) {
+            if !has_a_preset && let Some(cause) = self.why_orphaned(&stamp, path, presets) {
                 leftovers.push((line, cause));
             }
         }
@@ -129,17 +129,20 @@ impl Leftovers {
     /// Looks up which preset wrote a file in the repository's `.nodesmith.lock`. The lock file in
     /// the operator's home is not used, because it lists one-off exports.
     fn recorded_stamp(&mut self, path: &Path) -> Option<Stamp> {
-        let record = record::shared_record(path)?;
+        let record = record::repository_lock_file(path)?;
         self.records.stamp_in(&record, path)
     }
 
     /// Explains why no preset updates the generated text in `file` that carries `stamp`. `presets`
     /// are those found to write to `file`. Returns `None` if there is nothing to report, such as
     /// when the stamp's preset exists, but outside the searched paths.
-    fn why_left_over(&self, stamp: &Stamp, file: &Path, presets: &[Origin]) -> Option<String> {
+    fn why_orphaned(&self, stamp: &Stamp, file: &Path, presets: &[Origin]) -> Option<String> {
         let preset = text::excerpt(&stamp.preset);
         // The preset does write this file, but the caller has matched it with another stamp.
-        if presets.iter().any(|origin| stamp.names(origin, file)) {
+        if presets
+            .iter()
+            .any(|origin| stamp.refers_to_preset(origin, file))
+        {
             return Some(format!(
                 "the preset {preset} now writes a different node group of this file"
             ));
@@ -176,7 +179,7 @@ fn is_known_not_to_write_to(source: &Source, file: &Path) -> bool {
 }
 
 /// Returns the warning for generated lines that no preset updates, for the reason `cause`.
-fn leftover_warning(cause: &str) -> Finding {
+fn orphaned_lines_warning(cause: &str) -> Finding {
     let message =
         format!("nodesmith wrote these lines, but no preset updates them any more: {cause}");
     let help = message![

@@ -18,7 +18,11 @@ pub fn error_listing_lines(headline: &str, lines: &[Place], help: impl Into<Mess
         message.push(':');
     }
     for place in lines.iter().take(MOST_LINES) {
-        message += &format!("\n{:>4} | {}", place.line + 1, place.shown().trim());
+        message += &format!(
+            "\n{:>4} | {}",
+            place.line + 1,
+            place.line_for_display().trim()
+        );
     }
     if lines.len() > MOST_LINES {
         message += &format!("\n       and {} more", lines.len() - MOST_LINES);

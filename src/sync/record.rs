@@ -33,7 +33,7 @@ struct RecordedStamp {
 
 /// Looks stamps up in the records, and reads each record from the disk only once.
 pub struct Records {
-    personal: Option<PathBuf>,
+    personal_lock_file: Option<PathBuf>,
     cache: HashMap<PathBuf, Entries>,
 }
 
@@ -41,7 +41,7 @@ impl Records {
     /// Starts with an empty cache. The operator's personal `.nodesmith.lock` is in `home`, if any.
     pub fn new(home: Option<&Home>) -> Self {
         Self {
-            personal: home.map(|home| home.file(FILE_NAME)),
+            personal_lock_file: home.map(|home| home.file(FILE_NAME)),
             cache: HashMap::new(),
         }
     }
@@ -50,7 +50,7 @@ impl Records {
     /// `.nodesmith.lock`. If both have one, the stamp whose checksum matches `content` wins, and
     /// otherwise the repository's does.
     pub fn stamp_of(&mut self, file: &Path, content: &str) -> Option<Stamp> {
-        let records = [shared_record(file), self.personal.clone()];
+        let records = [repository_lock_file(file), self.personal_lock_file.clone()];
         let mut stamps = Vec::new();
         for record in records.into_iter().flatten() {
             stamps.extend(self.stamp_in(&record, file));
@@ -74,8 +74,8 @@ impl Records {
 
     /// Returns the path of the `.nodesmith.lock` in the operator's home, if they have a home
     /// folder.
-    pub fn personal(&self) -> Option<&Path> {
-        self.personal.as_deref()
+    pub fn personal_lock_file(&self) -> Option<&Path> {
+        self.personal_lock_file.as_deref()
     }
 }
 
@@ -90,7 +90,7 @@ impl RecordedStamp {
 
 /// Returns the path of `.nodesmith.lock` at the top of the repository that holds `file`, whether or
 /// not it exists yet. Returns `None` for a file outside any repository.
-pub fn shared_record(file: &Path) -> Option<PathBuf> {
+pub fn repository_lock_file(file: &Path) -> Option<PathBuf> {
     let file = files::resolved(file);
     let repository = files::repository_of(files::folder_of(&file))?;
     Some(repository.join(FILE_NAME))

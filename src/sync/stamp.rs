@@ -94,7 +94,7 @@ impl Stamp {
 
     /// Returns whether this stamp, which was found in `file`, refers to the preset at `origin`. A
     /// stamp with a path is compared by path, and any other by the preset's name.
-    pub fn names(&self, origin: &Origin, file: &Path) -> bool {
+    pub fn refers_to_preset(&self, origin: &Origin, file: &Path) -> bool {
         match (self.preset_file(file), &origin.file) {
             (Some(named), Some(preset)) => files::resolved(&named) == files::resolved(preset),
             (Some(_), None) => false,
@@ -110,7 +110,7 @@ impl Stamp {
     /// Works out whether `content`, which carries this stamp in `file`, was written by the preset
     /// at `origin`, written by another preset, or edited by hand.
     pub fn author(&self, content: &str, origin: &Origin, file: &Path) -> Author {
-        if !self.names(origin, file) {
+        if !self.refers_to_preset(origin, file) {
             Author::OtherPreset(self.preset.clone())
         } else if self.digest.is_none() {
             Author::NotKnown
@@ -125,7 +125,8 @@ impl Stamp {
     /// other than the one at `origin`. Callers keep such a stamp if both presets render the same
     /// text.
     pub fn belongs_to_another_live_preset(&self, origin: &Origin, file: &Path) -> bool {
-        !self.names(origin, file) && self.preset_file(file).is_some_and(|preset| preset.exists())
+        !self.refers_to_preset(origin, file)
+            && self.preset_file(file).is_some_and(|preset| preset.exists())
     }
 }
 

@@ -37,7 +37,7 @@ pub struct SavedExport {
     /// The text has LF line ends, since a checkout on Windows changes those and nothing else.
     text: String,
     /// The content is the text without the line of the stamp.
-    content: String,
+    text_without_stamp: String,
     pub stamp: Option<Stamp>,
 }
 
@@ -60,10 +60,10 @@ impl SavedExport {
             lines.remove(1);
         }
 
-        let content = lines.concat();
+        let text_without_stamp = lines.concat();
         Self {
             text,
-            content,
+            text_without_stamp,
             stamp,
         }
     }
@@ -71,10 +71,10 @@ impl SavedExport {
     /// Splits `saved`, the text of the file at `path`, into its stamp (preset and checksum) and its
     /// content. Raw user data has no stamp in its text, so a missing one is looked up in the
     /// `.nodesmith.lock` files.
-    fn parse_with_records(saved: &str, path: &Path, records: &mut Records) -> Self {
+    fn parse_with_lock_files(saved: &str, path: &Path, records: &mut Records) -> Self {
         let mut export = Self::parse(saved);
         if export.stamp.is_none() {
-            export.stamp = records.stamp_of(path, &export.content);
+            export.stamp = records.stamp_of(path, &export.text_without_stamp);
         }
         export
     }
@@ -83,9 +83,9 @@ impl SavedExport {
     /// someone by hand. Returns `None` if nodesmith did not write the file.
     fn author(&self, origin: &Origin, path: &Path) -> Option<Author> {
         match &self.stamp {
-            Some(stamp) => Some(stamp.author(&self.content, origin, path)),
+            Some(stamp) => Some(stamp.author(&self.text_without_stamp, origin, path)),
             // nodesmith wrote the file, but there is no checksum to rule out a hand edit.
-            None if is_signed(&self.text) => Some(Author::NotKnown),
+            None if has_nodesmith_header(&self.text) => Some(Author::NotKnown),
             None => None,
         }
     }
@@ -166,17 +166,17 @@ pub fn plan(
         .and_then(|bytes| encoding::decode(bytes).ok());
     let earlier = before
         .as_deref()
-        .map(|text| SavedExport::parse_with_records(text, path, records));
+        .map(|text| SavedExport::parse_with_lock_files(text, path, records));
 
     group.is_stale = earlier
         .as_ref()
-        .is_none_or(|earlier| earlier.content != group.export.text);
+        .is_none_or(|earlier| earlier.text_without_stamp != group.export.text);
     report_on_replacing(&mut group, path, earlier.as_ref(), origin, options);
 
     let old_stamp = earlier.and_then(|earlier| earlier.stamp);
     let new_stamp = stamp_to_save(&group, old_stamp, path, origin, options);
     let before = before.unwrap_or_default();
-    let (after, recorded_stamp) = text_and_lock_entry(&group, &before, new_stamp);
+    let (after, stamp_for_lock_file) = text_and_lock_entry(&group, &before, new_stamp);
 
     FileChange {
         path: path.to_owned(),
@@ -184,9 +184,9 @@ pub fn plan(
         after,
         other_files: Vec::new(),
         groups: vec![group],
-        is_whole: true,
+        is_whole_file_export: true,
         saved_bytes,
-        recorded_stamp,
+        stamp_for_lock_file,
     }
 }
 
@@ -213,7 +213,7 @@ fn stamp_to_save(
     }
     // The stamp of raw user data is returned even if it is unchanged, because the writer may choose
     // another lock file for it.
-    let needs_saving = old_stamp != new_stamp || group.export.target().is_raw();
+    let needs_saving = old_stamp != new_stamp || group.export.target().is_raw_user_data();
     needs_saving.then_some(new_stamp)
 }
 
@@ -233,7 +233,7 @@ fn text_and_lock_entry(
     match new_stamp {
         None => (text.to_owned(), None),
         // Raw user data cannot hold a stamp, so its stamp goes into a lock file.
-        Some(stamp) if group.export.target().is_raw() => (text.to_owned(), Some(stamp)),
+        Some(stamp) if group.export.target().is_raw_user_data() => (text.to_owned(), Some(stamp)),
         Some(stamp) => (with_stamp(text, &stamp), None),
     }
 }
@@ -263,7 +263,9 @@ fn report_on_replacing(
     }
 
     group.verdict = match earlier {
-        Some(earlier) => effect::verdict_between_exports(&earlier.content, &group.export),
+        Some(earlier) => {
+            effect::verdict_between_exports(&earlier.text_without_stamp, &group.export)
+        }
         None => Verdict::created(),
     };
     if let Some(error) = overwrite_error(path, earlier, &group.export, origin) {
@@ -362,7 +364,7 @@ pub fn refuse_shared_file(path: &Path, requests: &[WriteRequest]) -> FileChange 
 /// Returns the diff from a saved export to `export`, and what applying it does to nodes. Returns
 /// `None` if the saved export is up to date.
 pub fn difference_from(saved: &str, export: &Export) -> Option<(String, Verdict)> {
-    let earlier = SavedExport::parse(saved).content;
+    let earlier = SavedExport::parse(saved).text_without_stamp;
     if earlier == export.text {
         return None;
     }
@@ -375,11 +377,11 @@ pub fn difference_from(saved: &str, export: &Export) -> Option<(String, Verdict)
 /// Returns whether nodesmith generated the whole file at `path`. An empty file counts too, since it
 /// has nothing of the user's to keep.
 pub fn is_an_export(path: &Path) -> bool {
-    files::read_text(path).is_ok_and(|text| text.trim().is_empty() || is_signed(&text))
+    files::read_text(path).is_ok_and(|text| text.trim().is_empty() || has_nodesmith_header(&text))
 }
 
 /// Returns whether a text, which may be base64, has the "Written by nodesmith" comment at its top.
-fn is_signed(text: &str) -> bool {
+fn has_nodesmith_header(text: &str) -> bool {
     let decoded = encoding::from_base64(text.trim());
     let plain_text = match &decoded {
         Some(bytes) => String::from_utf8_lossy(bytes),

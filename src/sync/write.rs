@@ -31,7 +31,7 @@ pub struct FileWriter {
 impl FileWriter {
     /// Makes a writer for the files that presets name as their destinations. It creates missing
     /// folders, and records the checksums of raw user data in the repository's `.nodesmith.lock`.
-    pub fn for_the_team(options: &WriteOptions) -> Self {
+    pub fn for_preset_destinations(options: &WriteOptions) -> Self {
         Self {
             writes_preset_destinations: true,
             ..Self::for_one_export(options)
@@ -66,7 +66,7 @@ impl FileWriter {
 
         // Raw user data has its checksum saved in a lock file, unless it went to a pipe or a
         // device.
-        if let Some(stamp) = &change.recorded_stamp
+        if let Some(stamp) = &change.stamp_for_lock_file
             && path.is_file()
         {
             self.queue_stamp(path, stamp);
@@ -95,7 +95,7 @@ impl FileWriter {
     /// `.nodesmith.lock`. Does nothing if that lock file already has it, or if there is none to
     /// use.
     fn queue_stamp(&mut self, file: &Path, stamp: &Stamp) {
-        let Some(record) = self.record_for(file) else {
+        let Some(record) = self.lock_file_for(file) else {
             return;
         };
 
@@ -110,13 +110,13 @@ impl FileWriter {
     /// Chooses the `.nodesmith.lock` for the checksum of `file`: the repository's, or else the one
     /// in the operator's home. A one-off export uses the repository's only if that already lists
     /// the file.
-    fn record_for(&mut self, file: &Path) -> Option<PathBuf> {
-        if let Some(shared) = record::shared_record(file)
+    fn lock_file_for(&mut self, file: &Path) -> Option<PathBuf> {
+        if let Some(shared) = record::repository_lock_file(file)
             && (self.writes_preset_destinations || self.records.stamp_in(&shared, file).is_some())
         {
             return Some(shared);
         }
-        self.records.personal().map(Path::to_owned)
+        self.records.personal_lock_file().map(Path::to_owned)
     }
 
     /// Saves the queued stamps (preset and checksum) of the written files in their
@@ -127,7 +127,7 @@ impl FileWriter {
 
             // A build machine may have no home to write to, so a failure there is ignored. At
             // worst, the next write asks for `--force`.
-            let is_personal = Some(record.as_path()) == self.records.personal();
+            let is_personal = Some(record.as_path()) == self.records.personal_lock_file();
             if !is_personal {
                 outcome?;
             }

@@ -14,7 +14,7 @@ pub enum EntryPart {
     /// A key, a bracket, a comment or an empty line.
     Line(String),
     /// A line of a block scalar or a heredoc.
-    TextLine(String),
+    BlockTextLine(String),
     Entry(Entry),
 }
 
@@ -29,12 +29,12 @@ pub struct Entry {
 #[derive(Clone)]
 pub enum EntryRole<H> {
     /// All the lines of the entry have this origin.
-    Whole(TextOrigin<H>),
+    WhollyFrom(TextOrigin<H>),
     /// The entry's value is this text.
-    Holds(Template<H>),
+    EmbedsText(Template<H>),
     /// The entry is boilerplate that folds to this caption, unless an entry inside it comes from a
     /// preset's field.
-    Block(&'static str),
+    Boilerplate(&'static str),
 }
 
 /// A callback that returns the role of the entry at a path of keys. If it returns `None`, it is
@@ -70,9 +70,9 @@ fn flat_lines(parts: &[EntryPart]) -> Vec<FlatLine<'_>> {
     let mut lines = Vec::new();
     for part in parts {
         match part {
-            EntryPart::Line(text) | EntryPart::TextLine(text) => lines.push(FlatLine {
+            EntryPart::Line(text) | EntryPart::BlockTextLine(text) => lines.push(FlatLine {
                 text,
-                is_text_line: matches!(part, EntryPart::TextLine(_)),
+                is_text_line: matches!(part, EntryPart::BlockTextLine(_)),
             }),
             EntryPart::Entry(entry) => lines.extend(flat_lines(&entry.parts)),
         }
@@ -105,7 +105,7 @@ fn mark_parts<'a, H>(
     let mut marked = Template::default();
     for part in parts {
         match part {
-            EntryPart::Line(text) | EntryPart::TextLine(text) => marked.push(text.as_str()),
+            EntryPart::Line(text) | EntryPart::BlockTextLine(text) => marked.push(text.as_str()),
             EntryPart::Entry(entry) => {
                 path.push(&entry.name);
                 marked.push(mark_entry(entry, path, roles));
@@ -128,7 +128,7 @@ fn mark_entry<'a, H>(
         // The entry has no role of its own, but the entries inside it may have one.
         None => mark_parts(&entry.parts, path, roles),
         // All the entry's lines have the same origin.
-        Some(EntryRole::Whole(mut origin)) => {
+        Some(EntryRole::WhollyFrom(mut origin)) => {
             let text = text_of(&entry.parts);
             if let TextOrigin::Wrapper(wrapper) = &mut origin {
                 // The wrapped text is indented one level deeper than the entry's key.
@@ -137,14 +137,14 @@ fn mark_entry<'a, H>(
             Template::from(text).with_origin(origin)
         }
         // The entry's value embeds the text `inside`, such as the user data.
-        Some(EntryRole::Holds(inside)) => mark_as_wrapper(&flat_lines(&entry.parts), inside),
-        Some(EntryRole::Block(caption)) => {
+        Some(EntryRole::EmbedsText(inside)) => mark_as_wrapper(&flat_lines(&entry.parts), inside),
+        Some(EntryRole::Boilerplate(caption)) => {
             let marked = mark_parts(&entry.parts, path, roles);
             // A block is folded away under its `caption` only if all of it is boilerplate.
             if marked.origins().any(is_more_than_boilerplate) {
                 return marked;
             }
-            Template::from(text_of(&entry.parts)).scaffolding(Purpose::from(caption))
+            Template::from(text_of(&entry.parts)).tagged_as_scaffolding(Purpose::from(caption))
         }
     }
 }

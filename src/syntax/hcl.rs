@@ -14,7 +14,8 @@ mod writer;
 
 pub use expressions::Expressions;
 pub use lines::{
-    align, bracket_change, depths, formatted, in_heredocs, is_lined_up, opened_heredoc,
+    align, depths, formatted, in_heredocs, net_opened_brackets, opened_heredoc,
+    takes_part_in_alignment,
 };
 pub use references::references;
 pub use writer::{Expression, HclWriter, TableStyle};
@@ -110,7 +111,7 @@ fn call_unless_alone(function: &str, mut arguments: Vec<String>) -> String {
 }
 
 /// Writes a list of quoted strings on one line.
-pub fn strings(items: &[String]) -> String {
+pub fn string_list(items: &[String]) -> String {
     list(items.iter().map(|item| string(item)))
 }
 

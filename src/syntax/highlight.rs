@@ -20,7 +20,7 @@ const KEYWORDS: [&str; 26] = [
 
 /// Splits a line of bash, PowerShell, YAML, TOML or HCL into tokens for syntax highlighting. Joined
 /// together, the pieces are exactly `line`.
-pub fn line(line: &str) -> Vec<(Token, &str)> {
+pub fn tokenise_line(line: &str) -> Vec<(Token, &str)> {
     if is_heading(line) {
         return vec![(Token::Keyword, line)];
     }
@@ -129,7 +129,7 @@ mod tests {
 
     #[test]
     fn keys_strings_and_comments_are_told_apart() {
-        let marked: Vec<_> = line("  name: \"a # é\" $X # why")
+        let marked: Vec<_> = tokenise_line("  name: \"a # é\" $X # why")
             .into_iter()
             .filter(|(token, _)| *token != Token::Plain)
             .collect();

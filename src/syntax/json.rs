@@ -102,7 +102,7 @@ pub fn to_unquoted_string(value: &Value) -> String {
 }
 
 /// Replaces each character of JSON text that is outside ASCII with a `\uXXXX` escape.
-pub fn ascii(json: &str) -> String {
+pub fn escape_non_ascii(json: &str) -> String {
     let mut escaped = String::with_capacity(json.len());
     for character in json.chars() {
         // `~` is the last printable character of ASCII.

@@ -55,11 +55,14 @@ pub fn multipart<H>(parts: Vec<OutgoingPart<H>>) -> Template<H> {
         message.push(envelope(format!("\n--{BOUNDARY}\n{headers}\n")));
         message.push(part.body);
     }
-    message.then(Template::from(format!("\n--{BOUNDARY}--\n")).scaffolding("End of the MIME parts"))
+    message.then(
+        Template::from(format!("\n--{BOUNDARY}--\n"))
+            .tagged_as_scaffolding("End of the MIME parts"),
+    )
 }
 
 /// Tags the MIME header and boundary `lines` before a part as boilerplate, which the wizard's
 /// preview folds to a caption.
 fn envelope<H>(lines: String) -> Template<H> {
-    Template::from(lines).scaffolding(PART_START_CAPTION)
+    Template::from(lines).tagged_as_scaffolding(PART_START_CAPTION)
 }

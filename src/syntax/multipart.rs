@@ -42,7 +42,7 @@ pub enum Flaw {
     BadParameter,
     NotClosed,
     /// A line is meant as the closing boundary, and has other characters too, or lacks some.
-    AlmostClosed,
+    MistypedClosingBoundary,
     TextAfterClose,
     /// A line is meant as a boundary, and is not this message's boundary.
     WrongBoundary,
@@ -238,9 +238,9 @@ impl MimeMessage {
         let body = &whole.body;
         if let Some(boundary) = &whole.boundary
             && !self.ignores_other_boundaries(body, Some(start))
-            && let Some(offset) = find_failed_close(&body[start..], boundary)
+            && let Some(offset) = find_mistyped_closing_boundary(&body[start..], boundary)
         {
-            self.add_flaw_at(Flaw::AlmostClosed, body, start + offset);
+            self.add_flaw_at(Flaw::MistypedClosingBoundary, body, start + offset);
             return;
         }
 
@@ -365,14 +365,14 @@ fn looks_like_a_boundary(line: &str, below: &str) -> bool {
 /// Returns the offset of the last line of `part`, if that line is a mistyped `--BOUNDARY--`. It may
 /// have the wrong punctuation, as in `-BOUNDARY--`, or other text in front, as in
 /// `done--BOUNDARY--`.
-fn find_failed_close(part: &str, boundary: &str) -> Option<usize> {
+fn find_mistyped_closing_boundary(part: &str, boundary: &str) -> Option<usize> {
     let part = part.trim_end();
     let last_line = part.rsplit('\n').next()?;
 
     let (before, after) = last_line.rsplit_once(boundary)?;
     // A template fills in a placeholder later. If its value ends in a newline, the boundary starts a
     // line of its own after all, so no mistake can be claimed.
-    let follows_a_placeholder = unknown::is_in(before);
+    let follows_a_placeholder = unknown::has_placeholder(before);
     if follows_a_placeholder {
         return None;
     }

@@ -16,7 +16,7 @@ const LONGEST_TAG: usize = "</powershellarguments>".len();
 
 /// Finds the first tag that EC2's Windows launch agent would act on, such as `</powershell>`.
 /// Returns its offset and its text.
-pub fn agent_tag(text: &str) -> Option<(usize, &str)> {
+pub fn find_launch_agent_tag(text: &str) -> Option<(usize, &str)> {
     for (start, _) in text.match_indices('<') {
         let mut nearby_bytes = text[start..].bytes().take(LONGEST_TAG);
         let Some(distance_to_closer) = nearby_bytes.position(|byte| byte == b'>') else {
@@ -41,7 +41,7 @@ pub fn agent_tag(text: &str) -> Option<(usize, &str)> {
 /// string where possible. Text that is not printable ASCII, or has a tag such as `</powershell>`,
 /// is written in base64.
 pub fn quote(value: &str) -> String {
-    if value.chars().all(|c| matches!(c, ' '..='~')) && agent_tag(value).is_none() {
+    if value.chars().all(|c| matches!(c, ' '..='~')) && find_launch_agent_tag(value).is_none() {
         format!("'{}'", value.replace('\'', "''"))
     } else {
         encode(value)
@@ -101,7 +101,10 @@ mod tests {
 
     #[test]
     fn agent_tags_are_found_in_any_case() {
-        assert_eq!(agent_tag("a <b> </PowerShell>"), Some((6, "</PowerShell>")));
-        assert_eq!(agent_tag("1 < 2 é> <>"), None);
+        assert_eq!(
+            find_launch_agent_tag("a <b> </PowerShell>"),
+            Some((6, "</PowerShell>"))
+        );
+        assert_eq!(find_launch_agent_tag("1 < 2 é> <>"), None);
     }
 }

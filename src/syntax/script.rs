@@ -48,13 +48,13 @@ pub struct Script {
     /// The functions that a bash script defines and calls.
     pub functions: Vec<Function>,
     /// The parser got lost somewhere, so something that seems to be missing may not be.
-    pub has_gaps: bool,
+    pub may_be_incomplete: bool,
     /// A limit was reached or the parser gave up, so a part of the script was not read.
     pub is_cut_short: bool,
     /// bash may judge the syntax otherwise than the parser did, so only bash can say.
-    pub has_doubts: bool,
+    pub needs_bash_syntax_check: bool,
     /// The offset of a line that looks like the end of a heredoc, although that heredoc never ends.
-    pub false_end: Option<usize>,
+    pub mistyped_heredoc_end: Option<usize>,
 }
 
 /// One run of a program, with its arguments.
@@ -69,10 +69,10 @@ pub struct Command {
     /// The program and its arguments. Variables are filled in, or else are unknowns.
     pub words: Vec<String>,
     /// The offset in the script at which each of the `words` starts.
-    pub offsets: Vec<usize>,
+    pub word_offsets: Vec<usize>,
     pub flow: Flow,
     /// The files that the command's output is redirected to.
-    pub outputs: Vec<String>,
+    pub output_files: Vec<String>,
     /// The output is redirected with `>>`.
     pub appends_output: bool,
     /// This is the command's input: a heredoc, a here-string, or what `echo` pipes in.
@@ -89,16 +89,16 @@ pub struct Flow {
     /// The command stands in the body of a bash loop.
     pub is_repeated: bool,
     /// Something looks at the command's status, so its failure does not end the script.
-    pub is_tested: bool,
+    pub is_status_checked: bool,
     pub is_background: bool,
     /// The command runs in a substitution or in another shell, so its failure may not reach the script.
     pub is_nested: bool,
     /// The command runs under `timeout`.
-    pub is_timed: bool,
+    pub has_timeout: bool,
     /// This is set if a loop repeats the command until it succeeds.
-    pub wait: Option<Wait>,
+    pub retry_loop: Option<Wait>,
     /// The command stands in a branch that a script takes only on this family of Linux.
-    pub distribution: Option<Distribution>,
+    pub only_on_distribution: Option<Distribution>,
 }
 
 /// A family of Linux that a script can test for.
@@ -171,17 +171,17 @@ impl Script {
     /// callers not to trust the absence of commands.
     pub fn unread() -> Self {
         Self {
-            has_gaps: true,
+            may_be_incomplete: true,
             is_cut_short: true,
-            has_doubts: true,
+            needs_bash_syntax_check: true,
             ..Self::default()
         }
     }
 
     /// Records that a size or depth limit kept part of the script from being analysed.
-    fn cut_short(&mut self) {
+    fn mark_as_cut_short(&mut self) {
         self.is_cut_short = true;
-        self.has_gaps = true;
+        self.may_be_incomplete = true;
     }
 
     /// Returns the commands that start in `span`.
@@ -201,7 +201,7 @@ impl Script {
     /// Returns the assignment that sets the environment variable `name` for a command at the byte
     /// `offset` of the script. Returns `None` if the variable is not set before that, or is not
     /// exported.
-    pub fn exported(&self, name: &str, offset: usize) -> Option<&Assignment> {
+    pub fn exported_assignment_at(&self, name: &str, offset: usize) -> Option<&Assignment> {
         let latest = self
             .assignments
             .iter()

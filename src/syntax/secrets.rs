@@ -66,7 +66,8 @@ impl Confidence {
 pub fn find(text: &str) -> Vec<Secret> {
     let mut secrets = find_unencoded(text);
     secrets.retain(|secret| {
-        secret.confidence == Confidence::Likely && !unknown::is_in(&text[secret.span.clone()])
+        secret.confidence == Confidence::Likely
+            && !unknown::has_placeholder(&text[secret.span.clone()])
     });
 
     secrets.sort_by_key(|secret| secret.span.start);

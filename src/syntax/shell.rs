@@ -58,7 +58,7 @@ pub fn escape(word: &str) -> String {
 /// number, such as `EOF2`.
 pub fn heredoc_marker(stem: &str, body: &str) -> String {
     // A template directive hides lines of its own in a placeholder.
-    let body = unknown::reveal(body);
+    let body = unknown::restore_source_code(body);
     let taken: HashSet<_> = body
         .lines()
         .map(str::trim)
@@ -76,11 +76,11 @@ pub fn heredoc_marker(stem: &str, body: &str) -> String {
 
 /// Returns a command that writes `body`, which ends in a newline, to `path`.
 pub fn write_file(path: &str, body: &str) -> String {
-    write_file_until("EOF", path, body)
+    write_file_with_marker("EOF", path, body)
 }
 
 /// Like [`write_file`], but the heredoc's marker starts with `stem`.
-pub fn write_file_until(stem: &str, path: &str, body: &str) -> String {
+pub fn write_file_with_marker(stem: &str, path: &str, body: &str) -> String {
     let end = heredoc_marker(stem, body);
     format!("cat >{path} <<'{end}'\n{body}{end}\n")
 }

@@ -192,7 +192,7 @@ impl MappedText {
 
     /// Returns only the pieces of this text that came from the operator's files. Generated pieces,
     /// such as the lines that a Terraform module adds around a script, are left out.
-    pub fn typed_text(&self) -> Self {
+    pub fn without_generated_text(&self) -> Self {
         let mut typed = Self::default();
         for (index, mark) in self.marks.iter().enumerate() {
             if mark.place.is_some() {
@@ -237,7 +237,7 @@ impl MappedText {
     pub fn join(items: impl IntoIterator<Item = Self>, separator: &str) -> Self {
         items
             .into_iter()
-            .reduce(|all, item| all.then_at_last_place(separator).then(item))
+            .reduce(|all, item| all.with_suffix_at_last_place(separator).then(item))
             .unwrap_or_default()
     }
 
@@ -246,12 +246,12 @@ impl MappedText {
         if self.is_empty() || self.ends_with('\n') {
             self
         } else {
-            self.then_at_last_place("\n")
+            self.with_suffix_at_last_place("\n")
         }
     }
 
     /// Appends `suffix`, giving it the same source location as the end of this text.
-    fn then_at_last_place(self, suffix: &str) -> Self {
+    fn with_suffix_at_last_place(self, suffix: &str) -> Self {
         let at = self.place_at(self.len());
         self.then(Self::with_place(suffix, at))
     }
@@ -266,19 +266,19 @@ impl MappedText {
 
     /// Tags every source location in this text with the name of the tool's `input` that the text
     /// was passed to, such as eksctl's `preBootstrapCommands`.
-    pub fn given_to(mut self, input: &'static str) -> Self {
+    pub fn tagged_with_input(mut self, input: &'static str) -> Self {
         for mark in &mut self.marks {
             if let Some(place) = &mut mark.place {
-                place.input = input;
+                place.tool_input = input;
             }
         }
         self
     }
 
     /// Tags every source location in this text as a part of a template that Terraform renders.
-    pub fn marked_as_rendered(mut self) -> Self {
+    pub fn tagged_as_terraform_template(mut self) -> Self {
         for place in self.marks.iter_mut().filter_map(|mark| mark.place.as_mut()) {
-            place.is_rendered = true;
+            place.is_in_terraform_template = true;
         }
         self
     }
@@ -316,7 +316,7 @@ mod tests {
 
     #[test]
     fn a_line_keeps_its_place_through_cutting_and_joining() {
-        let typed = SourceFile::new("f", "a\nbé\nc".to_owned()).mapped();
+        let typed = SourceFile::new("f", "a\nbé\nc".to_owned()).to_mapped_text();
         // This cuts the text just before `é`, and puts generated text on both sides.
         let wrapped = typed.after(3).between("tool\n", "tool");
         let lines: Vec<_> = wrapped
@@ -324,7 +324,7 @@ mod tests {
             .map(|row| row.place_at(0).map(|at| at.line))
             .collect();
         assert_eq!(lines, [None, Some(1), Some(2)]);
-        assert_eq!(wrapped.typed_text().as_str(), "é\nc");
+        assert_eq!(wrapped.without_generated_text().as_str(), "é\nc");
         assert_eq!(wrapped.place_near(wrapped.len()).unwrap().text(), "c");
     }
 }

@@ -29,14 +29,14 @@ pub fn full_name(unit: &str) -> String {
 }
 
 /// Doubles each `%`, so that systemd does not expand it as a specifier such as `%i`.
-pub fn literal(text: &str) -> String {
+pub fn escape_specifiers(text: &str) -> String {
     text.replace('%', "%%")
 }
 
 /// Puts `text` between double quotes, with escapes that make systemd read it back unchanged.
 fn quoted(text: &str) -> String {
     let mut escaped = String::new();
-    for character in literal(text).chars() {
+    for character in escape_specifiers(text).chars() {
         match character {
             '"' | '\\' => escaped.extend(['\\', character]),
             '\0'..='\x1f' | '\x7f' => escaped += &format!("\\x{:02x}", u32::from(character)),

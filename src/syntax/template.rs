@@ -44,13 +44,13 @@ impl<H> Template<H> {
 
     /// Tags each piece that has no origin yet as boilerplate that nodesmith adds. `purpose` is the
     /// caption that the wizard's preview folds it to.
-    pub fn scaffolding(self, purpose: impl Into<Purpose>) -> Self {
+    pub fn tagged_as_scaffolding(self, purpose: impl Into<Purpose>) -> Self {
         self.with_origin(TextOrigin::Scaffolding(purpose.into()))
     }
 
     /// Tags each piece that has no origin yet as the value of the preset's fields `keys`, for the
     /// wizard's preview. With no keys, nothing changes.
-    pub fn value_of(self, keys: Vec<KeyPath>) -> Self {
+    pub fn tagged_as_value_of(self, keys: Vec<KeyPath>) -> Self {
         if keys.is_empty() {
             self
         } else {
@@ -60,7 +60,7 @@ impl<H> Template<H> {
 
     /// Records that this text is also the value of the preset's field `key`, in addition to any
     /// field that it is already tagged with.
-    pub fn also_value_of(mut self, key: &KeyPath) -> Self {
+    pub fn also_tagged_as_value_of(mut self, key: &KeyPath) -> Self {
         // A piece has only one origin, so an empty piece is added to hold this one.
         let origin = Arc::new(TextOrigin::Value(vec![key.clone()]));
         self.0
@@ -173,7 +173,7 @@ impl<H: Clone> Template<H> {
     /// Builds a template from the string `template`, replacing the first occurrence of each slot's
     /// marker text with that slot's value. `slots` must be in the order in which they appear, and
     /// one that is not found is skipped.
-    pub fn splice(template: &str, slots: &[(&str, Self)]) -> Self {
+    pub fn from_slots(template: &str, slots: &[(&str, Self)]) -> Self {
         let mut spliced = Self::default();
         let mut rest = template;
         for (slot, value) in slots {
@@ -189,7 +189,7 @@ impl<H: Clone> Template<H> {
 impl<H: PartialEq> Template<H> {
     /// Says whether the two templates have the same text and the same placeholders. Their origin
     /// tags, which only the preview uses, are ignored.
-    pub fn has_text_of(&self, other: &Self) -> bool {
+    pub fn has_the_same_text_as(&self, other: &Self) -> bool {
         // Each placeholder becomes a NUL, so that comparing the texts also compares where the
         // placeholders stand.
         let mark_hole = |_: &H| "\0".to_owned();
@@ -235,7 +235,7 @@ pub enum TextOrigin<H> {
 /// What some scaffolding is for.
 #[derive(Clone, Debug)]
 pub struct Purpose {
-    pub phrase: String,
+    pub caption: String,
     /// The fields that called for the scaffolding, or that shape it.
     pub keys: Vec<KeyPath>,
 }
@@ -262,7 +262,7 @@ pub enum Packing {
 impl Purpose {
     pub fn new(phrase: impl Into<String>, keys: Vec<KeyPath>) -> Self {
         Self {
-            phrase: phrase.into(),
+            caption: phrase.into(),
             keys,
         }
     }

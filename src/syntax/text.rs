@@ -23,15 +23,15 @@ pub fn with_final_newline(text: &str) -> String {
 
 /// Says whether a character is printable ASCII, a newline or a tab. Those pass unchanged through
 /// every format that nodesmith writes.
-pub fn is_plain(character: char) -> bool {
+pub fn is_plain_ascii(character: char) -> bool {
     matches!(character, ' '..='~' | '\n' | '\t')
 }
 
 /// Says whether `text` has only printable ASCII, newlines and tabs. It uses `fold` and not `all`,
 /// because without an early exit the compiler can check many bytes at a time.
-pub fn is_all_plain(text: &str) -> bool {
+pub fn is_all_plain_ascii(text: &str) -> bool {
     text.bytes()
-        .fold(true, |all, byte| all & is_plain(byte.into()))
+        .fold(true, |all, byte| all & is_plain_ascii(byte.into()))
 }
 
 /// Names a character so that an invisible one can be found: `é (U+00E9)`.
@@ -70,7 +70,7 @@ fn printable_character(character: char) -> char {
 /// Returns the start of a value's first line, short enough to quote in a message, with secrets masked.
 /// Dots show that there is more.
 pub fn excerpt(value: &str) -> String {
-    let masked = secrets::mask(&unknown::reveal(value));
+    let masked = secrets::mask(&unknown::restore_source_code(value));
     let start: String = masked
         .chars()
         .take_while(|&c| c != '\n')
@@ -86,7 +86,7 @@ pub fn excerpt(value: &str) -> String {
 /// Says whether the text has something that a template engine or a shell is meant to replace:
 /// `${name}`, `$(command)`, `{{ name }}`, or a `$NAME` at the start of the text or of a value, as
 /// in `key=$NAME`.
-pub fn is_placeholder(text: &str) -> bool {
+pub fn has_template_or_shell_syntax(text: &str) -> bool {
     text.starts_with('$')
         || ["${", "$(", "{{", "=$"]
             .iter()
@@ -104,7 +104,7 @@ pub fn has_word(text: &str, name: &str) -> bool {
 
 /// Does the same as [`excerpt`], and also masks the whole value if its `name` suggests a secret.
 pub fn excerpt_of_named_value(name: &str, value: &str) -> String {
-    let masked = secrets::mask_value(name, &unknown::reveal(value));
+    let masked = secrets::mask_value(name, &unknown::restore_source_code(value));
     excerpt(&masked)
 }
 
@@ -123,12 +123,12 @@ pub fn wrap(text: &str, width: usize) -> Vec<String> {
 }
 
 /// Writes a number with its noun in the singular or the plural: `1 node`, `2 nodes`.
-pub fn count(number: usize, noun: &str) -> String {
+pub fn count_with_noun(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 /// Lists items as a sentence does: `a`, `a and b`, or `a, b and c`.
-pub fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
+pub fn list_with_and<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
     let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
     match items.split_last() {
         Some((last, others)) if !others.is_empty() => format!("{} and {last}", others.join(", ")),

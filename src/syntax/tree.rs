@@ -40,9 +40,9 @@ pub enum Data {
     Null,
     Text(MappedText),
     /// The value is a number or a boolean. Its spelling is kept, because 1.30 is not 1.3.
-    Literal(Value, String),
+    NumberOrBool(Value, String),
     /// The value is text that a tool will turn into base64.
-    Encoded {
+    TextToEncode {
         text: MappedText,
         is_gzipped: bool,
     },
@@ -114,7 +114,7 @@ impl Tree {
     /// Makes a placeholder for a value that is not known until `expression`, such as `var.name`, is
     /// evaluated at deploy time.
     pub fn unknown(expression: &str, at: Option<Place>) -> Self {
-        Self::string(unknown::word(Until::Deploy, expression), at)
+        Self::string(unknown::placeholder(Until::Deploy, expression), at)
     }
 
     /// Converts plain data into a tree in which every value has the place `at`.
@@ -132,9 +132,10 @@ impl Tree {
                     .map(|(key, value)| (key, Self::from_json(value, at)));
                 Self::map(entries, at.clone())
             }
-            Value::Bool(_) | Value::Number(_) => {
-                Self::new(Data::Literal(value.clone(), value.to_string()), at.clone())
-            }
+            Value::Bool(_) | Value::Number(_) => Self::new(
+                Data::NumberOrBool(value.clone(), value.to_string()),
+                at.clone(),
+            ),
         }
     }
 
@@ -151,7 +152,7 @@ impl Tree {
         if let Some((_, value)) = self
             .entries()
             .iter()
-            .rfind(|(name, _)| unknown::is_all_of(name))
+            .rfind(|(name, _)| unknown::is_one_placeholder(name))
         {
             return value;
         }
@@ -225,10 +226,10 @@ impl Tree {
     pub fn is_set(&self) -> bool {
         match &self.data {
             Data::Null => false,
-            Data::Text(text) | Data::Encoded { text, .. } => !text.is_empty(),
+            Data::Text(text) | Data::TextToEncode { text, .. } => !text.is_empty(),
             Data::List(items) => !items.is_empty(),
             Data::Map(entries) => !entries.is_empty(),
-            Data::Literal(..) => true,
+            Data::NumberOrBool(..) => true,
         }
     }
 
@@ -243,20 +244,20 @@ impl Tree {
     /// Says whether the whole value is a placeholder for something that is known only at deploy or
     /// boot time, such as `var.name`.
     pub fn is_unknown(&self) -> bool {
-        unknown::is_all_of(self.str())
+        unknown::is_one_placeholder(self.str())
     }
 
     /// Says whether the value is the boolean `true` or the text "true".
     pub fn is_true(&self) -> bool {
         // The second test is for a boolean that is spelt another way, such as YAML's `yes`.
-        self.str() == "true" || matches!(self.data, Data::Literal(Value::Bool(true), _))
+        self.str() == "true" || matches!(self.data, Data::NumberOrBool(Value::Bool(true), _))
     }
 
     /// Returns a text, a number or a boolean as it was spelt, and "" for anything else.
     pub fn str(&self) -> &str {
         match &self.data {
             Data::Text(text) => text,
-            Data::Literal(_, spelling) => spelling,
+            Data::NumberOrBool(_, spelling) => spelling,
             _ => "",
         }
     }
@@ -265,7 +266,7 @@ impl Tree {
     /// time.
     pub fn known_str(&self) -> Option<&str> {
         let text = self.str();
-        if text.is_empty() || unknown::is_in(text) {
+        if text.is_empty() || unknown::has_placeholder(text) {
             return None;
         }
         Some(text)
@@ -276,10 +277,10 @@ impl Tree {
     /// For any other text it stands for `base64encode(...)`.
     fn placeholder_for_base64(text: &str, is_gzipped: bool) -> String {
         let Some(argument) = unknown::sole_placeholder(text) else {
-            return unknown::word(Until::Deploy, "base64encode(...)");
+            return unknown::placeholder(Until::Deploy, "base64encode(...)");
         };
         let code = format!("base64encode({})", argument.expression);
-        let word = unknown::word(Until::Deploy, &code);
+        let word = unknown::placeholder(Until::Deploy, &code);
         if is_gzipped {
             return word;
         }
@@ -294,11 +295,13 @@ impl Tree {
     pub fn text(&self) -> MappedText {
         match &self.data {
             Data::Text(text) => text.clone(),
-            Data::Encoded { text, is_gzipped } if *is_gzipped || unknown::is_in(text) => {
+            Data::TextToEncode { text, is_gzipped }
+                if *is_gzipped || unknown::has_placeholder(text) =>
+            {
                 let word = Self::placeholder_for_base64(text, *is_gzipped);
                 MappedText::with_place(word, self.at.clone())
             }
-            Data::Encoded { text, .. } => {
+            Data::TextToEncode { text, .. } => {
                 MappedText::with_place(super::encoding::base64(text.as_str()), self.at.clone())
             }
             _ => MappedText::with_place(self.str(), self.at.clone()),
@@ -308,8 +311,8 @@ impl Tree {
     pub fn to_json(&self) -> Value {
         match &self.data {
             Data::Null => Value::Null,
-            Data::Text(_) | Data::Encoded { .. } => self.text().as_str().into(),
-            Data::Literal(value, _) => value.clone(),
+            Data::Text(_) | Data::TextToEncode { .. } => self.text().as_str().into(),
+            Data::NumberOrBool(value, _) => value.clone(),
             Data::List(items) => items.iter().map(Self::to_json).collect(),
             Data::Map(entries) => entries
                 .iter()
@@ -356,7 +359,7 @@ impl Tree {
         const BYTES_PER_PLACE: usize = 48;
 
         let contents = match &self.data {
-            Data::Text(text) | Data::Encoded { text, .. } => {
+            Data::Text(text) | Data::TextToEncode { text, .. } => {
                 text.len() + BYTES_PER_PLACE * text.places().count()
             }
             Data::List(items) => items.iter().map(Self::size_in_memory).sum(),
@@ -364,7 +367,7 @@ impl Tree {
                 .iter()
                 .map(|(key, value)| key.len() + value.size_in_memory())
                 .sum(),
-            Data::Null | Data::Literal(..) => 0,
+            Data::Null | Data::NumberOrBool(..) => 0,
         };
         BYTES_PER_VALUE + contents
     }

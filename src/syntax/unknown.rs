@@ -72,7 +72,7 @@ impl UnknownKind {
     }
 
     /// Returns when an unknown value of this kind becomes known: at deploy time or at boot.
-    fn until(self) -> Until {
+    fn known_at(self) -> Until {
         match self {
             Self::ValueUntilBoot | Self::CommandOutput => Until::Boot,
             Self::ValueUntilDeploy
@@ -99,7 +99,7 @@ pub enum Spelling {
 /// An unknown that was found in a text.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Unknown {
-    pub until: Until,
+    pub known_at: Until,
     /// The code that the unknown stands for, such as `var.name`.
     pub expression: String,
     /// The bytes of the unknown's word in the text.
@@ -135,12 +135,12 @@ impl Unknown {
 
     /// Says whether this placeholder replaces a conditional value whose condition is known only at
     /// deploy time, such as CloudFormation's `Fn::If`. See [`branch`].
-    pub fn is_branch(&self) -> bool {
+    pub fn is_conditional_value(&self) -> bool {
         self.kind == UnknownKind::Branch
     }
 
     /// Says whether this placeholder replaces any number of further items of a list or a map. See
-    /// [`more_items`].
+    /// [`more_items_placeholder`].
     pub fn is_more_items(&self) -> bool {
         self.kind == UnknownKind::MoreItems
     }
@@ -161,7 +161,7 @@ impl Unknown {
 /// Returns a placeholder for the value of `expression`, such as `var.name` or `$(hostname)`, which
 /// is not known `until` deploy or boot time. The placeholder is one alphanumeric word, so it
 /// survives parsing as bash, YAML or TOML, and [`reveal`] turns it back.
-pub fn word(until: Until, expression: &str) -> String {
+pub fn placeholder(until: Until, expression: &str) -> String {
     match until {
         Until::Deploy => encode(UnknownKind::ValueUntilDeploy, expression),
         Until::Boot if is_a_substitution(expression) => {
@@ -178,19 +178,19 @@ fn is_a_substitution(expansion: &str) -> bool {
 
 /// Returns a placeholder word for a whole `if` or `for` block of a template that cannot be
 /// evaluated. `source` is the block's text.
-pub fn directive(source: &str) -> String {
+pub fn directive_placeholder(source: &str) -> String {
     encode(UnknownKind::Directive, source)
 }
 
 /// Returns a placeholder word for a conditional value whose condition is known only at deploy time,
 /// such as CloudFormation's `Fn::If`.
-pub fn branch(description: &str) -> String {
+pub fn conditional_placeholder(description: &str) -> String {
     encode(UnknownKind::Branch, description)
 }
 
 /// Returns a placeholder word for any number of further items of a list or a map, which are known
 /// only at deploy time.
-pub fn more_items(description: &str) -> String {
+pub fn more_items_placeholder(description: &str) -> String {
     encode(UnknownKind::MoreItems, description)
 }
 
@@ -201,7 +201,7 @@ fn encode(kind: UnknownKind, expression: &str) -> String {
     const HEX_DIGITS: &[u8; 16] = b"0123456789abcdef";
 
     let mut hex = String::new();
-    for byte in reveal(expression).bytes() {
+    for byte in restore_source_code(expression).bytes() {
         hex.push(char::from(HEX_DIGITS[usize::from(byte / 16)]));
         hex.push(char::from(HEX_DIGITS[usize::from(byte % 16)]));
     }
@@ -221,21 +221,21 @@ pub fn with_scope(word: &str, scope: CodeScope) -> String {
 
 /// Says whether `text` contains a placeholder for a value that is known only at deploy or boot
 /// time.
-pub fn is_in(text: &str) -> bool {
-    all(text).next().is_some()
+pub fn has_placeholder(text: &str) -> bool {
+    placeholders_in(text).next().is_some()
 }
 
 /// Says whether all of `text` is one value that is filled in later, at deploy or boot time. That is
 /// true of the placeholder word for `${var.name}`, and false of `prefix-${var.name}`.
-pub fn is_all_of(text: &str) -> bool {
+pub fn is_one_placeholder(text: &str) -> bool {
     text.starts_with(START)
-        && all(text)
+        && placeholders_in(text)
             .next()
             .is_some_and(|first| first.span == (0..text.len()))
 }
 
 /// Decodes each placeholder for an unknown value in `text`, in order.
-pub fn all(text: &str) -> impl Iterator<Item = Unknown> {
+pub fn placeholders_in(text: &str) -> impl Iterator<Item = Unknown> {
     text.match_indices(START)
         .filter_map(|(start, _)| decode_at(text, start))
 }
@@ -252,7 +252,7 @@ fn decode_at(text: &str, start: usize) -> Option<Unknown> {
     let (kind_digit, hex) = digits.split_at_checked(1)?;
     let kind = UnknownKind::from_digit(kind_digit);
     Some(Unknown {
-        until: kind.until(),
+        known_at: kind.known_at(),
         kind,
         scope,
         expression: text_from_hex(hex)?,
@@ -273,7 +273,7 @@ fn text_from_hex(hex: &str) -> Option<String> {
 pub fn replace(text: &str, mut replacement: impl FnMut(&Unknown) -> String) -> String {
     let mut replaced = String::new();
     let mut copied_to = 0;
-    for unknown in all(text) {
+    for unknown in placeholders_in(text) {
         replaced += &text[copied_to..unknown.span.start];
         replaced += &replacement(&unknown);
         copied_to = unknown.span.end;
@@ -283,8 +283,8 @@ pub fn replace(text: &str, mut replacement: impl FnMut(&Unknown) -> String) -> S
 
 /// Turns each placeholder for an unknown value in `text` back into readable source, such as
 /// `${var.name}` or `$(hostname)`.
-pub fn reveal(text: &str) -> String {
-    replace(text, |unknown| match unknown.until {
+pub fn restore_source_code(text: &str) -> String {
+    replace(text, |unknown| match unknown.known_at {
         Until::Deploy if unknown.is_directive() => unknown.expression.clone(),
         Until::Deploy => format!("${{{}}}", unknown.expression),
         Until::Boot => unknown.expression.clone(),
@@ -294,7 +294,7 @@ pub fn reveal(text: &str) -> String {
 /// Decodes `text` if it is exactly one placeholder for a value that is filled in later, such as
 /// `${var.name}`. Returns `None` if it has none, or has anything else around it.
 pub fn sole_placeholder(text: &str) -> Option<Unknown> {
-    all(text)
+    placeholders_in(text)
         .next()
         .filter(|first| first.span == (0..text.len()))
 }
@@ -321,7 +321,7 @@ pub fn respelt(text: &str, spelling: Spelling) -> Option<String> {
 pub fn without_needless_quotes(document: &str) -> String {
     let mut result = String::new();
     let mut copied_to = 0;
-    for Unknown { span, .. } in all(document).filter(Unknown::is_unquoted) {
+    for Unknown { span, .. } in placeholders_in(document).filter(Unknown::is_unquoted) {
         let before = &document[copied_to..span.start];
         let after = &document[span.end..];
         if let Some(before_quote) = before.strip_suffix('"')
@@ -361,27 +361,27 @@ mod tests {
             ("var.metadata.ami", None),
             ("local.data.ami", None),
         ] {
-            let unknown = sole_placeholder(&word(Until::Deploy, code)).unwrap();
+            let unknown = sole_placeholder(&placeholder(Until::Deploy, code)).unwrap();
             assert_eq!(unknown.data_source(), expected, "{code}");
         }
     }
 
     #[test]
     fn the_kind_of_a_placeholder_comes_from_its_constructor_and_not_its_text() {
-        let read = |word: String| all(&word).next().unwrap();
-        assert!(read(directive("%{ if a }b%{ endif }")).is_directive());
-        assert!(read(more_items("var.groups")).is_more_items());
-        assert!(!read(word(Until::Deploy, "%{ if a }")).is_directive());
-        assert!(!read(word(Until::Deploy, "more of var.groups")).is_more_items());
+        let read = |word: String| placeholders_in(&word).next().unwrap();
+        assert!(read(directive_placeholder("%{ if a }b%{ endif }")).is_directive());
+        assert!(read(more_items_placeholder("var.groups")).is_more_items());
+        assert!(!read(placeholder(Until::Deploy, "%{ if a }")).is_directive());
+        assert!(!read(placeholder(Until::Deploy, "more of var.groups")).is_more_items());
     }
 
     #[test]
     fn nested_placeholders_make_one_alphanumeric_word_that_reveal_decodes() {
-        let inner = word(Until::Deploy, "var.é");
-        let outer = word(Until::Boot, &format!("$(echo {inner})"));
-        assert!(outer.chars().all(|c| c.is_ascii_alphanumeric()) && is_all_of(&outer));
+        let inner = placeholder(Until::Deploy, "var.é");
+        let outer = placeholder(Until::Boot, &format!("$(echo {inner})"));
+        assert!(outer.chars().all(|c| c.is_ascii_alphanumeric()) && is_one_placeholder(&outer));
         assert_eq!(
-            reveal(&format!("a{outer}Z Unknown0x")),
+            restore_source_code(&format!("a{outer}Z Unknown0x")),
             "a$(echo ${var.é})Z Unknown0x"
         );
     }

@@ -5,7 +5,7 @@
 
 mod parts;
 
-pub use parts::{indented_parts, parts};
+pub use parts::{write_grouped_by_key, write_indented_grouped_by_key};
 
 use serde::{Serialize, Serializer};
 use serde_json::Value;
@@ -22,7 +22,7 @@ pub fn write(table: &Table) -> String {
     };
     // Writing plain data to a string has no way to fail.
     let yaml = serde_saphyr::to_string_with_options(&Mapping(table), options).unwrap_or_default();
-    if text::is_all_plain(&yaml) {
+    if text::is_all_plain_ascii(&yaml) {
         yaml
     } else {
         yaml.split_inclusive('\n').map(line_in_ascii).collect()
@@ -33,7 +33,7 @@ pub fn write(table: &Table) -> String {
 fn line_in_ascii(line: &str) -> String {
     let mut ascii = String::new();
     for character in with_key_quoted(line).chars() {
-        if text::is_plain(character) {
+        if text::is_plain_ascii(character) {
             ascii.push(character);
         } else {
             ascii += &toml::unicode_escape(character);
@@ -52,7 +52,7 @@ fn with_key_quoted(line: &str) -> String {
         .find(": ")
         .unwrap_or_else(|| entry.trim_end_matches([':', '\n']).len());
     let (key, after_key) = entry.split_at(key_length);
-    if key.starts_with('"') || text::is_all_plain(key) {
+    if key.starts_with('"') || text::is_all_plain_ascii(key) {
         return line.to_owned();
     }
 
@@ -98,7 +98,7 @@ pub fn read(yaml: &str) -> Result<Value, String> {
 
 /// Writes `comment` as `#` lines. Any character that a parser might treat as a line end starts a
 /// new `#` line, so no text can escape the comment.
-pub fn comment(comment: &str) -> String {
+pub fn comment_lines(comment: &str) -> String {
     let mut lines = String::new();
     for line in comment.trim_end().split(may_end_a_comment) {
         lines += format!("# {line}").trim_end();
@@ -146,7 +146,8 @@ impl Serialize for Scalar<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         // A placeholder for text that Terraform fills in, such as `${var.name}`, needs quotes. That
         // text could otherwise be read as a number, or end the value.
-        let has_unknown_text = unknown::all(self.0).any(|unknown| !unknown.is_unquoted());
+        let has_unknown_text =
+            unknown::placeholders_in(self.0).any(|unknown| !unknown.is_unquoted());
         if has_unknown_text || needs_quotes(self.0) {
             DoubleQuoted(self.0).serialize(serializer)
         } else {
@@ -158,7 +159,7 @@ impl Serialize for Scalar<'_> {
 /// Says whether a string must stand between double quotes: it needs an escape, or starts with white
 /// space.
 fn needs_quotes(text: &str) -> bool {
-    !text::is_all_plain(text) || text.starts_with([' ', '\t', '\n'])
+    !text::is_all_plain_ascii(text) || text.starts_with([' ', '\t', '\n'])
 }
 
 #[cfg(test)]

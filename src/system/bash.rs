@@ -111,11 +111,11 @@ for name in a b; do
 done
 "#;
 
-    /// Asserts that either `bash -n` accepts the script, or our own parser sets `has_doubts` for
+    /// Asserts that either `bash -n` accepts the script, or our own parser sets `needs_bash_syntax_check` for
     /// it. nodesmith usually runs `bash -n` only on scripts with that flag, so it would miss an
     /// error in any other.
     fn assert_doubted_if_refused(text: &str) {
-        let is_doubted = script::from_bash(text).has_doubts;
+        let is_doubted = script::from_bash(text).needs_bash_syntax_check;
         assert!(
             is_doubted || matches!(super::syntax_error(text), Ok(None)),
             "{text}"
@@ -125,7 +125,7 @@ done
     #[test]
     fn a_valid_script_passes_bash_and_is_not_flagged_for_a_bash_check() {
         assert_eq!(super::syntax_error(VALID_SCRIPT).unwrap(), None);
-        assert!(!script::from_bash(VALID_SCRIPT).has_doubts);
+        assert!(!script::from_bash(VALID_SCRIPT).needs_bash_syntax_check);
     }
 
     #[test]

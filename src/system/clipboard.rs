@@ -53,7 +53,7 @@ fn copy_to_desktop(text: &str) -> bool {
     if cfg!(any(windows, target_os = "macos")) {
         // Over SSH, this machine's clipboard is not the one in front of the operator.
         let is_remote = is_variable_set("SSH_CONNECTION") || is_variable_set("SSH_TTY");
-        return !is_remote && copy_directly(text);
+        return !is_remote && copy_with_native_api(text);
     }
 
     if is_variable_set("WAYLAND_DISPLAY") && copy_on_wayland(text) {
@@ -68,7 +68,7 @@ fn is_variable_set(name: &str) -> bool {
 }
 
 /// Copies with the clipboard API of Windows or macOS, and says whether the text could be read back.
-fn copy_directly(text: &str) -> bool {
+fn copy_with_native_api(text: &str) -> bool {
     arboard::Clipboard::new().is_ok_and(|mut clipboard| {
         clipboard.set_text(text).is_ok() && clipboard.get_text().is_ok_and(|pasted| pasted == text)
     })
@@ -143,7 +143,7 @@ fn becomes_true_soon(mut condition: impl FnMut() -> bool) -> bool {
 
 /// Puts standard input on the clipboard. On Linux it then blocks until something else is copied,
 /// because X11 keeps the text only while the process that offers it is alive.
-pub fn hold() -> Result<()> {
+pub fn hold_stdin_on_clipboard() -> Result<()> {
     let text = io::read_to_string(io::stdin())?;
     let mut clipboard = arboard::Clipboard::new()?;
     let request = clipboard.set();

@@ -42,7 +42,7 @@ fn complete(folder: &Path, home: Option<&Path>, typed: &str) -> Completion {
     let searched_folder = folder_to_search(parent, folder, home);
 
     let mut candidates: Vec<_> = files::entries_of(&searched_folder)
-        .filter_map(|entry| candidate(&entry, partial_name))
+        .filter_map(|entry| name_if_it_matches(&entry, partial_name))
         .collect();
     candidates.sort();
 
@@ -71,7 +71,7 @@ fn folder_to_search(parent: &str, folder: &Path, home: Option<&Path>) -> PathBuf
 
 /// Returns the name of a directory entry if it starts with `partial_name`, with a `/` added for a
 /// folder. As in a shell, a dotfile matches only if the dot was typed.
-fn candidate(entry: &DirEntry, partial_name: &str) -> Option<String> {
+fn name_if_it_matches(entry: &DirEntry, partial_name: &str) -> Option<String> {
     // A name that is not UTF-8, or has a control character, could not be typed into a field.
     let mut name = entry.file_name().into_string().ok()?;
     let is_hidden = name.starts_with('.') && !partial_name.starts_with('.');

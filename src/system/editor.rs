@@ -15,7 +15,7 @@ use crate::syntax::text;
 pub fn edit_text(original: &str, extension: &str) -> Result<String> {
     let folder = tempfile::tempdir().context("cannot create a temporary folder")?;
     let path = folder.path().join(format!("nodesmith.{extension}"));
-    files::write(&path, original, files::Access::Scratch)?;
+    files::write(&path, original, files::Access::OwnerOnlyUnflushed)?;
 
     edit_file(&path)?;
     Ok(text::unix_lines(&files::read_text(&path)?))
@@ -43,7 +43,7 @@ pub fn edit_file_at(path: &Path, line: Option<usize>) -> Result<()> {
 
     let status = Command::new(program)
         .args(arguments)
-        .args(arguments_for_a_place(program, path, line))
+        .args(arguments_to_open_at_line(program, path, line))
         .status()
         .with_context(|| {
             format!("cannot start the editor `{program}`; set $EDITOR to one that is installed")
@@ -57,7 +57,7 @@ pub fn edit_file_at(path: &Path, line: Option<usize>) -> Result<()> {
 
 /// Returns the arguments with which the editor `program` opens `path` at `line`. Each form is the
 /// one in that editor's `--help`.
-fn arguments_for_a_place(program: &str, path: &Path, line: Option<usize>) -> Vec<OsString> {
+fn arguments_to_open_at_line(program: &str, path: &Path, line: Option<usize>) -> Vec<OsString> {
     // A name that starts with a dash or a plus would be read as an option.
     let path = Path::new(".").join(path).into_os_string();
     let Some(line) = line else {

@@ -8,7 +8,7 @@ mod paths;
 mod reach;
 
 pub use lock::LockedFolder;
-pub use paths::{folder_of, for_display, relative, resolved, shortest_path, typed_path};
+pub use paths::{expand_typed_path, folder_of, for_display, relative, resolved, shortest_path};
 pub use reach::{
     FileReach, is_within_reach, is_within_repository, repository_of, treat_as_a_repository,
 };
@@ -39,7 +39,7 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
 }
 
 /// Returns the name and the bytes of a file, or of standard input if the path is `-`.
-pub fn read_file_or_input(path: &Path) -> Result<(String, Vec<u8>)> {
+pub fn read_file_or_stdin(path: &Path) -> Result<(String, Vec<u8>)> {
     let bytes = if path == Path::new("-") {
         read_within_limit(io::stdin().lock()).context("cannot read standard input")?
     } else {
@@ -94,7 +94,7 @@ pub enum Access {
     Usual,
     /// Only the owner may read the file. It is not flushed to disk, since a draft is written at
     /// each key press.
-    Scratch,
+    OwnerOnlyUnflushed,
 }
 
 /// Writes a file atomically, so that a failure leaves the old contents in place. `access` decides
@@ -123,7 +123,7 @@ fn replace(path: &Path, contents: &str, access: Access, prefix: &str) -> Result<
         Err(error) => return Err(error.into()),
     };
 
-    let path = end_of_links(path);
+    let path = final_symlink_target(path);
     let folder = folder_of(&path);
     ensure!(
         folder.exists(),
@@ -134,7 +134,7 @@ fn replace(path: &Path, contents: &str, access: Access, prefix: &str) -> Result<
     let mut file = temporary_file(folder, prefix, access, existing.as_ref(), contents)?;
     file.as_file_mut().write_all(contents.as_bytes())?;
     // A scratch file need not survive a crash.
-    if access != Access::Scratch {
+    if access != Access::OwnerOnlyUnflushed {
         file.as_file().sync_all()?;
     }
     file.persist(&path).map_err(|failure| failure.error)?;
@@ -183,7 +183,7 @@ fn holds_a_secret(contents: &str) -> bool {
 /// Follows a chain of symbolic links to its end. The links must not form a circle.
 ///
 /// Unlike `canonicalize`, this follows a link to a file that does not exist yet.
-fn end_of_links(path: &Path) -> PathBuf {
+fn final_symlink_target(path: &Path) -> PathBuf {
     let mut path = path.to_owned();
     while let Ok(target) = fs::read_link(&path) {
         path = folder_of(&path).join(target);
@@ -242,8 +242,8 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let file = folder.path().join("file");
         let link = folder.path().join("link");
-        // `Access::Scratch` creates the file with mode 0600.
-        write(&file, "old", Access::Scratch).unwrap();
+        // `Access::OwnerOnlyUnflushed` creates the file with mode 0600.
+        write(&file, "old", Access::OwnerOnlyUnflushed).unwrap();
         symlink(&file, &link).unwrap();
 
         write(&link, "new", Access::Usual).unwrap();

@@ -27,7 +27,7 @@ impl Home {
         Self(folder.into())
     }
 
-    pub fn settings(&self) -> PathBuf {
+    pub fn settings_file(&self) -> PathBuf {
         self.file("settings.toml")
     }
 
@@ -44,8 +44,8 @@ impl Home {
     }
 
     /// Returns the file that keeps the last preset that was exported without being saved.
-    pub fn last_exported(&self) -> PathBuf {
-        self.settings().with_file_name("last-exported.toml")
+    pub fn last_exported_preset_file(&self) -> PathBuf {
+        self.settings_file().with_file_name("last-exported.toml")
     }
 
     pub fn drafts(&self) -> TomlFolder {

@@ -7,11 +7,11 @@
 
 use serde_json::json;
 
-use super::Handling::{Early, Read, Refused};
-use super::Promise::{After, Before, Setting};
+use super::Handling::{Honoured, Refused, RunTooEarly};
+use super::Promise::{CommandsAfterJoin, CommandsBeforeBootstrap, Setting};
 use super::existing_group::{ExistingGroup, ValueOrObstacle};
 use super::input::{AFTER_JOIN, Input};
-use super::key::{ReadBy, ValueType, WrittenBy, field, known, standard, user_data};
+use super::key::{ReadBy, ValueType, WrittenBy, constant_key, field, known, user_data};
 use super::launch_template::LaunchTemplate::MadeByModule;
 use super::updates::Aspect::*;
 use super::values::*;
@@ -23,8 +23,8 @@ use crate::finding::static_message;
 use crate::preset::Key;
 
 pub const TOOL: Tool = Tool {
-    group: &[CLUSTER, CAPACITY, MACHINE, WRITTEN_BY_CODE],
-    surrounding: &[terraform::ROOT],
+    group_sections: &[CLUSTER, CAPACITY, MACHINE, WRITTEN_BY_CODE],
+    surrounding_sections: &[terraform::ROOT],
     inputs: INPUTS,
     nests_in_blocks: false,
 };
@@ -55,8 +55,8 @@ const MODULE: &str = "module";
 #[rustfmt::skip]
 pub const CLUSTER: KeySection = KeySection::at(MODULE, &[
     field("name", Key::GroupName, Identity).value(group_name).only_in_whole_exports(NAME_IS_IDENTITY),
-    field("cluster_name", Key::ClusterName, Identity).written(WrittenBy::Expression),
-    field("subnet_ids", Key::Subnets, Subnets).value(subnets).written(WrittenBy::Expression),
+    field("cluster_name", Key::ClusterName, Identity).with_writer(WrittenBy::KeyTableAsExpression),
+    field("subnet_ids", Key::Subnets, Subnets).value(subnets).with_writer(WrittenBy::KeyTableAsExpression),
 ]);
 
 #[rustfmt::skip]
@@ -64,70 +64,70 @@ pub const CAPACITY: KeySection = KeySection::at(MODULE, &[
     field("min_size", Key::MinSize, Size).value(min_size),
     field("desired_size", Key::DesiredSize, Size).value(desired_size),
     field("max_size", Key::MaxSize, Size).value(max_size),
-    field("instance_types", Key::InstanceTypes, InstanceTypes).value(instance_types).written(WrittenBy::Expression)
-        .default(instance_type_of_eks),
+    field("instance_types", Key::InstanceTypes, InstanceTypes).value(instance_types).with_writer(WrittenBy::KeyTableAsExpression)
+        .default(eks_default_instance_type),
     field("capacity_type", Key::CapacityType, CapacityType).value(capacity_type),
 ]);
 
 #[rustfmt::skip]
 pub const MACHINE: KeySection = KeySection::at(MODULE, &[
-    field("metadata_http_put_response_hop_limit", Key::ImdsHopLimit, Machine).value(hop_limit).default(|_| json!(2))
-        .read(ReadBy::AtImport).only_with(MadeByModule),
+    field("metadata_http_put_response_hop_limit", Key::ImdsHopLimit, OtherLaunchSetting).value(hop_limit).default(|_| json!(2))
+        .with_reader(ReadBy::ImportOnly).only_with_template(MadeByModule),
 
-    known(DISK_MAP, Machine).starts_as(|preset| json!({preset.os.data_device(): {}})).folds_to(ENCRYPTED_DISK)
-        .only_with(MadeByModule),
-    field("block_device_map.*.ebs.volume_size", Key::DiskSize, Machine).value(disk_size).default(disk_size_of_the_ami)
-        .read(ReadBy::Leftover),
-    standard("block_device_map.*.ebs.volume_type", Machine, GP3),
-    standard("block_device_map.*.ebs.encrypted", Machine, ON).needed_by(Key::DiskKms),
-    field("block_device_map.*.ebs.kms_key_id", Key::DiskKms, Machine).value(kms_key).read(ReadBy::AtImport),
-    standard("block_device_map.*.ebs.delete_on_termination", Machine, ON),
+    known(DISK_MAP, OtherLaunchSetting).with_skeleton(|preset| json!({preset.os.data_device(): {}})).folded_in_preview_as(ENCRYPTED_DISK)
+        .only_with_template(MadeByModule),
+    field("block_device_map.*.ebs.volume_size", Key::DiskSize, OtherLaunchSetting).value(disk_size).default(disk_size_of_the_ami)
+        .with_reader(ReadBy::LeftUnread),
+    constant_key("block_device_map.*.ebs.volume_type", OtherLaunchSetting, GP3),
+    constant_key("block_device_map.*.ebs.encrypted", OtherLaunchSetting, ON).needed_by(Key::DiskKms),
+    field("block_device_map.*.ebs.kms_key_id", Key::DiskKms, OtherLaunchSetting).value(kms_key).with_reader(ReadBy::ImportOnly),
+    constant_key("block_device_map.*.ebs.delete_on_termination", OtherLaunchSetting, ON),
 
     // The module passes the tags on to the launch template.
-    field("tags", Key::Tags, Machine).value(tags).read(ReadBy::Leftover),
+    field("tags", Key::Tags, OtherLaunchSetting).value(tags).with_reader(ReadBy::LeftUnread),
 ]);
 
 /// The exporter writes these inputs in code, or does not write them at all.
 #[rustfmt::skip]
 const WRITTEN_BY_CODE: KeySection = KeySection::at(MODULE, &[
-    known("source", Paperwork).read(ReadBy::Code),
-    known("version", Paperwork).compared_by_meaning().read(ReadBy::Code),
-    field(SECURITY_GROUPS, Key::SecurityGroups, Machine).value(security_groups).written(WrittenBy::Code).read(ReadBy::Leftover)
-        .only_with(MadeByModule),
-    field(ROLE_ARN, Key::Role, Role).value(role_arn).typed(ValueType::ListOfOne).written(WrittenBy::Code)
-        .in_user_files(|group| group.role_arn()).read(ReadBy::AtImport),
-    field(POLICIES, Key::Policies, Paperwork).in_user_files(policies_in_a_user_file).read(ReadBy::Leftover),
+    known("source", NoNodeImpact).with_reader(ReadBy::ToolReader),
+    known("version", NoNodeImpact).compared_by_meaning().with_reader(ReadBy::ToolReader),
+    field(SECURITY_GROUPS, Key::SecurityGroups, OtherLaunchSetting).value(security_groups).with_writer(WrittenBy::ToolExporter).with_reader(ReadBy::LeftUnread)
+        .only_with_template(MadeByModule),
+    field(ROLE_ARN, Key::Role, Role).value(role_arn).with_value_type(ValueType::ListOfOne).with_writer(WrittenBy::ToolExporter)
+        .in_user_files(|group| group.role_arn()).with_reader(ReadBy::ImportOnly),
+    field(POLICIES, Key::Policies, NoNodeImpact).in_user_files(policies_in_a_user_file).with_reader(ReadBy::LeftUnread),
 
-    field(AMI_TYPE_KEY, Key::Os, ImageType).value(ami_type).when(eks_picks_the_ami).shaped_by(AMI_TYPE_FIELDS)
-        .written(WrittenBy::Code).compared_by_meaning().read(ReadBy::Code),
+    field(AMI_TYPE_KEY, Key::Os, ImageType).value(ami_type).written_when(eks_picks_the_ami).shaped_by(AMI_TYPE_FIELDS)
+        .with_writer(WrittenBy::ToolExporter).compared_by_meaning().with_reader(ReadBy::ToolReader),
     known(AMI_TYPE_KEY, ImageType).shaped_by(AMI_TYPE_FIELDS).compared_by_meaning(),
-    field(AMI_ID, Key::AmiId, Machine).value(ami_id).typed(ValueType::ListOfOne).written(WrittenBy::Code),
-    field(KUBERNETES, Key::Kubernetes, Release).typed(ValueType::ListOfOne).compared_by_meaning(),
-    field(RELEASE, Key::AmiRelease, Release).value(eks_release).when(eks_picks_the_ami).typed(ValueType::ListOfOne)
-        .written(WrittenBy::Code),
+    field(AMI_ID, Key::AmiId, OtherLaunchSetting).value(ami_id).with_value_type(ValueType::ListOfOne).with_writer(WrittenBy::ToolExporter),
+    field(KUBERNETES, Key::Kubernetes, Release).with_value_type(ValueType::ListOfOne).compared_by_meaning(),
+    field(RELEASE, Key::AmiRelease, Release).value(eks_release).written_when(eks_picks_the_ami).with_value_type(ValueType::ListOfOne)
+        .with_writer(WrittenBy::ToolExporter),
 
     field(LABELS, Key::Labels, Labels),
-    field(TAINTS, Key::Taints, Taints).read(ReadBy::Code),
+    field(TAINTS, Key::Taints, Taints).with_reader(ReadBy::ToolReader),
     // A whole export keeps the text in a local value, and this input only refers to it.
-    user_data(USERDATA_OVERRIDE).when(|preset| preset.export.fragment),
+    user_data(USERDATA_OVERRIDE).written_when(|preset| preset.export.is_fragment),
 
-    known(TEMPLATE_ID, Unlisted).names_a_template(),
-    known(DISK_LIST, Machine).overrides_defaults(&[Key::DiskSize]).only_with(MadeByModule),
-    field("block_device_mappings.*.volume_size", Key::DiskSize, Machine).read(ReadBy::Leftover),
+    known(TEMPLATE_ID, Unclassified).names_a_template(),
+    known(DISK_LIST, OtherLaunchSetting).overrides_defaults(&[Key::DiskSize]).only_with_template(MadeByModule),
+    field("block_device_mappings.*.volume_size", Key::DiskSize, OtherLaunchSetting).with_reader(ReadBy::LeftUnread),
     known("create_before_destroy", Identity),
-    known("detailed_monitoring_enabled", Machine).only_with(MadeByModule),
-    known("ebs_optimized", Machine).only_with(MadeByModule),
-    known("placement", Machine).only_with(MadeByModule),
-    known("cpu_options", Machine).only_with(MadeByModule),
-    known("ec2_ssh_key_name", Unlisted).only_with(MadeByModule),
-    known("enclave_enabled", Unlisted).only_with(MadeByModule),
-    known("metadata_http_endpoint_enabled", Unlisted).only_with(MadeByModule),
-    known(REQUIRES_TOKEN_KEY, Unlisted).implied(ON).only_with(MadeByModule),
-    known("resources_to_tag", Unlisted).only_with(MadeByModule),
-    known("ssh_access_security_group_ids", Unlisted).only_with(MadeByModule),
-    known("depends_on", Paperwork),
-    known("update_config", Paperwork),
-    known("force_update_version", Paperwork),
+    known("detailed_monitoring_enabled", OtherLaunchSetting).only_with_template(MadeByModule),
+    known("ebs_optimized", OtherLaunchSetting).only_with_template(MadeByModule),
+    known("placement", OtherLaunchSetting).only_with_template(MadeByModule),
+    known("cpu_options", OtherLaunchSetting).only_with_template(MadeByModule),
+    known("ec2_ssh_key_name", Unclassified).only_with_template(MadeByModule),
+    known("enclave_enabled", Unclassified).only_with_template(MadeByModule),
+    known("metadata_http_endpoint_enabled", Unclassified).only_with_template(MadeByModule),
+    known(REQUIRES_TOKEN_KEY, Unclassified).with_implied_value(ON).only_with_template(MadeByModule),
+    known("resources_to_tag", Unclassified).only_with_template(MadeByModule),
+    known("ssh_access_security_group_ids", Unclassified).only_with_template(MadeByModule),
+    known("depends_on", NoNodeImpact),
+    known("update_config", NoNodeImpact),
+    known("force_update_version", NoNodeImpact),
 ]);
 
 /// These entries list what the module does with each user data input, by OS and AMI mode.
@@ -137,51 +137,51 @@ const INPUTS: &[Input] = &[
     Input {
         tool: Cloudposse,
         name: BEFORE_JOINING,
-        promise: Before,
+        purpose: CommandsBeforeBootstrap,
         handling: |os, _| match os {
             Bottlerocket | Ubuntu => Refused,
-            _ => Read,
+            _ => Honoured,
         },
-        instead: static_message!(
+        help_if_not_honoured: static_message!(
             "write the complete user data in the module's input userdata_override_base64 instead"
         ),
     },
     Input {
         tool: Cloudposse,
         name: AFTER_JOINING,
-        promise: After,
+        purpose: CommandsAfterJoin,
         handling: |os, mode| match (os, mode) {
-            (Al2 | Windows, Managed) => Early,
-            (Al2 | Windows, _) => Read,
+            (Al2 | Windows, Managed) => RunTooEarly,
+            (Al2 | Windows, _) => Honoured,
             _ => Refused,
         },
-        instead: AFTER_JOIN,
+        help_if_not_honoured: AFTER_JOIN,
     },
     Input {
         tool: Cloudposse,
         name: KUBELET_OPTIONS,
-        promise: Setting,
+        purpose: Setting,
         handling: |os, _| match os {
             Bottlerocket | Ubuntu => Refused,
-            _ => Read,
+            _ => Honoured,
         },
-        instead: static_message!(
+        help_if_not_honoured: static_message!(
             "write the complete user data in the module's input userdata_override_base64 instead"
         ),
     },
     Input {
         tool: Cloudposse,
         name: BOOTSTRAP_OPTIONS,
-        promise: Setting,
+        purpose: Setting,
         handling: |os, _| match os {
-            Al2 | Windows => Read,
+            Al2 | Windows => Honoured,
             _ => Refused,
         },
-        instead: static_message!(
+        help_if_not_honoured: static_message!(
             "write the complete user data in the module's input userdata_override_base64 instead"
         ),
     },
-    Input::always_read(Cloudposse, USERDATA_OVERRIDE, Setting),
+    Input::always_honoured(Cloudposse, USERDATA_OVERRIDE, Setting),
 ];
 
 /// Returns the policy ARNs to write into `node_role_policy_arns` in the user's file. Fails if the

@@ -6,12 +6,13 @@
 
 use serde_json::{Value, json};
 
-use super::Handling::{Dropped, Read, Refused};
-use super::Promise::{Before, Setting};
+use super::Handling::{Dropped, Honoured, Refused};
+use super::Promise::{CommandsBeforeBootstrap, Setting};
 use super::existing_group::{ExistingGroup, SpotUse, ValueOrObstacle};
 use super::input::Input;
 use super::key::{
-    Circumstances, ReadBy, ValueType, WrittenBy, field, fixed, known, standard, user_data,
+    Circumstances, ReadBy, ValueType, WrittenBy, computed_key, constant_key, field, known,
+    user_data,
 };
 use super::updates::Aspect::*;
 use super::values::*;
@@ -24,8 +25,8 @@ use crate::finding::static_message;
 use crate::preset::{Key, Preset};
 
 pub const TOOL: Tool = Tool {
-    group: &[GROUP],
-    surrounding: &[FILE],
+    group_sections: &[GROUP],
+    surrounding_sections: &[FILE],
     inputs: INPUTS,
     nests_in_blocks: false,
 };
@@ -59,103 +60,103 @@ pub const BOTTLEROCKET: &str = "bottlerocket";
 
 #[rustfmt::skip]
 pub const FILE: KeySection = KeySection::at("", &[
-    fixed("apiVersion", Paperwork, |_| json!("eksctl.io/v1alpha5")),
-    fixed("kind", Paperwork, |_| json!("ClusterConfig")),
+    computed_key("apiVersion", NoNodeImpact, |_| json!("eksctl.io/v1alpha5")),
+    computed_key("kind", NoNodeImpact, |_| json!("ClusterConfig")),
     field("metadata.name", Key::ClusterName, Identity),
     field("metadata.region", Key::Region, Identity),
     field("metadata.version", Key::Kubernetes, Identity),
-    field("kubernetesNetworkConfig.serviceIPv4CIDR", Key::ServiceCidr, Unlisted),
-    field(IP_FAMILY, Key::IpFamily, Unlisted).shaped_by(&[Key::ServiceCidr]),
-    field("vpc.id", Key::VpcId, Unlisted),
-    field("vpc.securityGroup", Key::ClusterSecurityGroup, Unlisted),
-    known(VPC_SUBNETS, Unlisted).shaped_by(&[Key::Subnets]),
+    field("kubernetesNetworkConfig.serviceIPv4CIDR", Key::ServiceCidr, Unclassified),
+    field(IP_FAMILY, Key::IpFamily, Unclassified).shaped_by(&[Key::ServiceCidr]),
+    field("vpc.id", Key::VpcId, Unclassified),
+    field("vpc.securityGroup", Key::ClusterSecurityGroup, Unclassified),
+    known(VPC_SUBNETS, Unclassified).shaped_by(&[Key::Subnets]),
 ]);
 
 /// An item of `managedNodeGroups` or `nodeGroups` takes these keys. Any other counts as a typo.
 #[rustfmt::skip]
 pub const GROUP: KeySection = KeySection::at("*", &[
     field("name", Key::GroupName, Identity).value(group_name).only_in_whole_exports(NAME_IS_IDENTITY),
-    field(AMI_FAMILY, Key::Os, Unlisted).value(ami_family).shaped_by(&[Key::Release, Key::Variant]).read(ReadBy::Code),
-    field(AMI, Key::AmiId, Machine).value(ami_id).written(WrittenBy::Code).read(ReadBy::Code)
+    field(AMI_FAMILY, Key::Os, Unclassified).value(ami_family).shaped_by(&[Key::Release, Key::Variant]).with_reader(ReadBy::ToolReader),
+    field(AMI, Key::AmiId, OtherLaunchSetting).value(ami_id).with_writer(WrittenBy::ToolExporter).with_reader(ReadBy::ToolReader)
         .refused_beside_a_template(),
-    field(RELEASE, Key::AmiRelease, Release).value(eks_release).when(eks_picks_the_ami).written(WrittenBy::Code),
+    field(RELEASE, Key::AmiRelease, Release).value(eks_release).written_when(eks_picks_the_ami).with_writer(WrittenBy::ToolExporter),
 
     // On-demand is eksctl's default and has no line, so the preview links it to the instance types.
-    field("instanceType", Key::InstanceTypes, InstanceTypes).value(first_instance_type).when(has_one_kind_of_instance)
+    field("instanceType", Key::InstanceTypes, InstanceTypes).value(first_instance_type).written_when(uses_plain_instance_type)
         .shaped_by(&[Key::CapacityType]).default(|_| json!("m5.large")).refused_beside_a_template(),
-    field("instanceTypes", Key::InstanceTypes, InstanceTypes).value(instance_types).when(is_managed_group)
+    field("instanceTypes", Key::InstanceTypes, InstanceTypes).value(instance_types).written_when(is_managed_group)
         .shaped_by(&[Key::CapacityType]),
-    field(SPOT, Key::CapacityType, CapacityType).value(|preset| json!(preset.group.is_spot())).when(is_managed_group)
-        .typed(ValueType::OptionalSwitch).read(ReadBy::Code),
+    field(SPOT, Key::CapacityType, CapacityType).value(|preset| json!(preset.group.is_spot())).written_when(is_managed_group)
+        .with_value_type(ValueType::OptionalSwitch).with_reader(ReadBy::ToolReader),
     field(DISTRIBUTED_TYPES, Key::InstanceTypes, InstanceTypes).value(instance_types)
-        .when(needs_a_distribution).shaped_by(&[Key::CapacityType]).needed_by(Key::CapacityType),
-    fixed("instancesDistribution.onDemandBaseCapacity", InstanceTypes, |_| json!(0)).when(needs_a_distribution),
+        .written_when(needs_instances_distribution).shaped_by(&[Key::CapacityType]).needed_by(Key::CapacityType),
+    computed_key("instancesDistribution.onDemandBaseCapacity", InstanceTypes, |_| json!(0)).written_when(needs_instances_distribution),
     field(ON_DEMAND_PERCENTAGE, Key::CapacityType, InstanceTypes).value(on_demand_percentage)
-        .when(needs_a_distribution).in_user_files(on_demand_percentage_in_a_user_file).read(ReadBy::Leftover),
-    fixed("instancesDistribution.spotAllocationStrategy", InstanceTypes, spot_strategy).when(needs_a_distribution)
+        .written_when(needs_instances_distribution).in_user_files(on_demand_percentage_in_a_user_file).with_reader(ReadBy::LeftUnread),
+    computed_key("instancesDistribution.spotAllocationStrategy", InstanceTypes, spot_strategy).written_when(needs_instances_distribution)
         .needed_by(Key::CapacityType),
-    known("instanceSelector", Unlisted).overrides_defaults(&[Key::InstanceTypes]),
+    known("instanceSelector", Unclassified).overrides_defaults(&[Key::InstanceTypes]),
 
     field("minSize", Key::MinSize, Size).value(min_size).default(default_min_size),
     field("desiredCapacity", Key::DesiredSize, Size).value(desired_size),
     field("maxSize", Key::MaxSize, Size).value(max_size),
 
-    field("privateNetworking", Key::PrivateNetworking, Unlisted).value(private_networking).default(|_| json!(false)),
+    field("privateNetworking", Key::PrivateNetworking, Unclassified).value(private_networking).default(|_| json!(false)),
     field("subnets", Key::Subnets, Subnets).value(subnets),
-    field("securityGroups.attachIDs", Key::SecurityGroups, Unlisted).value(security_groups),
+    field("securityGroups.attachIDs", Key::SecurityGroups, Unclassified).value(security_groups),
 
-    field("volumeSize", Key::DiskSize, Unlisted).value(disk_size).default(|_| json!(80)).refused_beside_a_template(),
-    standard("volumeType", Unlisted, GP3).read(ReadBy::Partly),
-    standard("volumeEncrypted", Unlisted, ON).needed_by(Key::DiskKms).read(ReadBy::Partly),
-    field("volumeKmsKeyID", Key::DiskKms, Unlisted).value(kms_key),
-    standard(DISABLE_IMDS_V1, Unlisted, ON).shaped_by(&[Key::ImdsHopLimit]).read(ReadBy::Partly),
-    field(DISABLE_POD_IMDS, Key::ImdsHopLimit, Unlisted).value(disable_pod_imds).typed(ValueType::OptionalSwitch)
-        .default(|_| json!(2)).read(ReadBy::Leftover),
+    field("volumeSize", Key::DiskSize, Unclassified).value(disk_size).default(|_| json!(80)).refused_beside_a_template(),
+    constant_key("volumeType", Unclassified, GP3).with_reader(ReadBy::ToolReaderInPart),
+    constant_key("volumeEncrypted", Unclassified, ON).needed_by(Key::DiskKms).with_reader(ReadBy::ToolReaderInPart),
+    field("volumeKmsKeyID", Key::DiskKms, Unclassified).value(kms_key),
+    constant_key(DISABLE_IMDS_V1, Unclassified, ON).shaped_by(&[Key::ImdsHopLimit]).with_reader(ReadBy::ToolReaderInPart),
+    field(DISABLE_POD_IMDS, Key::ImdsHopLimit, Unclassified).value(disable_pod_imds).with_value_type(ValueType::OptionalSwitch)
+        .default(|_| json!(2)).with_reader(ReadBy::LeftUnread),
     field("tags", Key::Tags, Tags).value(tags),
 
-    field(ROLE_ARN, Key::Role, Unlisted).value(role_arn).when(|preset| preset.group.role.is_some())
+    field(ROLE_ARN, Key::Role, Unclassified).value(role_arn).written_when(|preset| preset.group.role.is_some())
         .in_user_files(|group| group.role_arn()),
-    known(PROFILE_ARN, Unlisted),
-    field(POLICIES, Key::Policies, Unlisted).in_user_files(policies_in_a_user_file).read(ReadBy::Leftover),
-    known(INLINE_POLICY, Unlisted).folds_to("IAM policy to read SSM or S3"),
+    known(PROFILE_ARN, Unclassified),
+    field(POLICIES, Key::Policies, Unclassified).in_user_files(policies_in_a_user_file).with_reader(ReadBy::LeftUnread),
+    known(INLINE_POLICY, Unclassified).folded_in_preview_as("IAM policy to read SSM or S3"),
 
     field(LABELS, Key::Labels, Labels),
-    field(TAINTS, Key::Taints, Taints).read(ReadBy::Code),
-    field(MAX_PODS_PER_NODE, Key::MaxPods, UserData).read(ReadBy::Code).refused_beside_a_template(),
-    field(DNS_ADDRESS, Key::ClusterDnsIp, UserData).read(ReadBy::Code),
-    field(KUBELET_EXTRA_CONFIG, Key::KubeletConfig, UserData).read(ReadBy::Code),
+    field(TAINTS, Key::Taints, Taints).with_reader(ReadBy::ToolReader),
+    field(MAX_PODS_PER_NODE, Key::MaxPods, UserData).with_reader(ReadBy::ToolReader).refused_beside_a_template(),
+    field(DNS_ADDRESS, Key::ClusterDnsIp, UserData).with_reader(ReadBy::ToolReader),
+    field(KUBELET_EXTRA_CONFIG, Key::KubeletConfig, UserData).with_reader(ReadBy::ToolReader),
     known(SETTINGS, UserData),
     user_data(PRE_COMMANDS).refused_beside_a_template(),
     user_data(OVERRIDE_COMMAND).refused_beside_a_template(),
 
-    known(LAUNCH_TEMPLATE, Unlisted).names_a_template(),
-    known("instanceName", Unlisted).refused_beside_a_template(),
-    known("instancePrefix", Unlisted).refused_beside_a_template(),
-    known("placement", Machine).refused_beside_a_template(),
-    known("ebsOptimized", Machine),
-    known("nodeRepairConfig", Paperwork),
-    known("updateConfig", Paperwork),
-    known("additionalVolumes", Unlisted),
-    known("asgMetricsCollection", Unlisted),
-    known("asgSuspendProcesses", Unlisted),
-    known("availabilityZones", Unlisted),
-    known("capacityReservation", Unlisted),
-    known("classicLoadBalancerNames", Unlisted),
-    known("containerRuntime", Unlisted),
-    known("cpuCredits", Unlisted),
-    known("efaEnabled", Unlisted),
-    known("enableDetailedMonitoring", Unlisted),
-    known("enclaveEnabled", Unlisted),
-    known("instanceMarketOptions", Unlisted),
-    known("localZones", Unlisted),
-    known("maxInstanceLifetime", Unlisted),
-    known("outpostARN", Unlisted),
-    known("propagateASGTags", Unlisted),
-    known("ssh", Unlisted),
-    known("targetGroupARNs", Unlisted),
-    known("volumeIOPS", Unlisted),
-    known("volumeName", Unlisted),
-    known("volumeThroughput", Unlisted),
+    known(LAUNCH_TEMPLATE, Unclassified).names_a_template(),
+    known("instanceName", Unclassified).refused_beside_a_template(),
+    known("instancePrefix", Unclassified).refused_beside_a_template(),
+    known("placement", OtherLaunchSetting).refused_beside_a_template(),
+    known("ebsOptimized", OtherLaunchSetting),
+    known("nodeRepairConfig", NoNodeImpact),
+    known("updateConfig", NoNodeImpact),
+    known("additionalVolumes", Unclassified),
+    known("asgMetricsCollection", Unclassified),
+    known("asgSuspendProcesses", Unclassified),
+    known("availabilityZones", Unclassified),
+    known("capacityReservation", Unclassified),
+    known("classicLoadBalancerNames", Unclassified),
+    known("containerRuntime", Unclassified),
+    known("cpuCredits", Unclassified),
+    known("efaEnabled", Unclassified),
+    known("enableDetailedMonitoring", Unclassified),
+    known("enclaveEnabled", Unclassified),
+    known("instanceMarketOptions", Unclassified),
+    known("localZones", Unclassified),
+    known("maxInstanceLifetime", Unclassified),
+    known("outpostARN", Unclassified),
+    known("propagateASGTags", Unclassified),
+    known("ssh", Unclassified),
+    known("targetGroupARNs", Unclassified),
+    known("volumeIOPS", Unclassified),
+    known("volumeName", Unclassified),
+    known("volumeThroughput", Unclassified),
 ]);
 
 /// <https://github.com/eksctl-io/eksctl/blob/main/pkg/apis/eksctl.io/v1alpha5/validation.go>
@@ -164,67 +165,83 @@ const INPUTS: &[Input] = &[
     Input {
         tool: Eksctl,
         name: PRE_COMMANDS,
-        promise: Before,
-        handling: |os, _| if os == Bottlerocket { Refused } else { Read },
-        instead: static_message!("use a bootstrap container under bottlerocket.settings"),
+        purpose: CommandsBeforeBootstrap,
+        handling: |os, _| {
+            if os == Bottlerocket {
+                Refused
+            } else {
+                Honoured
+            }
+        },
+        help_if_not_honoured: static_message!(
+            "use a bootstrap container under bottlerocket.settings"
+        ),
     },
     Input {
         tool: Eksctl,
         name: OVERRIDE_COMMAND,
-        promise: Setting,
+        purpose: Setting,
         handling: |os, mode| match (os, mode) {
-            (Al2023, _) => Read,
+            (Al2023, _) => Honoured,
             (Bottlerocket, _) | (_, Managed) | (Windows, Custom) => Refused,
-            _ => Read,
+            _ => Honoured,
         },
-        instead: static_message!(
+        help_if_not_honoured: static_message!(
             "use preBootstrapCommands instead; overrideBootstrapCommand never works on Bottlerocket, and in a managed group it needs AL2023, or AL2 or Ubuntu with a custom `ami`"
         ),
     },
     Input {
         tool: Eksctl,
         name: MAX_PODS_PER_NODE,
-        promise: Setting,
+        purpose: Setting,
         handling: |os, mode| match (os, mode) {
             (_, Custom) => Refused,
             (Windows, Managed) => Dropped,
-            _ => Read,
+            _ => Honoured,
         },
-        instead: static_message!(
+        help_if_not_honoured: static_message!(
             "pass --max-pods in overrideBootstrapCommand; on Windows that works only in a self-managed group"
         ),
     },
     Input {
         tool: Eksctl,
         name: KUBELET_EXTRA_CONFIG,
-        promise: Setting,
+        purpose: Setting,
         handling: |os, mode| match (os, mode) {
-            (Al2023 | Al2 | Ubuntu, SelfManaged) => Read,
+            (Al2023 | Al2 | Ubuntu, SelfManaged) => Honoured,
             _ => Refused,
         },
-        instead: static_message!(
+        help_if_not_honoured: static_message!(
             "on AL2023 use a NodeConfig in overrideBootstrapCommand, and on Bottlerocket use bottlerocket.settings"
         ),
     },
     Input {
         tool: Eksctl,
         name: DNS_ADDRESS,
-        promise: Setting,
-        handling: |_, mode| if mode == SelfManaged { Read } else { Refused },
-        instead: static_message!(
+        purpose: Setting,
+        handling: |_, mode| {
+            if mode == SelfManaged {
+                Honoured
+            } else {
+                Refused
+            }
+        },
+        help_if_not_honoured: static_message!(
             "remove clusterDNS, or move the group from managedNodeGroups to nodeGroups"
         ),
     },
     Input {
         tool: Eksctl,
         name: BOTTLEROCKET,
-        promise: Setting,
+        purpose: Setting,
         handling: |os, mode| match (os, mode) {
-            (Bottlerocket, _) => Read,
+            (Bottlerocket, _) => Honoured,
             (_, SelfManaged) => Refused,
             _ => Dropped,
         },
-        instead: static_message!("set amiFamily to Bottlerocket, or remove the `bottlerocket` key"),
+        help_if_not_honoured: static_message!(
+            "set amiFamily to Bottlerocket, or remove the `bottlerocket` key"
+        ),
     },
 ];
 
@@ -234,14 +251,14 @@ fn ami_family(preset: &Preset) -> Value {
 
 /// Returns whether the group needs `instancesDistribution`. A self-managed group does for Spot
 /// instances, or for several instance types.
-pub fn needs_a_distribution(preset: &Preset) -> bool {
+pub fn needs_instances_distribution(preset: &Preset) -> bool {
     is_self_managed(preset) && (preset.group.is_spot() || preset.group.instance_types.len() > 1)
 }
 
 /// Returns whether the group is self-managed and on-demand, with at most one instance type. eksctl
 /// describes such a group with a plain `instanceType`, and no `instancesDistribution`.
-pub fn has_one_kind_of_instance(preset: &Preset) -> bool {
-    is_self_managed(preset) && !needs_a_distribution(preset)
+pub fn uses_plain_instance_type(preset: &Preset) -> bool {
+    is_self_managed(preset) && !needs_instances_distribution(preset)
 }
 
 /// Returns the on-demand percentage to write into a self-managed group in the user's eksctl file,
@@ -268,8 +285,8 @@ pub(super) fn spot_use(group: &ExistingGroup) -> SpotUse {
 /// Returns the policies for eksctl's `iam.attachPolicyARNs`. That list replaces eksctl's default
 /// policies, so it has to hold those too, including the one for Session Manager.
 /// <https://eksctl.io/usage/iam-policies/#attaching-policies-by-arn>
-pub fn listed_policies(preset: &Preset) -> Vec<String> {
-    let mut listed = policies::all(preset);
+pub fn policies_including_defaults(preset: &Preset) -> Vec<String> {
+    let mut listed = policies::required_and_added(preset);
     let has_session_manager = listed
         .iter()
         .any(|policy| policy.ends_with(ids::SESSION_MANAGER));
@@ -283,7 +300,10 @@ pub fn listed_policies(preset: &Preset) -> Vec<String> {
 /// the group uses an existing IAM role or instance profile, for example.
 fn policies_in_a_user_file(group: &ExistingGroup) -> ValueOrObstacle {
     let has_existing_role = group.has(ROLE_ARN) || group.has(PROFILE_ARN);
-    let arns = group.policy_arns(&listed_policies(group.preset), has_existing_role)?;
+    let arns = group.policy_arns(
+        &policies_including_defaults(group.preset),
+        has_existing_role,
+    )?;
     Ok(json!(arns))
 }
 

@@ -18,11 +18,11 @@ pub type ValueOrObstacle = Result<Value, Obstacle>;
 pub struct ExistingGroup<'a> {
     pub preset: &'a Preset,
     /// The group has these keys in the file, including the keys that it inherits.
-    pub written: &'a Tree,
+    pub keys_in_file: &'a Tree,
     /// The region comes from the preset, or else from the file.
     pub region: Option<&'a str>,
     /// The file uses this major version of terraform-aws-eks.
-    pub major_version: Option<u32>,
+    pub module_major_version: Option<u32>,
 }
 
 /// Says whether the instances of a self-managed group are Spot instances.
@@ -37,13 +37,13 @@ pub enum SpotUse {
 impl ExistingGroup<'_> {
     /// Returns whether the file sets the key at this dotted path.
     pub fn has(&self, path: &str) -> bool {
-        self.written.get(path).is_set()
+        self.keys_in_file.get(path).is_set()
     }
 
     /// Returns whether the user's file sets the boolean at the dotted path `switch` to anything but
     /// true: to false, or to an expression such as `var.create_role` that may be false.
     pub fn may_turn_off(&self, switch: &str) -> bool {
-        self.has(switch) && !self.written.get(switch).is_true()
+        self.has(switch) && !self.keys_in_file.get(switch).is_true()
     }
 
     /// Converts `policies`, which are names or ARNs, to the ARNs to attach to the role that the
@@ -100,13 +100,13 @@ impl ExistingGroup<'_> {
     /// Returns `value` unchanged if the group has exactly one network interface to write it into,
     /// under the key `interfaces`, and otherwise an error. nodesmith never adds an interface,
     /// because the security groups would have to move from the launch template to it.
-    pub fn on_the_interface(&self, interfaces: &str, value: Value) -> ValueOrObstacle {
+    pub fn require_one_network_interface(&self, interfaces: &str, value: Value) -> ValueOrObstacle {
         if !self.has(interfaces) {
             return Err(
                 "this setting needs a network interface in the launch template, which nodesmith does not add because the template's security groups would have to move into it",
             );
         }
-        if self.written.key(interfaces).as_items().len() > 1 {
+        if self.keys_in_file.key(interfaces).as_items().len() > 1 {
             return Err(
                 "the group has several network interfaces, and nodesmith cannot tell which one to change",
             );
@@ -140,7 +140,7 @@ impl ExistingGroup<'_> {
     /// Works out whether the group uses Spot instances from its on-demand percentage, which is at
     /// the dotted `path` in the user's file.
     pub(super) fn spot_use_by_percentage(&self, path: &str) -> SpotUse {
-        let percentage = self.written.get(path);
+        let percentage = self.keys_in_file.get(path);
         if percentage.is_set() {
             return match percentage.str() {
                 "0" => SpotUse::AllSpot,
@@ -152,7 +152,7 @@ impl ExistingGroup<'_> {
         // The default is 100, but an unresolved expression in the enclosing key could set a
         // percentage.
         let outermost_key = path.split('.').next().unwrap_or(path);
-        let values = self.written.key(outermost_key).walk();
+        let values = self.keys_in_file.key(outermost_key).walk();
         if values.iter().any(|value| value.is_unknown()) {
             SpotUse::MixedOrUnknown
         } else {

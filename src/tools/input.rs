@@ -2,18 +2,18 @@
 
 use crate::eks::AmiMode::{self, Managed, SelfManaged};
 use crate::eks::{Os, Target};
-use crate::finding::{Finding, Rule, StaticMessage, Term, short, static_message};
+use crate::finding::{Finding, Rule, StaticMessage, Term, short_field_name, static_message};
 use crate::preset::Key;
-use Handling::{Dropped, Early, Read, Refused};
+use Handling::{Dropped, Honoured, Refused, RunTooEarly};
 use Promise::ClusterDetail;
 
 /// A promise is what an input's name leads the operator to expect, such as when its commands run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Promise {
     /// The input holds commands that run before the bootstrap.
-    Before,
+    CommandsBeforeBootstrap,
     /// The input holds commands that run after the node has joined.
-    After,
+    CommandsAfterJoin,
     /// The input holds settings, or the user data as a whole.
     Setting,
     /// The input is a value of the cluster, which the tool copies into its part of the user data.
@@ -24,9 +24,9 @@ pub enum Promise {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Handling {
     /// The tool does what the input promises.
-    Read,
+    Honoured,
     /// The commands run before the kubelet starts, although the input promises to run them later.
-    Early,
+    RunTooEarly,
     /// The tool ignores the input, and reports nothing.
     Dropped,
     /// The tool fails with an error.
@@ -38,30 +38,34 @@ pub struct Input {
     pub tool: Target,
     /// The name is a key, a dotted path of keys, or the name of a stage.
     pub name: &'static str,
-    pub promise: Promise,
+    pub purpose: Promise,
     /// The mode `Managed` means here that the tool leaves the bootstrap to EKS.
     pub(super) handling: fn(Os, AmiMode) -> Handling,
     /// This help says what to use instead where the tool does not read the input.
-    pub(super) instead: StaticMessage,
+    pub(super) help_if_not_honoured: StaticMessage,
 }
 
 pub(super) const AFTER_JOIN: StaticMessage = static_message!([
     Term::Import,
     " can convert these commands to a ",
-    short(Key::Post),
+    short_field_name(Key::Post),
     " stage, which runs after the node joins"
 ]);
 
 impl Input {
     /// Describes a tool's user data key `name` that works on every OS and in every AMI mode.
-    /// `promise` tells what the key is for, such as commands before the bootstrap.
-    pub(super) const fn always_read(tool: Target, name: &'static str, promise: Promise) -> Self {
+    /// `purpose` tells what the key is for, such as commands before the bootstrap.
+    pub(super) const fn always_honoured(
+        tool: Target,
+        name: &'static str,
+        purpose: Promise,
+    ) -> Self {
         Self {
             tool,
             name,
-            promise,
-            handling: |_, _| Read,
-            instead: static_message!(""),
+            purpose,
+            handling: |_, _| Honoured,
+            help_if_not_honoured: static_message!(""),
         }
     }
 
@@ -70,13 +74,13 @@ impl Input {
     /// share a name handle it alike, so the first match will do.
     pub fn named(name: &str) -> Option<&'static Self> {
         let mut inputs = Target::ALL.iter().flat_map(|tool| Self::of(*tool));
-        inputs.find(|input| input.name == name && input.promise != ClusterDetail)
+        inputs.find(|input| input.name == name && input.purpose != ClusterDetail)
     }
 
     /// Returns whether the user data key `name`, such as `post_bootstrap_user_data`, works as its
     /// name suggests on this OS and in this AMI mode. Returns false for an unknown key.
-    pub fn is_read(name: &str, os: Os, mode: AmiMode) -> bool {
-        Self::named(name).is_some_and(|input| input.handling(os, mode) == Read)
+    pub fn is_honoured(name: &str, os: Os, mode: AmiMode) -> bool {
+        Self::named(name).is_some_and(|input| input.handling(os, mode) == Honoured)
     }
 
     /// Returns whether the tool uses, drops or rejects this key, or runs its commands too early, on
@@ -87,14 +91,14 @@ impl Input {
 
     /// Returns the error for setting this user data key on this OS and in this AMI mode, or `None`
     /// if the key works there.
-    pub fn finding(&self, os: Os, mode: AmiMode) -> Option<Finding> {
+    pub fn error_if_not_honoured(&self, os: Os, mode: AmiMode) -> Option<Finding> {
         let Self { tool, name, .. } = self;
         let system = os.name();
-        let condition = self.group_condition(os, mode);
+        let condition = self.ami_mode_clause(os, mode);
 
         let finding = match self.handling(os, mode) {
-            Read => return None,
-            Early => Finding::error(
+            Honoured => return None,
+            RunTooEarly => Finding::error(
                 Rule::WrongOrder,
                 format!(
                     "on {system}{condition}, {name} runs before the bootstrap starts the kubelet, not after the node joins"
@@ -111,12 +115,16 @@ impl Input {
                 format!("{tool} refuses {name} on {system}{condition}"),
             ),
         };
-        Some(finding.help(self.instead).pointing_at(self.name))
+        Some(
+            finding
+                .help(self.help_if_not_honoured)
+                .pointing_at(self.name),
+        )
     }
 
     /// Returns the words, with a leading space, that limit a message about this key to groups in
     /// the AMI `mode`. They are empty if a self-managed group handles the key in the same way.
-    fn group_condition(&self, os: Os, mode: AmiMode) -> &'static str {
+    fn ami_mode_clause(&self, os: Os, mode: AmiMode) -> &'static str {
         if self.handling(os, mode) == self.handling(os, SelfManaged) {
             ""
         } else if mode == Managed {

@@ -3,11 +3,13 @@
 
 use serde_json::{Value, json};
 
-use super::Handling::{Dropped, Early, Read};
-use super::Promise::{After, Before, Setting};
+use super::Handling::{Dropped, Honoured, RunTooEarly};
+use super::Promise::{CommandsAfterJoin, CommandsBeforeBootstrap, Setting};
 use super::existing_group::{ExistingGroup, Obstacle, SpotUse, ValueOrObstacle};
 use super::input::{AFTER_JOIN, Input};
-use super::key::{Circumstances, ReadBy, WrittenBy, field, fixed, known, standard, user_data};
+use super::key::{
+    Circumstances, ReadBy, WrittenBy, computed_key, constant_key, field, known, user_data,
+};
 use super::updates::Aspect::*;
 use super::values::*;
 use super::{KeySection, Tool};
@@ -18,8 +20,8 @@ use crate::finding::static_message;
 use crate::preset::{Key, Preset};
 
 pub const TOOL: Tool = Tool {
-    group: &[CONFIGURATION],
-    surrounding: &[OBJECT, SPEC],
+    group_sections: &[CONFIGURATION],
+    surrounding_sections: &[OBJECT, SPEC],
     inputs: INPUTS,
     nests_in_blocks: false,
 };
@@ -58,7 +60,7 @@ const OBJECT: KeySection = KeySection::at("", &[
 /// These keys stand under the provisioner's name, which is `eks` or `eks-managed`.
 #[rustfmt::skip]
 pub const SPEC: KeySection = KeySection::at("spec.*", &[
-    fixed("type", Unlisted, |_| json!("LaunchTemplate")).when(is_self_managed),
+    computed_key("type", Unclassified, |_| json!("LaunchTemplate")).written_when(is_self_managed),
     field("minSize", Key::MinSize, Size).value(min_size),
     field("maxSize", Key::MaxSize, Size).value(max_size),
 ]);
@@ -67,107 +69,109 @@ pub const SPEC: KeySection = KeySection::at("spec.*", &[
 pub const CONFIGURATION: KeySection = KeySection::at("spec.*.configuration", &[
     field("clusterName", Key::ClusterName, Identity),
     field("subnets", Key::Subnets, Subnets).value(subnets),
-    field(SECURITY_GROUPS, Key::SecurityGroups, Unlisted).shaped_by(&[Key::ClusterSecurityGroup])
+    field(SECURITY_GROUPS, Key::SecurityGroups, Unclassified).shaped_by(&[Key::ClusterSecurityGroup])
         .in_user_files(|group| Ok(json!(group.all_security_groups()?))),
     // On-demand is the controller's default and has no line, so the preview links it to the type.
-    field("instanceType", Key::InstanceTypes, InstanceTypes).value(first_instance_type).written(WrittenBy::Code)
-        .in_user_files(instance_type_in_a_user_file).shaped_by(&[Key::CapacityType]).default(instance_type_of_eks),
-    field("tags", Key::Tags, Tags).value(listed_tags).read(ReadBy::Leftover),
-    field(POLICIES, Key::Policies, Paperwork).in_user_files(policies_in_a_user_file).read(ReadBy::Leftover),
+    field("instanceType", Key::InstanceTypes, InstanceTypes).value(first_instance_type).with_writer(WrittenBy::ToolExporter)
+        .in_user_files(instance_type_in_a_user_file).shaped_by(&[Key::CapacityType]).default(eks_default_instance_type),
+    field("tags", Key::Tags, Tags).value(tags_as_key_value_list).with_reader(ReadBy::LeftUnread),
+    field(POLICIES, Key::Policies, NoNodeImpact).in_user_files(policies_in_a_user_file).with_reader(ReadBy::LeftUnread),
 
     // The provisioner `eks` makes an Auto Scaling group.
-    field(IMAGE_KEY, Key::AmiId, Unlisted).value(ami_id).shaped_by(IMAGE_FIELDS).written(WrittenBy::Code).read(ReadBy::Code),
+    field(IMAGE_KEY, Key::AmiId, Unclassified).value(ami_id).shaped_by(IMAGE_FIELDS).with_writer(WrittenBy::ToolExporter).with_reader(ReadBy::ToolReader),
     known("mixedInstancesPolicy.instanceTypes", InstanceTypes).shaped_by(&[Key::InstanceTypes]),
-    field(SPOT_RATIO, Key::CapacityType, InstanceTypes).when(is_self_managed).only_in_whole_exports(NEEDS_A_TEMPLATE)
-        .read(ReadBy::Leftover),
-    known(SPOT_PRICE, Unlisted),
-    known("volumes", Unlisted).starts_as(|preset| json!([{"name": preset.os.data_device()}])).when(is_self_managed)
-        .folds_to(ENCRYPTED_DISK).overrides_defaults(&[Key::DiskSize]),
-    standard("volumes.*.type", Unlisted, GP3).when(is_self_managed),
-    field("volumes.*.size", Key::DiskSize, Unlisted).value(disk_size).when(is_self_managed)
-        .default(default_disk_size).read(ReadBy::Leftover),
-    standard("volumes.*.encrypted", Unlisted, ON).when(is_self_managed),
-    standard("volumes.*.deleteOnTermination", Unlisted, ON).when(is_self_managed),
-    known("metadataOptions", Machine).folds_to(REQUIRES_TOKEN),
-    standard("metadataOptions.httpEndpoint", Machine, ENABLED).when(is_self_managed),
-    standard(HTTP_TOKENS, Machine, REQUIRED).when(is_self_managed),
-    field("metadataOptions.httpPutHopLimit", Key::ImdsHopLimit, Machine).value(hop_limit).when(is_self_managed)
-        .read(ReadBy::AtImport),
-    field(ROLE_NAME, Key::Role, Unlisted).value(role_name).when(is_self_managed).read(ReadBy::Leftover),
-    fixed("instanceProfileName", Unlisted, role_name).when(is_self_managed).shaped_by(&[Key::Role]).needed_by(Key::Role),
-    known("placement", Machine),
+    field(SPOT_RATIO, Key::CapacityType, InstanceTypes).written_when(is_self_managed).only_in_whole_exports(NEEDS_A_TEMPLATE)
+        .with_reader(ReadBy::LeftUnread),
+    known(SPOT_PRICE, Unclassified),
+    known("volumes", Unclassified).with_skeleton(|preset| json!([{"name": preset.os.data_device()}])).written_when(is_self_managed)
+        .folded_in_preview_as(ENCRYPTED_DISK).overrides_defaults(&[Key::DiskSize]),
+    constant_key("volumes.*.type", Unclassified, GP3).written_when(is_self_managed),
+    field("volumes.*.size", Key::DiskSize, Unclassified).value(disk_size).written_when(is_self_managed)
+        .default(default_disk_size).with_reader(ReadBy::LeftUnread),
+    constant_key("volumes.*.encrypted", Unclassified, ON).written_when(is_self_managed),
+    constant_key("volumes.*.deleteOnTermination", Unclassified, ON).written_when(is_self_managed),
+    known("metadataOptions", OtherLaunchSetting).folded_in_preview_as(REQUIRES_TOKEN),
+    constant_key("metadataOptions.httpEndpoint", OtherLaunchSetting, ENABLED).written_when(is_self_managed),
+    constant_key(HTTP_TOKENS, OtherLaunchSetting, REQUIRED).written_when(is_self_managed),
+    field("metadataOptions.httpPutHopLimit", Key::ImdsHopLimit, OtherLaunchSetting).value(hop_limit).written_when(is_self_managed)
+        .with_reader(ReadBy::ImportOnly),
+    field(ROLE_NAME, Key::Role, Unclassified).value(role_name).written_when(is_self_managed).with_reader(ReadBy::LeftUnread),
+    computed_key("instanceProfileName", Unclassified, role_name).written_when(is_self_managed).shaped_by(&[Key::Role]).needed_by(Key::Role),
+    known("placement", OtherLaunchSetting),
 
     // The provisioner `eks-managed` makes a managed group.
-    fixed(AMI_TYPE_KEY, Unlisted, ami_type).when(is_managed_group).shaped_by(IMAGE_FIELDS).read(ReadBy::Code),
-    field("releaseVersion", Key::AmiRelease, Release).value(eks_release).when(is_managed_group),
-    field("version", Key::Kubernetes, Release).value(kubernetes).when(is_managed_group).compared_by_meaning()
-        .read(ReadBy::Leftover),
-    field("nodeRole", Key::Role, Role).value(role_arn).when(is_managed_group).read(ReadBy::Leftover),
-    field("volSize", Key::DiskSize, Unlisted).value(disk_size).when(is_managed_group),
+    computed_key(AMI_TYPE_KEY, Unclassified, ami_type).written_when(is_managed_group).shaped_by(IMAGE_FIELDS).with_reader(ReadBy::ToolReader),
+    field("releaseVersion", Key::AmiRelease, Release).value(eks_release).written_when(is_managed_group),
+    field("version", Key::Kubernetes, Release).value(kubernetes).written_when(is_managed_group).compared_by_meaning()
+        .with_reader(ReadBy::LeftUnread),
+    field("nodeRole", Key::Role, Role).value(role_arn).written_when(is_managed_group).with_reader(ReadBy::LeftUnread),
+    field("volSize", Key::DiskSize, Unclassified).value(disk_size).written_when(is_managed_group),
 
     field(LABELS, Key::Labels, Labels),
     field(NODE_LABELS, Key::Labels, Labels),
-    field(TAINTS, Key::Taints, Taints).read(ReadBy::Code),
-    field(MAX_PODS_OPTION, Key::MaxPods, Unlisted),
+    field(TAINTS, Key::Taints, Taints).with_reader(ReadBy::ToolReader),
+    field(MAX_PODS_OPTION, Key::MaxPods, Unclassified),
     field(BOOTSTRAP_ARGUMENTS, Key::KubeletArgs, UserData),
     user_data("userData.data"),
 ]);
 
 /// <https://github.com/keikoproj/instance-manager/blob/master/controllers/provisioners/eks/helpers.go>
 const INPUTS: &[Input] = &[
-    Input::always_read(InstanceManager, STAGE_LIST, Setting),
+    Input::always_honoured(InstanceManager, STAGE_LIST, Setting),
     Input {
         tool: InstanceManager,
         name: PRE_STAGE,
-        promise: Before,
-        handling: |_, mode| if mode == Managed { Dropped } else { Read },
-        instead: static_message!(
+        purpose: CommandsBeforeBootstrap,
+        handling: |_, mode| if mode == Managed { Dropped } else { Honoured },
+        help_if_not_honoured: static_message!(
             "set spec.provisioner to `eks`, because `eks-managed` takes no user data"
         ),
     },
     Input {
         tool: InstanceManager,
         name: POST_STAGE,
-        promise: After,
+        purpose: CommandsAfterJoin,
         handling: |os, mode| match (os, mode) {
             (_, Managed) => Dropped,
-            (Al2023, _) => Early,
-            _ => Read,
+            (Al2023, _) => RunTooEarly,
+            _ => Honoured,
         },
-        instead: AFTER_JOIN,
+        help_if_not_honoured: AFTER_JOIN,
     },
     Input {
         tool: InstanceManager,
         name: NODE_CONFIG_STAGE,
-        promise: Setting,
-        handling: |_, mode| if mode == Managed { Dropped } else { Read },
-        instead: static_message!(
+        purpose: Setting,
+        handling: |_, mode| if mode == Managed { Dropped } else { Honoured },
+        help_if_not_honoured: static_message!(
             "set spec.provisioner to `eks`, because `eks-managed` takes no user data"
         ),
     },
     Input {
         tool: InstanceManager,
         name: BOOTSTRAP_ARGUMENTS,
-        promise: Setting,
+        purpose: Setting,
         handling: |os, _| match os {
-            Al2 | Windows => Read,
+            Al2 | Windows => Honoured,
             _ => Dropped,
         },
-        instead: static_message!(
+        help_if_not_honoured: static_message!(
             "on AL2023 use kubelet.flags in a NodeConfigYaml stage, and on Bottlerocket use settings.kubernetes"
         ),
     },
     Input {
         tool: InstanceManager,
         name: MAX_PODS_OPTION,
-        promise: Setting,
-        handling: |os, _| if os == Al2023 { Dropped } else { Read },
-        instead: static_message!("set kubelet.config.maxPods in a NodeConfigYaml stage"),
+        purpose: Setting,
+        handling: |os, _| if os == Al2023 { Dropped } else { Honoured },
+        help_if_not_honoured: static_message!(
+            "set kubelet.config.maxPods in a NodeConfigYaml stage"
+        ),
     },
 ];
 
 /// Returns the preset's tags as a list of `key` and `value` pairs.
-fn listed_tags(preset: &Preset) -> Value {
+fn tags_as_key_value_list(preset: &Preset) -> Value {
     let tags = preset.group.tags.iter();
     tags.map(|(key, value)| json!({"key": key, "value": value}))
         .collect()
@@ -207,7 +211,12 @@ pub(super) fn spot_use(group: &ExistingGroup) -> SpotUse {
     }
     // The ratio is the percentage of Spot instances, written as `50` or `50%`. It is empty if
     // unset.
-    match group.written.get(SPOT_RATIO).str().trim_end_matches('%') {
+    match group
+        .keys_in_file
+        .get(SPOT_RATIO)
+        .str()
+        .trim_end_matches('%')
+    {
         "" | "0" => SpotUse::AllOnDemand,
         "100" => SpotUse::AllSpot,
         _ => SpotUse::MixedOrUnknown,

@@ -8,7 +8,9 @@ use serde_json::{Value, json};
 use super::Promise::Setting;
 use super::existing_group::{ExistingGroup, Obstacle, ValueOrObstacle};
 use super::input::Input;
-use super::key::{Circumstances, ReadBy, ValueType, WrittenBy, field, known, standard, user_data};
+use super::key::{
+    Circumstances, ReadBy, ValueType, WrittenBy, constant_key, field, known, user_data,
+};
 use super::updates::Aspect::*;
 use super::values::*;
 use super::{KeySection, Tool};
@@ -17,8 +19,8 @@ use crate::eks::Target::Karpenter;
 use crate::preset::{Key, Preset};
 
 pub const TOOL: Tool = Tool {
-    group: &[CLASS],
-    surrounding: &[OBJECT, POOL, POOL_TEMPLATE],
+    group_sections: &[CLASS],
+    surrounding_sections: &[OBJECT, POOL, POOL_TEMPLATE],
     inputs: INPUTS,
     nests_in_blocks: false,
 };
@@ -47,36 +49,36 @@ const OBJECT: KeySection = KeySection::at("", &[field("metadata.name", Key::Grou
 
 #[rustfmt::skip]
 pub const CLASS: KeySection = KeySection::at("spec", &[
-    known(AMI_FAMILY, Unlisted).read(ReadBy::Code),
-    known(AMI_TERMS, Unlisted).read(ReadBy::Partly),
-    field("amiSelectorTerms.id", Key::AmiId, Unlisted).only_in_whole_exports(SELECTS_AMIS),
-    known(AMI_ALIAS, Unlisted)
+    known(AMI_FAMILY, Unclassified).with_reader(ReadBy::ToolReader),
+    known(AMI_TERMS, Unclassified).with_reader(ReadBy::ToolReaderInPart),
+    field("amiSelectorTerms.id", Key::AmiId, Unclassified).only_in_whole_exports(SELECTS_AMIS),
+    known(AMI_ALIAS, Unclassified)
         .shaped_by(&[Key::AmiRelease, Key::Release, Key::Variant, Key::Architecture, Key::Os]),
-    known("amiSelectorTerms.ssmParameter", Unlisted)
+    known("amiSelectorTerms.ssmParameter", Unclassified)
         .shaped_by(&[Key::AmiRelease, Key::Release, Key::Variant, Key::Architecture, Key::Kubernetes, Key::Os]),
 
     // Without these fields an export follows Karpenter's conventions, which use the cluster's name.
-    field(ROLE, Key::Role, Role).value(role_name).written(WrittenBy::Code),
-    field(SUBNET_TERMS, Key::Subnets, Subnets).value(subnet_terms).written(WrittenBy::Code).read(ReadBy::Leftover),
-    field(SECURITY_GROUP_TERMS, Key::SecurityGroups, Unlisted).shaped_by(&[Key::ClusterSecurityGroup])
-        .in_user_files(security_group_terms).read(ReadBy::Leftover),
-    field("associatePublicIPAddress", Key::PrivateNetworking, Unlisted).value(private_networking)
-        .typed(ValueType::Opposite).read(ReadBy::AtImport),
+    field(ROLE, Key::Role, Role).value(role_name).with_writer(WrittenBy::ToolExporter),
+    field(SUBNET_TERMS, Key::Subnets, Subnets).value(subnet_terms).with_writer(WrittenBy::ToolExporter).with_reader(ReadBy::LeftUnread),
+    field(SECURITY_GROUP_TERMS, Key::SecurityGroups, Unclassified).shaped_by(&[Key::ClusterSecurityGroup])
+        .in_user_files(security_group_terms).with_reader(ReadBy::LeftUnread),
+    field("associatePublicIPAddress", Key::PrivateNetworking, Unclassified).value(private_networking)
+        .with_value_type(ValueType::InvertedSwitch).with_reader(ReadBy::ImportOnly),
 
-    known("blockDeviceMappings", Machine).starts_as(initial_disks).folds_to(ENCRYPTED_DISK).overrides_defaults(&[Key::DiskSize]),
-    field("blockDeviceMappings.*.ebs.volumeSize", Key::DiskSize, Machine).value(disk_size).typed(ValueType::Gibibytes)
-        .default(default_disk_size).read(ReadBy::Leftover),
-    standard("blockDeviceMappings.*.ebs.volumeType", Machine, GP3),
-    standard("blockDeviceMappings.*.ebs.encrypted", Machine, ON).needed_by(Key::DiskKms),
-    field("blockDeviceMappings.*.ebs.kmsKeyID", Key::DiskKms, Machine).value(kms_key).read(ReadBy::AtImport),
-    known("blockDeviceMappings.*.ebs.deleteOnTermination", Machine).implied(ON),
-    standard("blockDeviceMappings.*.rootVolume", Machine, ON),
+    known("blockDeviceMappings", OtherLaunchSetting).with_skeleton(initial_disks).folded_in_preview_as(ENCRYPTED_DISK).overrides_defaults(&[Key::DiskSize]),
+    field("blockDeviceMappings.*.ebs.volumeSize", Key::DiskSize, OtherLaunchSetting).value(disk_size).with_value_type(ValueType::Gibibytes)
+        .default(default_disk_size).with_reader(ReadBy::LeftUnread),
+    constant_key("blockDeviceMappings.*.ebs.volumeType", OtherLaunchSetting, GP3),
+    constant_key("blockDeviceMappings.*.ebs.encrypted", OtherLaunchSetting, ON).needed_by(Key::DiskKms),
+    field("blockDeviceMappings.*.ebs.kmsKeyID", Key::DiskKms, OtherLaunchSetting).value(kms_key).with_reader(ReadBy::ImportOnly),
+    known("blockDeviceMappings.*.ebs.deleteOnTermination", OtherLaunchSetting).with_implied_value(ON),
+    constant_key("blockDeviceMappings.*.rootVolume", OtherLaunchSetting, ON),
 
-    known("metadataOptions", Machine).folds_to(REQUIRES_TOKEN),
-    standard("metadataOptions.httpEndpoint", Machine, ENABLED),
-    standard(HTTP_TOKENS, Machine, REQUIRED),
-    field("metadataOptions.httpPutResponseHopLimit", Key::ImdsHopLimit, Machine).value(hop_limit)
-        .default(|_| json!(1)).read(ReadBy::AtImport),
+    known("metadataOptions", OtherLaunchSetting).folded_in_preview_as(REQUIRES_TOKEN),
+    constant_key("metadataOptions.httpEndpoint", OtherLaunchSetting, ENABLED),
+    constant_key(HTTP_TOKENS, OtherLaunchSetting, REQUIRED),
+    field("metadataOptions.httpPutResponseHopLimit", Key::ImdsHopLimit, OtherLaunchSetting).value(hop_limit)
+        .default(|_| json!(1)).with_reader(ReadBy::ImportOnly),
     field("tags", Key::Tags, Tags).value(tags),
 
     field(INSTANCE_STORE_POLICY, Key::LocalStorage, UserData),
@@ -84,34 +86,34 @@ pub const CLASS: KeySection = KeySection::at("spec", &[
     user_data(CLASS_USER_DATA),
 
     // Only an AWSNodeTemplate, the predecessor of the EC2NodeClass, has this key.
-    known(LAUNCH_TEMPLATE, Unlisted).names_a_template(),
+    known(LAUNCH_TEMPLATE, Unclassified).names_a_template(),
 ]);
 
 #[rustfmt::skip]
 pub const POOL: KeySection = KeySection::at("spec", &[
-    known("template", Unlisted).read(ReadBy::Code),
-    field(POOL_LABELS, Key::Labels, Unlisted).read(ReadBy::Code),
-    known("template.metadata.annotations", Unlisted).read(ReadBy::Partly),
+    known("template", Unclassified).with_reader(ReadBy::ToolReader),
+    field(POOL_LABELS, Key::Labels, Unclassified).with_reader(ReadBy::ToolReader),
+    known("template.metadata.annotations", Unclassified).with_reader(ReadBy::ToolReaderInPart),
     known("limits", Size),
-    known("disruption", Paperwork),
-    known("weight", Paperwork),
+    known("disruption", NoNodeImpact),
+    known("weight", NoNodeImpact),
 ]);
 
 #[rustfmt::skip]
 pub const POOL_TEMPLATE: KeySection = KeySection::at("spec.template.spec", &[
-    known("nodeClassRef", Unlisted).folds_to("EC2NodeClass reference").read(ReadBy::Code),
-    known(REQUIREMENTS, InstanceTypes).read(ReadBy::Code),
-    field("taints", Key::Taints, Taints).read(ReadBy::Code),
-    known("startupTaints", Unlisted),
-    known("expireAfter", Unlisted),
-    known("terminationGracePeriod", Unlisted),
+    known("nodeClassRef", Unclassified).folded_in_preview_as("EC2NodeClass reference").with_reader(ReadBy::ToolReader),
+    known(REQUIREMENTS, InstanceTypes).with_reader(ReadBy::ToolReader),
+    field("taints", Key::Taints, Taints).with_reader(ReadBy::ToolReader),
+    known("startupTaints", Unclassified),
+    known("expireAfter", Unclassified),
+    known("terminationGracePeriod", Unclassified),
 ]);
 
 /// <https://github.com/aws/karpenter-provider-aws/tree/v1.14.1/pkg/providers/amifamily/bootstrap>
 const INPUTS: &[Input] = &[
-    Input::always_read(Karpenter, CLASS_USER_DATA, Setting),
-    Input::always_read(Karpenter, CLASS_KUBELET, Setting),
-    Input::always_read(Karpenter, INSTANCE_STORE_POLICY, Setting),
+    Input::always_honoured(Karpenter, CLASS_USER_DATA, Setting),
+    Input::always_honoured(Karpenter, CLASS_KUBELET, Setting),
+    Input::always_honoured(Karpenter, INSTANCE_STORE_POLICY, Setting),
 ];
 
 /// Karpenter rebuilds Bottlerocket's `settings.kubernetes`, and these of its keys are lost.
@@ -160,5 +162,5 @@ fn default_disk_size(group: &Circumstances) -> Value {
     if group.has_custom_family {
         return Value::Null;
     }
-    stock_disk_size(group)
+    eks_default_disk_size(group)
 }

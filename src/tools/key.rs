@@ -29,25 +29,25 @@ pub struct ToolKey {
     pub value_type: ValueType,
     /// The aspect says what a change of the key is about. It is `None` if the effects compare what
     /// the key means, and not how it is spelt.
-    pub aspect: Option<Aspect>,
+    pub change_kind: Option<Aspect>,
     /// The tool has had the key since this major and minor version. The version is given only if it
     /// matters to an export.
     pub since: Option<MajorMinor>,
-    pub writing: WrittenBy,
-    pub reading: ReadBy,
+    pub written_by: WrittenBy,
+    pub read_by: ReadBy,
     pub preview: PreviewStyle,
     /// This field does not work without the key, so `--into` writes the two together.
     pub needed_by: Option<Key>,
     /// Once the key is set, the tool's defaults for these fields no longer hold.
     pub overrides_defaults: &'static [Key],
-    pub template: TemplateRelation,
+    pub template_relation: TemplateRelation,
     /// A module drops the input when the group has any other kind of launch template.
-    pub only_with: Option<LaunchTemplate>,
+    pub only_with_template: Option<LaunchTemplate>,
     /// Every export results in this value for the key, so an import need not keep the value.
-    pub standard: Option<Standard>,
+    pub value_in_every_export: Option<Standard>,
     value: Option<ValueSource>,
     /// A table or a list starts out with this value, before the rows of its inner keys fill it.
-    empty_table: Option<ValueOf>,
+    skeleton: Option<ValueOf>,
     default: Option<fn(&Circumstances) -> Value>,
     /// The key is written only for the presets that meet this condition.
     applies: Condition,
@@ -58,7 +58,7 @@ pub struct ToolKey {
 #[derive(Clone, Copy)]
 enum ValueSource {
     Preset(ValueOf),
-    Standard(Standard),
+    Constant(Standard),
 }
 
 /// Says what `--into` writes for a row.
@@ -66,7 +66,7 @@ enum ValueSource {
 enum InUserFiles {
     AsInAnExport,
     /// The value depends on what else the group has in the file.
-    Depends(fn(&ExistingGroup) -> ValueOrObstacle),
+    DependsOnGroup(fn(&ExistingGroup) -> ValueOrObstacle),
     /// `--into` never writes the key, for this reason.
     Never(Obstacle),
 }
@@ -86,7 +86,7 @@ pub enum ValueType {
     /// The value is the only item of a list.
     ListOfOne,
     /// The value is a switch that is on where the preset's switch is off.
-    Opposite,
+    InvertedSwitch,
     /// The value is a switch that an export leaves out while it is off.
     OptionalSwitch,
     /// The value is a Kubernetes quantity, such as `20Gi`.
@@ -99,27 +99,27 @@ pub enum ValueType {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum WrittenBy {
     /// The row writes the key, if it has a value.
-    Row,
+    KeyTable,
     /// The row writes the key as a Terraform expression, which can look a missing value up.
-    Expression,
+    KeyTableAsExpression,
     /// The tool's exporter decides whether to write the key. Only `--into` uses the row's value.
-    Code,
+    ToolExporter,
 }
 
 /// Tells which code reads the key from the user's file.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ReadBy {
     /// The row gives the key's value to the group's field.
-    Row,
+    KeyTable,
     /// The tool's reader handles the key in code, and the key counts as read.
-    Code,
+    ToolReader,
     /// The reader looks at the key, but a preset can hold only some of its possible values.
-    Partly,
+    ToolReaderInPart,
     /// The checks have no use for the key, so only an import gives its value to the field.
-    AtImport,
+    ImportOnly,
     /// The key does not count as read, so an import leaves it to the operator unless the preset
     /// turns out to hold its value.
-    Leftover,
+    LeftUnread,
 }
 
 /// Says how the preview shows the key.
@@ -140,9 +140,9 @@ pub enum PreviewStyle {
 pub enum TemplateRelation {
     Unrelated,
     /// The key names such a template.
-    NamesOne,
+    NamesExistingTemplate,
     /// The tool refuses the key in a group that names such a template.
-    RefusedBesideOne,
+    RefusedWithExistingTemplate,
 }
 
 /// The facts about a group that a tool's defaults depend on.
@@ -168,18 +168,18 @@ pub const fn known(path: &'static str, aspect: Aspect) -> ToolKey {
         field: None,
         shaped_by: &[],
         value_type: ValueType::Plain,
-        aspect: Some(aspect),
+        change_kind: Some(aspect),
         since: None,
-        writing: WrittenBy::Row,
-        reading: ReadBy::Leftover,
+        written_by: WrittenBy::KeyTable,
+        read_by: ReadBy::LeftUnread,
         preview: PreviewStyle::Lines,
         needed_by: None,
         overrides_defaults: &[],
-        template: TemplateRelation::Unrelated,
-        only_with: None,
-        standard: None,
+        template_relation: TemplateRelation::Unrelated,
+        only_with_template: None,
+        value_in_every_export: None,
         value: None,
-        empty_table: None,
+        skeleton: None,
         default: None,
         applies: |_| true,
         in_user_files: InUserFiles::AsInAnExport,
@@ -191,22 +191,22 @@ pub const fn known(path: &'static str, aspect: Aspect) -> ToolKey {
 pub const fn field(path: &'static str, field: Key, aspect: Aspect) -> ToolKey {
     ToolKey {
         field: Some(field),
-        reading: ReadBy::Row,
+        read_by: ReadBy::KeyTable,
         ..known(path, aspect)
     }
 }
 
 /// Describes a tool's key that has no preset field of its own, but that an export writes with the
 /// result of `value`, such as eksctl's `apiVersion`.
-pub const fn fixed(path: &'static str, aspect: Aspect, value: ValueOf) -> ToolKey {
+pub const fn computed_key(path: &'static str, aspect: Aspect, value: ValueOf) -> ToolKey {
     known(path, aspect).value(value)
 }
 
 /// Describes a tool's key that has the same value in every export, such as the volume type `gp3`.
-pub const fn standard(path: &'static str, aspect: Aspect, value: Standard) -> ToolKey {
+pub const fn constant_key(path: &'static str, aspect: Aspect, value: Standard) -> ToolKey {
     ToolKey {
-        value: Some(ValueSource::Standard(value)),
-        ..known(path, aspect).implied(value)
+        value: Some(ValueSource::Constant(value)),
+        ..known(path, aspect).with_implied_value(value)
     }
 }
 
@@ -215,7 +215,7 @@ pub const fn standard(path: &'static str, aspect: Aspect, value: Standard) -> To
 pub const fn user_data(path: &'static str) -> ToolKey {
     ToolKey {
         preview: PreviewStyle::UserData,
-        reading: ReadBy::Code,
+        read_by: ReadBy::ToolReader,
         ..known(path, Aspect::UserData).compared_by_meaning()
     }
 }
@@ -240,13 +240,13 @@ impl ToolKey {
 
     /// Sets the skeleton that this table or list starts from, such as a disk with only its device
     /// name. The keys nested in it are filled in afterwards.
-    pub const fn starts_as(mut self, empty_table: ValueOf) -> Self {
-        self.empty_table = Some(empty_table);
+    pub const fn with_skeleton(mut self, empty_table: ValueOf) -> Self {
+        self.skeleton = Some(empty_table);
         self
     }
 
     /// Sets how the tool's value differs in form from the preset's, such as `20Gi` for `20`.
-    pub const fn typed(mut self, value_type: ValueType) -> Self {
+    pub const fn with_value_type(mut self, value_type: ValueType) -> Self {
         self.value_type = value_type;
         self
     }
@@ -266,7 +266,7 @@ impl ToolKey {
 
     /// Writes the key only for presets for which `applies` is true. Reading the key is not
     /// affected.
-    pub const fn when(mut self, applies: Condition) -> Self {
+    pub const fn written_when(mut self, applies: Condition) -> Self {
         self.applies = applies;
         self
     }
@@ -274,7 +274,7 @@ impl ToolKey {
     /// Sets the function that computes the value to write into the user's existing file (`--into`),
     /// for a key that depends on the group's other keys.
     pub const fn in_user_files(mut self, value: fn(&ExistingGroup) -> ValueOrObstacle) -> Self {
-        self.in_user_files = InUserFiles::Depends(value);
+        self.in_user_files = InUserFiles::DependsOnGroup(value);
         self
     }
 
@@ -286,14 +286,14 @@ impl ToolKey {
     }
 
     /// Sets which code writes the key when a complete file is exported.
-    pub const fn written(mut self, writing: WrittenBy) -> Self {
-        self.writing = writing;
+    pub const fn with_writer(mut self, writing: WrittenBy) -> Self {
+        self.written_by = writing;
         self
     }
 
     /// Sets which code reads the key when the user's file is checked or imported.
-    pub const fn read(mut self, reading: ReadBy) -> Self {
-        self.reading = reading;
+    pub const fn with_reader(mut self, reading: ReadBy) -> Self {
+        self.read_by = reading;
         self
     }
 
@@ -321,34 +321,34 @@ impl ToolKey {
     /// instance type are then set in that template, which the file does not show, so the tool's
     /// defaults for them cannot be assumed.
     pub const fn names_a_template(mut self) -> Self {
-        self.template = TemplateRelation::NamesOne;
+        self.template_relation = TemplateRelation::NamesExistingTemplate;
         self.overrides_defaults(&[Key::DiskSize, Key::ImdsHopLimit, Key::InstanceTypes])
     }
 
     /// Marks a key that the tool refuses in a group that names an existing launch template.
     pub const fn refused_beside_a_template(mut self) -> Self {
-        self.template = TemplateRelation::RefusedBesideOne;
+        self.template_relation = TemplateRelation::RefusedWithExistingTemplate;
         self
     }
 
     /// Marks an input of a Terraform module that is ignored unless the group has the given kind of
     /// launch `template`, such as one that the module makes.
-    pub const fn only_with(mut self, template: LaunchTemplate) -> Self {
-        self.only_with = Some(template);
+    pub const fn only_with_template(mut self, template: LaunchTemplate) -> Self {
+        self.only_with_template = Some(template);
         self
     }
 
     /// Sets the value that the key effectively has in every export, even if it is not written. When
     /// a user's file is imported as a preset, a key with this value can be dropped without changing
     /// the nodes.
-    pub const fn implied(mut self, standard: Standard) -> Self {
-        self.standard = Some(standard);
+    pub const fn with_implied_value(mut self, standard: Standard) -> Self {
+        self.value_in_every_export = Some(standard);
         self
     }
 
     /// Makes the wizard's preview collapse the key to the caption `phrase`, unless the operator set
     /// a part of it.
-    pub const fn folds_to(mut self, phrase: &'static str) -> Self {
+    pub const fn folded_in_preview_as(mut self, phrase: &'static str) -> Self {
         self.preview = PreviewStyle::FoldedUnlessSet(phrase);
         self
     }
@@ -356,7 +356,7 @@ impl ToolKey {
     /// Excludes the key from the key-by-key comparison that finds a change's effect on nodes. Use
     /// it for a key, such as `ami_type`, whose meaning is compared separately.
     pub const fn compared_by_meaning(mut self) -> Self {
-        self.aspect = None;
+        self.change_kind = None;
         self
     }
 }
@@ -406,7 +406,7 @@ impl ToolKey {
     pub fn can_go_into_user_files(&self) -> bool {
         match self.in_user_files {
             InUserFiles::AsInAnExport => self.has_a_value(),
-            InUserFiles::Depends(_) => true,
+            InUserFiles::DependsOnGroup(_) => true,
             InUserFiles::Never(_) => false,
         }
     }
@@ -419,8 +419,8 @@ impl ToolKey {
 
         let value = match self.value? {
             ValueSource::Preset(value_of) => value_of(preset),
-            ValueSource::Standard(Standard::On) => true.into(),
-            ValueSource::Standard(Standard::Text(text)) => text.into(),
+            ValueSource::Constant(Standard::On) => true.into(),
+            ValueSource::Constant(Standard::Text(text)) => text.into(),
         };
         self.in_tool_spelling(value)
     }
@@ -431,7 +431,7 @@ impl ToolKey {
     pub fn value_for_a_user_file(&self, group: &ExistingGroup) -> Result<Option<Value>, Obstacle> {
         match self.in_user_files {
             InUserFiles::AsInAnExport => Ok(self.value_for(group.preset)),
-            InUserFiles::Depends(value_of) => Ok(self.in_tool_spelling(value_of(group)?)),
+            InUserFiles::DependsOnGroup(value_of) => Ok(self.in_tool_spelling(value_of(group)?)),
             InUserFiles::Never(reason) if self.applies_to(group.preset) => Err(reason),
             InUserFiles::Never(_) => Ok(None),
         }
@@ -439,11 +439,11 @@ impl ToolKey {
 
     /// Returns the skeleton that this table or list starts from, before its nested keys are filled
     /// in. Returns `None` if it has no skeleton, or does not apply to the preset.
-    pub fn empty_table_for(&self, preset: &Preset) -> Option<Value> {
+    pub fn skeleton_for(&self, preset: &Preset) -> Option<Value> {
         if !self.applies_to(preset) {
             return None;
         }
-        let make_table = self.empty_table?;
+        let make_table = self.skeleton?;
         Some(make_table(preset))
     }
 
@@ -478,7 +478,7 @@ impl ToolKey {
         Some(match self.value_type {
             ValueType::Plain | ValueType::OptionalSwitch => value,
             ValueType::ListOfOne => Value::Array(vec![value]),
-            ValueType::Opposite => Value::Bool(value == false),
+            ValueType::InvertedSwitch => Value::Bool(value == false),
             ValueType::Gibibytes => format!("{value}Gi").into(),
             ValueType::QuotedNumber => value.to_string().into(),
         })

@@ -18,10 +18,10 @@ impl LaunchTemplate {
     /// Returns whether the Terraform module `tool` ignores its `input` when the group has this kind
     /// of launch template. For example, terraform-aws-eks ignores `disk_size` when it makes the
     /// template.
-    pub fn drops(self, tool: Target, input: &str) -> bool {
+    pub fn makes_module_ignore(self, tool: Target, input: &str) -> bool {
         let keys = Tool::of(tool).group_keys().filter(|key| key.path == input);
-        // A key without `only_with` works with every kind of launch template.
-        let mut needed_templates = keys.filter_map(|key| key.only_with);
+        // A key without `only_with_template` works with every kind of launch template.
+        let mut needed_templates = keys.filter_map(|key| key.only_with_template);
         needed_templates.any(|needed| needed != self)
     }
 }

@@ -21,15 +21,15 @@ pub struct ModuleVersion {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Interface {
     /// The top-level module of terraform-aws-eks takes these arguments.
-    Cluster,
+    TopLevelModule,
     /// A group in `eks_managed_node_groups` takes these keys.
-    ManagedEntry,
+    ManagedGroupEntry,
     /// A group in `self_managed_node_groups` takes these keys.
-    SelfManagedEntry,
+    SelfManagedGroupEntry,
     /// The submodule `eks-managed-node-group` takes these arguments.
-    ManagedCall,
+    ManagedSubmodule,
     /// The submodule `self-managed-node-group` takes these arguments.
-    SelfManagedCall,
+    SelfManagedSubmodule,
     /// terraform-aws-eks has a user data template for each of these AMI types.
     TemplateAmiTypes,
     /// cloudposse's module takes these arguments.
@@ -47,7 +47,7 @@ pub enum Availability {
     /// The name was removed in this release.
     RemovedIn(ModuleVersion),
     /// No release that the table covers has the name.
-    Unlisted,
+    InNoKnownRelease,
 }
 
 /// A lifetime is an unbroken range of releases in which some interfaces have a name.
@@ -234,11 +234,11 @@ impl Interface {
     /// AMI types.
     fn id(self) -> &'static str {
         match self {
-            Self::Cluster => "cluster",
-            Self::ManagedEntry => "managed-entry",
-            Self::SelfManagedEntry => "self-managed-entry",
-            Self::ManagedCall => "managed-call",
-            Self::SelfManagedCall => "self-managed-call",
+            Self::TopLevelModule => "cluster",
+            Self::ManagedGroupEntry => "managed-entry",
+            Self::SelfManagedGroupEntry => "self-managed-entry",
+            Self::ManagedSubmodule => "managed-call",
+            Self::SelfManagedSubmodule => "self-managed-call",
             Self::TemplateAmiTypes => "template",
             Self::CloudposseCall => "cloudposse",
             Self::CloudposseAmiTypes => "cloudposse-ami",
@@ -250,13 +250,13 @@ impl Interface {
     pub fn oldest_major(self) -> u32 {
         match self {
             Self::CloudposseCall | Self::CloudposseAmiTypes => 2,
-            Self::Cluster => 17,
+            Self::TopLevelModule => 17,
             _ => 18,
         }
     }
 
     /// Returns the module's newest release that `module_inputs.tsv` covers.
-    pub fn newest(self) -> ModuleVersion {
+    pub fn newest_known_release(self) -> ModuleVersion {
         match self {
             Self::CloudposseCall | Self::CloudposseAmiTypes => ModuleVersion::new(3, 4, 0),
             _ => ModuleVersion::new(21, 19, 0),
@@ -266,7 +266,7 @@ impl Interface {
     /// Returns whether this `version` of the Terraform module accepts the input or AMI type `name`.
     /// If it does not, the result names the release that adds it or removed it.
     pub fn availability(self, name: &str, version: ModuleVersion) -> Availability {
-        let lifetimes = self.lifetimes_of(name);
+        let lifetimes = self.releases_accepting(name);
         if lifetimes.iter().any(|lifetime| lifetime.includes(version)) {
             return Availability::Present;
         }
@@ -286,12 +286,12 @@ impl Interface {
             .max();
         match last_removal {
             Some(removed) => Availability::RemovedIn(removed),
-            None => Availability::Unlisted,
+            None => Availability::InNoKnownRelease,
         }
     }
 
     /// Returns each range of releases in which the module accepts the input or AMI type `name`.
-    fn lifetimes_of(self, name: &str) -> Vec<&'static Lifetime> {
+    fn releases_accepting(self, name: &str) -> Vec<&'static Lifetime> {
         // The table is sorted by name.
         let first = LIFETIMES.partition_point(|lifetime| lifetime.name < name);
         LIFETIMES[first..]
@@ -302,7 +302,7 @@ impl Interface {
     }
 
     /// Returns whether this `version` of the Terraform module accepts the input or AMI type `name`.
-    pub fn has(self, name: &str, version: ModuleVersion) -> bool {
+    pub fn accepts(self, name: &str, version: ModuleVersion) -> bool {
         self.availability(name, version) == Availability::Present
     }
 
@@ -310,10 +310,10 @@ impl Interface {
     /// rejects.
     pub fn rejects_ami_type(self, image: &Image) -> bool {
         // An AMI that nobody publishes is not the module's fault, and gets an error of its own.
-        image.exists()
+        image.is_published()
             && image
                 .ami_type()
-                .is_some_and(|name| !self.has(&name, self.newest()))
+                .is_some_and(|name| !self.accepts(&name, self.newest_known_release()))
     }
 
     /// Returns every input or AMI type that this `version` of the Terraform module accepts.
@@ -330,13 +330,13 @@ impl Interface {
     /// `cluster_version` gives `kubernetes_version` for version 21. Returns `None` if no such name
     /// is known.
     pub fn name_in_version(self, name: &str, version: ModuleVersion) -> Option<&'static str> {
-        if let Some(listed_name) = other_names_of(name).find(|other| self.has(other, version)) {
+        if let Some(listed_name) = other_names_of(name).find(|other| self.accepts(other, version)) {
             return Some(listed_name);
         }
 
         // Version 21 removed `cluster_` from many inputs of the top-level module (`Cluster`), so
         // there two names match if they are the same without it.
-        if self != Self::Cluster {
+        if self != Self::TopLevelModule {
             return None;
         }
         let short_name = name.replace("cluster_", "");
@@ -373,7 +373,7 @@ mod tests {
     #[test]
     fn an_inputs_availability_and_name_depend_on_the_module_version() {
         let availability_in =
-            |version| Interface::ManagedEntry.availability("cloudinit_pre_nodeadm", version);
+            |version| Interface::ManagedGroupEntry.availability("cloudinit_pre_nodeadm", version);
         let added = ModuleVersion::new(20, 8, 4);
         assert_eq!(
             availability_in(ModuleVersion::new(20, 8, 3)),
@@ -381,8 +381,9 @@ mod tests {
         );
         assert_eq!(availability_in(added), Availability::Present);
 
-        let renamed =
-            |name, major| Interface::Cluster.name_in_version(name, ModuleVersion::last_of(major));
+        let renamed = |name, major| {
+            Interface::TopLevelModule.name_in_version(name, ModuleVersion::last_of(major))
+        };
         assert_eq!(renamed("cluster_name", 21), Some("name"));
         assert_eq!(renamed("kubernetes_version", 20), Some("cluster_version"));
     }

@@ -170,15 +170,16 @@ impl ListedDisk<'_> {
 /// Returns whether the path `names` matches `pattern`. The items of a list have no name, so a `*`
 /// in the pattern matches one name or none: `volumes.*.size` matches both `volumes.data.size` and
 /// `volumes.size`.
-pub(super) fn fits(pattern: &[&str], names: &[&str]) -> bool {
+pub(super) fn path_matches_pattern(pattern: &[&str], names: &[&str]) -> bool {
     match (pattern, names) {
         ([], []) => true,
         ([ANY, later_pattern @ ..], [_, later_names @ ..]) => {
             // The `*` either takes the first name, or leaves it to the rest of the pattern.
-            fits(later_pattern, later_names) || fits(later_pattern, names)
+            path_matches_pattern(later_pattern, later_names)
+                || path_matches_pattern(later_pattern, names)
         }
         ([wanted, later_pattern @ ..], [name, later_names @ ..]) => {
-            wanted == name && fits(later_pattern, later_names)
+            wanted == name && path_matches_pattern(later_pattern, later_names)
         }
         _ => false,
     }
@@ -192,7 +193,7 @@ mod tests {
     use crate::tools::key::known;
     use crate::tools::updates::Aspect;
 
-    const SIZE: ToolKey = known("disks.*.ebs.size", Aspect::Machine);
+    const SIZE: ToolKey = known("disks.*.ebs.size", Aspect::OtherLaunchSetting);
 
     /// Returns `disks` with a size of 50 on the data disk, or `None` if there is no such disk.
     fn with_size(disks: Value, os: Os) -> Option<Value> {

@@ -7,7 +7,7 @@ use crate::preset::Preset;
 
 /// Returns the names of the policies that every node needs, followed by the preset's policies. The
 /// preset may give a policy by its name or by its ARN.
-pub fn all(preset: &Preset) -> Vec<String> {
+pub fn required_and_added(preset: &Preset) -> Vec<String> {
     let needed = needed_by_every_node(preset).into_iter().map(str::to_owned);
     needed.chain(added(preset)).collect()
 }

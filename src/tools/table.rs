@@ -11,9 +11,9 @@ use crate::syntax::json::Table;
 pub struct Tool {
     /// These keys are in the one mapping or block that holds the group's user data, which `--into`
     /// edits.
-    pub group: &'static [KeySection],
+    pub group_sections: &'static [KeySection],
     /// These keys stand in the rest of the tool's file.
-    pub surrounding: &'static [KeySection],
+    pub surrounding_sections: &'static [KeySection],
     /// The inputs say what the tool does with the keys that end up in user data.
     pub inputs: &'static [Input],
     /// A table inside the group is a block of HCL, and not an object.
@@ -34,7 +34,7 @@ pub struct KeySection {
     /// This dotted path leads to the keys in a whole export. A `*` matches any one name.
     pub at: &'static str,
     /// `nodesmith explain` says that a field went here. With `None`, it names the field's key.
-    pub destination: Option<&'static str>,
+    pub name_in_explain: Option<&'static str>,
     pub keys: &'static [ToolKey],
 }
 
@@ -42,21 +42,21 @@ impl Tool {
     /// Returns the keys of the mapping or block that holds the group's user data, such as an
     /// EC2NodeClass's `spec`.
     pub fn group_keys(&self) -> impl Iterator<Item = &'static ToolKey> + Clone + use<> {
-        keys_in(self.group)
+        keys_in(self.group_sections)
     }
 
     /// Returns every key of the tool. The keys of the group come first.
     pub fn keys(&self) -> impl Iterator<Item = &'static ToolKey> + Clone + use<> {
-        keys_in(self.group).chain(keys_in(self.surrounding))
+        keys_in(self.group_sections).chain(keys_in(self.surrounding_sections))
     }
 
     /// Returns what kind of change it is to edit the tool's top-level key `name`, such as a size
-    /// change. Returns `Unlisted` for an unknown key, and `None` for one, such as `ami_type`, whose
+    /// change. Returns `InNoKnownRelease` for an unknown key, and `None` for one, such as `ami_type`, whose
     /// meaning is compared separately.
-    pub fn aspect_of(&self, name: &str) -> Option<Aspect> {
+    pub fn change_kind_of(&self, name: &str) -> Option<Aspect> {
         match self.keys().find(|key| key.outermost_name() == name) {
-            Some(key) => key.aspect,
-            None => Some(Aspect::Unlisted),
+            Some(key) => key.change_kind,
+            None => Some(Aspect::Unclassified),
         }
     }
 
@@ -80,16 +80,16 @@ impl Tool {
     /// `["spec", "userData"]`. Returns `None` for an unknown key.
     pub fn key_at(&self, names: &[&str], preset: &Preset) -> Option<&'static ToolKey> {
         // A fragment (an export for pasting) has only the group's keys, at its top level.
-        if preset.export.fragment {
+        if preset.export.is_fragment {
             return self
-                .group
+                .group_sections
                 .iter()
                 .find_map(|section| section.key_at("", names, preset));
         }
 
-        self.surrounding
+        self.surrounding_sections
             .iter()
-            .chain(self.group)
+            .chain(self.group_sections)
             .find_map(|section| section.key_at(section.at, names, preset))
     }
 }
@@ -103,7 +103,7 @@ impl KeySection {
     pub const fn at(at: &'static str, keys: &'static [ToolKey]) -> Self {
         Self {
             at,
-            destination: None,
+            name_in_explain: None,
             keys,
         }
     }
@@ -111,7 +111,7 @@ impl KeySection {
     /// Makes `nodesmith explain` say that every field in this section went to `destination`, such
     /// as `aws_eks_node_group`, in place of naming the field's key.
     pub const fn explained_as(mut self, destination: &'static str) -> Self {
-        self.destination = Some(destination);
+        self.name_in_explain = Some(destination);
         self
     }
 
@@ -129,8 +129,8 @@ impl KeySection {
 
     /// Returns the name that `nodesmith explain` shows as the place where a preset field went, if
     /// it was exported to `key`.
-    pub fn destination_name(&self, key: &ToolKey) -> &'static str {
-        if let Some(destination_of_all_keys) = self.destination {
+    pub fn explained_name_of(&self, key: &ToolKey) -> &'static str {
+        if let Some(destination_of_all_keys) = self.name_in_explain {
             return destination_of_all_keys;
         }
 
@@ -175,7 +175,7 @@ impl KeySection {
                 .split_terminator('.')
                 .chain(key.path.split('.'))
                 .collect();
-            if path::fits(&pattern, names) {
+            if path::path_matches_pattern(&pattern, names) {
                 return Some(key);
             }
         }

@@ -8,13 +8,13 @@
 
 use serde_json::{Value, json};
 
-use super::Handling::{Dropped, Read};
-use super::Promise::{After, Before, ClusterDetail, Setting};
+use super::Handling::{Dropped, Honoured};
+use super::Promise::{ClusterDetail, CommandsAfterJoin, CommandsBeforeBootstrap, Setting};
 use super::existing_group::{ExistingGroup, SpotUse, ValueOrObstacle};
 use super::input::{AFTER_JOIN, Input};
 use super::key::{
-    Circumstances, ReadBy, ValueType, WrittenBy, field, fixed, known, scaffolding, standard,
-    user_data,
+    Circumstances, ReadBy, ValueType, WrittenBy, computed_key, constant_key, field, known,
+    scaffolding, user_data,
 };
 use super::launch_template::LaunchTemplate::{Existing, MadeByEks, MadeByModule};
 use super::modules::ModuleVersion;
@@ -24,12 +24,12 @@ use super::{KeySection, Tool, policies, terraform};
 use crate::eks::AmiMode::{Custom, Managed, SelfManaged};
 use crate::eks::Os::{Al2, Al2023, Bottlerocket, Windows};
 use crate::eks::Target::TerraformAwsEks;
-use crate::finding::{Term, short, static_message};
+use crate::finding::{Term, short_field_name, static_message};
 use crate::preset::{Key, Preset};
 
 pub const TOOL: Tool = Tool {
-    group: &[WRITTEN_BY_CODE, CLUSTER, CAPACITY, MACHINE],
-    surrounding: &[terraform::ROOT],
+    group_sections: &[WRITTEN_BY_CODE, CLUSTER, CAPACITY, MACHINE],
+    surrounding_sections: &[terraform::ROOT],
     inputs: INPUTS,
     nests_in_blocks: false,
 };
@@ -101,18 +101,18 @@ pub const ROOT_MODULE: KeySection = KeySection::at(MODULE, &[
 #[rustfmt::skip]
 pub const CLUSTER: KeySection = KeySection::at(MODULE, &[
     field("name", Key::GroupName, Identity).value(group_name).only_in_whole_exports(NAME_IS_IDENTITY),
-    fixed("use_name_prefix", Identity, off).when(|preset| preset.group.name.len() > LONGEST_NAME_PREFIX),
-    field("cluster_name", Key::ClusterName, Identity).written(WrittenBy::Expression),
-    field("cluster_service_cidr", Key::ServiceCidr, UserData).written(WrittenBy::Expression).compared_by_meaning(),
-    field(CLUSTER_ENDPOINT, Key::Endpoint, UserData).written(WrittenBy::Expression).when(module_bootstraps)
+    computed_key("use_name_prefix", Identity, always_false).written_when(|preset| preset.group.name.len() > LONGEST_NAME_PREFIX),
+    field("cluster_name", Key::ClusterName, Identity).with_writer(WrittenBy::KeyTableAsExpression),
+    field("cluster_service_cidr", Key::ServiceCidr, UserData).with_writer(WrittenBy::KeyTableAsExpression).compared_by_meaning(),
+    field(CLUSTER_ENDPOINT, Key::Endpoint, UserData).with_writer(WrittenBy::KeyTableAsExpression).written_when(module_bootstraps)
         .compared_by_meaning(),
-    field(CLUSTER_AUTH, Key::CertificateAuthority, UserData).written(WrittenBy::Expression).when(module_bootstraps)
+    field(CLUSTER_AUTH, Key::CertificateAuthority, UserData).with_writer(WrittenBy::KeyTableAsExpression).written_when(module_bootstraps)
         .compared_by_meaning(),
-    field("cluster_ip_family", Key::IpFamily, UserData).written(WrittenBy::Expression).compared_by_meaning(),
-    field("kubernetes_version", Key::Kubernetes, Release).written(WrittenBy::Expression).since(21, 0).compared_by_meaning(),
-    field("subnet_ids", Key::Subnets, Subnets).value(subnets).written(WrittenBy::Expression),
-    field("vpc_security_group_ids", Key::SecurityGroups, Machine).shaped_by(&[Key::ClusterSecurityGroup])
-        .written(WrittenBy::Expression).in_user_files(security_groups_in_a_user_file).read(ReadBy::Leftover).only_with(MadeByModule),
+    field("cluster_ip_family", Key::IpFamily, UserData).with_writer(WrittenBy::KeyTableAsExpression).compared_by_meaning(),
+    field("kubernetes_version", Key::Kubernetes, Release).with_writer(WrittenBy::KeyTableAsExpression).since(21, 0).compared_by_meaning(),
+    field("subnet_ids", Key::Subnets, Subnets).value(subnets).with_writer(WrittenBy::KeyTableAsExpression),
+    field("vpc_security_group_ids", Key::SecurityGroups, OtherLaunchSetting).shaped_by(&[Key::ClusterSecurityGroup])
+        .with_writer(WrittenBy::KeyTableAsExpression).in_user_files(security_groups_in_a_user_file).with_reader(ReadBy::LeftUnread).only_with_template(MadeByModule),
 ]);
 
 #[rustfmt::skip]
@@ -120,40 +120,40 @@ pub const CAPACITY: KeySection = KeySection::at(MODULE, &[
     field("min_size", Key::MinSize, Size).value(min_size).default(|_| json!(1)),
     field("desired_size", Key::DesiredSize, Size).value(desired_size).default(|_| json!(1)),
     field("max_size", Key::MaxSize, Size).value(max_size).default(|_| json!(3)),
-    field("instance_types", Key::InstanceTypes, InstanceTypes).value(instance_types).when(is_managed_group)
-        .written(WrittenBy::Expression).default(default_instance_type),
-    field("capacity_type", Key::CapacityType, CapacityType).value(capacity_type).when(is_managed_group),
+    field("instance_types", Key::InstanceTypes, InstanceTypes).value(instance_types).written_when(is_managed_group)
+        .with_writer(WrittenBy::KeyTableAsExpression).default(default_instance_type),
+    field("capacity_type", Key::CapacityType, CapacityType).value(capacity_type).written_when(is_managed_group),
 ]);
 
 #[rustfmt::skip]
 pub const MACHINE: KeySection = KeySection::at(MODULE, &[
     // The security groups would have to move from the template to a new interface, so `--into` adds
     // none.
-    known(NETWORK_INTERFACES, Machine).starts_as(|_| json!([{}])).folds_to("Network interface")
-        .only_with(MadeByModule),
-    field("network_interfaces.associate_public_ip_address", Key::PrivateNetworking, Machine).value(private_networking)
-        .typed(ValueType::Opposite).in_user_files(private_networking_in_a_user_file).read(ReadBy::AtImport),
-    standard("network_interfaces.delete_on_termination", Machine, ON),
+    known(NETWORK_INTERFACES, OtherLaunchSetting).with_skeleton(|_| json!([{}])).folded_in_preview_as("Network interface")
+        .only_with_template(MadeByModule),
+    field("network_interfaces.associate_public_ip_address", Key::PrivateNetworking, OtherLaunchSetting).value(private_networking)
+        .with_value_type(ValueType::InvertedSwitch).in_user_files(private_networking_in_a_user_file).with_reader(ReadBy::ImportOnly),
+    constant_key("network_interfaces.delete_on_termination", OtherLaunchSetting, ON),
 
-    known(DISKS, Machine).starts_as(|preset| json!({"data": {"device_name": preset.os.data_device()}}))
-        .folds_to(ENCRYPTED_DISK).overrides_defaults(&[Key::DiskSize]).only_with(MadeByModule),
-    field("block_device_mappings.*.ebs.volume_size", Key::DiskSize, Machine).value(disk_size)
-        .default(disk_size_of_the_ami).read(ReadBy::Leftover),
-    standard("block_device_mappings.*.ebs.volume_type", Machine, GP3),
-    standard("block_device_mappings.*.ebs.encrypted", Machine, ON).needed_by(Key::DiskKms),
-    field("block_device_mappings.*.ebs.kms_key_id", Key::DiskKms, Machine).value(kms_key).read(ReadBy::AtImport),
-    standard("block_device_mappings.*.ebs.delete_on_termination", Machine, ON),
+    known(DISKS, OtherLaunchSetting).with_skeleton(|preset| json!({"data": {"device_name": preset.os.data_device()}}))
+        .folded_in_preview_as(ENCRYPTED_DISK).overrides_defaults(&[Key::DiskSize]).only_with_template(MadeByModule),
+    field("block_device_mappings.*.ebs.volume_size", Key::DiskSize, OtherLaunchSetting).value(disk_size)
+        .default(disk_size_of_the_ami).with_reader(ReadBy::LeftUnread),
+    constant_key("block_device_mappings.*.ebs.volume_type", OtherLaunchSetting, GP3),
+    constant_key("block_device_mappings.*.ebs.encrypted", OtherLaunchSetting, ON).needed_by(Key::DiskKms),
+    field("block_device_mappings.*.ebs.kms_key_id", Key::DiskKms, OtherLaunchSetting).value(kms_key).with_reader(ReadBy::ImportOnly),
+    constant_key("block_device_mappings.*.ebs.delete_on_termination", OtherLaunchSetting, ON),
 
     // Before version 21 this input replaces the module's whole default, so it has to require the
     // token again.
-    known(METADATA_OPTIONS, Machine).starts_as(|_| json!({})).folds_to(REQUIRES_TOKEN).only_with(MadeByModule),
-    standard("metadata_options.http_endpoint", Machine, ENABLED),
-    standard("metadata_options.http_tokens", Machine, REQUIRED),
-    field("metadata_options.http_put_response_hop_limit", Key::ImdsHopLimit, Machine).value(hop_limit)
-        .default(default_hop_limit).read(ReadBy::AtImport),
+    known(METADATA_OPTIONS, OtherLaunchSetting).with_skeleton(|_| json!({})).folded_in_preview_as(REQUIRES_TOKEN).only_with_template(MadeByModule),
+    constant_key("metadata_options.http_endpoint", OtherLaunchSetting, ENABLED),
+    constant_key("metadata_options.http_tokens", OtherLaunchSetting, REQUIRED),
+    field("metadata_options.http_put_response_hop_limit", Key::ImdsHopLimit, OtherLaunchSetting).value(hop_limit)
+        .default(default_hop_limit).with_reader(ReadBy::ImportOnly),
 
     // The module passes the tags on to the launch template.
-    field("tags", Key::Tags, Machine).value(tags),
+    field("tags", Key::Tags, OtherLaunchSetting).value(tags),
 ]);
 
 /// The exporter writes these inputs in code, or does not write them at all. If two inputs are for
@@ -161,84 +161,84 @@ pub const MACHINE: KeySection = KeySection::at(MODULE, &[
 /// other sections.
 #[rustfmt::skip]
 const WRITTEN_BY_CODE: KeySection = KeySection::at(MODULE, &[
-    known("create", Unlisted).implied(ON),
-    known("source", Paperwork).read(ReadBy::Code),
-    known("version", Paperwork).compared_by_meaning().read(ReadBy::Code),
-    field("cluster_version", Key::Kubernetes, Unlisted),
-    field("instance_type", Key::InstanceTypes, InstanceTypes).value(first_instance_type).when(is_self_managed)
-        .written(WrittenBy::Code).in_user_files(instance_type_in_a_user_file).only_with(MadeByModule),
+    known("create", Unclassified).with_implied_value(ON),
+    known("source", NoNodeImpact).with_reader(ReadBy::ToolReader),
+    known("version", NoNodeImpact).compared_by_meaning().with_reader(ReadBy::ToolReader),
+    field("cluster_version", Key::Kubernetes, Unclassified),
+    field("instance_type", Key::InstanceTypes, InstanceTypes).value(first_instance_type).written_when(is_self_managed)
+        .with_writer(WrittenBy::ToolExporter).in_user_files(instance_type_in_a_user_file).only_with_template(MadeByModule),
     // From version 21 on a policy has to have `launch_template`, even an empty one.
-    known(MIXED_INSTANCES, InstanceTypes).starts_as(|_| json!({"launch_template": {}})),
-    fixed(MIXED_INSTANCES_SWITCH, Unlisted, |_| json!(true)).when(is_self_managed).written(WrittenBy::Code)
+    known(MIXED_INSTANCES, InstanceTypes).with_skeleton(|_| json!({"launch_template": {}})),
+    computed_key(MIXED_INSTANCES_SWITCH, Unclassified, |_| json!(true)).written_when(is_self_managed).with_writer(WrittenBy::ToolExporter)
         .needed_by(Key::CapacityType),
-    field(terraform::ON_DEMAND_PERCENTAGE, Key::CapacityType, InstanceTypes).written(WrittenBy::Code)
-        .in_user_files(on_demand_percentage_in_a_user_file).read(ReadBy::Leftover),
-    fixed("mixed_instances_policy.instances_distribution.spot_allocation_strategy", InstanceTypes, spot_strategy)
-        .when(is_self_managed).written(WrittenBy::Code).needed_by(Key::CapacityType),
+    field(terraform::ON_DEMAND_PERCENTAGE, Key::CapacityType, InstanceTypes).with_writer(WrittenBy::ToolExporter)
+        .in_user_files(on_demand_percentage_in_a_user_file).with_reader(ReadBy::LeftUnread),
+    computed_key("mixed_instances_policy.instances_distribution.spot_allocation_strategy", InstanceTypes, spot_strategy)
+        .written_when(is_self_managed).with_writer(WrittenBy::ToolExporter).needed_by(Key::CapacityType),
     known("mixed_instances_policy.instances_distribution", InstanceTypes).shaped_by(&[Key::CapacityType]),
     known("mixed_instances_policy.launch_template.override", InstanceTypes).shaped_by(&[Key::InstanceTypes, Key::CapacityType]),
-    known(INSTANCE_REFRESH, Paperwork).folds_to("Switch for instance refresh"),
+    known(INSTANCE_REFRESH, NoNodeImpact).folded_in_preview_as("Switch for instance refresh"),
 
     // The module ignores a role while it makes its own, so the key alone does not show the role.
-    field(ROLE_ARN, Key::Role, Role).value(role_arn).when(is_managed_group).written(WrittenBy::Code)
-        .in_user_files(role_in_a_user_file).read(ReadBy::Leftover),
-    fixed(CREATE_ROLE, Role, off).when(is_managed_group).written(WrittenBy::Code).needed_by(Key::Role),
+    field(ROLE_ARN, Key::Role, Role).value(role_arn).written_when(is_managed_group).with_writer(WrittenBy::ToolExporter)
+        .in_user_files(role_in_a_user_file).with_reader(ReadBy::LeftUnread),
+    computed_key(CREATE_ROLE, Role, always_false).written_when(is_managed_group).with_writer(WrittenBy::ToolExporter).needed_by(Key::Role),
     known(PROFILE_ARN, Role).shaped_by(&[Key::Role]),
     known(CREATE_PROFILE, Role),
     known(ROLE_NAME, Role),
     known("iam_role_path", Role),
     known("iam_role_use_name_prefix", Role),
-    field(POLICIES, Key::Policies, Paperwork).in_user_files(policies_in_a_user_file).read(ReadBy::Leftover),
-    scaffolding(POLICY_STATEMENTS, Paperwork, IAM_ROLE).shaped_by(&[Key::IpFamily]),
-    known(ATTACH_CNI_POLICY, Paperwork),
-    known("iam_role_tags", Paperwork),
-    known(CREATE_ACCESS_ENTRY, Paperwork),
+    field(POLICIES, Key::Policies, NoNodeImpact).in_user_files(policies_in_a_user_file).with_reader(ReadBy::LeftUnread),
+    scaffolding(POLICY_STATEMENTS, NoNodeImpact, IAM_ROLE).shaped_by(&[Key::IpFamily]),
+    known(ATTACH_CNI_POLICY, NoNodeImpact),
+    known("iam_role_tags", NoNodeImpact),
+    known(CREATE_ACCESS_ENTRY, NoNodeImpact),
 
-    field(AMI_ID, Key::AmiId, Machine).value(ami_id).written(WrittenBy::Code),
-    field(RELEASE, Key::AmiRelease, Release).value(eks_release).when(eks_picks_the_ami).written(WrittenBy::Code),
+    field(AMI_ID, Key::AmiId, OtherLaunchSetting).value(ami_id).with_writer(WrittenBy::ToolExporter),
+    field(RELEASE, Key::AmiRelease, Release).value(eks_release).written_when(eks_picks_the_ami).with_writer(WrittenBy::ToolExporter),
     known(NEWEST_RELEASE, Release),
-    known(AMI_TYPE_KEY, ImageType).shaped_by(AMI_TYPE_FIELDS).compared_by_meaning().read(ReadBy::Code),
+    known(AMI_TYPE_KEY, ImageType).shaped_by(AMI_TYPE_FIELDS).compared_by_meaning().with_reader(ReadBy::ToolReader),
     // This input only picks the template for the user data, and the user data is compared
     // separately.
-    known(PLATFORM, Paperwork).read(ReadBy::Code),
-    known(BOOTSTRAP_SWITCH, UserData).compared_by_meaning().read(ReadBy::Code),
-    known(TEMPLATE_PATH, Unlisted).read(ReadBy::Code).only_with(MadeByModule),
+    known(PLATFORM, NoNodeImpact).with_reader(ReadBy::ToolReader),
+    known(BOOTSTRAP_SWITCH, UserData).compared_by_meaning().with_reader(ReadBy::ToolReader),
+    known(TEMPLATE_PATH, Unclassified).with_reader(ReadBy::ToolReader).only_with_template(MadeByModule),
 
     field(LABELS, Key::Labels, Labels),
-    field(TAINTS, Key::Taints, Taints).read(ReadBy::Code),
+    field(TAINTS, Key::Taints, Taints).with_reader(ReadBy::ToolReader),
     user_data("cloudinit_pre_nodeadm.content"),
     user_data(PRE_BOOTSTRAP_USER_DATA),
     user_data(BOOTSTRAP_EXTRA_ARGS),
 
-    known(DISK_SIZE, Unlisted).read(ReadBy::Code).only_with(MadeByEks),
-    known(TEMPLATE_ID, Unlisted).names_a_template().only_with(Existing),
+    known(DISK_SIZE, Unclassified).with_reader(ReadBy::ToolReader).only_with_template(MadeByEks),
+    known(TEMPLATE_ID, Unclassified).names_a_template().only_with_template(Existing),
     known(TEMPLATE_NAME, Identity),
     known(REMOTE_ACCESS, Identity),
-    known("tag_specifications", Machine).only_with(MadeByModule),
-    known("key_name", Machine).only_with(MadeByModule),
-    known("enable_monitoring", Machine).only_with(MadeByModule),
-    known("ebs_optimized", Machine).only_with(MadeByModule),
-    known("placement", Machine).only_with(MadeByModule),
-    known("cpu_options", Machine).only_with(MadeByModule),
-    known("capacity_reservation_specification", Unlisted).only_with(MadeByModule),
-    known("credit_specification", Unlisted).only_with(MadeByModule),
-    known("disable_api_termination", Unlisted).only_with(MadeByModule),
-    known("enclave_options", Unlisted).only_with(MadeByModule),
-    known("hibernation_options", Unlisted).only_with(MadeByModule),
-    known("instance_initiated_shutdown_behavior", Unlisted).only_with(MadeByModule),
-    known(MARKET_OPTIONS, Unlisted).only_with(MadeByModule),
-    known("kernel_id", Unlisted).only_with(MadeByModule),
-    known("launch_template_tags", Unlisted).only_with(MadeByModule),
-    known("license_specifications", Unlisted).only_with(MadeByModule),
-    known("maintenance_options", Unlisted).only_with(MadeByModule),
-    known("private_dns_name_options", Unlisted).only_with(MadeByModule),
-    known("ram_disk_id", Unlisted).only_with(MadeByModule),
+    known("tag_specifications", OtherLaunchSetting).only_with_template(MadeByModule),
+    known("key_name", OtherLaunchSetting).only_with_template(MadeByModule),
+    known("enable_monitoring", OtherLaunchSetting).only_with_template(MadeByModule),
+    known("ebs_optimized", OtherLaunchSetting).only_with_template(MadeByModule),
+    known("placement", OtherLaunchSetting).only_with_template(MadeByModule),
+    known("cpu_options", OtherLaunchSetting).only_with_template(MadeByModule),
+    known("capacity_reservation_specification", Unclassified).only_with_template(MadeByModule),
+    known("credit_specification", Unclassified).only_with_template(MadeByModule),
+    known("disable_api_termination", Unclassified).only_with_template(MadeByModule),
+    known("enclave_options", Unclassified).only_with_template(MadeByModule),
+    known("hibernation_options", Unclassified).only_with_template(MadeByModule),
+    known("instance_initiated_shutdown_behavior", Unclassified).only_with_template(MadeByModule),
+    known(MARKET_OPTIONS, Unclassified).only_with_template(MadeByModule),
+    known("kernel_id", Unclassified).only_with_template(MadeByModule),
+    known("launch_template_tags", Unclassified).only_with_template(MadeByModule),
+    known("license_specifications", Unclassified).only_with_template(MadeByModule),
+    known("maintenance_options", Unclassified).only_with_template(MadeByModule),
+    known("private_dns_name_options", Unclassified).only_with_template(MadeByModule),
+    known("ram_disk_id", Unclassified).only_with_template(MadeByModule),
     known("autoscaling_group_tags", Tags),
-    known("depends_on", Paperwork),
-    known("timeouts", Paperwork),
-    known("update_config", Paperwork),
-    known("node_repair_config", Paperwork),
-    known("force_update_version", Paperwork),
+    known("depends_on", NoNodeImpact),
+    known("timeouts", NoNodeImpact),
+    known("update_config", NoNodeImpact),
+    known("node_repair_config", NoNodeImpact),
+    known("force_update_version", NoNodeImpact),
 ]);
 
 /// <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/modules/_user_data/main.tf>
@@ -247,63 +247,65 @@ const INPUTS: &[Input] = &[
     Input {
         tool: TerraformAwsEks,
         name: PRE_BOOTSTRAP_USER_DATA,
-        promise: Before,
+        purpose: CommandsBeforeBootstrap,
         handling: |os, _| match os {
-            Al2 | Windows => Read,
+            Al2 | Windows => Honoured,
             _ => Dropped,
         },
-        instead: static_message!(
+        help_if_not_honoured: static_message!(
             "on AL2023 use a text/x-shellscript part in cloudinit_pre_nodeadm, and on Bottlerocket use a bootstrap container"
         ),
     },
     Input {
         tool: TerraformAwsEks,
         name: POST_BOOTSTRAP_USER_DATA,
-        promise: After,
+        purpose: CommandsAfterJoin,
         handling: |os, mode| match (os, mode) {
-            (Al2 | Windows, Custom | SelfManaged) => Read,
+            (Al2 | Windows, Custom | SelfManaged) => Honoured,
             _ => Dropped,
         },
-        instead: AFTER_JOIN,
+        help_if_not_honoured: AFTER_JOIN,
     },
     Input {
         tool: TerraformAwsEks,
         name: BOOTSTRAP_EXTRA_ARGS,
-        promise: Setting,
+        purpose: Setting,
         handling: |os, mode| match (os, mode) {
-            (Bottlerocket, _) => Read,
+            (Bottlerocket, _) => Honoured,
             (Al2023, _) | (_, Managed) => Dropped,
-            _ => Read,
+            _ => Honoured,
         },
-        instead: static_message!(
+        help_if_not_honoured: static_message!(
             "on AL2023 use a NodeConfig in cloudinit_pre_nodeadm; on any other OS, set ami_id and enable_bootstrap_user_data"
         ),
     },
     Input {
         tool: TerraformAwsEks,
         name: PRE_NODEADM,
-        promise: Before,
-        handling: |os, _| if os == Al2023 { Read } else { Dropped },
-        instead: static_message!("set ami_type to an AL2023 type, or use pre_bootstrap_user_data"),
+        purpose: CommandsBeforeBootstrap,
+        handling: |os, _| if os == Al2023 { Honoured } else { Dropped },
+        help_if_not_honoured: static_message!(
+            "set ami_type to an AL2023 type, or use pre_bootstrap_user_data"
+        ),
     },
     Input {
         tool: TerraformAwsEks,
         name: POST_NODEADM,
-        promise: After,
+        purpose: CommandsAfterJoin,
         handling: |os, mode| match (os, mode) {
-            (Al2023, Custom | SelfManaged) => Read,
+            (Al2023, Custom | SelfManaged) => Honoured,
             _ => Dropped,
         },
-        instead: static_message!([
+        help_if_not_honoured: static_message!([
             "move a NodeConfig to cloudinit_pre_nodeadm; ",
             Term::Import,
             " can convert a script to a ",
-            short(Key::Post),
+            short_field_name(Key::Post),
             " stage"
         ]),
     },
-    Input::always_read(TerraformAwsEks, CLUSTER_ENDPOINT, ClusterDetail),
-    Input::always_read(TerraformAwsEks, CLUSTER_AUTH, ClusterDetail),
+    Input::always_honoured(TerraformAwsEks, CLUSTER_ENDPOINT, ClusterDetail),
+    Input::always_honoured(TerraformAwsEks, CLUSTER_AUTH, ClusterDetail),
 ];
 
 /// Returns whether the module writes the bootstrap call into the user data, because EKS does not.
@@ -315,7 +317,7 @@ fn module_bootstraps(preset: &Preset) -> bool {
 /// of its own for a self-managed group, and leaves a managed group's to EKS.
 fn default_instance_type(group: &Circumstances) -> Value {
     if group.mode.is_managed_group() {
-        return instance_type_of_eks(group);
+        return eks_default_instance_type(group);
     }
     json!("m6i.large")
 }
@@ -357,11 +359,11 @@ fn on_demand_percentage_in_a_user_file(group: &ExistingGroup) -> ValueOrObstacle
 /// Works out whether a self-managed group of terraform-aws-eks uses Spot instances.
 pub(super) fn spot_use(group: &ExistingGroup) -> SpotUse {
     if group.has(MARKET_OPTIONS) {
-        return terraform::spot_use_by_market(group.written.key(MARKET_OPTIONS));
+        return terraform::spot_use_by_market(group.keys_in_file.key(MARKET_OPTIONS));
     }
 
     // The module ignores `mixed_instances_policy` unless `use_mixed_instances_policy` is true.
-    let switch = group.written.key(MIXED_INSTANCES_SWITCH);
+    let switch = group.keys_in_file.key(MIXED_INSTANCES_SWITCH);
     if switch.is_unknown() {
         return SpotUse::MixedOrUnknown;
     }
@@ -386,7 +388,7 @@ fn security_groups_in_a_user_file(group: &ExistingGroup) -> ValueOrObstacle {
 /// Returns the preset's private networking setting, which the caller inverts and writes as
 /// `associate_public_ip_address`. Fails unless the user's group has exactly one network interface.
 fn private_networking_in_a_user_file(group: &ExistingGroup) -> ValueOrObstacle {
-    group.on_the_interface(NETWORK_INTERFACES, private_networking(group.preset))
+    group.require_one_network_interface(NETWORK_INTERFACES, private_networking(group.preset))
 }
 
 /// Returns the `iam_role_arn` to write into a managed group in the user's file. Fails for a
@@ -410,7 +412,7 @@ fn policies_in_a_user_file(group: &ExistingGroup) -> ValueOrObstacle {
     let may_have_existing_role = group.may_turn_off(switch);
     let arns = group.added_policy_arns(may_have_existing_role)?;
 
-    if group.major_version.is_some_and(|major| major < 19) {
+    if group.module_major_version.is_some_and(|major| major < 19) {
         return Ok(json!(arns));
     }
 

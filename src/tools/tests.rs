@@ -12,8 +12,8 @@ fn nested_keys_have_the_same_aspect_as_their_top_level_key() {
         let tool = Tool::of(target);
         for key in tool.group_keys().filter(|key| key.is_nested()) {
             assert_eq!(
-                key.aspect,
-                tool.aspect_of(key.outermost_name()),
+                key.change_kind,
+                tool.change_kind_of(key.outermost_name()),
                 "{target}: {}",
                 key.path
             );
@@ -25,12 +25,15 @@ fn nested_keys_have_the_same_aspect_as_their_top_level_key() {
 /// the launch template (`Machine`), and `ami_type` has no aspect because it is compared separately.
 #[test]
 fn the_aspect_of_a_key_is_looked_up_per_tool() {
-    let aspect = |target, name| Tool::of(target).aspect_of(name);
+    let aspect = |target, name| Tool::of(target).change_kind_of(name);
     assert_eq!(aspect(Target::Eksctl, "tags"), Some(Aspect::Tags));
-    assert_eq!(aspect(Target::Cloudposse, "tags"), Some(Aspect::Machine));
+    assert_eq!(
+        aspect(Target::Cloudposse, "tags"),
+        Some(Aspect::OtherLaunchSetting)
+    );
     assert_eq!(aspect(Target::TerraformAwsEks, "ami_type"), None);
     assert_eq!(
         aspect(Target::Terraform, "no_such_key"),
-        Some(Aspect::Unlisted)
+        Some(Aspect::Unclassified)
     );
 }

@@ -32,40 +32,40 @@ pub enum Aspect {
     /// EKS is asked for another Kubernetes version or AMI release.
     Release,
     /// Something else in the launch template changes, such as its disks or its AMI.
-    Machine,
+    OtherLaunchSetting,
     /// Karpenter may choose from all that it could before, and from more.
-    WiderChoice,
+    WiderKarpenterChoice,
     Labels,
     Taints,
     /// The tags of the group change. They may not reach its instances.
     Tags,
     Size,
     /// Something changes that no node notices, such as a policy, a timeout or an update setting.
-    Paperwork,
+    NoNodeImpact,
     /// The change may end nodes, evict their pods or cut them off. How many it hits depends on what
     /// is running, which no file shows.
     Disruption,
     /// A key changes for which nodesmith has no particular rule.
-    Unlisted,
+    Unclassified,
 }
 
 /// A manager is the tool or service that carries a change out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Manager {
     /// Terraform updates a managed group.
-    Eks,
+    EksApi,
     /// CloudFormation updates a managed group.
-    EksStack,
+    EksViaCloudFormation,
     /// cloudposse's module replaces a managed group when its launch template changes.
     Cloudposse,
     /// An Auto Scaling group leaves its running instances alone.
     AutoScaling,
     /// An Auto Scaling group starts an instance refresh at each change.
-    Refreshing,
+    AutoScalingWithRefresh,
     /// CloudFormation replaces the instances of an Auto Scaling group in batches.
-    RollingStack,
+    CloudFormationRolling,
     /// CloudFormation replaces a whole Auto Scaling group, or a single instance.
-    ReplacingStack,
+    CloudFormationReplacing,
     Eksctl {
         is_managed: bool,
     },
@@ -90,27 +90,29 @@ impl Manager {
             (_, Aspect::Size) => Effect::InPlace,
             // How many nodes such a change ends depends on what is running, which no file shows.
             (_, Aspect::Disruption) => Effect::Unknown,
-            // eksctl cannot update even a setting that no node notices (`Paperwork`).
+            // eksctl cannot update even a setting that no node notices (`NoNodeImpact`).
             (Self::Eksctl { is_managed }, _) => effect_in_eksctl(aspect, is_managed),
-            (_, Aspect::Paperwork) => Effect::InPlace,
+            (_, Aspect::NoNodeImpact) => Effect::InPlace,
             (Self::Karpenter, _) => effect_in_karpenter(aspect),
             (Self::InstanceGroup { is_managed }, _) => effect_in_instance_group(aspect, is_managed),
-            // `Unlisted` is a key that nodesmith has no rule for. The three tools above have an
+            // `InNoKnownRelease` is a key that nodesmith has no rule for. The three tools above have an
             // outcome for any other key, but under Terraform or CloudFormation it depends on the
             // key.
-            (_, Aspect::Unlisted) => Effect::Unknown,
-            (Self::Eks | Self::EksStack, _) => effect_in_eks(aspect),
+            (_, Aspect::Unclassified) => Effect::Unknown,
+            (Self::EksApi | Self::EksViaCloudFormation, _) => effect_in_eks(aspect),
             (Self::Cloudposse, _) => effect_in_cloudposse(aspect),
             (Self::AutoScaling, _) => Effect::NewNodesOnly,
             // A refresh starts only when the launch template or the mixed instances policy changes,
             // and the group's subnets and tags are in neither.
             // https://registry.terraform.io/providers/hashicorp/aws/latest/docs/resources/autoscaling_group#instance_refresh
-            (Self::Refreshing, Aspect::Subnets | Aspect::Tags) => Effect::NewNodesOnly,
+            (Self::AutoScalingWithRefresh, Aspect::Subnets | Aspect::Tags) => Effect::NewNodesOnly,
             // A change of the group's tags does not trigger its update policy.
             // https://docs.aws.amazon.com/AWSCloudFormation/latest/TemplateReference/aws-attribute-updatepolicy.html
-            (Self::RollingStack | Self::ReplacingStack, Aspect::Tags) => Effect::NewNodesOnly,
-            (Self::Refreshing | Self::RollingStack, _) => Effect::RollsNodes,
-            (Self::ReplacingStack, _) => Effect::ReplacesGroup,
+            (Self::CloudFormationRolling | Self::CloudFormationReplacing, Aspect::Tags) => {
+                Effect::NewNodesOnly
+            }
+            (Self::AutoScalingWithRefresh | Self::CloudFormationRolling, _) => Effect::RollsNodes,
+            (Self::CloudFormationReplacing, _) => Effect::ReplacesGroup,
         }
     }
 
@@ -197,10 +199,10 @@ impl Manager {
             Self::Karpenter => {
                 "after `kubectl apply`, Karpenter marks every node as drifted and replaces it, within the NodePool's disruption budget"
             }
-            Self::RollingStack => {
+            Self::CloudFormationRolling => {
                 "CloudFormation replaces every node according to the `UpdatePolicy`, without draining it first"
             }
-            Self::Refreshing => {
+            Self::AutoScalingWithRefresh => {
                 "an instance refresh replaces every node, without draining it first"
             }
             _ => "EKS drains and replaces every node as it updates the node group",
@@ -221,7 +223,9 @@ impl Manager {
             Self::Cloudposse => {
                 "`terraform apply` will destroy this node group and create a new one"
             }
-            Self::EksStack | Self::RollingStack | Self::ReplacingStack => {
+            Self::EksViaCloudFormation
+            | Self::CloudFormationRolling
+            | Self::CloudFormationReplacing => {
                 "CloudFormation will destroy this node group and create a new one"
             }
             _ => "the node group is destroyed, and a new one is created",
@@ -245,7 +249,7 @@ fn effect_in_eksctl(aspect: Aspect, is_managed: bool) -> Effect {
 /// that no longer matches its NodePool and EC2NodeClass, so only a wider choice keeps the nodes.
 /// <https://karpenter.sh/docs/concepts/disruption/#drift>
 fn effect_in_karpenter(aspect: Aspect) -> Effect {
-    if aspect == Aspect::WiderChoice {
+    if aspect == Aspect::WiderKarpenterChoice {
         Effect::NewNodesOnly
     } else {
         Effect::RollsNodes
@@ -268,7 +272,7 @@ fn effect_in_instance_group(aspect: Aspect, is_managed: bool) -> Effect {
 /// CloudFormation updates through the EKS API.
 /// <https://github.com/hashicorp/terraform-provider-aws/blob/main/internal/service/eks/node_group.go>
 fn effect_in_eks(aspect: Aspect) -> Effect {
-    if aspect.is_fixed_by_eks() {
+    if aspect.is_immutable_in_eks() {
         return Effect::ReplacesGroup;
     }
     match aspect {
@@ -292,7 +296,7 @@ fn effect_in_cloudposse(aspect: Aspect) -> Effect {
 impl Aspect {
     /// Returns whether this is a setting of a managed group that EKS cannot change after creating
     /// it.
-    pub fn is_fixed_by_eks(self) -> bool {
+    pub fn is_immutable_in_eks(self) -> bool {
         matches!(
             self,
             Self::InstanceTypes | Self::CapacityType | Self::Subnets | Self::Role | Self::ImageType
@@ -301,6 +305,6 @@ impl Aspect {
 
     /// Returns whether a change in this aspect makes a new version of the launch template.
     pub fn is_in_the_launch_template(self) -> bool {
-        matches!(self, Self::UserData | Self::Machine)
+        matches!(self, Self::UserData | Self::OtherLaunchSetting)
     }
 }

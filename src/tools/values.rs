@@ -58,21 +58,24 @@ pub fn has_one_instance_type(preset: &Preset) -> bool {
     match &preset.group.instance_types[..] {
         // The only item may be the placeholder of a whole Terraform list, such as
         // `var.instance_types`, whose length is not known.
-        [only] => !unknown::all(only).any(|unknown| unknown.is_more_items()),
+        [only] => !unknown::placeholders_in(only).any(|unknown| unknown.is_more_items()),
         _ => false,
     }
 }
 
 /// Returns JSON `false` for any preset, as the value of a key that is always switched off.
-pub fn off(_: &Preset) -> Value {
+pub fn always_false(_: &Preset) -> Value {
     json!(false)
 }
 
 /// Returns `known`, the preset's value for the field `key`, unless the preset gives that field as
 /// Terraform code such as `var.max_size`. Then it returns the placeholder word that the export
 /// turns back into that code.
-fn stand_in_or(preset: &Preset, key: Key, known: Value) -> Value {
-    preset.terraform.stand_in(key).map_or(known, Value::from)
+fn expression_placeholder_or(preset: &Preset, key: Key, known: Value) -> Value {
+    preset
+        .terraform
+        .placeholder_for(key)
+        .map_or(known, Value::from)
 }
 
 pub fn group_name(preset: &Preset) -> Value {
@@ -82,7 +85,7 @@ pub fn group_name(preset: &Preset) -> Value {
 /// Returns the Kubernetes version as text such as "1.33", or the placeholder of the Terraform code
 /// that gives it. Returns null if the preset has neither.
 pub fn kubernetes(preset: &Preset) -> Value {
-    stand_in_or(
+    expression_placeholder_or(
         preset,
         Key::Kubernetes,
         json!(preset.cluster.kubernetes.map(|version| version.to_string())),
@@ -137,17 +140,17 @@ pub fn spot_strategy(preset: &Preset) -> Value {
 
 /// Returns the group's minimum size, or the placeholder of the Terraform code that gives it.
 pub fn min_size(preset: &Preset) -> Value {
-    stand_in_or(preset, Key::MinSize, json!(preset.group.sizes.min))
+    expression_placeholder_or(preset, Key::MinSize, json!(preset.group.sizes.min))
 }
 
 /// Returns the group's desired size, or the placeholder of the Terraform code that gives it.
 pub fn desired_size(preset: &Preset) -> Value {
-    stand_in_or(preset, Key::DesiredSize, json!(preset.group.sizes.desired))
+    expression_placeholder_or(preset, Key::DesiredSize, json!(preset.group.sizes.desired))
 }
 
 /// Returns the group's maximum size, or the placeholder of the Terraform code that gives it.
 pub fn max_size(preset: &Preset) -> Value {
-    stand_in_or(preset, Key::MaxSize, json!(preset.group.sizes.max))
+    expression_placeholder_or(preset, Key::MaxSize, json!(preset.group.sizes.max))
 }
 
 pub fn subnets(preset: &Preset) -> Value {
@@ -176,7 +179,7 @@ pub fn role_name(preset: &Preset) -> Value {
 
 /// Returns the data disk's size in GiB, or the placeholder of the Terraform code that gives it.
 pub fn disk_size(preset: &Preset) -> Value {
-    stand_in_or(preset, Key::DiskSize, json!(preset.group.disk_size))
+    expression_placeholder_or(preset, Key::DiskSize, json!(preset.group.disk_size))
 }
 
 pub fn kms_key(preset: &Preset) -> Value {
@@ -185,7 +188,7 @@ pub fn kms_key(preset: &Preset) -> Value {
 
 /// Returns the IMDS hop limit, or the placeholder of the Terraform code that gives it.
 pub fn hop_limit(preset: &Preset) -> Value {
-    stand_in_or(
+    expression_placeholder_or(
         preset,
         Key::ImdsHopLimit,
         json!(preset.group.imds_hop_limit),
@@ -199,7 +202,7 @@ pub fn tags(preset: &Preset) -> Value {
 /// Returns EKS's default disk size for a managed group, in GiB. It is also the size of the disk in
 /// the EKS-optimized AMIs.
 /// <https://docs.aws.amazon.com/eks/latest/APIReference/API_CreateNodegroup.html>
-pub fn stock_disk_size(group: &Circumstances) -> Value {
+pub fn eks_default_disk_size(group: &Circumstances) -> Value {
     json!(if group.os == Os::Windows { 50 } else { 20 })
 }
 
@@ -209,12 +212,12 @@ pub fn disk_size_of_the_ami(group: &Circumstances) -> Value {
     if group.has_ami_id {
         return Value::Null;
     }
-    stock_disk_size(group)
+    eks_default_disk_size(group)
 }
 
 /// Returns EKS's default instance type for a managed group, or null for a self-managed group.
 /// <https://docs.aws.amazon.com/eks/latest/APIReference/API_CreateNodegroup.html>
-pub fn instance_type_of_eks(group: &Circumstances) -> Value {
+pub fn eks_default_instance_type(group: &Circumstances) -> Value {
     if !group.mode.is_managed_group() {
         return Value::Null;
     }

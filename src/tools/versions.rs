@@ -95,7 +95,7 @@ impl ToolVersion {
 
     /// Returns the first version of the tool `target` that supports the AMI family or type of
     /// `image`. Returns `None` if the oldest version that nodesmith supports will do.
-    pub fn for_image(target: Target, image: &Image) -> Option<Self> {
+    pub fn first_supporting_image(target: Target, image: &Image) -> Option<Self> {
         let oldest = Self::oldest(target)?;
 
         // Only the minor version is looked up. The major version stays that of `oldest`.
@@ -117,7 +117,10 @@ impl ToolVersion {
 
     /// Finds the OS settings in `settings` that old versions of the tool silently drop. Returns the
     /// path of each, with the first version that keeps it.
-    pub fn for_settings(target: Target, settings: &Table) -> Vec<(&'static str, Self)> {
+    pub fn first_keeping_each_setting(
+        target: Target,
+        settings: &Table,
+    ) -> Vec<(&'static str, Self)> {
         let additions = match target {
             Target::Eksctl => EKSCTL_SETTINGS,
             Target::Karpenter => KARPENTER_SETTINGS,

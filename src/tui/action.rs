@@ -5,7 +5,7 @@ pub struct KeyBinding {
     /// `settings.toml` calls the action by this name.
     pub name: &'static str,
     /// The help lists the action under this task.
-    pub task: &'static str,
+    pub help_heading: &'static str,
     /// The help and the palette describe the action with this text.
     pub about: &'static str,
     /// The action exists only on this screen, or on both if this is `None`.
@@ -40,7 +40,7 @@ macro_rules! actions {
         }
 
         const BINDINGS: &[KeyBinding] = &[$($(
-            KeyBinding { name: $name, task: $task, about: $about, screen: $screen, keys: $keys },
+            KeyBinding { name: $name, help_heading: $task, about: $about, screen: $screen, keys: $keys },
         )+)+];
     };
 }
@@ -133,7 +133,7 @@ impl Action {
     }
 
     /// Says whether this is a navigation action: by default Enter, Esc, Tab, Shift+Tab or an arrow.
-    pub fn is_a_move(self) -> bool {
+    pub fn is_navigation(self) -> bool {
         matches!(
             self,
             Self::Choose

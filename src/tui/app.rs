@@ -52,9 +52,9 @@ pub struct App {
     /// While the menu of themes shows each one in turn, this is the theme to go back to.
     pub theme_before_the_menu: Option<Theme>,
     pub settings: Settings,
-    pub reach: FileReach,
+    pub file_reach: FileReach,
     /// The last frame recorded here what a click at each position would hit.
-    pub hits: ClickMap,
+    pub click_map: ClickMap,
     /// The mouse button went down in the text that is being typed.
     pub is_dragging: bool,
     /// This is the `aws` command that is running, if there is one.
@@ -67,10 +67,10 @@ pub struct App {
     pub form: Form,
     /// The operator has left these steps behind, so they count as answered.
     pub passed_steps: BTreeSet<WizardStep>,
-    pub browsing: Option<Browsing>,
+    pub step_browsing: Option<Browsing>,
     /// The last action was Esc in a preset with unsaved changes, so another Esc leaves the wizard.
-    pub is_about_to_leave: bool,
-    pub typing: Option<Typing>,
+    pub awaits_second_escape: bool,
+    pub field_editor: Option<Typing>,
     /// This is the text that was last cut or copied in the wizard.
     pub copied_text: String,
     pub dialog: Option<Dialog>,
@@ -96,9 +96,9 @@ pub enum Notice {
 /// What the `aws` CLI was asked for.
 pub enum AwsQuestion {
     /// It was asked for the names of the clusters in this region, or in its default region.
-    Names(Option<String>),
+    ListClusters(Option<String>),
     /// It was asked to describe one cluster.
-    Cluster,
+    DescribeCluster,
 }
 
 /// An `aws` command that is running, with what it was asked for.
@@ -112,7 +112,7 @@ pub struct PendingAwsRequest {
 pub enum TerminalTask {
     CopyExport(String),
     CopyText(String),
-    ExternalEditor(FieldAddress),
+    EditFieldExternally(FieldAddress),
     /// `$EDITOR` opens this file, perhaps at a line. Lines are counted from 1.
     EditFile(PathBuf, Option<usize>),
     Quit(OnQuit),
@@ -133,9 +133,12 @@ impl App {
         settings: Settings,
         folder: PathBuf,
         document: Option<Document>,
-        reach: FileReach,
+        file_reach: FileReach,
     ) -> Self {
-        let session = Session::new(with_wizard_defaults(Document::blank()), &home);
+        let session = Session::new(
+            with_wizard_defaults(Document::with_required_fields()),
+            &home,
+        );
         let mut app = Self {
             screen: Screen::Home,
             home_screen: HomeScreen::new(folder),
@@ -144,16 +147,16 @@ impl App {
             theme,
             theme_before_the_menu: None,
             settings,
-            reach,
-            hits: ClickMap::default(),
+            file_reach,
+            click_map: ClickMap::default(),
             is_dragging: false,
             aws_request: None,
             form: Form::without_rows(WizardStep::Target),
             session,
             passed_steps: BTreeSet::new(),
-            browsing: None,
-            is_about_to_leave: false,
-            typing: None,
+            step_browsing: None,
+            awaits_second_escape: false,
+            field_editor: None,
             copied_text: String::new(),
             dialog: None,
             preview: Preview::default(),
@@ -187,7 +190,7 @@ impl App {
         match document.origin.file.clone() {
             Some(file) => {
                 self.open_at_review(document, |session| session);
-                let offer_if_a_draft_exists = menus::offer_draft(&self.home, &file);
+                let offer_if_a_draft_exists = menus::resume_draft_menu(&self.home, &file);
                 self.dialog = offer_if_a_draft_exists.map(Dialog::Menu);
             }
             None => {
@@ -203,7 +206,7 @@ impl App {
     /// as answered.
     ///
     /// `adapt_session` records in the new session where the document came from, as
-    /// [`Session::imported`] and [`Session::resumed`] do. A preset that is simply opened needs no
+    /// [`Session::marked_as_imported`] and [`Session::marked_as_resumed`] do. A preset that is simply opened needs no
     /// such record, so its caller passes `|session| session`.
     pub fn open_at_review(
         &mut self,
@@ -216,7 +219,7 @@ impl App {
 
         // The reach says whether the preset may name files outside its repository
         // (`--allow-outside`).
-        document.origin.reach = self.reach;
+        document.origin.reach = self.file_reach;
         self.session = adapt_session(Session::new(document, &self.home));
 
         // A saved preset that writes no file of its own may be a base, which exists only for others
@@ -241,7 +244,7 @@ impl App {
         let Some(file) = &self.session.document().origin.file else {
             return Vec::new();
         };
-        repository::presets_that_extend(file, &self.home_screen.folder, self.reach)
+        repository::presets_that_extend(file, &self.home_screen.folder, self.file_reach)
             .unwrap_or_default()
     }
 
@@ -260,13 +263,13 @@ impl App {
             topic,
             editor: Editor::new("", Extent::OneLine),
             suggestion: self.suggested_answer(topic),
-            nearby: None,
+            nearby_files: None,
             remark: None,
             fault: None,
         };
 
         if topic == PromptTopic::Open {
-            prompt.nearby = Some(menus::nearby_files());
+            prompt.nearby_files = Some(menus::nearby_files());
         }
         if topic == PromptTopic::SaveAs {
             prompt.remark = self.side_effect_of_saving_as();
@@ -297,7 +300,13 @@ impl App {
     fn name_for_the_preset(&self) -> &str {
         let preset = &self.session.export().preset;
         let is_new = self.session.document().origin.file.is_none();
-        if is_new && !self.session.document().text(Key::GroupName).is_empty() {
+        if is_new
+            && !self
+                .session
+                .document()
+                .field_text(Key::GroupName)
+                .is_empty()
+        {
             &preset.group.name
         } else {
             &preset.name
@@ -309,18 +318,18 @@ impl App {
         let export = self.session.export();
         match topic {
             PromptTopic::SaveAs => self.suggested_place_to_save(),
-            PromptTopic::ExportFile => export.applying().file,
+            PromptTopic::ExportFile => export.apply_instructions().file,
             PromptTopic::ClusterFile => "cluster.json".to_owned(),
             PromptTopic::ClusterName => match &export.preset.cluster.name {
-                Some(name) if !unknown::is_in(name) => name.clone(),
+                Some(name) if !unknown::has_placeholder(name) => name.clone(),
                 // The name is not set, or is an expression whose value only Terraform knows.
                 _ => String::new(),
             },
             PromptTopic::Open
-            | PromptTopic::Log
+            | PromptTopic::DiagnoseLog
             | PromptTopic::Find
             | PromptTopic::FindInPreview
-            | PromptTopic::Line => String::new(),
+            | PromptTopic::GoToLine => String::new(),
         }
     }
 
@@ -349,7 +358,7 @@ impl App {
     pub fn show_home(&mut self) {
         self.stop_typing();
         self.screen = Screen::Home;
-        self.is_about_to_leave = false;
+        self.awaits_second_escape = false;
         self.refresh_home();
 
         if self.session.is_unsaved() {
@@ -362,7 +371,7 @@ impl App {
     /// Starts to bring the rows of the home screen up to date with the files.
     pub fn refresh_home(&mut self) {
         self.home_screen
-            .refresh(&self.home, &self.session, self.reach);
+            .refresh(&self.home, &self.session, self.file_reach);
     }
 
     /// Switches from the home screen to the wizard, which is as it was left. The home screen's
@@ -404,7 +413,7 @@ impl App {
             None if self.screen == Screen::Home => self.home_screen.is_typing_filter,
             None => {
                 // A letter typed on a file's "Content from" selector goes to the field below it.
-                self.typing.is_some() || self.form.is_on_content_selector()
+                self.field_editor.is_some() || self.form.is_on_content_selector()
             }
         };
         if accepts_text {
@@ -436,7 +445,7 @@ impl App {
 
     /// Returns the key map as it works outside a text field, whatever has the focus now. A message
     /// that uses it says "press i", where [`Self::keys_now`] might say "press Esc i".
-    pub fn command_keys(&self) -> KeysNow<'_> {
+    pub fn keys_in_command_mode(&self) -> KeysNow<'_> {
         KeysNow {
             keys: &self.settings.keys,
             mode: KeyMode::Commands,
@@ -446,7 +455,7 @@ impl App {
     /// Brings the document, the form and the preview up to date with the last events.
     pub fn prepare_frame(&mut self) {
         // The lint rules are too slow to run at each keystroke, so they wait for a pause.
-        if let Some(typing) = &self.typing
+        if let Some(typing) = &self.field_editor
             && typing.has_unstored_text
         {
             self.session.pause_rules();
@@ -473,7 +482,7 @@ impl App {
 
     /// Returns the cursor's line in the field that is being typed in, counted from 0.
     pub fn cursor_line(&self) -> Option<usize> {
-        let typing = self.typing.as_ref()?;
+        let typing = self.field_editor.as_ref()?;
         Some(typing.editor.cursor().line)
     }
 
@@ -490,7 +499,7 @@ impl App {
     }
 
     /// Shows the outcome of an action, which is either a sentence about its success or an error.
-    pub fn report(&mut self, outcome: Result<String>) {
+    pub fn show_outcome(&mut self, outcome: Result<String>) {
         match outcome {
             Ok(text) => self.show_notice(Notice::Done(text)),
             Err(error) => self.report_error(&error),
@@ -513,7 +522,7 @@ pub fn describe_error(error: &anyhow::Error) -> String {
 /// built-in one, also gets the setting that prints a failed script's line on the node's console.
 /// Any other preset is left alone, because that setting would change its user data.
 fn with_wizard_defaults(mut document: Document) -> Document {
-    let has_no_target = document.text(Key::To).is_empty();
+    let has_no_target = document.field_text(Key::To).is_empty();
     let is_built_in = Source::is_built_in(&document.origin.name);
 
     if has_no_target {
@@ -521,7 +530,10 @@ fn with_wizard_defaults(mut document: Document) -> Document {
     }
     let is_a_fresh_start = has_no_target || is_built_in;
     // A plain preset asks for its script with nothing added, so it cannot have the setting.
-    if is_a_fresh_start && document.text(Key::Console).is_empty() && !document.merged().is_plain() {
+    if is_a_fresh_start
+        && document.field_text(Key::Console).is_empty()
+        && !document.merged().has_plain_commands()
+    {
         document.set_text(Key::Console, Console::Line.id());
     }
     document

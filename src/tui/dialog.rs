@@ -58,16 +58,16 @@ pub enum ImportSource {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Pick {
     Nothing,
-    Do(Action),
-    Ask(PromptTopic),
-    Add(SetupItem),
+    RunAction(Action),
+    OpenPrompt(PromptTopic),
+    AddSetupItem(SetupItem),
     /// Goes to a key, and to a line of its text, counted from 0.
     GoTo(KeyPath, Option<usize>),
     SetChoice(Key, &'static Choice),
     /// Shows a page with this title.
-    Read(&'static str, Vec<PageLine>),
+    ShowPage(&'static str, Vec<PageLine>),
     CopyText(String),
-    Theme(String),
+    SwitchTheme(String),
     NewPreset,
     ReturnToWizard,
     OpenPreset(Origin),
@@ -79,7 +79,7 @@ pub enum Pick {
     OpenFile(PathBuf),
     ResumeDraft(PathBuf),
     /// Asks aws for a cluster, by its name and perhaps its region.
-    Cluster(String),
+    FetchCluster(String),
     Import(PendingImport),
     /// Migrates the open preset.
     Migrate(Os),
@@ -111,13 +111,13 @@ pub struct MenuItem {
     pub keywords: String,
     /// The item is listed only once a search finds it.
     pub is_only_found_by_search: bool,
-    pub pick: Pick,
+    pub command: Pick,
 }
 
 impl MenuItem {
-    /// Makes a menu item that carries out `pick` when it is chosen. `detail` is shown beside the
+    /// Makes a menu item that carries out `command` when it is chosen. `detail` is shown beside the
     /// `label`, and secrets are masked in both.
-    pub fn new(label: impl AsRef<str>, detail: impl AsRef<str>, pick: Pick) -> Self {
+    pub fn new(label: impl AsRef<str>, detail: impl AsRef<str>, command: Pick) -> Self {
         Self {
             label: secrets::mask(label.as_ref()),
             detail: secrets::mask(detail.as_ref()),
@@ -125,7 +125,7 @@ impl MenuItem {
             heading: "",
             keywords: String::new(),
             is_only_found_by_search: false,
-            pick,
+            command,
         }
     }
 
@@ -228,9 +228,9 @@ impl Menu {
     }
 
     /// Returns what choosing the selected item does.
-    pub fn current_pick(&self) -> Pick {
+    pub fn selected_command(&self) -> Pick {
         match self.current() {
-            Some(item) => item.pick.clone(),
+            Some(item) => item.command.clone(),
             None => Pick::Nothing,
         }
     }
@@ -266,10 +266,10 @@ pub enum PromptTopic {
     ClusterFile,
     ClusterName,
     Open,
-    Log,
+    DiagnoseLog,
     Find,
     FindInPreview,
-    Line,
+    GoToLine,
 }
 
 impl PromptTopic {
@@ -280,10 +280,10 @@ impl PromptTopic {
             Self::ClusterFile => "Load the cluster from",
             Self::ClusterName => "Ask aws about the cluster",
             Self::Open => "Open or import",
-            Self::Log => "Read the log of a node that did not join",
+            Self::DiagnoseLog => "Read the log of a node that did not join",
             Self::Find => "Find",
             Self::FindInPreview => "Find in the preview",
-            Self::Line => "Go to line",
+            Self::GoToLine => "Go to line",
         }
     }
 
@@ -299,27 +299,27 @@ impl PromptTopic {
                 "Type the cluster's name, then its region if that is not your default. Type only a region to list its clusters."
             }
             Self::Open => "Pick a file with ↑↓, type its path, or paste its content.",
-            Self::Log => {
+            Self::DiagnoseLog => {
                 "Paste the log, or type the path of a file, a folder or an archive. To fetch one, run:\naws ec2 get-console-output --latest --output text --instance-id ID"
             }
             Self::Find | Self::FindInPreview => {
                 "Enter or ↓ goes to the next match, and ↑ to the one before."
             }
-            Self::Line => "Type the line number.",
+            Self::GoToLine => "Type the line number.",
         }
     }
 
     pub fn asks_for_a_path(self) -> bool {
         matches!(
             self,
-            Self::SaveAs | Self::ExportFile | Self::ClusterFile | Self::Open | Self::Log
+            Self::SaveAs | Self::ExportFile | Self::ClusterFile | Self::Open | Self::DiagnoseLog
         )
     }
 
     /// Says whether the prompt moves a cursor in a script or in the preview. Such a prompt is drawn
     /// below the panes, so that it does not cover them.
     pub fn moves_a_cursor(self) -> bool {
-        self.is_a_search() || self == Self::Line
+        self.is_a_search() || self == Self::GoToLine
     }
 
     pub fn is_a_search(self) -> bool {
@@ -333,7 +333,7 @@ pub struct Prompt {
     /// This default is used if the operator types nothing.
     pub suggestion: String,
     /// These files can be picked as the answer. Typing narrows the list.
-    pub nearby: Option<Menu>,
+    pub nearby_files: Option<Menu>,
     /// A remark replaces the topic's hint. It lists the names that Tab found, or says what the
     /// answer would do.
     pub remark: Option<String>,

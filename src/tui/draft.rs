@@ -27,9 +27,9 @@ pub struct Draft {
     /// This is the digest of the preset's file when the work began, if the draft recorded one.
     pub original_digest: Option<Digest>,
     /// For an edit in place, this is the group as it was read from its file.
-    pub group_before: Option<Source>,
+    pub group_as_opened: Option<Source>,
     /// For a preset with no file, this is the name of the folder in which the wizard ran.
-    started_in: Option<String>,
+    starting_folder_name: Option<String>,
 }
 
 /// The SHA-256 of a text, which is kept to notice later that a file no longer holds the text.
@@ -54,19 +54,19 @@ impl Draft {
     /// file of a node group that was edited without a preset.
     pub fn describe_file(&self) -> String {
         let group = self
-            .group_before
+            .group_as_opened
             .as_ref()
             .and_then(|group| group.parse().ok());
         let file = match group {
             // A group that was edited without a preset records its file under the `into` key.
-            Some(group) => Some(PathBuf::from(group.text(Key::Into))),
+            Some(group) => Some(PathBuf::from(group.field_text(Key::Into))),
             None => self.source.origin.file.clone(),
         };
         match file {
             Some(file) => files::for_display(&files::shortest_path(&file))
                 .display()
                 .to_string(),
-            None => match &self.started_in {
+            None => match &self.starting_folder_name {
                 Some(folder) => format!("no file yet, started in {folder}"),
                 None => "a preset with no file".to_owned(),
             },
@@ -143,7 +143,7 @@ pub fn write(
         text += &format!("{GROUP_PREFIX}{line}\n");
     }
     text += preset_text;
-    files::write_with_folder(path, &text, Access::Scratch)
+    files::write_with_folder(path, &text, Access::OwnerOnlyUnflushed)
 }
 
 /// Returns a draft's first comment lines. They give the preset's file or name, any digest of that
@@ -180,12 +180,12 @@ pub fn read(path: &Path) -> Result<Draft> {
     let Some(origin) = parse_origin(first_line) else {
         return Ok(Draft {
             source: Source {
-                origin: Document::blank().origin,
+                origin: Document::with_required_fields().origin,
                 text: whole_text,
             },
             original_digest: None,
-            group_before: None,
-            started_in: None,
+            group_as_opened: None,
+            starting_folder_name: None,
         });
     };
 
@@ -196,7 +196,7 @@ pub fn read(path: &Path) -> Result<Draft> {
     let (group_text, preset_text) = split_off_group(rest);
 
     Ok(Draft {
-        group_before: (!group_text.is_empty()).then(|| Source {
+        group_as_opened: (!group_text.is_empty()).then(|| Source {
             origin: origin.clone(),
             text: group_text,
         }),
@@ -205,7 +205,7 @@ pub fn read(path: &Path) -> Result<Draft> {
             text: preset_text.to_owned(),
         },
         original_digest,
-        started_in: started_in.map(safe_to_show),
+        starting_folder_name: started_in.map(safe_to_show),
     })
 }
 

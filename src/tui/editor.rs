@@ -44,7 +44,7 @@ impl TextPosition {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Extent {
     OneLine,
-    Lines,
+    MultiLine,
 }
 
 impl Extent {
@@ -52,7 +52,7 @@ impl Extent {
     pub fn can_hold(self, text: &str) -> bool {
         match self {
             Self::OneLine => text.len() <= LONGEST_SINGLE_LINE,
-            Self::Lines => text.len() <= MOST_BYTES && text.lines().count() <= MOST_LINES,
+            Self::MultiLine => text.len() <= MOST_BYTES && text.lines().count() <= MOST_LINES,
         }
     }
 }
@@ -67,7 +67,7 @@ pub enum Selection {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum SearchDirection {
     /// A match at the cursor counts, so that typing more of the word stays on it.
-    Here,
+    AtOrAfterCursor,
     Next,
     Previous,
 }
@@ -75,7 +75,7 @@ pub enum SearchDirection {
 #[derive(Clone, Debug)]
 pub struct Editor {
     widget: TextArea<'static>,
-    pub extent: Extent,
+    pub line_mode: Extent,
     /// The view records here how many rows it last gave the editor.
     pub height: Cell<u16>,
     /// The last key was Enter. A pasted CRLF arrives as Enter and Ctrl+J, and is one line break.
@@ -84,7 +84,7 @@ pub struct Editor {
 
 impl Editor {
     /// Creates an editor with the cursor at the end of the text.
-    pub fn new(text: &str, extent: Extent) -> Self {
+    pub fn new(text: &str, line_mode: Extent) -> Self {
         let mut widget = TextArea::from(text.split('\n'));
         // The session keeps the undo history for the whole preset, so the widget needs none.
         widget.set_max_histories(0);
@@ -94,7 +94,7 @@ impl Editor {
         widget.set_cursor_line_style(Style::new());
         widget.set_selection_style(Style::new().reversed());
         widget.set_search_style(Style::new().bold().underlined());
-        if extent == Extent::Lines {
+        if line_mode == Extent::MultiLine {
             widget.set_wrap_mode(WrapMode::Glyph);
         }
 
@@ -102,7 +102,7 @@ impl Editor {
         widget.move_cursor(CursorMove::End);
         Self {
             widget,
-            extent,
+            line_mode,
             height: Cell::new(1),
             follows_enter: false,
         }
@@ -127,7 +127,7 @@ impl Editor {
 
     /// Puts the cursor at a position, and drops the selection.
     pub fn jump(&mut self, position: TextPosition) {
-        self.move_cursor(jump_to(position), Selection::Drop);
+        self.move_cursor(cursor_move_to(position), Selection::Drop);
     }
 
     /// Moves the cursor to a screen row and column, counted from the top left corner of the editor.
@@ -138,7 +138,7 @@ impl Editor {
             usize::from(top).saturating_add_signed(row),
             usize::from(left).saturating_add_signed(column),
         );
-        self.move_cursor(jump_to(TextPosition { line, column }), selection);
+        self.move_cursor(cursor_move_to(TextPosition { line, column }), selection);
     }
 
     /// Moves the cursor down by rows of the screen, or up if `rows` is negative.
@@ -154,7 +154,7 @@ impl Editor {
     }
 
     /// Moves the cursor down by pages, or up if `pages` is negative. Pages overlap by one row.
-    pub fn page(&mut self, pages: isize, selection: Selection) {
+    pub fn move_by_pages(&mut self, pages: isize, selection: Selection) {
         let rows_per_page = self.height.get().saturating_sub(1).max(1);
         self.move_by_rows(
             pages * isize::try_from(rows_per_page).unwrap_or(1),
@@ -204,11 +204,11 @@ impl Editor {
     /// Inserts text at the cursor, in place of any selection. A one-line editor joins its lines.
     pub fn paste(&mut self, pasted: &str) {
         let pasted = text::unix_lines(pasted);
-        match self.extent {
+        match self.line_mode {
             Extent::OneLine => self
                 .widget
                 .insert_str(pasted.trim_matches('\n').replace('\n', " ")),
-            Extent::Lines => self.widget.insert_str(pasted),
+            Extent::MultiLine => self.widget.insert_str(pasted),
         };
     }
 
@@ -225,9 +225,9 @@ impl Editor {
             return false;
         }
 
-        let may_match_at_cursor = direction == SearchDirection::Here;
+        let may_match_at_cursor = direction == SearchDirection::AtOrAfterCursor;
         match direction {
-            SearchDirection::Here | SearchDirection::Next => {
+            SearchDirection::AtOrAfterCursor | SearchDirection::Next => {
                 self.widget.search_forward(may_match_at_cursor)
             }
             SearchDirection::Previous => self.widget.search_back(may_match_at_cursor),
@@ -241,7 +241,7 @@ impl Editor {
         let follows_enter = self.follows_enter;
         self.follows_enter = key.code == Enter;
 
-        let has_lines = self.extent == Extent::Lines;
+        let has_lines = self.line_mode == Extent::MultiLine;
         match (key.code, key.modifiers - KeyModifiers::SHIFT) {
             // A pasted CRLF arrives as Enter and then Ctrl+J, and must add only one line.
             (Char('j'), CONTROL) if follows_enter => false,
@@ -276,8 +276,8 @@ impl Editor {
         };
 
         let movements: &[CursorMove] = match (key.code, key.modifiers - KeyModifiers::SHIFT) {
-            (PageUp, _) => return self.page(-1, selection),
-            (PageDown, _) => return self.page(1, selection),
+            (PageUp, _) => return self.move_by_pages(-1, selection),
+            (PageDown, _) => return self.move_by_pages(1, selection),
             (Home, CONTROL) => &[CursorMove::Top, CursorMove::Head],
             (End, CONTROL) => &[CursorMove::Bottom, CursorMove::End],
             (Home, _) | (Char('a'), CONTROL) => &[CursorMove::Head],
@@ -315,7 +315,7 @@ impl Editor {
 
 /// Returns the text widget's command for moving the cursor to `position`. The widget uses `u16`, so
 /// larger numbers are capped.
-fn jump_to(position: TextPosition) -> CursorMove {
+fn cursor_move_to(position: TextPosition) -> CursorMove {
     CursorMove::Jump(
         position.line.try_into().unwrap_or(u16::MAX),
         position.column.try_into().unwrap_or(u16::MAX),

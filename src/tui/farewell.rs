@@ -30,8 +30,8 @@ pub enum DraftOutcome {
 impl App {
     /// Ends the wizard: writes the draft of any unsaved changes one last time, and returns what to
     /// print once the terminal is restored.
-    pub fn farewell(mut self, on_quit: OnQuit) -> Farewell {
-        self.flush_typed_text();
+    pub fn save_draft_and_finish(mut self, on_quit: OnQuit) -> Farewell {
+        self.store_typed_text_and_lint();
         // Printing counts as an export. For a preset that has no file, this keeps a backup copy in
         // place of the draft. It changes nothing for any other preset.
         if on_quit == OnQuit::PrintExport {
@@ -48,7 +48,7 @@ impl App {
                 },
             }
         } else if self.session.was_exported_unsaved() {
-            DraftOutcome::Exported(self.home.last_exported())
+            DraftOutcome::Exported(self.home.last_exported_preset_file())
         } else {
             DraftOutcome::NothingUnsaved
         };

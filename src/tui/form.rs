@@ -42,15 +42,15 @@ pub struct Form {
     /// This is the index of the focused row in `rows`.
     pub focus: usize,
     /// This is the first line in sight. The view changes it to keep the focus in sight.
-    pub top: Cell<usize>,
-    /// These are the optional fields behind [`FormRow::OptionalFields`]. While they are shown, a
+    pub first_visible_line: Cell<usize>,
+    /// These are the optional fields behind [`FormRow::OptionalFieldsToggle`]. While they are shown, a
     /// field that gets a value stays among them.
     pub optional_rows: Vec<FormRow>,
     pub shows_optional_rows: bool,
-    /// These are the rows behind [`FormRow::Unavailable`], which this preset cannot use.
+    /// These are the rows behind [`FormRow::UnavailableFieldsToggle`], which this preset cannot use.
     pub unavailable_rows: Vec<FormRow>,
     /// Says whether the form lists why each unavailable row cannot be used.
-    pub shows_reasons: bool,
+    pub shows_why_unavailable: bool,
     /// Says whether the form of the focused set-up item has just been finished. Enter then goes on,
     /// and does not open that form again.
     pub has_just_closed_item: bool,
@@ -60,9 +60,9 @@ pub struct Form {
 /// Says where a form puts a row.
 enum FormSection {
     InSight,
-    /// The row is behind [`FormRow::OptionalFields`].
+    /// The row is behind [`FormRow::OptionalFieldsToggle`].
     Optional,
-    /// The row is behind [`FormRow::Unavailable`].
+    /// The row is behind [`FormRow::UnavailableFieldsToggle`].
     Unavailable,
     /// The form does not mention the row at all.
     Omitted,
@@ -78,11 +78,11 @@ impl Form {
             content_source: None,
             rows: vec![FormRow::Heading("")],
             focus: 0,
-            top: Cell::new(0),
+            first_visible_line: Cell::new(0),
             optional_rows: Vec::new(),
             shows_optional_rows: false,
             unavailable_rows: Vec::new(),
-            shows_reasons: false,
+            shows_why_unavailable: false,
             has_just_closed_item: false,
             probe_results: probe::ProbeResults::default(),
         }
@@ -156,7 +156,7 @@ impl Form {
 
         // A heading is dropped if no row is left below it.
         rows.pop_if(|row| matches!(row, FormRow::Heading(_)));
-        rows.extend(self.closing_rows(session));
+        rows.extend(self.bottom_rows(session));
         self.focus = self.focus_among(&rows);
         self.rows = rows;
     }
@@ -213,16 +213,16 @@ impl Form {
 
     /// Returns the rows at the bottom of the form: the toggle for the optional fields (and those
     /// fields, if shown), the toggle for the unavailable fields, and the buttons.
-    fn closing_rows(&self, session: &Session) -> Vec<FormRow> {
+    fn bottom_rows(&self, session: &Session) -> Vec<FormRow> {
         let mut rows = Vec::new();
         if !self.optional_rows.is_empty() {
-            rows.push(FormRow::OptionalFields);
+            rows.push(FormRow::OptionalFieldsToggle);
         }
         if self.shows_optional_rows {
             rows.extend(&self.optional_rows);
         }
         if !self.unavailable_rows.is_empty() {
-            rows.push(FormRow::Unavailable);
+            rows.push(FormRow::UnavailableFieldsToggle);
         }
 
         if self.step != WizardStep::Review {
@@ -235,11 +235,11 @@ impl Form {
         let has_no_export_to_copy = session.group_in_place().is_some() || session.is_a_base();
         // The likeliest action comes first. That is Write if there is already a file to write.
         if has_no_export_to_copy {
-            rows.extend([Action::Write, Action::Save].map(FormRow::Deliver));
+            rows.extend([Action::Write, Action::Save].map(FormRow::DeliveryButton));
         } else if session.export().preset.export.destination.is_some() {
-            rows.extend([Action::Write, Action::Copy, Action::Save].map(FormRow::Deliver));
+            rows.extend([Action::Write, Action::Copy, Action::Save].map(FormRow::DeliveryButton));
         } else {
-            rows.extend([Action::Copy, Action::Write, Action::Save].map(FormRow::Deliver));
+            rows.extend([Action::Copy, Action::Write, Action::Save].map(FormRow::DeliveryButton));
         }
         rows
     }
@@ -280,8 +280,8 @@ impl Form {
         if let FormRow::ContentFrom(item) = row {
             return Some(content::source_choices(item, self.content_source));
         }
-        if let FormRow::Offer(offer) = row {
-            return Some(Choices::yes_or_no(offer.is_taken(document)));
+        if let FormRow::SuggestedSetting(offer) = row {
+            return Some(Choices::yes_or_no(offer.is_set_in(document)));
         }
         if row.text_field_address().is_some() {
             return None;
@@ -301,7 +301,7 @@ impl Form {
         match self.why_unavailable(row) {
             // An offer only suggests a setting, such as a GPU taint, so one that cannot be used is
             // not worth listing.
-            Some(_) if matches!(row, FormRow::Offer(_)) => FormSection::Omitted,
+            Some(_) if matches!(row, FormRow::SuggestedSetting(_)) => FormSection::Omitted,
             Some(_) => FormSection::Unavailable,
             None => FormSection::InSight,
         }
@@ -327,13 +327,13 @@ impl Form {
         } else if has_focus || is_chosen_source || is_set_or_has_a_problem(address, session) {
             // This holds even if the export cannot use the field, so that it can be cleared.
             FormSection::InSight
-        } else if relevance::is_for_another_target(address, preset.export.to)
+        } else if relevance::is_for_another_target(address, preset.export.target)
             || self.is_off_switch_of_open_item(address)
         {
             FormSection::Omitted
         } else if self.why_unavailable(row).is_some() {
             FormSection::Unavailable
-        } else if relevance::is_usual(address, preset) || is_revealed_script {
+        } else if relevance::is_commonly_set(address, preset) || is_revealed_script {
             FormSection::InSight
         } else {
             FormSection::Optional
@@ -377,7 +377,7 @@ impl Form {
 fn lists_only_inherited_scripts(address: FieldAddress, session: &Session) -> bool {
     let lists_earlier_scripts =
         matches!(address, FieldAddress::Key(key) if Stage::is_key_of_preceding_scripts(key));
-    lists_earlier_scripts && session.unmerged_document().text(address).is_empty()
+    lists_earlier_scripts && session.unmerged_document().field_text(address).is_empty()
 }
 
 /// Says whether the field holds a value other than its default, or has an error or a warning.

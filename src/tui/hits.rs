@@ -31,7 +31,7 @@ pub enum ClickTarget {
     /// The wheel scrolls this page of text.
     Page,
     /// The click reaches a tab of the home screen's details.
-    Detail(DetailPart),
+    DetailTab(DetailPart),
     /// The click does nothing, and does not reach whatever lies beneath.
     Blank,
 }

@@ -35,33 +35,33 @@ pub struct HomeScreen {
     pub folder: PathBuf,
     rows: Vec<HomeRow>,
     /// These are the indices of the rows that pass the filter and the trial.
-    shown: Vec<usize>,
+    shown_indices: Vec<usize>,
     /// This index counts only the rows that are shown.
     pub selected: usize,
     /// The selection goes to this preset's row as soon as the scan has found it.
     awaited_preset: Option<PathBuf>,
     marked: HashSet<RowId>,
     /// This is the first line of the list in sight. The view changes it to follow the selection.
-    pub top: Cell<usize>,
+    pub first_visible_line: Cell<usize>,
     /// The view had room for this many lines of the list in the last frame.
     pub height: Cell<usize>,
     pub filter: String,
     pub is_typing_filter: bool,
     /// The pane about the selected row starts with this part.
-    pub first_detail: DetailPart,
+    pub selected_detail_tab: DetailPart,
     pub detail_scroll: PageScroll,
     /// While this is set, the arrows move among the findings of the selected row.
     pub selected_finding: Option<usize>,
-    pub trial: Option<Trial>,
+    pub kubernetes_trial: Option<Trial>,
     pub scan: Option<Scan>,
     /// Only the files nearest to the top of the folder were searched.
-    pub is_incomplete: bool,
+    pub is_scan_incomplete: bool,
     /// This says why the last scan failed.
-    pub fault: Option<String>,
+    pub scan_error: Option<String>,
     library: LibraryRows,
-    found: Vec<Rc<InventoryRow>>,
+    inventory_rows: Vec<Rc<InventoryRow>>,
     /// These are keyed by the resolved path of each preset. They are `None` until they are known.
-    standings: Option<HashMap<PathBuf, SyncStanding>>,
+    sync_statuses: Option<HashMap<PathBuf, SyncStanding>>,
 }
 
 impl HomeScreen {
@@ -76,19 +76,19 @@ impl HomeScreen {
     /// the last search stay until the new ones arrive.
     pub fn refresh(&mut self, home: &Home, session: &Session, reach: FileReach) {
         self.library = LibraryRows::list(home, session);
-        self.standings = None;
-        self.fault = None;
+        self.sync_statuses = None;
+        self.scan_error = None;
 
         let mut folders = vec![self.folder.clone()];
         if home.presets().folder().is_dir() {
             folders.push(home.presets().folder().to_owned());
         }
-        let version_to_try = self.trial.as_ref().map(|trial| trial.version);
+        let version_to_try = self.kubernetes_trial.as_ref().map(|trial| trial.version);
         match Scan::start(folders, session.sync_options(), reach, version_to_try) {
             Ok(scan) => self.scan = Some(scan),
-            Err(error) => self.fault = Some(format!("cannot search the folder: {error}")),
+            Err(error) => self.scan_error = Some(format!("cannot search the folder: {error}")),
         }
-        self.list_rows();
+        self.rebuild_rows();
     }
 
     /// Takes in what the background search of the folder has found since the last call, without
@@ -101,7 +101,7 @@ impl HomeScreen {
     /// key pressed right after the start has rows to act on. Gives up if the search sends nothing
     /// for two seconds.
     pub fn wait_for_rows(&mut self) {
-        if self.found.is_empty() {
+        if self.inventory_rows.is_empty() {
             self.wait_for_scan(Duration::from_secs(2));
         }
     }
@@ -112,21 +112,21 @@ impl HomeScreen {
         while let Some(result) = self.scan.as_ref().and_then(|scan| scan.next(patience)) {
             match result {
                 ScanResult::Rows(inventory) => {
-                    self.is_incomplete = inventory.is_incomplete;
-                    self.found = inventory.rows.into_iter().map(Rc::new).collect();
-                    self.list_rows();
+                    self.is_scan_incomplete = inventory.is_incomplete;
+                    self.inventory_rows = inventory.rows.into_iter().map(Rc::new).collect();
+                    self.rebuild_rows();
                 }
-                ScanResult::Trial(inventory) => {
-                    if let Some(trial) = &mut self.trial {
-                        trial.compare(&self.found, inventory);
+                ScanResult::RowsOnTriedVersion(inventory) => {
+                    if let Some(trial) = &mut self.kubernetes_trial {
+                        trial.record_new_findings(&self.inventory_rows, inventory);
                     }
                     self.apply_filter();
                 }
-                ScanResult::Standings(standings) => {
-                    self.standings = Some(standings);
+                ScanResult::SyncStatuses(standings) => {
+                    self.sync_statuses = Some(standings);
                     self.apply_filter();
                 }
-                ScanResult::Failed(fault) => self.fault = Some(fault),
+                ScanResult::Failed(fault) => self.scan_error = Some(fault),
                 ScanResult::Ended => self.scan = None,
             }
         }
@@ -134,9 +134,11 @@ impl HomeScreen {
 
     /// Rebuilds the list from the drafts, the presets and what the search has found. The same row
     /// stays selected.
-    fn list_rows(&mut self) {
+    fn rebuild_rows(&mut self) {
         let selected_id = self.selected_row().map(|row| row.id.clone());
-        self.rows = self.library.with_found_rows(&self.found, &self.folder);
+        self.rows = self
+            .library
+            .with_found_rows(&self.inventory_rows, &self.folder);
         self.show_matching_rows(selected_id);
 
         // A preset may be waiting to be selected because the search had not found it yet. If it is
@@ -158,7 +160,7 @@ impl HomeScreen {
     fn show_matching_rows(&mut self, id_to_select: Option<RowId>) {
         let filter = self.filter.to_lowercase();
         let indices = 0..self.rows.len();
-        self.shown = indices
+        self.shown_indices = indices
             .filter(|index| self.passes_filter(&self.rows[*index], &filter))
             .collect();
 
@@ -179,7 +181,7 @@ impl HomeScreen {
     /// another Kubernetes version is being tried, the row must also have a finding that this
     /// version would add.
     fn passes_filter(&self, row: &HomeRow, filter: &str) -> bool {
-        if self.trial.is_some() && self.findings_of(row).is_empty() {
+        if self.kubernetes_trial.is_some() && self.findings_of(row).is_empty() {
             return false;
         }
         if filter.is_empty() {
@@ -209,10 +211,10 @@ impl HomeScreen {
 
     /// Starts to show what would newly break on Kubernetes `version`, or stops if that is `None`.
     /// The next scan of the folder does the checking.
-    pub fn set_trial(&mut self, version: Option<Kubernetes>) {
-        self.trial = version.map(Trial::new);
+    pub fn set_kubernetes_trial(&mut self, version: Option<Kubernetes>) {
+        self.kubernetes_trial = version.map(Trial::new);
         // The details pane goes to the findings, where the result of a trial appears.
-        self.first_detail = DetailPart::Findings;
+        self.selected_detail_tab = DetailPart::Findings;
         // During a trial, only the rows with new findings pass the filter.
         self.apply_filter();
     }
@@ -222,18 +224,18 @@ impl HomeScreen {
     }
 
     pub fn shown_rows(&self) -> impl ExactSizeIterator<Item = &HomeRow> {
-        self.shown.iter().map(|index| &self.rows[*index])
+        self.shown_indices.iter().map(|index| &self.rows[*index])
     }
 
     pub fn selected_row(&self) -> Option<&HomeRow> {
-        self.rows.get(*self.shown.get(self.selected)?)
+        self.rows.get(*self.shown_indices.get(self.selected)?)
     }
 
     /// Selects the shown row at `position`, or the last one if there are fewer.
     pub fn select(&mut self, position: usize) {
-        self.selected = position.min(self.shown.len().saturating_sub(1));
+        self.selected = position.min(self.shown_indices.len().saturating_sub(1));
         self.selected_finding = None;
-        self.detail_scroll.top.set(0);
+        self.detail_scroll.first_visible_line.set(0);
     }
 
     /// Moves the selection down by `offset` rows, or up if that is negative.
@@ -275,7 +277,10 @@ impl HomeScreen {
     /// whether it did so. Only a row that the search of the folder found can be marked, so a draft
     /// cannot.
     pub fn toggle_mark(&mut self) -> bool {
-        let Some(row) = self.selected_row().filter(|row| row.found.is_some()) else {
+        let Some(row) = self
+            .selected_row()
+            .filter(|row| row.inventory_row.is_some())
+        else {
             return false;
         };
         let id = row.id.clone();
@@ -308,7 +313,7 @@ impl HomeScreen {
     /// selected one. If no row is selected, or a command such as "New node group" is, it returns
     /// every group that is shown. Rows that the search of the folder did not find, such as drafts,
     /// are left out.
-    pub fn chosen_rows(&self) -> Vec<Rc<InventoryRow>> {
+    pub fn rows_to_act_on(&self) -> Vec<Rc<InventoryRow>> {
         let mut rows: Vec<_> = self.marked_rows().collect();
         if rows.is_empty() {
             rows = match self.selected_row() {
@@ -316,7 +321,9 @@ impl HomeScreen {
                 _ => self.shown_groups().collect(),
             };
         }
-        rows.iter().filter_map(|row| row.found.clone()).collect()
+        rows.iter()
+            .filter_map(|row| row.inventory_row.clone())
+            .collect()
     }
 
     /// Returns the presets that extend `base`, directly or not.
@@ -325,7 +332,7 @@ impl HomeScreen {
         base: &'a InventoryRow,
     ) -> impl Iterator<Item = &'a HomeRow> {
         self.rows.iter().filter(|row| {
-            row.found.as_ref().is_some_and(|found| {
+            row.inventory_row.as_ref().is_some_and(|found| {
                 found.kind == RowKind::Preset && found.bases.contains(&base.path)
             })
         })
@@ -334,7 +341,7 @@ impl HomeScreen {
     /// Returns the row's findings. While another Kubernetes version is being tried, those are only
     /// the ones that this version would add.
     pub fn findings_of<'a>(&'a self, row: &'a HomeRow) -> &'a [Located] {
-        match (&row.found, &self.trial) {
+        match (&row.inventory_row, &self.kubernetes_trial) {
             (None, _) => &[],
             (Some(_), Some(trial)) => trial.new_findings_of(&row.id),
             (Some(found), None) => &found.group.findings,
@@ -350,9 +357,9 @@ impl HomeScreen {
 
     /// Returns whether the file that the row's preset writes is up to date, and what a sync would
     /// change. Returns `None` if the row writes no file, or has not been compared with it yet.
-    pub fn standing_of(&self, row: &HomeRow) -> Option<&SyncStanding> {
-        let found = row.found.as_ref()?;
-        self.standings.as_ref()?.get(&found.path)
+    pub fn sync_status_of(&self, row: &HomeRow) -> Option<&SyncStanding> {
+        let found = row.inventory_row.as_ref()?;
+        self.sync_statuses.as_ref()?.get(&found.path)
     }
 
     /// Counts the groups whose file differs from what their preset would write.
@@ -362,14 +369,14 @@ impl HomeScreen {
             .iter()
             .filter(|row| row.section == Section::Groups);
         groups
-            .filter_map(|row| self.standing_of(row))
+            .filter_map(|row| self.sync_status_of(row))
             .filter(|standing| standing.status != SyncStatus::UpToDate)
             .count()
     }
 
     /// Returns the path of `file` relative to the folder that the home screen lists, or the whole
     /// path if the file lies outside that folder.
-    pub fn short_name<'a>(&self, file: &'a str) -> &'a str {
+    pub fn path_from_folder<'a>(&self, file: &'a str) -> &'a str {
         rows::relative_to(&self.folder, file)
     }
 }

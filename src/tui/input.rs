@@ -34,7 +34,7 @@ pub fn is_tab_in_a_script(app: &App, event: &Event) -> bool {
     let is_tab = event
         .as_key_press_event()
         .is_some_and(|key| key.code == KeyCode::Tab);
-    let typing = app.typing.as_ref();
+    let typing = app.field_editor.as_ref();
     is_tab
         && app.is_in_the_form()
         && typing.is_some_and(|typing| typing.is_script() && typing.enter_adds_a_line())
@@ -42,7 +42,7 @@ pub fn is_tab_in_a_script(app: &App, event: &Event) -> bool {
 
 /// Puts a tab into the script, because it came in the middle of a paste that arrives as keys.
 pub fn insert_pasted_tab(app: &mut App) {
-    if let Some(typing) = &mut app.typing {
+    if let Some(typing) = &mut app.field_editor {
         typing.press(KeyCode::Tab.into());
     }
 }
@@ -68,7 +68,7 @@ fn press(app: &mut App, key: KeyEvent) {
 /// The Esc is skipped in a form that has no text editor to close. There it could leave the wizard,
 /// and the letter would go to another screen than the one that it was meant for.
 fn press_escape_and_letter(app: &mut App, letter: char) {
-    let could_leave_the_wizard = app.is_in_the_form() && app.typing.is_none();
+    let could_leave_the_wizard = app.is_in_the_form() && app.field_editor.is_none();
     if !could_leave_the_wizard {
         update(app, Action::Leave);
     }
@@ -106,10 +106,10 @@ fn dispatch(app: &mut App, key: KeyEvent) {
 fn press_in_form(app: &mut App, key: KeyEvent) {
     // `browsing` is set while the operator flips through the steps with digits or arrows. Any other
     // key ends that.
-    if !continues_browsing(app.browsing, key) {
-        app.browsing = None;
+    if !continues_browsing(app.step_browsing, key) {
+        app.step_browsing = None;
     }
-    if let Some(typing) = &mut app.typing {
+    if let Some(typing) = &mut app.field_editor {
         let pop_up_took_the_key = typing.press_among_suggestions(key);
         if pop_up_took_the_key {
             return;
@@ -121,7 +121,7 @@ fn press_in_form(app: &mut App, key: KeyEvent) {
         update(app, action);
         // Moving onto a text field opens its editor. After a move with a letter such as `j`, that
         // editor is closed, so that the next `j` moves again and is not typed into the field.
-        let moved_with_a_letter = action.is_a_move() && typed_character(key).is_some();
+        let moved_with_a_letter = action.is_navigation() && typed_character(key).is_some();
         if moved_with_a_letter && app.dialog.is_none() {
             app.stop_typing();
         }
@@ -135,8 +135,8 @@ fn press_in_form(app: &mut App, key: KeyEvent) {
 /// Returns `Typing` if `key` is meant for the text field that is being edited, and `Commands` if it
 /// is meant for the form. While the operator flips through the steps, no field gets the key.
 fn mode_for_key_in_form(app: &App, key: KeyEvent) -> KeyMode {
-    let is_flipping_through_steps = app.browsing.is_some();
-    match &app.typing {
+    let is_flipping_through_steps = app.step_browsing.is_some();
+    match &app.field_editor {
         Some(typing) if !is_flipping_through_steps && typing.wants_key(key) => KeyMode::Typing,
         _ => KeyMode::Commands,
     }
@@ -178,7 +178,7 @@ fn press_in_the_text(app: &mut App, key: KeyEvent) {
             return;
         }
     }
-    if let Some(typing) = &mut app.typing {
+    if let Some(typing) = &mut app.field_editor {
         typing.press(key);
     }
 }
@@ -225,7 +225,7 @@ fn type_into_dialog(app: &mut App, key: KeyEvent) {
     match &mut app.dialog {
         Some(Dialog::Prompt(prompt)) => {
             prompt.editor.press(key);
-            update::answer_changed(app);
+            update::refresh_open_prompt(app);
         }
         Some(Dialog::Menu(menu)) => menu.edit_filter(|filter| edit_search_text(filter, key)),
         Some(Dialog::Page(_)) | None => {}
@@ -262,13 +262,13 @@ fn paste(app: &mut App, pasted: &str) {
             update::open_paste(app, pasted);
         }
         Some(Dialog::Prompt(prompt))
-            if prompt.topic == PromptTopic::Log && !is_path_of_a_log(pasted) =>
+            if prompt.topic == PromptTopic::DiagnoseLog && !is_path_of_a_log(pasted) =>
         {
-            update::read_pasted_log(app, pasted);
+            update::diagnose_pasted_log(app, pasted);
         }
         Some(Dialog::Prompt(prompt)) => {
             prompt.editor.paste(pasted);
-            update::answer_changed(app);
+            update::refresh_open_prompt(app);
         }
         Some(Dialog::Menu(menu)) => menu.edit_filter(|filter| filter.push_str(pasted.trim())),
         Some(Dialog::Page(_)) => {}
@@ -286,5 +286,5 @@ fn paste(app: &mut App, pasted: &str) {
 /// Says whether text that was pasted into the prompt for a log is the log's path, and not the log
 /// itself. A log has whitespace in it, so text with whitespace is a path only if that path exists.
 fn is_path_of_a_log(pasted: &str) -> bool {
-    !pasted.trim().contains(char::is_whitespace) || files::typed_path(pasted).exists()
+    !pasted.trim().contains(char::is_whitespace) || files::expand_typed_path(pasted).exists()
 }

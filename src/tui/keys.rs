@@ -47,7 +47,7 @@ impl Default for KeyMap {
 }
 
 /// Says whether a key triggers its action even while a text field has the focus.
-pub fn works_anywhere(key: &str) -> bool {
+pub fn works_while_typing(key: &str) -> bool {
     NON_TEXT_KEYS.contains(&key) || is_chord_or_function_key(key)
 }
 
@@ -72,7 +72,7 @@ impl KeyMap {
                 .map(parse_key)
                 .collect::<Result<Vec<_>>>()?;
 
-            map.free_keys_for(action, &new_keys, &remapped_actions)?;
+            map.take_keys_from_other_actions(action, &new_keys, &remapped_actions)?;
             map.keys_by_action[action as usize] = new_keys;
             remapped_actions.push(action);
         }
@@ -81,7 +81,7 @@ impl KeyMap {
 
     /// Takes `new_keys` away from every action that shares a screen with `action`. Fails if that
     /// would take a key from one of `remapped_actions`, whose keys the operator has chosen.
-    fn free_keys_for(
+    fn take_keys_from_other_actions(
         &mut self,
         action: Action,
         new_keys: &[String],
@@ -107,7 +107,7 @@ impl KeyMap {
     }
 
     /// Returns an essential action (choose, leave or quit) that has been left with no key, if any.
-    pub fn missing_essential(&self) -> Option<Action> {
+    pub fn essential_action_without_key(&self) -> Option<Action> {
         ESSENTIAL_ACTIONS
             .into_iter()
             .find(|action| self.keys_of(*action).is_empty())
@@ -134,7 +134,7 @@ impl KeyMap {
     }
 
     /// Returns all the keys of an action, separated by spaces.
-    pub fn all(&self, action: Action) -> String {
+    pub fn describe_keys_of(&self, action: Action) -> String {
         self.keys_of(action).join(" ")
     }
 }
@@ -174,7 +174,7 @@ pub enum KeyMode {
 impl KeyMode {
     /// Says whether the key can trigger an action in this mode.
     fn allows(self, key: &str) -> bool {
-        self == Self::Commands || works_anywhere(key)
+        self == Self::Commands || works_while_typing(key)
     }
 }
 
@@ -313,7 +313,9 @@ mod tests {
     #[test]
     fn missing_essential_reports_an_action_whose_last_key_was_reassigned() {
         fn missing_after(action_name: &str, keys: &str) -> Option<Action> {
-            remap(action_name, keys).unwrap().missing_essential()
+            remap(action_name, keys)
+                .unwrap()
+                .essential_action_without_key()
         }
 
         // By default, Choose has only Enter, Leave has only Esc, and Quit has `q` and `^Q`.
@@ -327,12 +329,20 @@ mod tests {
     fn remapping_removes_the_key_from_its_old_action_and_rejects_unknown_names() {
         // By default, Copy has `y` and `^Y`.
         let keys = remap("Save", "ctrl+w y").unwrap();
-        assert_eq!(keys.all(Action::Save), "^W y");
-        assert_eq!(keys.all(Action::Copy), "^Y");
+        assert_eq!(keys.describe_keys_of(Action::Save), "^W y");
+        assert_eq!(keys.describe_keys_of(Action::Copy), "^Y");
 
         // `s` saves in the wizard and syncs on the home screen, so the two do not compete for it.
-        assert_eq!(remap("save", "s ^W").unwrap().all(Action::Sync), "s");
-        assert_eq!(remap("help", "s").unwrap().all(Action::Sync), "");
+        assert_eq!(
+            remap("save", "s ^W")
+                .unwrap()
+                .describe_keys_of(Action::Sync),
+            "s"
+        );
+        assert_eq!(
+            remap("help", "s").unwrap().describe_keys_of(Action::Sync),
+            ""
+        );
 
         let unknown_action = remap("sav", "x").unwrap_err();
         assert!(unknown_action.to_string().contains("did you mean `save`"));

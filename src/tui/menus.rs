@@ -9,7 +9,7 @@ mod opening;
 mod palette;
 
 pub use instances::instance_types;
-pub use opening::{nearby_files, offer_draft, offer_unwritten_edit};
+pub use opening::{nearby_files, resume_draft_menu, resume_unwritten_edit_menu};
 pub use palette::{help, palette, palette_of_the_home_screen};
 
 use super::action::Action;
@@ -18,7 +18,7 @@ use super::form;
 use super::keys::KeysNow;
 use super::session::Session;
 use super::step::label_of;
-use super::theme::{Theme, symbol};
+use super::theme::{Theme, severity_symbol};
 use super::vocabulary::{self, WordedFinding};
 use crate::eks::{Kubernetes, Os};
 use crate::finding::{Finding, KeyPath, Rule};
@@ -32,32 +32,32 @@ use crate::system::home::Home;
 /// `[[setup]]` block.
 ///
 /// A single item goes into the block at `block_index`, which is created if it does not exist.
-pub fn additions(session: &Session, block_index: usize, keys: KeysNow) -> Menu {
+pub fn setup_items_to_add(session: &Session, block_index: usize, keys: KeysNow) -> Menu {
     let document = session.document();
     let mut items = Vec::new();
 
     let recipes_in_use = document.recipes();
     for recipe in Recipe::ALL {
         if !recipes_in_use.contains(recipe) {
-            items.push(addition(session, SetupItem::Recipe(*recipe), keys));
+            items.push(entry_that_adds(session, SetupItem::Recipe(*recipe), keys));
         }
     }
     for kind in ElementKind::ALL {
         let element = document.next_element(block_index, *kind);
-        items.push(addition(session, element, keys));
+        items.push(entry_that_adds(session, element, keys));
     }
     let new_block = SetupItem::Block(document.list_length(&Key::Setup.path()));
-    items.push(addition(session, new_block, keys));
+    items.push(entry_that_adds(session, new_block, keys));
 
     Menu::new("Add", items).searchable()
 }
 
 /// Returns the "Add" menu's entry for `item`. If the preset's OS or target does not support the
 /// item, the entry is marked as unavailable and gives the reason.
-fn addition(session: &Session, item: SetupItem, keys: KeysNow) -> MenuItem {
+fn entry_that_adds(session: &Session, item: SetupItem, keys: KeysNow) -> MenuItem {
     const ANY_VALUE: &str = "x";
 
-    let first_field = item.main_address();
+    let first_field = item.main_field_address();
     // Support is tested with a trial export in which the item's main field has a value. A recipe (a
     // ready-made item, such as the HTTP proxy) gets that field's example. Other items get a dummy,
     // because an OS may reject their example path and still support that kind of item.
@@ -70,7 +70,8 @@ fn addition(session: &Session, item: SetupItem, keys: KeysNow) -> MenuItem {
         form::why_value_refused(session.document(), findings, first_field, trial_value)
     {
         let reason = vocabulary::render_message(&reason, keys);
-        return MenuItem::new(item.label(), "unavailable", Pick::Add(item)).with_help(reason);
+        return MenuItem::new(item.label(), "unavailable", Pick::AddSetupItem(item))
+            .with_help(reason);
     }
 
     let kind = match item {
@@ -78,7 +79,7 @@ fn addition(session: &Session, item: SetupItem, keys: KeysNow) -> MenuItem {
         SetupItem::Element { .. } => "single item",
         SetupItem::Block(_) => "",
     };
-    MenuItem::new(item.label(), kind, Pick::Add(item)).with_help(item.about())
+    MenuItem::new(item.label(), kind, Pick::AddSetupItem(item)).with_help(item.description())
 }
 
 /// Lists the preset's findings. Picking one goes to its field.
@@ -92,7 +93,7 @@ pub fn findings(session: &Session, keys: KeysNow) -> Menu {
 /// has one.
 fn finding_item(finding: &Finding, keys: KeysNow) -> MenuItem {
     let subject = finding.key().map_or("Export".to_owned(), label_of);
-    let label = format!("{} {subject}", symbol(finding.severity));
+    let label = format!("{} {subject}", severity_symbol(finding.severity));
     let pick = match finding.key() {
         Some(path) => Pick::GoTo(path.clone(), finding.line()),
         None => Pick::Nothing,
@@ -123,7 +124,7 @@ pub fn todo(session: &Session, finding: &Finding) -> Menu {
     items.push(MenuItem::new(
         "Tick it off as done",
         "",
-        Pick::Do(Action::Clear),
+        Pick::RunAction(Action::Clear),
     ));
 
     let items = items.into_iter().map(|item| item.with_help(&kept_lines));
@@ -135,7 +136,7 @@ pub fn todo(session: &Session, finding: &Finding) -> Menu {
 fn lines_kept_by_todo(session: &Session, finding: &Finding) -> String {
     let comment = session
         .unmerged_document()
-        .todo_text(finding)
+        .needs_you_comment_text(finding)
         .unwrap_or_default();
     let lines = comment
         .lines()
@@ -148,7 +149,7 @@ fn lines_kept_by_todo(session: &Session, finding: &Finding) -> String {
 /// name's key.
 fn key_assigned_in(text: &str) -> Option<Key> {
     let (name, _) = text.split_once(" =")?;
-    Key::holding(&KeyPath::dotted(name))
+    Key::containing(&KeyPath::dotted(name))
 }
 
 /// Lists the themes, with the `current` one selected.
@@ -160,7 +161,7 @@ pub fn themes(home: &Home, current: &Theme) -> Menu {
 
     let items = names
         .iter()
-        .map(|name| MenuItem::new(name, "", Pick::Theme(name.clone())).with_help(help));
+        .map(|name| MenuItem::new(name, "", Pick::SwitchTheme(name.clone())).with_help(help));
     Menu {
         selected: names.iter().position(is_current).unwrap_or(0),
         ..Menu::new("Theme", items.collect())
@@ -175,7 +176,7 @@ pub fn migrations_in_place(group_count: usize) -> Menu {
         .map(|os| MenuItem::new(os.label(), "", Pick::MigrateInPlace(os)).with_help(help));
     let title = format!(
         "Move {} off Amazon Linux 2, to",
-        text::count(group_count, "group")
+        text::count_with_noun(group_count, "group")
     );
     Menu::new(title, items.into())
 }
@@ -229,7 +230,10 @@ pub fn import_report(headline: &str, imported: &Imported, keys: KeysNow) -> Menu
     let lines_to_do = imported.report.lines_to_do();
     let work_left = match lines_to_do.len() {
         0 => "no line to convert by hand".to_owned(),
-        count => format!("{} to convert by hand", text::count(count, "line")),
+        count => format!(
+            "{} to convert by hand",
+            text::count_with_noun(count, "line")
+        ),
     };
     Menu::new(format!("{headline}: {work_left}"), items.collect())
 }
@@ -237,11 +241,11 @@ pub fn import_report(headline: &str, imported: &Imported, keys: KeysNow) -> Menu
 /// Returns the row of an import's report for one finding, with the source line that it is about.
 fn import_item(finding: &Finding, keys: KeysNow) -> MenuItem {
     let source_line = match finding.place() {
-        Some(place) => place.shown().trim().to_owned(),
+        Some(place) => place.line_for_display().trim().to_owned(),
         None => String::new(),
     };
     let WordedFinding { message, help } = WordedFinding::new(finding, keys);
-    let label = symbol(finding.severity);
+    let label = severity_symbol(finding.severity);
 
     // This message says what a line was converted to, so the row shows the line too.
     if finding.rule == Rule::Rewritten {
@@ -258,7 +262,7 @@ pub fn clusters(title: &str, names: &[String], region: Option<&str>) -> Menu {
     let mut items = Vec::new();
     for name in names {
         // Picking a cluster acts like typing `NAME REGION` into the prompt for a cluster.
-        let pick = Pick::Cluster(format!("{name} {}", region.unwrap_or_default()));
+        let pick = Pick::FetchCluster(format!("{name} {}", region.unwrap_or_default()));
         items.push(
             MenuItem::new(name, "", pick)
                 .with_help("Enter copies this cluster's details into the preset."),
@@ -267,14 +271,14 @@ pub fn clusters(title: &str, names: &[String], region: Option<&str>) -> Menu {
     items.push(MenuItem::new(
         "Type a name, or another region…",
         "",
-        Pick::Ask(PromptTopic::ClusterName),
+        Pick::OpenPrompt(PromptTopic::ClusterName),
     ));
     Menu::new(title, items).searchable()
 }
 
 /// Builds a confirmation menu for a destructive action. "Cancel" is preselected, and the entry
 /// labelled `yes_label` carries out `pick`.
-pub fn confirm(question: &str, reason: String, yes_label: &str, pick: Pick) -> Menu {
+pub fn confirmation(question: &str, reason: String, yes_label: &str, pick: Pick) -> Menu {
     let items = vec![
         MenuItem::new("Cancel", "", Pick::Nothing).with_help(&reason),
         MenuItem::new(yes_label, "", pick).with_help(&reason),

@@ -17,7 +17,7 @@ const LINES_PER_NOTCH: isize = 3;
 /// Applies a click, a drag or a turn of the wheel to whatever was last drawn under the pointer.
 pub fn handle(app: &mut App, event: MouseEvent) {
     let position = Position::new(event.column, event.row);
-    let target = match app.hits.target_at(position) {
+    let target = match app.click_map.target_at(position) {
         Some(target) => target,
         // A drag goes on when the pointer leaves everything that can be clicked.
         None if app.is_dragging => ClickTarget::Blank,
@@ -51,17 +51,17 @@ pub fn handle(app: &mut App, event: MouseEvent) {
 
 /// Moves the text cursor to the mouse pointer, which a drag may have taken outside the editor.
 fn move_cursor_to(app: &mut App, pointer: Position, selection: Selection) {
-    let Some(editor_area) = app.hits.area_of(ClickTarget::Editor) else {
+    let Some(editor_area) = app.click_map.area_of(ClickTarget::Editor) else {
         return;
     };
-    let editor = match (&mut app.dialog, &mut app.typing) {
+    let editor = match (&mut app.dialog, &mut app.field_editor) {
         (Some(Dialog::Prompt(prompt)), _) => &mut prompt.editor,
         (None, Some(typing)) => {
             // Placing the cursor shows that the operator wants to edit the text that is there, and
             // is no longer flipping through the steps.
             typing.has_begun_editing = true;
             typing.switch_to_plain_insertion();
-            app.browsing = None;
+            app.step_browsing = None;
             &mut typing.editor
         }
         _ => return,
@@ -82,12 +82,12 @@ fn click(app: &mut App, target: ClickTarget) {
         ClickTarget::Item(index) => click_menu_item(app, index),
         ClickTarget::Step(step) if is_in_the_form => app.go_to_step(step),
         ClickTarget::Choice(key, choice) if is_in_the_form => {
-            app.go_to(&key.path());
+            app.go_to_field(&key.path());
             set_choice(app, key.into(), Some(choice));
         }
         ClickTarget::Row(index) if is_in_the_form => click_form_row(app, index),
         ClickTarget::PreviewLine(index) if is_in_the_form => follow_preview_line(app, index),
-        ClickTarget::Detail(part) => show_detail(app, part),
+        ClickTarget::DetailTab(part) => show_detail(app, part),
         // Blank space and pages ignore clicks, and so does a form that is covered.
         _ => {}
     }
@@ -98,7 +98,7 @@ fn click(app: &mut App, target: ClickTarget) {
 fn click_menu_item(app: &mut App, index: usize) {
     let open_menu = match &mut app.dialog {
         Some(Dialog::Menu(menu)) => Some(menu),
-        Some(Dialog::Prompt(prompt)) => prompt.nearby.as_mut(),
+        Some(Dialog::Prompt(prompt)) => prompt.nearby_files.as_mut(),
         Some(Dialog::Page(_)) => None,
         None => return click_home_row(app, index),
     };
@@ -183,7 +183,7 @@ fn turn_wheel(app: &mut App, target: ClickTarget, direction: isize) {
         ClickTarget::Item(_)
         | ClickTarget::Step(_)
         | ClickTarget::Action(_)
-        | ClickTarget::Detail(_) => {}
+        | ClickTarget::DetailTab(_) => {}
     }
 }
 
@@ -191,7 +191,7 @@ fn turn_wheel(app: &mut App, target: ClickTarget, direction: isize) {
 /// Does nothing while a dialog covers the field.
 fn move_through_field(app: &mut App, rows: isize) {
     if app.dialog.is_none()
-        && let Some(typing) = &mut app.typing
+        && let Some(typing) = &mut app.field_editor
     {
         typing.editor.move_by_rows(rows, Selection::Drop);
     }

@@ -7,7 +7,7 @@ use std::cell::Cell;
 use super::action::Action;
 use super::home_screen::vocabulary::HomeVocabulary;
 use super::keys::KeysNow;
-use super::theme::{StyleRole, severity_role, symbol};
+use super::theme::{StyleRole, severity_role, severity_symbol};
 use crate::preset::locate::Located;
 use crate::syntax::secrets;
 use crate::tools::updates::Effect;
@@ -26,7 +26,7 @@ pub enum PageLine {
     /// A banner is a bar across the page, in the colour of its role.
     Banner(String, StyleRole),
     /// Words wrap at spaces. The label stands before their first row, and indents the others.
-    Words {
+    WrappedText {
         label: String,
         label_role: StyleRole,
         text: String,
@@ -40,7 +40,7 @@ pub enum PageLine {
 #[derive(Default)]
 pub struct PageScroll {
     /// This is the index of the first line in sight.
-    pub top: Cell<usize>,
+    pub first_visible_line: Cell<usize>,
     /// The last frame showed this many lines.
     pub lines_in_sight: Cell<usize>,
 }
@@ -67,7 +67,8 @@ impl PageScroll {
             Action::ScrollUp => -page_length.cast_signed(),
             _ => 0,
         };
-        self.top.update(|top| top.saturating_add_signed(offset));
+        self.first_visible_line
+            .update(|top| top.saturating_add_signed(offset));
     }
 }
 
@@ -76,7 +77,7 @@ impl PageLine {
         Self::Heading(text.to_owned())
     }
 
-    pub fn words(text: impl Into<String>, role: StyleRole) -> Self {
+    pub fn wrapped_text(text: impl Into<String>, role: StyleRole) -> Self {
         Self::labelled("", role, text, role)
     }
 
@@ -93,7 +94,7 @@ impl PageLine {
         text: impl Into<String>,
         role: StyleRole,
     ) -> Self {
-        Self::Words {
+        Self::WrappedText {
             label: label.into(),
             label_role,
             text: text.into(),
@@ -125,7 +126,7 @@ pub fn diff_lines(diff: &str) -> Vec<PageLine> {
             if !page.is_empty() {
                 page.push(PageLine::Blank);
             }
-            page.push(PageLine::words(file, StyleRole::Title));
+            page.push(PageLine::wrapped_text(file, StyleRole::Title));
         } else {
             page.push(PageLine::Code(line.to_owned(), Some(diff_line_role(line))));
         }
@@ -148,16 +149,19 @@ pub fn diff_line_role(line: &str) -> StyleRole {
 pub fn finding_lines(located: &Located, place: &str, keys: KeysNow) -> Vec<PageLine> {
     let finding = &located.finding;
     let role = severity_role(finding.severity);
-    let label = format!("{} ", symbol(finding.severity));
+    let label = format!("{} ", severity_symbol(finding.severity));
     let headline = format!("{place}{} [{}]", finding.message, finding.rule);
 
     let mut lines = vec![PageLine::labelled(label, role, headline, role)];
     if let Some(faulty_line) = finding.place() {
-        let quoted = faulty_line.shown();
+        let quoted = faulty_line.line_for_display();
         lines.push(PageLine::Code(format!("  │ {}", quoted.trim()), None));
     }
     if !finding.help.is_empty() {
-        let advice = format!("Fix: {}", finding.help.worded(&HomeVocabulary { keys }));
+        let advice = format!(
+            "Fix: {}",
+            finding.help.render_masked(&HomeVocabulary { keys })
+        );
         lines.push(PageLine::indented(advice, StyleRole::Base));
     }
     lines

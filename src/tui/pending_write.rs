@@ -22,10 +22,10 @@ use crate::tools::updates::Effect;
 const MOST_NAMES: usize = 4;
 
 pub struct PendingWrite {
-    pub origin: WriteOrigin,
+    pub request: WriteOrigin,
     /// Each of these changes alters a file, or is refused.
     pub changes: Vec<Rc<FileChange>>,
-    pub consent: Consent,
+    pub consent_needed: Consent,
     /// This is the worst effect that the write has on any group.
     pub effect: Effect,
     /// The write saves the open preset to this file too.
@@ -39,9 +39,9 @@ pub struct PendingWrite {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum WriteOrigin {
     /// The open preset goes to the file that it names, or the open group back into its file.
-    Destination,
+    ToDestination,
     /// The open preset goes to this file, just this once.
-    OneExport(PathBuf),
+    OneOffExport(PathBuf),
     /// The presets in these files go to the files that they name.
     Sync(Vec<PathBuf>),
     /// Groups move to this OS in their own files.
@@ -51,10 +51,10 @@ pub enum WriteOrigin {
 /// Says what it takes to go ahead with a write.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Consent {
-    OneKey,
+    OneKeyPress,
     /// The write would lose something, or a file is read-only, as this text says.
     Confirmation(String),
-    Impossible,
+    WriteImpossible,
 }
 
 /// Gathers what the page of a write has to say.
@@ -66,7 +66,7 @@ pub struct WriteReport {
     /// Each of these names something that the write would lose.
     pub losses: Vec<String>,
     /// Each of these names a group that the write has to leave as it is, and says why.
-    pub left_alone: Vec<String>,
+    pub skipped_groups: Vec<String>,
     pub remarks: Vec<String>,
 }
 
@@ -109,8 +109,14 @@ impl WriteReport {
                 is_replaced_by_hand: change.export.target() == Target::Eksctl,
             });
         }
-        if !change.taken_over.is_empty() {
-            let key_names = text::join(change.taken_over.iter().map(|taken| &taken.key), ", ");
+        if !change.replaced_handwritten_keys.is_empty() {
+            let key_names = text::join(
+                change
+                    .replaced_handwritten_keys
+                    .iter()
+                    .map(|taken| &taken.key),
+                ", ",
+            );
             self.remarks.push(format!(
                 "The preset will now manage these hand-written keys of {name}: {key_names}."
             ));
@@ -158,11 +164,11 @@ impl WriteReport {
 
     /// Decides whether `changes` cannot be written, can be written with one key, or need a
     /// confirmation because something would be lost.
-    fn consent(&self, changes: &[Rc<FileChange>]) -> Consent {
+    fn consent_needed_for(&self, changes: &[Rc<FileChange>]) -> Consent {
         if !self.refusals.is_empty() || changes.is_empty() {
-            Consent::Impossible
+            Consent::WriteImpossible
         } else if self.losses.is_empty() {
-            Consent::OneKey
+            Consent::OneKeyPress
         } else {
             Consent::Confirmation(self.losses.join("\n"))
         }
@@ -178,8 +184,8 @@ impl WriteReport {
         keys: KeysNow,
     ) -> Vec<PageLine> {
         let mut lines = marked_lines("✗ ", StyleRole::Error, &self.refusals);
-        let left_alone = marked_lines("! ", StyleRole::Warning, &self.left_alone);
-        if *consent == Consent::Impossible {
+        let left_alone = marked_lines("! ", StyleRole::Warning, &self.skipped_groups);
+        if *consent == Consent::WriteImpossible {
             lines.extend(left_alone);
             return lines;
         }
@@ -206,7 +212,7 @@ impl WriteReport {
 
     /// Says in one line the worst that applying the change does, and to which groups.
     fn banner(&self, consent: &Consent) -> PageLine {
-        if *consent == Consent::Impossible {
+        if *consent == Consent::WriteImpossible {
             return PageLine::Banner("✗ NOTHING CAN BE WRITTEN".to_owned(), StyleRole::Error);
         }
 
@@ -219,7 +225,7 @@ impl WriteReport {
         let names: Vec<_> = worst_hit.map(|group| group.name.as_str()).collect();
         let groups = match names.as_slice() {
             [name] => (*name).to_owned(),
-            several => text::count(several.len(), "group"),
+            several => text::count_with_noun(several.len(), "group"),
         };
 
         let text = match effect {
@@ -248,7 +254,7 @@ impl PendingWrite {
     /// Prepares the "Before you write" page for `changes`. It shows what stands in the way, what
     /// applying them does to the nodes, and the diff. Files that are up to date are left out.
     pub fn new(
-        origin: WriteOrigin,
+        request: WriteOrigin,
         mut changes: Vec<Rc<FileChange>>,
         mut report: WriteReport,
         keys: KeysNow,
@@ -263,16 +269,16 @@ impl PendingWrite {
                     .push(format!("{} is read-only.", path.display()));
             }
         }
-        let consent = report.consent(&changes);
-        let lines = report.page_lines(&changes, &consent, keys);
+        let consent_needed = report.consent_needed_for(&changes);
+        let lines = report.page_lines(&changes, &consent_needed, keys);
 
         Self {
-            origin,
+            request,
             effect: report.worst_effect(),
             preset_to_save: None,
-            banner: report.banner(&consent),
+            banner: report.banner(&consent_needed),
             page: Page::new("Before you write", lines),
-            consent,
+            consent_needed,
             changes,
         }
     }
@@ -287,7 +293,7 @@ impl PendingWrite {
             .flat_map(|change| change.changed_paths());
         let names: Vec<_> = paths.map(files::for_display).collect();
         if names.len() > MOST_FILES_TO_NAME {
-            return text::count(names.len(), "file");
+            return text::count_with_noun(names.len(), "file");
         }
         text::join(names.iter().map(|path| path.display()), " and ")
     }

@@ -40,9 +40,9 @@ pub enum PreviewMode {
 pub struct Preview {
     pub mode: PreviewMode,
     /// These are the sorted indices of the outline's lines that come from the focused field.
-    pub marked: Vec<usize>,
+    pub lines_of_focused_field: Vec<usize>,
     /// This is the first row in sight. Only the view knows how lines wrap, so the view may change it.
-    pub top: Cell<usize>,
+    pub first_visible_row: Cell<usize>,
     /// The view keeps this line in sight, until the operator scrolls.
     pub line_to_reveal: Option<LineToReveal>,
     /// While the preview fills the screen, Enter acts on the line at this index.
@@ -57,7 +57,7 @@ pub struct Preview {
     pub is_beside_form: Cell<bool>,
     changes: Option<CachedChanges>,
     /// The marks stay as they are while the focus is the same as this.
-    marked_for: Option<FocusSnapshot>,
+    focus_when_marked: Option<FocusSnapshot>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -65,7 +65,7 @@ pub enum LineToReveal {
     /// This is an index into the outline, which has no dividers and no open folds.
     OfTheOutline(usize),
     /// This is an index among the lines that the preview shows.
-    AtIndex(usize),
+    OfTheShownLines(usize),
     Cursor,
 }
 
@@ -108,10 +108,10 @@ impl Preview {
     /// frame.
     pub fn switch_to(&mut self, mode: PreviewMode) {
         self.mode = mode;
-        self.marked_for = None;
+        self.focus_when_marked = None;
         self.changes = None;
-        self.top.set(0);
-        self.changes_scroll.top.set(0);
+        self.first_visible_row.set(0);
+        self.changes_scroll.first_visible_line.set(0);
         self.cursor = 0;
         self.line_to_reveal = None;
     }
@@ -138,18 +138,18 @@ impl Preview {
             cursor_line,
         });
         // If nothing has changed, the operator's own scrolling must not be undone.
-        if self.marked_for == focus {
+        if self.focus_when_marked == focus {
             return;
         }
-        self.marked_for = focus;
+        self.focus_when_marked = focus;
 
         let outline = &session.outline().lines;
-        self.marked = match path_to_mark(focused_row, session) {
+        self.lines_of_focused_field = match path_to_mark(focused_row, session) {
             Some(path) => lines_generated_from(&path, outline),
             None => Vec::new(),
         };
 
-        let outline_index = most_relevant_line(&self.marked, outline, cursor_line);
+        let outline_index = most_relevant_line(&self.lines_of_focused_field, outline, cursor_line);
         self.line_to_reveal = outline_index.map(|index| self.position_in_this_mode(outline, index));
     }
 
@@ -158,7 +158,7 @@ impl Preview {
     fn position_in_this_mode(&self, outline: &[OutlineLine], index: usize) -> LineToReveal {
         if self.mode == PreviewMode::Exact {
             let lines_above = outline[..index].iter().map(length_in_export).sum();
-            LineToReveal::AtIndex(lines_above)
+            LineToReveal::OfTheShownLines(lines_above)
         } else {
             LineToReveal::OfTheOutline(index)
         }
@@ -170,7 +170,7 @@ impl Preview {
             LineToReveal::OfTheOutline(index) => lines
                 .iter()
                 .position(|line| line.outline_index == Some(index)),
-            LineToReveal::AtIndex(index) => Some(index),
+            LineToReveal::OfTheShownLines(index) => Some(index),
             LineToReveal::Cursor => Some(self.cursor),
         }
     }
@@ -206,7 +206,7 @@ impl Preview {
         total_rows: usize,
         height: usize,
     ) -> usize {
-        let mut top = self.top.get();
+        let mut top = self.first_visible_row.get();
         if let Some(rows) = rows_to_reveal {
             let start_of_last_quarter = top + height - height / 4;
             let is_well_in_sight = rows.start >= top && rows.end <= start_of_last_quarter;
@@ -221,7 +221,7 @@ impl Preview {
         }
         top = top.min(total_rows.saturating_sub(height));
 
-        self.top.set(top);
+        self.first_visible_row.set(top);
         self.height.set(height);
         top
     }
@@ -229,8 +229,8 @@ impl Preview {
     /// Scrolls down by `rows`, or up if that is negative. The preview stops following the focus.
     pub fn scroll(&mut self, rows: isize) {
         let top = match self.mode {
-            PreviewMode::Changes => &self.changes_scroll.top,
-            PreviewMode::Outline | PreviewMode::Exact => &self.top,
+            PreviewMode::Changes => &self.changes_scroll.first_visible_line,
+            PreviewMode::Outline | PreviewMode::Exact => &self.first_visible_row,
         };
         top.update(|top| top.saturating_add_signed(rows));
         self.line_to_reveal = None;
@@ -274,7 +274,7 @@ fn lines_generated_from(path: &KeyPath, outline: &[OutlineLine]) -> Vec<usize> {
     // The keys of a recipe, such as the HTTP proxy, produce their lines together. So a key with no
     // lines of its own gets those of the whole recipe.
     if indices.is_empty()
-        && let Some(recipe @ SetupItem::Recipe(_)) = SetupItem::holding(path)
+        && let Some(recipe @ SetupItem::Recipe(_)) = SetupItem::containing(path)
         && recipe.path() != *path
     {
         return lines_generated_from(&recipe.path(), outline);
@@ -287,8 +287,8 @@ fn lines_generated_from(path: &KeyPath, outline: &[OutlineLine]) -> Vec<usize> {
 fn comes_from(line: &OutlineLine, path: &KeyPath) -> bool {
     let (main_source, other_sources) = match line {
         // This is fixed text of the export's format, which no field produces.
-        OutlineLine::Frame(_) => return false,
-        OutlineLine::Typed {
+        OutlineLine::ToolSyntax(_) => return false,
+        OutlineLine::FromOperator {
             key, other_keys, ..
         } => (Some(key), other_keys),
         OutlineLine::Folded {
@@ -310,7 +310,7 @@ fn most_relevant_line(
     cursor_line: usize,
 ) -> Option<usize> {
     for &index in marked.iter().rev() {
-        if let OutlineLine::Typed {
+        if let OutlineLine::FromOperator {
             line: Some(script_line),
             ..
         } = outline[index]
@@ -322,7 +322,7 @@ fn most_relevant_line(
 
     let first_typed = marked
         .iter()
-        .find(|index| matches!(outline[**index], OutlineLine::Typed { .. }));
+        .find(|index| matches!(outline[**index], OutlineLine::FromOperator { .. }));
     first_typed.or(marked.first()).copied()
 }
 
@@ -332,9 +332,9 @@ fn length_in_export(line: &OutlineLine) -> usize {
     match line {
         OutlineLine::Folded { hidden_lines, .. } => hidden_lines.len(),
         // The outline shows this line decoded, but the export has it inside an encoded value.
-        OutlineLine::Typed {
+        OutlineLine::FromOperator {
             is_decoded: true, ..
         } => 0,
-        OutlineLine::Typed { .. } | OutlineLine::Frame(_) => 1,
+        OutlineLine::FromOperator { .. } | OutlineLine::ToolSyntax(_) => 1,
     }
 }

@@ -82,7 +82,7 @@ pub struct Session {
     draft_path: PathBuf,
     /// The draft on disk holds this revision.
     drafted_revision: u64,
-    draft_waiver: Option<DraftWaiver>,
+    recoverable_text: Option<DraftWaiver>,
     last_export_file: Option<ExportFile>,
 }
 
@@ -137,22 +137,22 @@ impl Session {
             home: home.clone(),
             draft_path: draft::new_path(home),
             drafted_revision: 0,
-            draft_waiver: None,
+            recoverable_text: None,
             last_export_file: None,
         }
     }
 
     /// Marks the session as unsaved work resumed from a draft. `original_digest` is the digest that
     /// the preset's file had when the draft was started.
-    pub fn resumed(self, original_digest: Option<Digest>) -> Self {
+    pub fn marked_as_resumed(self, original_digest: Option<Digest>) -> Self {
         Self {
             original_digest,
-            ..self.unsaved()
+            ..self.marked_as_unsaved()
         }
     }
 
     /// Marks the session as unsaved from the start, because no file holds its document.
-    pub fn unsaved(self) -> Self {
+    pub fn marked_as_unsaved(self) -> Self {
         Self {
             saved_text: String::new(),
             // `is_unsaved` and the draft both treat revision 0 as "never edited".
@@ -185,7 +185,7 @@ impl Session {
         let mut document = Cow::Borrowed(self.document());
         if let Some(base_role) = &self.base_role {
             // A base gets stand-ins for the OS, AMI mode and target that it leaves unset.
-            base_role.complete(document.to_mut());
+            base_role.fill_in_stand_ins(document.to_mut());
         }
         if let Some(target) = self.viewed_target {
             document.to_mut().set_text(Key::To, target.id());
@@ -198,9 +198,9 @@ impl Session {
             }
         }
 
-        let target = document.text(Key::To).parse();
-        let can_share_a_file = target.is_ok_and(Target::can_share_a_file);
-        let names_a_destination_file = !document.text(Key::Into).is_empty();
+        let target = document.field_text(Key::To).parse();
+        let can_share_a_file = target.is_ok_and(Target::can_update_one_group);
+        let names_a_destination_file = !document.field_text(Key::Into).is_empty();
         if can_share_a_file && names_a_destination_file {
             document.to_mut().set_text(Key::Fragment, "true");
         }
@@ -209,7 +209,10 @@ impl Session {
 
     /// Returns the target that the preset names, which the operator may not be looking at.
     pub fn own_target(&self) -> Target {
-        self.document().text(Key::To).parse().unwrap_or_default()
+        self.document()
+            .field_text(Key::To)
+            .parse()
+            .unwrap_or_default()
     }
 
     /// Returns the target whose export the operator is looking at instead of the preset's own, if
@@ -220,7 +223,7 @@ impl Session {
 
     /// Previews the export in the format of `target`, such as eksctl or Terraform, without changing
     /// the target that the preset names. Passing the preset's own target ends that preview.
-    pub fn look_at(&mut self, target: Target) {
+    pub fn view_target(&mut self, target: Target) {
         // A base preset exists only for others to extend, so no target counts as its own.
         let is_own_target = target == self.own_target() && !self.is_a_base();
         self.viewed_target = if is_own_target { None } else { Some(target) };
@@ -253,7 +256,7 @@ impl Session {
 
     /// Works out, without writing anything, what overwriting the file at `path` with the export
     /// would change.
-    pub fn plan_replacing(&self, path: &Path) -> sync::FileChange {
+    pub fn plan_overwrite_of(&self, path: &Path) -> sync::FileChange {
         let options = self.sync_options();
         let origin = &self.document.origin;
         sync::Planner::new(&options).plan_replacing(path, self.export().clone(), origin)
@@ -296,7 +299,7 @@ impl Session {
         // save parsing them at each key.
         let earlier = self.before_typing.as_ref().map(|before| &before.preset);
         let (mut sketch, outline) =
-            export::sketch_with_outline(&self.document_to_export(), earlier);
+            export::export_unlinted_with_outline(&self.document_to_export(), earlier);
 
         // Some findings matter only when a whole node group is generated, and not when a group is
         // edited in place, in its own Terraform or YAML file.
@@ -313,7 +316,7 @@ impl Session {
         }
 
         let waivers = Waivers::of_preset(self.document(), &[]);
-        let mut export = sketch.with_verdict(self.rule_findings.borrow().clone(), &waivers);
+        let mut export = sketch.with_lint_findings(self.rule_findings.borrow().clone(), &waivers);
         if self.is_an_incomplete_base() {
             self.keep_findings_that_apply_to_a_base(&mut export.findings);
         }
@@ -367,7 +370,7 @@ impl Session {
         let waivers = Waivers::of_preset(self.document(), &[]);
         // Only syntax errors are kept, because the export already has the findings of the other
         // rules.
-        findings.retain(|finding| finding.rule == Rule::ShellSyntax && !waivers.cover(finding));
+        findings.retain(|finding| finding.rule == Rule::ShellSyntax && !waivers.waives(finding));
         if self.is_an_incomplete_base() {
             self.keep_findings_that_apply_to_a_base(&mut findings);
         }
@@ -389,7 +392,7 @@ impl Session {
 
     /// Returns a copy of this preset (without its bases) with the finding's automatic fix applied,
     /// or `None` if there is no fix that can be applied.
-    pub fn with_fix(&self, finding: &Finding) -> Option<Document> {
+    pub fn document_with_fix(&self, finding: &Finding) -> Option<Document> {
         // The lineage tells whether the faulty value is this preset's own, or comes from a base.
         let lineage = &self.document().lineage;
         self.unmerged_document().with_fix(finding, lineage)
@@ -409,13 +412,13 @@ impl Session {
 
         if let Some(base_role) = &self.base_role {
             // A base gets stand-ins for the OS, AMI mode and target that it leaves unset.
-            base_role.complete(&mut saved);
+            base_role.fill_in_stand_ins(&mut saved);
         }
         // The result is compared with the current export, so it takes the same format. Otherwise
         // every line would differ.
         saved.set_text(Key::To, self.export().target().id());
-        saved.set_text(Key::Fragment, &self.document().text(Key::Fragment));
-        export::sketch(&saved).text
+        saved.set_text(Key::Fragment, &self.document().field_text(Key::Fragment));
+        export::export_without_linting(&saved).text
     }
 
     /// Says whether the preset refers to a file that would not be found if the preset were saved in
@@ -484,7 +487,7 @@ impl Session {
 
     /// Removes this preset's own value for `key`, so that the value from a base preset applies
     /// again. Returns whether there was such an override to remove.
-    pub fn inherit_again(&mut self, key: Key) -> bool {
+    pub fn remove_override(&mut self, key: Key) -> bool {
         let merged = self.document().clone();
         self.record_undo_step(key.into(), None, |session| {
             session.document.inherit_again(&merged, key)
@@ -505,7 +508,7 @@ impl Session {
 
         let mut edited = before.clone();
         let result = edit(&mut edited);
-        self.document.adopt_merged_edit(&before, &edited);
+        self.document.write_back_merged_edit(&before, &edited);
         result
     }
 
@@ -552,7 +555,7 @@ impl Session {
 
     /// Sets a field to `typed`. If the last undo step set the same field, this change joins that
     /// step, so that one undo reverts a whole word or a run of choices.
-    pub fn amend(&mut self, address: FieldAddress, typed: &str) {
+    pub fn set_merging_undo_step(&mut self, address: FieldAddress, typed: &str) {
         // A step has a description only if it did more than set a field.
         let last_step_set_this_field = self.undo_steps.last().is_some_and(|step| {
             step.summary.address == address && step.summary.description.is_none()
@@ -571,7 +574,7 @@ impl Session {
     pub fn undo(&mut self) -> Option<EditSummary> {
         let step = self.undo_steps.pop()?;
         let summary = step.summary.clone();
-        let reverse_step = self.restore(step);
+        let reverse_step = self.swap_document_with(step);
         self.redo_steps.push(reverse_step);
         Some(summary)
     }
@@ -580,14 +583,14 @@ impl Session {
     pub fn redo(&mut self) -> Option<EditSummary> {
         let step = self.redo_steps.pop()?;
         let summary = step.summary.clone();
-        let reverse_step = self.restore(step);
+        let reverse_step = self.swap_document_with(step);
         self.undo_steps.push(reverse_step);
         Some(summary)
     }
 
     /// Swaps the current document with the one in `step`, and returns the step that would swap them
     /// back.
-    fn restore(&mut self, mut step: UndoStep) -> UndoStep {
+    fn swap_document_with(&mut self, mut step: UndoStep) -> UndoStep {
         // The restored document keeps the current file name, because undo does not revert "Save
         // as".
         step.document.move_to(self.document.origin.clone());
@@ -619,9 +622,9 @@ impl Session {
     pub fn is_group_named_after_preset(&self) -> bool {
         let export = &self.export().preset.export;
         // Raw user data defines no group, and a group in an existing file has its name there.
-        self.document().text(Key::GroupName).is_empty()
-            && !export.to.is_raw()
-            && !export.is_into_a_file()
+        self.document().field_text(Key::GroupName).is_empty()
+            && !export.target.is_raw_user_data()
+            && !export.updates_group_in_existing_file()
     }
 
     /// Returns why the operator should confirm saving to `path`, as a phrase such as "already
@@ -672,7 +675,7 @@ impl Session {
 /// plain script refuses them.
 fn set_field(document: &mut Document, address: FieldAddress, typed: &str) {
     document.set_text(address, typed);
-    if address != Key::Plain.into() || !document.is_plain() {
+    if address != Key::Plain.into() || !document.has_plain_commands() {
         return;
     }
 
@@ -680,7 +683,7 @@ fn set_field(document: &mut Document, address: FieldAddress, typed: &str) {
         (Key::OnFailure, OnFailure::Stop.id()),
         (Key::Console, Console::Line.id()),
     ] {
-        if document.text(key) == default {
+        if document.field_text(key) == default {
             document.set_text(key, "");
         }
     }

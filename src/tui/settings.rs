@@ -33,7 +33,7 @@ impl Settings {
     pub fn load(home: &Home) -> Result<Self> {
         read_document(home)
             .and_then(|document| Self::from_document(&document))
-            .with_context(|| format!("cannot use {}", home.settings().display()))
+            .with_context(|| format!("cannot use {}", home.settings_file().display()))
     }
 
     /// Builds the settings from the parsed `settings.toml`. An unknown or malformed setting is an
@@ -69,7 +69,7 @@ impl Settings {
     /// Goes back to the default keys, and records a caution, if remapping has left no key to
     /// choose, leave or quit. The wizard would be unusable without them.
     fn restore_default_keys_if_unusable(&mut self) {
-        if let Some(action) = self.keys.missing_essential() {
+        if let Some(action) = self.keys.essential_action_without_key() {
             let name = action.binding().name;
             self.keys = KeyMap::default();
             self.caution = Some(format!(
@@ -80,7 +80,7 @@ impl Settings {
 
     /// Writes the theme's name to `settings.toml`, and leaves the rest of the file as it is.
     pub fn save_theme(home: &Home, name: &str) -> Result<()> {
-        let path = home.settings();
+        let path = home.settings_file();
         let mut document = read_document(home)?;
         ensure!(
             !files::is_read_only(&path),
@@ -95,7 +95,7 @@ impl Settings {
 
 /// Parses `settings.toml`. A file that does not exist counts as empty.
 fn read_document(home: &Home) -> Result<DocumentMut> {
-    let path = home.settings();
+    let path = home.settings_file();
     if !path.exists() {
         return Ok(DocumentMut::new());
     }

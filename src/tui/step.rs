@@ -38,7 +38,7 @@ impl WizardStep {
 
         let mut keys = Vec::new();
         for &key in Key::ALL {
-            if Self::holding(&key.path()) == Some(self) && Some(key) != self.question() {
+            if Self::showing_path(&key.path()) == Some(self) && Some(key) != self.question() {
                 keys.push(key);
             }
         }
@@ -56,12 +56,12 @@ impl WizardStep {
 
     /// Returns the step whose form shows the preset's value at `path`, or `None` if no step shows
     /// it.
-    pub fn holding(path: &KeyPath) -> Option<Self> {
-        if SetupItem::holding(path).is_some() {
+    pub fn showing_path(path: &KeyPath) -> Option<Self> {
+        if SetupItem::containing(path).is_some() {
             return Some(Self::Setup);
         }
 
-        let step = match Key::holding(path)? {
+        let step = match Key::containing(path)? {
             // The version of the preset format is not for the operator to edit.
             Key::Format => return None,
             Key::To => Self::Target,
@@ -89,7 +89,7 @@ impl WizardStep {
 /// `team=data` matches `bootstrap.labels.team`. A path to a whole field matches no line.
 pub fn line_sets_path(path: &KeyPath, line: &str) -> bool {
     let points_inside_a_field =
-        FieldAddress::holding(path).is_some_and(|address| address.path() != *path);
+        FieldAddress::containing(path).is_some_and(|address| address.path() != *path);
     let name = line.split('=').next().unwrap_or(line);
 
     points_inside_a_field && name.trim() == path.last_key()
@@ -97,8 +97,8 @@ pub fn line_sets_path(path: &KeyPath, line: &str) -> bool {
 
 /// Returns what the wizard calls the value at `path`, such as "Max pods" or "File: Mode".
 pub fn label_of(path: &KeyPath) -> String {
-    let field_label = FieldAddress::holding(path).map(|address| address.field().label);
-    let Some(item) = SetupItem::holding(path) else {
+    let field_label = FieldAddress::containing(path).map(|address| address.field().label);
+    let Some(item) = SetupItem::containing(path) else {
         return match field_label {
             Some(label) => label.to_owned(),
             None => path.to_string(),

@@ -73,7 +73,7 @@ impl Terminal {
 
     /// Restores the terminal, runs `borrower` (which may start `$EDITOR`), and then takes the
     /// terminal over again.
-    pub fn lend(&mut self, borrower: impl FnOnce()) -> Result<()> {
+    pub fn suspend_while(&mut self, borrower: impl FnOnce()) -> Result<()> {
         restore();
         borrower();
         self.screen = blank_screen()?;

@@ -209,7 +209,7 @@ impl Wizard {
 
     /// Returns the value of a field, as it would be typed.
     fn text(&self, key: Key) -> String {
-        self.app.session.document().text(key)
+        self.app.session.document().field_text(key)
     }
 
     /// Draws the wizard on a test terminal of this size, and returns the screen buffer.
@@ -499,14 +499,14 @@ fn the_mouse_works_on_steps_fields_text_the_preview_and_menus() {
 
     // A notch of the wheel scrolls the preview by three lines.
     wizard.click("exact text").screen(140, 40);
-    wizard.app.preview.top.set(0);
+    wizard.app.preview.first_visible_row.set(0);
     wizard.app.preview.scroll(9);
     assert_eq!(
         wizard
             .point(MouseEventKind::ScrollUp, "Exact text")
             .app
             .preview
-            .top
+            .first_visible_row
             .get(),
         6
     );
@@ -585,7 +585,7 @@ fn a_remapped_key_works_and_saving_a_theme_keeps_the_comments_in_the_settings() 
         Some("dark")
     );
     assert!(
-        std::fs::read_to_string(wizard.app.home.settings())
+        std::fs::read_to_string(wizard.app.home.settings_file())
             .unwrap()
             .contains("# Mine.")
     );
@@ -630,7 +630,7 @@ fn an_unwritable_draft_shows_a_warning_and_its_text_is_returned_on_quitting() {
     }
     let super::DraftOutcome::Lost {
         preset_text: text, ..
-    } = wizard.app.farewell(OnQuit::PrintNothing).draft
+    } = wizard.app.save_draft_and_finish(OnQuit::PrintNothing).draft
     else {
         panic!("it was kept")
     };

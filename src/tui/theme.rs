@@ -204,7 +204,7 @@ pub fn severity_role(severity: Severity) -> StyleRole {
 }
 
 /// Returns the character that marks a finding of this severity, so that colour is not the only sign.
-pub fn symbol(severity: Severity) -> &'static str {
+pub fn severity_symbol(severity: Severity) -> &'static str {
     match severity {
         Severity::Error => "✗",
         Severity::Warning => "!",

@@ -54,7 +54,7 @@ impl UndoGrouping {
     /// stopped in the middle of a word, and otherwise starts a new one.
     fn store(&mut self, session: &mut Session, address: FieldAddress, typed: &str) {
         if self.is_step_open {
-            session.amend(address, typed);
+            session.set_merging_undo_step(address, typed);
         } else {
             session.set(address, typed);
         }
@@ -146,7 +146,7 @@ impl Typing {
     /// field, this empties the editor, starts a new line or does nothing. Later calls do nothing.
     fn make_room_if_first_input(&mut self) {
         match self.first_input {
-            FirstInput::ReplacesText => self.editor = Editor::new("", self.editor.extent),
+            FirstInput::ReplacesText => self.editor = Editor::new("", self.editor.line_mode),
             FirstInput::StartsNewEntry => self.editor.paste("\n"),
             FirstInput::GoesInAtCursor => {}
         }
@@ -174,14 +174,14 @@ impl Typing {
 
     /// Replaces the editor's whole text.
     pub fn replace(&mut self, text: &str) {
-        self.editor = Editor::new("", self.editor.extent);
+        self.editor = Editor::new("", self.editor.line_mode);
         self.paste(text);
     }
 
     /// Says whether the operator is in the middle of writing a text here: editing has begun, and
     /// the field is not empty. A file's path or a `{ file = "…" }` reference does not count,
     /// because it is complete in one line.
-    fn is_being_written(&self) -> bool {
+    fn is_operator_mid_text(&self) -> bool {
         self.has_begun_editing
             && !self.editor.widget().is_empty()
             && !self.is_path()
@@ -213,7 +213,7 @@ impl Typing {
 
     /// Says whether Enter starts a new line. Otherwise Enter goes on to the next field.
     pub fn enter_adds_a_line(&self) -> bool {
-        self.is_being_written() && has_numbered_lines(self.address)
+        self.is_operator_mid_text() && has_numbered_lines(self.address)
     }
 
     /// Handles a key that is meant for the suggestions, and says whether it was: Tab takes the
@@ -318,7 +318,7 @@ impl Typing {
         }
 
         self.undo_grouping.store(session, self.address, &typed);
-        self.editor.extent.can_hold(&typed)
+        self.editor.line_mode.can_hold(&typed)
     }
 }
 
@@ -336,7 +336,7 @@ fn file_named_by(address: FieldAddress, text: &str) -> Option<String> {
 /// it. Returns `None` if the text is too long for that editor.
 fn editor_for(address: FieldAddress, text: &str) -> Option<Editor> {
     let extent = if address.kind().is_multiline() {
-        Extent::Lines
+        Extent::MultiLine
     } else {
         Extent::OneLine
     };
@@ -344,7 +344,7 @@ fn editor_for(address: FieldAddress, text: &str) -> Option<Editor> {
 }
 
 fn is_script(address: FieldAddress) -> bool {
-    matches!(address.kind(), FieldKind::Script | FieldKind::Parts)
+    matches!(address.kind(), FieldKind::Script | FieldKind::ScriptList)
 }
 
 /// Says whether the field is typed in a box with line numbers, in which Enter starts a new line.
@@ -352,7 +352,7 @@ pub fn has_numbered_lines(address: FieldAddress) -> bool {
     is_script(address)
         || matches!(
             address.kind(),
-            FieldKind::Args | FieldKind::Env | FieldKind::Table
+            FieldKind::Args | FieldKind::Env | FieldKind::ForeignConfig
         )
 }
 

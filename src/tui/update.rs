@@ -36,10 +36,10 @@ pub use editing::{paste, refuse_text_beside_a_script_file};
 pub use files::edit_externally;
 pub use home::{edit_file, show_detail};
 pub use imports::open_group_at;
-pub use logs::read_pasted_log;
+pub use logs::diagnose_pasted_log;
 pub use moves::{browse_to, go_to_bottom, go_to_top, set_choice};
 pub use preview::follow_preview_line;
-pub use prompts::answer_changed;
+pub use prompts::refresh_open_prompt;
 
 use super::action::{Action, Screen};
 use super::app::{App, Notice, OnQuit, TerminalTask};
@@ -56,12 +56,12 @@ use crate::preset::FieldAddress;
 /// Quitting works everywhere.
 pub fn update(app: &mut App, action: Action) {
     // Several events can come before the next frame, and this one must see what the others did.
-    app.flush_typed_text();
+    app.store_typed_text_and_lint();
     app.form.refresh(&app.session);
 
     // Leaving unsaved work takes Esc twice in a row, so any other action cancels the first Esc.
     if action != Action::Leave {
-        app.is_about_to_leave = false;
+        app.awaits_second_escape = false;
     }
 
     // Ctrl+C copies a selection, and otherwise quits as it does in other programs.
@@ -85,7 +85,7 @@ pub fn update(app: &mut App, action: Action) {
 
 /// Says whether any text is selected in the open text editor.
 fn has_selection(app: &App) -> bool {
-    app.typing
+    app.field_editor
         .as_ref()
         .is_some_and(|typing| typing.editor.has_selection())
 }
@@ -93,17 +93,22 @@ fn has_selection(app: &App) -> bool {
 /// Runs an action on the wizard's form, by calling its handler. No dialog is open.
 fn run_action(app: &mut App, action: Action) {
     match action {
-        Action::Choose => moves::choose(app),
-        Action::Edit => moves::edit(app),
-        Action::Leave => moves::leave(app),
+        Action::Choose => moves::handle_enter(app),
+        Action::Edit => moves::handle_space(app),
+        Action::Leave => moves::handle_escape(app),
         Action::Down => moves::move_vertically(app, 1),
         Action::Up => moves::move_vertically(app, -1),
-        Action::NextField if app.typing.as_ref().is_some_and(Typing::is_path) => {
+        Action::NextField if app.field_editor.as_ref().is_some_and(Typing::is_path) => {
             editing::complete_path(app)
         }
         // In a field where Enter adds a line, Tab takes over Enter's job of going to the next
         // question.
-        Action::NextField if app.typing.as_ref().is_some_and(Typing::enter_adds_a_line) => {
+        Action::NextField
+            if app
+                .field_editor
+                .as_ref()
+                .is_some_and(Typing::enter_adds_a_line) =>
+        {
             moves::go_to_next_question(app)
         }
         Action::NextField => moves::focus_adjacent_row(app, 1, Arrival::PassingThrough),
@@ -117,12 +122,12 @@ fn run_action(app: &mut App, action: Action) {
         Action::MoveUp => setup::move_item(app, -1),
         Action::MoveDown => setup::move_item(app, 1),
         Action::Undo | Action::Redo => history::undo_or_redo(app, action),
-        Action::ExternalEditor => editing::hand_to_editor(app),
+        Action::ExternalEditor => editing::request_external_editor(app),
         Action::Find if is_on_a_field_with_line_numbers(app) => {
             editing::open_script_prompt(app, PromptTopic::Find)
         }
         Action::Find => preview::start_search(app),
-        Action::GoToLine => editing::open_script_prompt(app, PromptTopic::Line),
+        Action::GoToLine => editing::open_script_prompt(app, PromptTopic::GoToLine),
         Action::Cut | Action::CopyText => editing::copy_or_cut(app, action),
         Action::Paste => editing::paste_copied(app),
 
@@ -145,7 +150,7 @@ fn run_action(app: &mut App, action: Action) {
         Action::Open => app.show_home(),
         Action::Save => files::save(app),
         Action::SaveAs => app.open_prompt(PromptTopic::SaveAs),
-        Action::Copy | Action::Write | Action::Print => review::deliver(app, action),
+        Action::Copy | Action::Write | Action::Print => review::deliver_export(app, action),
         // `update` has already handled these, because they work on every screen.
         Action::Quit | Action::Help | Action::Theme => {}
         // These exist only on the home screen.
@@ -179,9 +184,9 @@ fn list_findings(app: &mut App) {
 /// Scrolls the multi-line field that is being edited, or else the preview, by `pages`. A negative
 /// number scrolls up.
 fn scroll_by_pages(app: &mut App, pages: isize) {
-    match &mut app.typing {
-        Some(typing) if typing.editor.extent == Extent::Lines => {
-            typing.editor.page(pages, Selection::Drop)
+    match &mut app.field_editor {
+        Some(typing) if typing.editor.line_mode == Extent::MultiLine => {
+            typing.editor.move_by_pages(pages, Selection::Drop)
         }
         _ if app.shows_preview_alone => {
             let offset = pages * app.preview.page_length();
@@ -209,7 +214,7 @@ fn clear_field(app: &mut App, address: FieldAddress) {
     let label = label_of(&address.path());
 
     let has_removed_an_override = match address {
-        FieldAddress::Key(key) => app.session.inherit_again(key),
+        FieldAddress::Key(key) => app.session.remove_override(key),
         _ => false,
     };
     if has_removed_an_override {
@@ -236,8 +241,8 @@ fn look_at_another_target(app: &mut App, offset: isize) {
     let new_position = position.unwrap_or(0).cast_signed() + offset;
     let wrapped_position = new_position.rem_euclid(TARGETS.len().cast_signed());
     let target = TARGETS[wrapped_position.cast_unsigned()];
-    app.session.look_at(target);
-    app.preview.top.set(0);
+    app.session.view_target(target);
+    app.preview.first_visible_row.set(0);
 
     let is_back_at_own_target = app.session.viewed_target().is_none();
     // A base preset writes no export, whatever the target, so the hint would be wrong for it.

@@ -64,7 +64,7 @@ const MIN_HEIGHT_FOR_THREE_STATUS_LINES: u16 = 20;
 /// Draws one frame: the whole screen, or only a notice if the terminal is too small.
 pub fn view(frame: &mut Frame, app: &App) {
     let screen = frame.area();
-    app.hits.clear();
+    app.click_map.clear();
     app.preview
         .is_beside_form
         .set(screen.width >= SIDE_BY_SIDE_WIDTH);
@@ -103,7 +103,7 @@ fn draw_screen(frame: &mut Frame, screen: Rect, app: &App) {
         home::draw(frame, body, app);
     } else {
         draw_wizard(frame, body, app);
-        app.hits
+        app.click_map
             .add(status_area, ClickTarget::Action(Action::Findings));
     }
     draw_lines(frame, with_side_margins(warning_area), warning_lines);
@@ -117,7 +117,7 @@ fn draw_status_and_dialog(frame: &mut Frame, body: Rect, status_area: Rect, app:
     // A click outside a dialog closes the dialog.
     let above_footer = body.union(status_area);
     if app.dialog.is_some() {
-        app.hits
+        app.click_map
             .add(above_footer, ClickTarget::Action(Action::Leave));
     }
 
@@ -172,7 +172,7 @@ fn draw_wizard(frame: &mut Frame, area: Rect, app: &App) {
     header::draw(frame, header_area, app);
     draw_body(frame, body, app);
 
-    if let Some(typing) = &app.typing
+    if let Some(typing) = &app.field_editor
         && let Some(suggestions) = &typing.suggestions
     {
         suggestions::draw(frame, body, app, typing, suggestions);
@@ -202,7 +202,7 @@ fn draw_body(frame: &mut Frame, body: Rect, app: &App) {
 /// Fills `body` with the preview. In the folded mode, the boot order is drawn below it if that
 /// needs no more than half of the rows.
 fn draw_preview_alone(frame: &mut Frame, body: Rect, app: &App) {
-    let wanted_height = boot_order::brief_height(app);
+    let wanted_height = boot_order::height_without_details(app);
     let shows_boot_order =
         app.preview.mode == PreviewMode::Outline && wanted_height <= body.height / 2;
     let boot_order_height = if shows_boot_order { wanted_height } else { 0 };

@@ -24,8 +24,8 @@ impl WordedFinding {
             subject: finding.key(),
         };
         Self {
-            message: finding.message.worded(&vocabulary),
-            help: finding.help.worded(&vocabulary),
+            message: finding.message.render_masked(&vocabulary),
+            help: finding.help.render_masked(&vocabulary),
         }
     }
 
@@ -43,7 +43,7 @@ pub fn render_message(message: &Message, keys: KeysNow) -> String {
         keys,
         subject: None,
     };
-    message.worded(&vocabulary)
+    message.render_masked(&vocabulary)
 }
 
 struct WizardVocabulary<'a> {
@@ -60,7 +60,7 @@ impl Vocabulary for WizardVocabulary<'_> {
 
     /// Names a field by its label alone, without the set-up item that holds it.
     fn short_field(&self, path: &KeyPath) -> String {
-        match FieldAddress::holding(path) {
+        match FieldAddress::containing(path) {
             Some(address) if address.path() == *path => quoted(address.field().label),
             _ => self.field(path),
         }
@@ -99,7 +99,7 @@ impl Vocabulary for WizardVocabulary<'_> {
                 format!("set {}, for example to {example}", self.field(field))
             }
             Remedy::SetForThisExport(_) => "type the value here".into(),
-            Remedy::ChooseAtTheTop(choices) => {
+            Remedy::ChooseTopLevelValue(choices) => {
                 let labels = choices.iter().map(|choice| choice.label);
                 format!("choose one of {}", text::join(labels, "; "))
             }
@@ -138,7 +138,9 @@ impl Vocabulary for WizardVocabulary<'_> {
                 format!("choose {labels} in the Target step (step 0)")
             }
             Remedy::ExportWhole => format!("switch {} off", self.field(&Key::Fragment.path())),
-            Remedy::LeaveAl2 => self.press_to(Action::Migrate, "move to AL2023 or Bottlerocket"),
+            Remedy::MigrateFromAl2 => {
+                self.press_to(Action::Migrate, "move to AL2023 or Bottlerocket")
+            }
             Remedy::MoveArgumentsToNodeConfig => {
                 "remove the call, and put its arguments in the Options step".into()
             }
@@ -170,7 +172,7 @@ impl WizardVocabulary<'_> {
         }
 
         let mut ways = self.ways_to_fill_in();
-        if Key::holding(path).is_some_and(|key| key.scope() == Scope::Cluster) {
+        if Key::containing(path).is_some_and(|key| key.scope() == Scope::Cluster) {
             ways.extend(self.ways_to_load_the_cluster());
         }
         ways
@@ -179,7 +181,7 @@ impl WizardVocabulary<'_> {
     /// Returns advice on entering a value in the field that the finding is about, with one phrase
     /// for each alternative.
     fn ways_to_fill_in(&self) -> Vec<String> {
-        let Some(address) = self.subject.and_then(FieldAddress::holding) else {
+        let Some(address) = self.subject.and_then(FieldAddress::containing) else {
             return vec!["set it".into()];
         };
 
@@ -239,11 +241,11 @@ fn form_name_of(path: &KeyPath) -> Option<String> {
     {
         return Some(format!("the {} step", step.label()));
     }
-    if SetupItem::holding(path).is_some_and(|item| item.path() == *path) {
+    if SetupItem::containing(path).is_some_and(|item| item.path() == *path) {
         return Some(quoted(&label_of(path)));
     }
 
-    let field_path = FieldAddress::holding(path)?.path();
+    let field_path = FieldAddress::containing(path)?.path();
     let label = quoted(&label_of(&field_path));
     let inside_field = &path.segments()[field_path.segments().len()..];
     let name = match inside_field {

@@ -31,7 +31,7 @@ pub fn run(
     );
 
     let mut plan = importer.plan_for_all(path, folder)?;
-    output::findings(&plan.findings);
+    output::print_findings_to_stderr(&plan.findings);
     ensure!(
         !plan.rows.is_empty(),
         "no node group was found in {}; name the file that declares one, or its folder",
@@ -70,7 +70,9 @@ fn table(rows: &[AdoptionRow], presets: &[NewPreset]) -> String {
         let [location, name, ..] = listing::cells(&row.group);
         let result = match &row.result {
             AdoptionResult::Adopted(position) => describe_adoption(&presets[*position]),
-            AdoptionResult::Kept(preset) => format!("passed over: {preset} already keeps it"),
+            AdoptionResult::AlreadyHasPreset(preset) => {
+                format!("passed over: {preset} already keeps it")
+            }
             AdoptionResult::OurExport => "passed over: nodesmith exported this file".to_owned(),
             AdoptionResult::Refused(reason) => format!("not adopted: {reason}"),
         };
@@ -107,7 +109,9 @@ impl ResultCounts {
         for row in rows {
             match row.result {
                 AdoptionResult::Adopted(_) => counts.adopted += 1,
-                AdoptionResult::Kept(_) | AdoptionResult::OurExport => counts.passed_over += 1,
+                AdoptionResult::AlreadyHasPreset(_) | AdoptionResult::OurExport => {
+                    counts.passed_over += 1
+                }
                 AdoptionResult::Refused(_) => counts.refused += 1,
             }
         }
@@ -121,7 +125,7 @@ impl ResultCounts {
             passed_over,
             refused,
         } = self;
-        let groups = text::count(adopted + passed_over + refused, "node group");
+        let groups = text::count_with_noun(adopted + passed_over + refused, "node group");
         let mut summary = format!(
             "{groups}: {adopted} adopted, {passed_over} passed over, {refused} not adopted.\n"
         );

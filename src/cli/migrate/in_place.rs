@@ -28,13 +28,13 @@ pub fn run(command: &Migration) -> Result<Outcome> {
     let hints = arguments.node_flags.hints(arguments.reach());
     let inputs = arguments.node_flags.terraform.inputs()?;
     let plan = repository::Migration::plan(&paths, command.to_os, hints, &inputs)?;
-    output::findings(&plan.findings);
+    output::print_findings_to_stderr(&plan.findings);
     if command.write {
         save(&plan.changes)?;
     }
 
     print_plan(&plan.rows, &plan.changes, command)?;
-    output::tell(&summary(&plan.rows, command));
+    output::print_to_stderr(&summary(&plan.rows, command));
     let has_to_dos = plan.rows.iter().any(|row| !row.to_dos().is_empty());
     Ok(Outcome::faulty_if(has_to_dos))
 }
@@ -52,7 +52,7 @@ fn print_plan(rows: &[MigrationRow], changes: &[FileChange], command: &Migration
     if command.format == Some(MigrationFormat::Json) {
         // Standard output has to stay JSON, so the diff goes to standard error.
         if command.diff {
-            output::tell(&diff);
+            output::print_to_stderr(&diff);
         }
         return output::print_json(&rows.iter().map(to_json).collect());
     }
@@ -101,7 +101,7 @@ fn table(rows: &[MigrationRow], is_written: bool) -> String {
     for row in rows {
         let result = match &row.result {
             GroupMove::NotOnAl2 { .. } => continue,
-            GroupMove::Moves { .. } if is_written => "moved",
+            GroupMove::Migrates { .. } if is_written => "moved",
             other => result_id(other),
         };
         let effect = effect_of(row).id();
@@ -128,7 +128,7 @@ fn table(rows: &[MigrationRow], is_written: bool) -> String {
 /// and for a group that moves, the reason for the effect on its nodes and any notes.
 fn reasons_of(row: &MigrationRow) -> Vec<String> {
     let mut sentences: Vec<_> = row.to_dos().iter().map(with_its_place).collect();
-    if let GroupMove::Moves { verdict, notes } = &row.result {
+    if let GroupMove::Migrates { verdict, notes } = &row.result {
         sentences.push(verdict.reason.to_string());
         sentences.extend(notes.iter().cloned());
     }
@@ -146,8 +146,8 @@ fn with_its_place(to_do: &ToDo) -> String {
 /// Returns the word for a group's result in the table and in JSON.
 fn result_id(result: &GroupMove) -> &'static str {
     match result {
-        GroupMove::Moves { .. } => "moves",
-        GroupMove::Stays(_) => "to-do",
+        GroupMove::Migrates { .. } => "moves",
+        GroupMove::StaysOnAl2(_) => "to-do",
         GroupMove::OsUnknown(_) => "os-unknown",
         GroupMove::NotOnAl2 { .. } => "other-os",
     }
@@ -156,7 +156,7 @@ fn result_id(result: &GroupMove) -> &'static str {
 /// Returns what the migration does to the running nodes of the row's group.
 fn effect_of(row: &MigrationRow) -> Effect {
     match &row.result {
-        GroupMove::Moves { verdict, .. } => verdict.effect,
+        GroupMove::Migrates { verdict, .. } => verdict.effect,
         _ => Effect::None,
     }
 }
@@ -164,12 +164,14 @@ fn effect_of(row: &MigrationRow) -> Effect {
 /// Formats one group's result for `nodesmith migrate --format json`.
 fn to_json(row: &MigrationRow) -> Value {
     let notes: &[String] = match &row.result {
-        GroupMove::Moves { notes, .. } => notes,
+        GroupMove::Migrates { notes, .. } => notes,
         _ => &[],
     };
     let reason = match &row.result {
-        GroupMove::Moves { verdict, .. } => verdict.reason.to_string(),
-        GroupMove::Stays(_) | GroupMove::OsUnknown(_) => "The group is left as it was.".to_owned(),
+        GroupMove::Migrates { verdict, .. } => verdict.reason.to_string(),
+        GroupMove::StaysOnAl2(_) | GroupMove::OsUnknown(_) => {
+            "The group is left as it was.".to_owned()
+        }
         GroupMove::NotOnAl2 { os, .. } => format!("The group runs {}.", os.name()),
     };
 
@@ -205,7 +207,7 @@ fn summary(rows: &[MigrationRow], command: &Migration) -> String {
     if assumed > 0 {
         summary += &format!(
             "\nAL2023 is only assumed for {} with no AMI type or family. One that was created with an older default still runs AL2: pass --os al2 to move it.",
-            text::count(assumed, "group")
+            text::count_with_noun(assumed, "group")
         );
     }
 
@@ -226,7 +228,7 @@ fn summary(rows: &[MigrationRow], command: &Migration) -> String {
 /// Bottlerocket. OS not known: 1."
 fn counts_by_result(rows: &[MigrationRow], command: &Migration) -> String {
     let moving = count_of(rows, "moves");
-    let groups = text::count(rows.len(), "group");
+    let groups = text::count_with_noun(rows.len(), "group");
     let os = command.to_os.name();
     let verb = if command.write { "Moved" } else { "Would move" };
 

@@ -31,7 +31,7 @@ pub fn print(files: &[FleetFile], changes: &[FileChange], arguments: &Arguments)
     if arguments.format == SyncFormat::Json {
         // Standard output has to stay JSON, so the diff goes to standard error.
         if arguments.diff {
-            output::tell(&diff);
+            output::print_to_stderr(&diff);
         }
         return output::print_json(&rows.iter().map(SyncRow::to_json).collect());
     }

@@ -15,7 +15,7 @@ const MOST_RETRIES: usize = 16;
 /// Why the writing ended early, and how far it had come.
 pub struct Stop {
     /// The changes before this position were written, and no others.
-    pub position: usize,
+    pub first_unwritten_index: usize,
     cause: Error,
 }
 
@@ -28,24 +28,28 @@ pub fn save(
     options: &WriteOptions,
 ) -> Result<(), Stop> {
     let is_interrupted = watch_for_interrupts();
-    let mut writer = FileWriter::for_the_team(options);
+    let mut writer = FileWriter::for_preset_destinations(options);
 
     let mut outcome = Ok(());
-    for (position, (file, change)) in files.iter().zip(changes.iter_mut()).enumerate() {
+    for (first_unwritten_index, (file, change)) in files.iter().zip(changes.iter_mut()).enumerate()
+    {
         let written = if is_interrupted.load(Ordering::SeqCst) {
             Err(anyhow!("the run was interrupted"))
         } else {
             write(&mut writer, file, change, options)
         };
         if let Err(cause) = written {
-            outcome = Err(Stop { position, cause });
+            outcome = Err(Stop {
+                first_unwritten_index,
+                cause,
+            });
             break;
         }
     }
 
     // `finish` must run even after a failure, but the earlier error is the one to report.
     let finished = writer.finish().map_err(|cause| Stop {
-        position: changes.len(),
+        first_unwritten_index: changes.len(),
         cause,
     });
     outcome.and(finished)
@@ -93,7 +97,7 @@ fn watch_for_interrupts() -> Arc<AtomicBool> {
 impl Stop {
     /// Makes the error to print, which lists the files that were written and those that were not.
     pub fn into_error(self, changes: &[FileChange]) -> Error {
-        let (written, unwritten) = changes.split_at(self.position);
+        let (written, unwritten) = changes.split_at(self.first_unwritten_index);
         anyhow!(
             "{:#}\nWritten: {}\nNot written: {}",
             self.cause,

@@ -20,30 +20,30 @@ macro_rules! failed_request {
 
 #[rustfmt::skip]
 pub static ROWS: &[Signature] = &[
-    cause(Ready, concat!(r"https://(10\.100|172\.20)\.0\.1\b.*", unreachable_host!())).role(SignatureRole::Unexplained).unless(&[BriefOnAJoinedNode])
-        .says("a pod cannot reach the API server at its service address", "check that kube-proxy runs on the node, and that the cluster's security group admits the node on port 443").source(VPC_CNI),
+    cause(Ready, concat!(r"https://(10\.100|172\.20)\.0\.1\b.*", unreachable_host!())).role(SignatureRole::UnexplainedFailure).harmless_if(&[BriefOnAJoinedNode])
+        .says("a pod cannot reach the API server at its service address", "check that kube-proxy runs on the node, and that the cluster's security group admits the node on port 443").documented_at(VPC_CNI),
     cause(ServerAnswered, failed_request!(r"(MASTER_ENDPOINT|http://localhost:8080)"))
-        .says("the kubelet runs without the cluster's endpoint, because the bootstrap never wrote it into the kubeconfig", "look for the reason in /var/log/cloud-init-output.log, and check that the user data calls the bootstrap").caught_by(Rule::NoBootstrap).source(BOOTSTRAP_SH),
-    cause(Authenticated, failed_request!(r#"getting credentials: (?<detail>(\\.|[^"])*)"#)).unless(&[BriefOnAJoinedNode])
-        .says("the kubelet has no credentials, because the token command in its kubeconfig fails: ${detail}", "run the token command (`aws eks get-token` or aws-iam-authenticator) on the node to see its error; check that no script has replaced that program, and that the instance has an instance profile").keys(SCRIPT_KEYS).source(KUBELET),
-    cause(Authenticated, failed_request!("(Unauthorized|provide credentials)")).proves(ServerAnswered).unless(&[BriefOnAJoinedNode])
+        .says("the kubelet runs without the cluster's endpoint, because the bootstrap never wrote it into the kubeconfig", "look for the reason in /var/log/cloud-init-output.log, and check that the user data calls the bootstrap").caught_by(Rule::NoBootstrap).documented_at(BOOTSTRAP_SH),
+    cause(Authenticated, failed_request!(r#"getting credentials: (?<detail>(\\.|[^"])*)"#)).harmless_if(&[BriefOnAJoinedNode])
+        .says("the kubelet has no credentials, because the token command in its kubeconfig fails: ${detail}", "run the token command (`aws eks get-token` or aws-iam-authenticator) on the node to see its error; check that no script has replaced that program, and that the instance has an instance profile").suspect_keys(SCRIPT_KEYS).documented_at(KUBELET),
+    cause(Authenticated, failed_request!("(Unauthorized|provide credentials)")).proves(ServerAnswered).harmless_if(&[BriefOnAJoinedNode])
         .says("the API server refuses the node's token: its IAM role is not mapped in the cluster, or the cluster name in the user data is wrong", "create an access entry for the node's IAM role (not for its instance profile), or add the role to aws-auth with no path in its ARN; also check the cluster name")
-        .keys(&[Key::ClusterName]).source(USER_GUIDE),
-    cause(Registered, failed_request!(r#"(is not allowed to modify node|unknown node for user|only its own Node object|same name as the requesting node|User \\?"system:node:\\?")"#)).proves(Authenticated).unless(&[BriefOnAJoinedNode])
+        .suspect_keys(&[Key::ClusterName]).documented_at(USER_GUIDE),
+    cause(Registered, failed_request!(r#"(is not allowed to modify node|unknown node for user|only its own Node object|same name as the requesting node|User \\?"system:node:\\?")"#)).proves(Authenticated).harmless_if(&[BriefOnAJoinedNode])
         .says("the node's name differs from the name that the cluster expects for its IAM role", "look for what changes the node's name. The usual causes are --hostname-override, a custom domain name in the VPC's DHCP options, the feature gate InstanceIdNodeName without an access entry of type EC2, and an instance with no private DNS name")
-        .keys(KUBELET_KEYS).source("https://github.com/awslabs/amazon-eks-ami/issues/1711"),
-    cause(Registered, r"(Unable to register node|[Ff]ailed to list \*v1\.Service).*forbidden: User ").proves(Authenticated).unless(&[BriefOnAJoinedNode])
-        .says("the node's IAM role is mapped in the cluster, but not as a node", "give the role an access entry of a node type such as EC2_LINUX, or the groups system:bootstrappers and system:nodes in aws-auth").source(USER_GUIDE),
+        .suspect_keys(KUBELET_KEYS).documented_at("https://github.com/awslabs/amazon-eks-ami/issues/1711"),
+    cause(Registered, r"(Unable to register node|[Ff]ailed to list \*v1\.Service).*forbidden: User ").proves(Authenticated).harmless_if(&[BriefOnAJoinedNode])
+        .says("the node's IAM role is mapped in the cluster, but not as a node", "give the role an access entry of a node type such as EC2_LINUX, or the groups system:bootstrappers and system:nodes in aws-auth").documented_at(USER_GUIDE),
     cause(Registered, r#"Unable to register node.*not allowed to set the following labels: (?<subject>[^\\", ]+)"#).proves(Authenticated)
-        .says("the API server does not let a node give itself the label ${subject}", "rename the label to use your own prefix, such as example.com/, or the prefix node.kubernetes.io/").caught_by(Rule::ReservedLabel).keys(&[Key::Labels, Key::KubeletArgs, Key::NodeConfig]).source(KUBELET),
-    cause(ServerAnswered, failed_request!(r#"(?<detail>(x509: certificate (has expired|is valid for)|proxyconnect )(\\.|[^"])*)"#)).unless(&[BriefOnAJoinedNode])
-        .says("the node cannot make a trusted TLS connection to the API server: ${detail}", "check the endpoint and the node's clock; if you use a proxy, put the endpoint in NO_PROXY").keys(&[Key::Endpoint]).source(KUBELET),
-    cause(ServerAnswered, failed_request!("certificate signed by unknown authority")).unless(&[BriefOnAJoinedNode])
-        .says("the node has the certificate authority of another cluster, so it does not trust the API server", COPY_THE_CA).keys(&[Key::CertificateAuthority]).source(KUBELET),
-    cause(ServerAnswered, failed_request!(r"(no such host|server misbehaving|lookup \S+ on \S+: )")).unless(&[BriefOnAJoinedNode])
-        .says("the name of the API server's endpoint does not resolve", "correct the endpoint, or the VPC's DNS").keys(&[Key::Endpoint]).source(USER_GUIDE),
-    cause(ServerAnswered, failed_request!(unreachable_host!())).unless(&[BriefOnAJoinedNode])
-        .says("the node cannot reach the API server", "let the node reach the endpoint on port 443: check the security groups, the network ACL, the route table, and the cluster's public access CIDRs").source(USER_GUIDE),
-    cause(ServerAnswered, r#"Unable to register node.*(err="+|with API server: )(?<detail>.*?)("+ node=.*|"*)$"#).role(SignatureRole::Unexplained)
-        .says("the node cannot register: ${detail}", "fix what the kubelet's error names").source(KUBELET),
+        .says("the API server does not let a node give itself the label ${subject}", "rename the label to use your own prefix, such as example.com/, or the prefix node.kubernetes.io/").caught_by(Rule::ReservedLabel).suspect_keys(&[Key::Labels, Key::KubeletArgs, Key::NodeConfig]).documented_at(KUBELET),
+    cause(ServerAnswered, failed_request!(r#"(?<detail>(x509: certificate (has expired|is valid for)|proxyconnect )(\\.|[^"])*)"#)).harmless_if(&[BriefOnAJoinedNode])
+        .says("the node cannot make a trusted TLS connection to the API server: ${detail}", "check the endpoint and the node's clock; if you use a proxy, put the endpoint in NO_PROXY").suspect_keys(&[Key::Endpoint]).documented_at(KUBELET),
+    cause(ServerAnswered, failed_request!("certificate signed by unknown authority")).harmless_if(&[BriefOnAJoinedNode])
+        .says("the node has the certificate authority of another cluster, so it does not trust the API server", COPY_THE_CA).suspect_keys(&[Key::CertificateAuthority]).documented_at(KUBELET),
+    cause(ServerAnswered, failed_request!(r"(no such host|server misbehaving|lookup \S+ on \S+: )")).harmless_if(&[BriefOnAJoinedNode])
+        .says("the name of the API server's endpoint does not resolve", "correct the endpoint, or the VPC's DNS").suspect_keys(&[Key::Endpoint]).documented_at(USER_GUIDE),
+    cause(ServerAnswered, failed_request!(unreachable_host!())).harmless_if(&[BriefOnAJoinedNode])
+        .says("the node cannot reach the API server", "let the node reach the endpoint on port 443: check the security groups, the network ACL, the route table, and the cluster's public access CIDRs").documented_at(USER_GUIDE),
+    cause(ServerAnswered, r#"Unable to register node.*(err="+|with API server: )(?<detail>.*?)("+ node=.*|"*)$"#).role(SignatureRole::UnexplainedFailure)
+        .says("the node cannot register: ${detail}", "fix what the kubelet's error names").documented_at(KUBELET),
 ];

@@ -7,29 +7,29 @@ use super::*;
 pub static ROWS: &[Signature] = &[
     cause(Launched, r#"(parsing custom (user data input|UserData,)|invalid UserData|constructing toml UserData) (?<detail>(\\.|[^"])*)"#).role(SignatureRole::RootCause)
         .says_in_parts("Karpenter launches nothing, because spec.userData is not valid MIME (or valid TOML, on Bottlerocket): ${detail}", RUN_CHECK)
-        .caught_by(Rule::MimeStructure).source(KARPENTER),
+        .caught_by(Rule::MimeStructure).documented_at(KARPENTER),
     cause(Launched, r"AMISelector did not match any|no amis (exist|found)|failed to discover any AMIs|UnsupportedAlias|no instance types satisfy requirements of amis")
-        .says("the EC2NodeClass selects no AMI that fits the cluster's version and the instance types", "correct spec.amiSelectorTerms; an alias must name a release that exists for this version of Kubernetes").source(KARPENTER),
+        .says("the EC2NodeClass selects no AMI that fits the cluster's version and the instance types", "correct spec.amiSelectorTerms; an alias must name a release that exists for this version of Kubernetes").documented_at(KARPENTER),
     cause(Launched, r"SubnetSelector did not match any|no subnets (exist|matched|found)")
-        .says("the EC2NodeClass selects no subnet", "give the subnets the tags that spec.subnetSelectorTerms asks for").source(KARPENTER),
+        .says("the EC2NodeClass selects no subnet", "give the subnets the tags that spec.subnetSelectorTerms asks for").documented_at(KARPENTER),
     cause(Launched, r"SecurityGroupSelector did not match any|no security groups (exist|matched|found)")
-        .says("the EC2NodeClass selects no security group", "give a security group the tags that spec.securityGroupSelectorTerms asks for").source(KARPENTER),
+        .says("the EC2NodeClass selects no security group", "give a security group the tags that spec.securityGroupSelectorTerms asks for").documented_at(KARPENTER),
     cause(Launched, r"Failed to detect the cluster CIDR|resolving cluster CIDR")
-        .says("Karpenter cannot look up the cluster's service range, which AL2023 needs", "allow eks:DescribeCluster in Karpenter's IAM role, and give its pods a route or a VPC endpoint to EKS").source(KARPENTER),
-    cause(Launched, r#"(launching (nodeclaim|machine|node|nodes)|creating (cloud provider )?instance|creating fleet request|with fleet error\(s\)|Error getting launch template configs)[,:] (?<detail>(\\.|[^"])+)"#).role(SignatureRole::Unexplained)
-        .says("Karpenter cannot launch an instance: ${detail}", "fix what the end of Karpenter's error names").source(KARPENTER),
-    cause(Launched, r#"(?<detail>(no instance type (satisfied|met|has|which)|all available instance types exceed limits|requirements filtered out all instance types|incompatible requirements, key|did not tolerate )(\\.|[^"])*)"#).role(SignatureRole::Fallback)
-        .says("Karpenter launches nothing, because no NodePool can create a node that fits the pending pod: ${detail}", "widen the requirements or the limits of the NodePool, or change what the pod asks for").source(KARPENTER),
+        .says("Karpenter cannot look up the cluster's service range, which AL2023 needs", "allow eks:DescribeCluster in Karpenter's IAM role, and give its pods a route or a VPC endpoint to EKS").documented_at(KARPENTER),
+    cause(Launched, r#"(launching (nodeclaim|machine|node|nodes)|creating (cloud provider )?instance|creating fleet request|with fleet error\(s\)|Error getting launch template configs)[,:] (?<detail>(\\.|[^"])+)"#).role(SignatureRole::UnexplainedFailure)
+        .says("Karpenter cannot launch an instance: ${detail}", "fix what the end of Karpenter's error names").documented_at(KARPENTER),
+    cause(Launched, r#"(?<detail>(no instance type (satisfied|met|has|which)|all available instance types exceed limits|requirements filtered out all instance types|incompatible requirements, key|did not tolerate )(\\.|[^"])*)"#).role(SignatureRole::LastResortCause)
+        .says("Karpenter launches nothing, because no NodePool can create a node that fits the pending pod: ${detail}", "widen the requirements or the limits of the NodePool, or change what the pod asks for").documented_at(KARPENTER),
     cause(Ready, r"karpenter\.sh/unregistered.{0,30} (must be present|is missing|not found)|missing (required startup )?taint.*karpenter\.sh/unregistered|UnregisteredTaintNotFound").role(SignatureRole::RootCause)
-        .says("the node joined without the taint karpenter.sh/unregistered, so Karpenter does not accept it", "when amiFamily is Custom, make your user data register the node with the taint karpenter.sh/unregistered:NoExecute").keys(&[Key::Taints]).source(KARPENTER),
-    cause(Ready, r#"(StartupTaint|KnownEphemeralTaint) [\\"]*(?<subject>[^\\" ]+)[\\"]* still exists"#).proves(Registered).role(SignatureRole::Fallback)
-        .says("the node still has the taint ${subject}, so Karpenter does not count it as initialized", "find out why the program that removes this taint does not run on the node").keys(&[Key::Taints]).source(KARPENTER),
-    cause(Ready, r#"Resource [\\"]*(?<resource>[^\\" ]+)[\\"]* was requested but not registered"#).proves(Registered).role(SignatureRole::Fallback)
-        .says("the node does not offer the resource ${resource}, so Karpenter does not count it as initialized", "run the device plugin for this resource on the node, with an AMI that has its driver").source(KARPENTER),
+        .says("the node joined without the taint karpenter.sh/unregistered, so Karpenter does not accept it", "when amiFamily is Custom, make your user data register the node with the taint karpenter.sh/unregistered:NoExecute").suspect_keys(&[Key::Taints]).documented_at(KARPENTER),
+    cause(Ready, r#"(StartupTaint|KnownEphemeralTaint) [\\"]*(?<subject>[^\\" ]+)[\\"]* still exists"#).proves(Registered).role(SignatureRole::LastResortCause)
+        .says("the node still has the taint ${subject}, so Karpenter does not count it as initialized", "find out why the program that removes this taint does not run on the node").suspect_keys(&[Key::Taints]).documented_at(KARPENTER),
+    cause(Ready, r#"Resource [\\"]*(?<resource>[^\\" ]+)[\\"]* was requested but not registered"#).proves(Registered).role(SignatureRole::LastResortCause)
+        .says("the node does not offer the resource ${resource}, so Karpenter does not count it as initialized", "run the device plugin for this resource on the node, with an AMI that has its driver").documented_at(KARPENTER),
     symptom(Launched, r"ignoring nodepool, not ready|NodeClassNotReady|NodeClassNotFound|no (dynamic )?nodepools found|NodeClass is in Ready=")
-        .says("Karpenter has no NodePool that is ready", "look for the reason in the conditions: kubectl describe ec2nodeclass,nodepool").source(KARPENTER),
+        .says("Karpenter has no NodePool that is ready", "look for the reason in the conditions: kubectl describe ec2nodeclass,nodepool").documented_at(KARPENTER),
     symptom(Registered, r"Node not registered with cluster|terminating .*due to (registration ttl|timeout)|Failed to register node").proves(Launched).overrules_progress()
-        .says("Karpenter launched an instance, and it did not register", "look for the reason in the instance's own logs").source(KARPENTER),
+        .says("Karpenter launched an instance, and it did not register", "look for the reason in the instance's own logs").documented_at(KARPENTER),
     symptom(Ready, r"Node status is NotReady").proves(Registered).overrules_progress()
-        .says("Karpenter's node registered and is not Ready", "look for the reason in the node's conditions: kubectl describe node NAME").source(KARPENTER),
+        .says("Karpenter's node registered and is not Ready", "look for the reason in the node's conditions: kubectl describe node NAME").documented_at(KARPENTER),
 ];

@@ -62,13 +62,13 @@ fn published_images() -> Vec<Image> {
                         architecture,
                         variant,
                         release,
-                        pinned: None,
+                        pinned_build: None,
                     });
                 }
             }
         }
     }
-    images.retain(Image::exists);
+    images.retain(Image::is_published);
     images
 }
 

@@ -11,7 +11,7 @@ pub struct KnownFile {
     /// A folder's path ends in `/`.
     pub path: &'static str,
     systems: &'static [Os],
-    pub fate: Fate,
+    pub caveat: Fate,
 }
 
 /// What happens to a change that user data makes to a file.
@@ -42,11 +42,11 @@ pub enum Fate {
 
 /// Makes a row of the table, which says what happens on `systems` to a change of the file at
 /// `path`.
-const fn file(path: &'static str, systems: &'static [Os], fate: Fate) -> KnownFile {
+const fn file(path: &'static str, systems: &'static [Os], caveat: Fate) -> KnownFile {
     KnownFile {
         path,
         systems,
-        fate,
+        caveat,
     }
 }
 

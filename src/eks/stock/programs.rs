@@ -174,7 +174,7 @@ const COMMON_PROGRAMS: &[&str] = &[
 ];
 
 /// Returns the common program that `typed` is a misspelling of, as `systemclt` is of `systemctl`.
-pub fn meant_by(typed: &str) -> Option<&'static str> {
+pub fn intended_program(typed: &str) -> Option<&'static str> {
     if COMMON_PROGRAMS.contains(&typed) {
         return None;
     }
@@ -248,7 +248,7 @@ mod tests {
             ("Sudo", "sudo"),
             ("modeprobe", "modprobe"),
         ] {
-            assert_eq!(meant_by(typed), Some(meant));
+            assert_eq!(intended_program(typed), Some(meant));
         }
         for real in [
             "egrep",
@@ -260,7 +260,7 @@ mod tests {
             "chcon",
             "mkfs",
         ] {
-            assert_eq!(meant_by(real), None, "{real}");
+            assert_eq!(intended_program(real), None, "{real}");
         }
     }
 }

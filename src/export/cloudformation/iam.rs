@@ -23,7 +23,7 @@ pub struct RoleReferences {
 }
 
 /// Wraps `text` in `Fn::Sub` if it holds a `${…}` reference.
-fn substituted(text: &str) -> Value {
+fn wrap_in_fn_sub_if_needed(text: &str) -> Value {
     if text.contains("${") {
         json!({"Fn::Sub": text})
     } else {
@@ -46,7 +46,7 @@ pub fn write(job: &mut ExportJob, template: &mut StackTemplate) -> RoleReference
         put(
             &mut entry,
             "ClusterName",
-            template.value(&Hole::ClusterName),
+            template.expression_for_hole(&Hole::ClusterName),
         );
         put(&mut entry, "PrincipalArn", role.arn.clone());
         put(&mut entry, "Type", os.access_entry_type());
@@ -76,12 +76,12 @@ fn existing_role(
     template: &mut StackTemplate,
     existing: &str,
 ) -> RoleReferences {
-    job.report_needed_rights();
-    job.ledger.carried(Key::Role, "the nodes' role");
+    job.warn_of_iam_to_add_by_hand();
+    job.ledger.record_exported(Key::Role, "the nodes' role");
     let actions = stack_actions(job);
     if !actions.is_empty() {
         let reason = "the nodes need IAM permission to call CloudFormation, and this template does not create the node role";
-        job.ledger.up_to_you(
+        job.ledger.warn_of_manual_task(
             Key::Role,
             reason,
             format!("grant the node role {}", actions.join(" and ")),
@@ -91,7 +91,7 @@ fn existing_role(
     let arn = if existing.starts_with("arn:") {
         existing.into()
     } else {
-        substituted(&format!(
+        wrap_in_fn_sub_if_needed(&format!(
             "arn:{PARTITION}:iam::${{AWS::AccountId}}:role/{existing}"
         ))
     };
@@ -99,7 +99,7 @@ fn existing_role(
     // pass in the profile's name.
     let profile = if is_self_managed(job) {
         let description = "The name of the instance profile that holds the role";
-        Some(template.parameter("InstanceProfile", "String", description))
+        Some(template.declare_parameter("InstanceProfile", "String", description))
     } else {
         None
     };
@@ -138,7 +138,7 @@ fn role_properties(job: &mut ExportJob) -> Table {
     let managed_arns: Value = job
         .managed_policies("ManagedPolicyArns")
         .iter()
-        .map(|policy| substituted(&ids::policy_arn(policy, PARTITION)))
+        .map(|policy| wrap_in_fn_sub_if_needed(&ids::policy_arn(policy, PARTITION)))
         .collect();
 
     let mut properties = Table::new();
@@ -164,7 +164,7 @@ fn trust_statement(preset: &Preset) -> Value {
     json!({
         "Effect": "Allow",
         "Action": "sts:AssumeRole",
-        "Principal": {"Service": substituted(service)},
+        "Principal": {"Service": wrap_in_fn_sub_if_needed(service)},
     })
 }
 
@@ -185,7 +185,11 @@ fn inline_statements(job: &mut ExportJob) -> Vec<Value> {
     let mut statements = Vec::new();
     // `PARTITION` is `${AWS::Partition}`, so an ARN that contains it needs an `Fn::Sub`.
     for grant in job.inline_grants(PARTITION) {
-        let resources = grant.arns.iter().map(|arn| substituted(arn)).collect();
+        let resources = grant
+            .arns
+            .iter()
+            .map(|arn| wrap_in_fn_sub_if_needed(arn))
+            .collect();
         statements.push(allow_statement(&grant.actions, resources));
     }
 

@@ -72,7 +72,7 @@ pub fn metadata(job: &mut ExportJob, role_name: &Value) -> Table {
 /// Returns the buckets that the set-up downloads from, sorted and without repeats.
 fn s3_buckets(preset: &Preset) -> Vec<&str> {
     let mut buckets = Vec::new();
-    for work in preset.setup.iter().flat_map(SetupBlock::works) {
+    for work in preset.setup.iter().flat_map(SetupBlock::steps) {
         if let Some(Download::S3(object)) = work.download() {
             // `object` has the form `bucket/key`.
             buckets.extend(object.split('/').next());
@@ -121,7 +121,7 @@ struct InitConfig<'a> {
 /// Something in a config whose change can restart a service.
 struct RestartTrigger<'a> {
     /// What the preset's `restart-on` calls it.
-    handle: &'a str,
+    name_in_restart_on: &'a str,
     /// The section and the key by which cfn-init knows it.
     section: &'static str,
     key: String,
@@ -173,7 +173,7 @@ impl Init {
 
         // Before installing Linux packages, wait for any package manager that is still running.
         // MSI is the only installer that is not for Linux.
-        let mut installers = block.works().filter_map(Work::installer);
+        let mut installers = block.steps().filter_map(Work::installer);
         let installs_linux_packages = installers.any(|installer| installer != Installer::Msi);
         if installs_linux_packages {
             let mut waiting = InitConfig::default();
@@ -186,7 +186,7 @@ impl Init {
             let fits_in_config = config
                 .elements
                 .last()
-                .is_none_or(|previous| can_share_a_config(&previous.work, &element.work));
+                .is_none_or(|previous| can_share_a_config(&previous.step, &element.step));
             if !fits_in_config {
                 names.push(self.add_config(config, block));
                 config = InitConfig::default();
@@ -216,13 +216,13 @@ impl Init {
             stage: block.stage,
             source: block.source.clone(),
             elements: config.elements.into_iter().cloned().collect(),
-            precedes_variables: block.precedes_variables,
+            runs_before_commands_env: block.runs_before_commands_env,
         };
         self.block_of_config.push((name.clone(), part));
 
         let mut table = config.table;
         if self.os != Os::Windows {
-            add_file_repairs(&mut table);
+            undo_side_effects_of_files(&mut table);
         }
         self.configs
             .insert(name.clone(), in_section_order(table).into());
@@ -237,9 +237,9 @@ impl Init {
             value,
         } = self.entry_for(config, element);
         // A later service in this config may name this step in its `restart-on`.
-        if let Some(handle) = element.work.handle() {
+        if let Some(name_in_restart_on) = element.step.restart_trigger_name() {
             config.triggers.push(RestartTrigger {
-                handle,
+                name_in_restart_on,
                 section,
                 key: key.clone(),
             });
@@ -252,7 +252,7 @@ impl Init {
     /// Translates one set-up step of the preset, such as a package or a file, into a section, key
     /// and value of a cfn-init config.
     fn entry_for(&mut self, config: &mut InitConfig, element: &Element) -> InitEntry {
-        match &element.work {
+        match &element.step {
             Work::Package(package) => self.package_entry(config, package),
             Work::Group { name, gid } => InitEntry {
                 section: "groups",
@@ -268,7 +268,7 @@ impl Init {
                     ("homeDir", json!(user.home)),
                 ]),
             },
-            Work::Source { path, from } => InitEntry {
+            Work::Archive { path, from } => InitEntry {
                 section: "sources",
                 key: path.clone(),
                 value: download_url(from),
@@ -364,7 +364,7 @@ impl Init {
         }
         if self.os == Os::Windows {
             // Without this key, cfn-init would wait a minute after each command.
-            let seconds = command.wait.unwrap_or(0);
+            let seconds = command.seconds_to_wait_after.unwrap_or(0);
             put(&mut value, "waitAfterCompletion", seconds.to_string());
         }
         value.into()
@@ -439,7 +439,7 @@ impl Init {
             let triggers: Vec<_> = config
                 .triggers
                 .iter()
-                .filter(|trigger| trigger.handle == handle)
+                .filter(|trigger| trigger.name_in_restart_on == handle)
                 .collect();
             if triggers.is_empty() {
                 self.missed_restarts.push(MissedRestart {
@@ -501,7 +501,7 @@ fn can_share_a_config(last: &Work, next: &Work) -> bool {
         (Work::Service(_), Work::Service(_)) => false,
         // Groups, sources and users run in alphabetical order, which has to match the preset's.
         (Work::Group { name: last, .. }, Work::Group { name: next, .. })
-        | (Work::Source { path: last, .. }, Work::Source { path: next, .. }) => last < next,
+        | (Work::Archive { path: last, .. }, Work::Archive { path: next, .. }) => last < next,
         (Work::User(last), Work::User(next)) => last.name < next.name,
         // A block's steps already come in the order of cfn-init's sections, and commands get
         // numbered keys.
@@ -514,7 +514,7 @@ fn can_share_a_config(last: &Work, next: &Work) -> bool {
 /// - cfn-init keeps a replaced file as `PATH.bak`, which would be picked up in a directory such as
 ///   `conf.d`. An `rm` deletes those copies.
 /// - cfn-init sets the owner after the mode, which clears a setuid bit. A `chmod` sets it again.
-fn add_file_repairs(config: &mut Table) {
+fn undo_side_effects_of_files(config: &mut Table) {
     let Some(files) = config.get("files").and_then(Value::as_object) else {
         return;
     };

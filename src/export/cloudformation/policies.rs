@@ -94,7 +94,7 @@ fn put_creation_policy(job: &mut ExportJob, resource: &mut Table) {
     if is_group && count > group.sizes.desired {
         let message = format!(
             "the stack waits for {count} signals, but the group starts with only {}, so creating the stack would time out",
-            text::count(group.sizes.desired as usize, "node")
+            text::count_with_noun(group.sizes.desired as usize, "node")
         );
         report_group_too_small(job, Key::SignalCount, message);
     }
@@ -109,7 +109,7 @@ fn put_creation_policy(job: &mut ExportJob, resource: &mut Table) {
     if *os == Os::Bottlerocket {
         let reason = "Bottlerocket's signal to CloudFormation means only that no systemd unit failed at boot, not that the node joined";
         let task = "after deploying, check with `kubectl get nodes` that the nodes joined";
-        job.ledger.up_to_you(Key::Signals, reason, task);
+        job.ledger.warn_of_manual_task(Key::Signals, reason, task);
     }
 }
 
@@ -154,7 +154,7 @@ fn put_update_policy(job: &mut ExportJob, resource: &mut Table) {
     if update != Update::None {
         let fact = "CloudFormation replaces nodes without draining their pods";
         let help = "run aws-node-termination-handler, or use a managed node group";
-        job.advise(Key::Update, fact, help);
+        job.add_advice_note(Key::Update, fact, help);
     }
 }
 
@@ -350,7 +350,8 @@ fn note_unused_options<const N: usize>(
     explanation: impl Into<Message>,
 ) {
     let explanation: Message = explanation.into();
-    for key in job.given(keys) {
-        job.ledger.unused(key, message![key, " ", &explanation]);
+    for key in job.keys_set_by_preset(keys) {
+        job.ledger
+            .note_unused(key, message![key, " ", &explanation]);
     }
 }

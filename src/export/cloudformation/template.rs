@@ -75,7 +75,7 @@ impl<'a> StackTemplate<'a> {
     }
 
     /// Declares a parameter of the type `kind`, and returns a reference to it.
-    pub fn parameter(&mut self, name: &str, kind: &str, description: &str) -> Value {
+    pub fn declare_parameter(&mut self, name: &str, kind: &str, description: &str) -> Value {
         self.parameters.insert(
             name.to_owned(),
             json!({"Type": kind, "Description": description}),
@@ -88,8 +88,8 @@ impl<'a> StackTemplate<'a> {
     ///
     /// The value ends up between quotes in the user data, so it is limited to the regex class
     /// `characters`.
-    fn cluster_parameter(&mut self, name: &str, characters: &str, source: &str) -> Value {
-        let value = self.parameter(
+    fn declare_cluster_parameter(&mut self, name: &str, characters: &str, source: &str) -> Value {
+        let value = self.declare_parameter(
             name,
             "String",
             &format!("From aws eks describe-cluster: {source}"),
@@ -104,33 +104,38 @@ impl<'a> StackTemplate<'a> {
 
     /// Returns the CloudFormation expression for a placeholder such as the cluster's endpoint: the
     /// preset's value if it has one, or else a parameter (declared here) or an intrinsic function.
-    pub fn value(&mut self, hole: &Hole) -> Value {
+    pub fn expression_for_hole(&mut self, hole: &Hole) -> Value {
         if let Some(known) = hole.value_in(self.preset) {
             return known.into();
         }
 
         match hole {
-            Hole::ClusterName => self.cluster_parameter("ClusterName", r"A-Za-z0-9_\-", "name"),
-            Hole::Endpoint => {
-                self.cluster_parameter("ClusterEndpoint", r"A-Za-z0-9:/.\-", "endpoint")
+            Hole::ClusterName => {
+                self.declare_cluster_parameter("ClusterName", r"A-Za-z0-9_\-", "name")
             }
-            Hole::CertificateAuthority => self.cluster_parameter(
+            Hole::Endpoint => {
+                self.declare_cluster_parameter("ClusterEndpoint", r"A-Za-z0-9:/.\-", "endpoint")
+            }
+            Hole::CertificateAuthority => self.declare_cluster_parameter(
                 "ClusterCertificateAuthority",
                 "A-Za-z0-9+/=",
                 "certificateAuthority.data",
             ),
             Hole::ServiceCidr if self.preset.cluster.is_ipv6() => {
-                self.cluster_parameter("ClusterServiceCidr", "a-f0-9:/", "serviceIpv6Cidr")
+                self.declare_cluster_parameter("ClusterServiceCidr", "a-f0-9:/", "serviceIpv6Cidr")
             }
             Hole::ServiceCidr => {
-                self.cluster_parameter("ClusterServiceCidr", "0-9./", "serviceIpv4Cidr")
+                self.declare_cluster_parameter("ClusterServiceCidr", "0-9./", "serviceIpv4Cidr")
             }
             Hole::DnsAddress => self.dns_address(),
             // The node decodes the value, so it can hold any characters without breaking the
             // script.
             Hole::Variable(name) => {
-                let value =
-                    self.parameter(&parameter_name(name), "String", "For the nodes' commands");
+                let value = self.declare_parameter(
+                    &parameter_name(name),
+                    "String",
+                    "For the nodes' commands",
+                );
                 json!({"Fn::Base64": value})
             }
             Hole::StackName => reference("AWS::StackName"),
@@ -143,7 +148,7 @@ impl<'a> StackTemplate<'a> {
     /// Returns the expression for the cluster's DNS address, which is address 10 of the service
     /// CIDR.
     fn dns_address(&mut self) -> Value {
-        let cidr = self.value(&Hole::ServiceCidr);
+        let cidr = self.expression_for_hole(&Hole::ServiceCidr);
         // `fd00::/108` gives `fd00::a`, and `172.20.0.0/16` gives `172.20.0.10`.
         if self.preset.cluster.is_ipv6() {
             return joined(vec![split_and_select(&cidr, "/", 0), "a".into()]);
@@ -155,13 +160,13 @@ impl<'a> StackTemplate<'a> {
 
     /// Converts `text` to a CloudFormation string, using `Fn::Join` where a placeholder in it needs
     /// a parameter or a function. `role_name` fills the placeholder for the node role's name.
-    pub fn text(&mut self, text: &Text, role_name: &Value) -> Value {
+    pub fn expression_for_text(&mut self, text: &Text, role_name: &Value) -> Value {
         let mut pieces: Vec<Value> = Vec::new();
         for piece in text.pieces() {
             let value = match piece {
                 TemplatePiece::Literal(literal) => literal.as_str().into(),
                 TemplatePiece::Hole(Hole::RoleName) => role_name.clone(),
-                TemplatePiece::Hole(hole) => self.value(hole),
+                TemplatePiece::Hole(hole) => self.expression_for_hole(hole),
             };
 
             // Neighbouring strings become one piece.
@@ -178,7 +183,7 @@ impl<'a> StackTemplate<'a> {
         let Preset { cluster, group, .. } = self.preset;
         let cluster_security_group = match &cluster.security_group {
             Some(id) => json!(id),
-            None => self.parameter(
+            None => self.declare_parameter(
                 "ClusterSecurityGroup",
                 "AWS::EC2::SecurityGroup::Id",
                 "From aws eks describe-cluster: clusterSecurityGroupId",
@@ -193,7 +198,7 @@ impl<'a> StackTemplate<'a> {
     /// Returns the preset's subnets, or a parameter if it sets none.
     pub fn subnets(&mut self) -> Value {
         match self.preset.group.subnets.as_slice() {
-            [] => self.parameter(
+            [] => self.declare_parameter(
                 "Subnets",
                 "List<AWS::EC2::Subnet::Id>",
                 "Where the nodes run",
@@ -206,14 +211,14 @@ impl<'a> StackTemplate<'a> {
     pub fn first_subnet(&mut self) -> Value {
         match self.preset.group.subnets.first() {
             Some(id) => json!(id),
-            None => self.parameter("Subnet", "AWS::EC2::Subnet::Id", "Where the node runs"),
+            None => self.declare_parameter("Subnet", "AWS::EC2::Subnet::Id", "Where the node runs"),
         }
     }
 
     /// Returns the preset's instance types, or one parameter if it sets none.
     pub fn instance_types(&mut self) -> Vec<Value> {
         match self.preset.group.instance_types.as_slice() {
-            [] => vec![self.parameter("InstanceType", "String", "Such as m6i.large")],
+            [] => vec![self.declare_parameter("InstanceType", "String", "Such as m6i.large")],
             types => types.iter().map(|name| json!(name)).collect(),
         }
     }
@@ -225,19 +230,20 @@ impl<'a> StackTemplate<'a> {
         if let Some(id) = job.use_given_ami_id(keys::IMAGE_ID) {
             return id.into();
         }
-        job.image_fields_carried("the parameter AmiId");
-        job.ledger.carried(Key::Kubernetes, "the parameter AmiId");
+        job.record_image_fields_carried("the parameter AmiId");
+        job.ledger
+            .record_exported(Key::Kubernetes, "the parameter AmiId");
 
         let Some(version) = self.preset.cluster.kubernetes else {
             // The SSM path includes the Kubernetes version, so the template's parameter can have no
             // default. Its description shows the path as an example.
             let name = job.ami_parameter("VERSION");
-            return self.parameter("AmiId", PARAMETER_TYPE, &format!("Such as {name}"));
+            return self.declare_parameter("AmiId", PARAMETER_TYPE, &format!("Such as {name}"));
         };
 
         let ssm_path = job.ami_parameter(&version.to_string());
         let description = "The SSM parameter that holds the AMI's id";
-        let reference = self.parameter("AmiId", PARAMETER_TYPE, description);
+        let reference = self.declare_parameter("AmiId", PARAMETER_TYPE, description);
         put(&mut self.parameters, "AmiId.Default", ssm_path);
         reference
     }
@@ -270,7 +276,7 @@ impl<'a> StackTemplate<'a> {
         if let Some(region) = &cluster.region {
             usage += &format!(" --region {region}");
             job.ledger
-                .carried(Key::Region, "the deploy command in the template's header");
+                .record_exported(Key::Region, "the deploy command in the template's header");
         }
         let overrides = self.parameter_overrides();
         if !overrides.is_empty() {
@@ -335,7 +341,7 @@ fn size_finding(bytes: usize) -> Option<Finding> {
 /// `ClusterEndpoint`. Returns `None` if the value is a literal or is computed.
 pub fn parameter_for(hole: &Hole, preset: &Preset) -> Option<String> {
     // A throwaway template is enough, since only the `Ref` is wanted.
-    let value = StackTemplate::new(preset).value(hole);
+    let value = StackTemplate::new(preset).expression_for_hole(hole);
     // The parameter for a variable is wrapped in `Fn::Base64`.
     let reference = value.get("Fn::Base64").unwrap_or(&value);
     Some(reference.get("Ref")?.as_str()?.to_owned())

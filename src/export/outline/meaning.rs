@@ -10,7 +10,7 @@ use crate::syntax::template::{Purpose, TextOrigin};
 pub enum Meaning {
     /// The entry holds the value of these fields. With none it is the tool's, and is shown as it
     /// is.
-    Value(Vec<KeyPath>),
+    ValueOfFields(Vec<KeyPath>),
     /// The entry holds the next of the texts that the exporter embedded.
     EmbeddedText,
     /// The entry has exactly this role in the outline.
@@ -29,14 +29,14 @@ pub struct EntryContext<'a> {
 impl Meaning {
     /// Shows the entry in full in the preview, linked to each of `fields` that the preset sets.
     pub fn of_fields(preset: &Preset, fields: &[Key]) -> Self {
-        Self::Value(given_paths(preset, fields))
+        Self::ValueOfFields(given_paths(preset, fields))
     }
 
     /// Collapses the entry to the caption `phrase` in the preview, linked to each of `fields` that
     /// the preset sets.
     pub fn folded(preset: &Preset, phrase: &str, fields: &[Key]) -> Self {
         let purpose = Purpose::new(phrase, given_paths(preset, fields));
-        Self::Role(EntryRole::Whole(TextOrigin::Scaffolding(purpose)))
+        Self::Role(EntryRole::WhollyFrom(TextOrigin::Scaffolding(purpose)))
     }
 
     /// Shows the entry in full in the preview if the preset sets any of `fields`, and otherwise
@@ -46,6 +46,6 @@ impl Meaning {
         if sources.is_empty() {
             return Self::folded(preset, phrase, &[]);
         }
-        Self::Value(sources)
+        Self::ValueOfFields(sources)
     }
 }

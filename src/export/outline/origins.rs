@@ -6,7 +6,7 @@ use std::collections::{HashMap, VecDeque};
 use super::meaning::{EntryContext, Meaning};
 use crate::eks::Target;
 use crate::eks::kubelet::{CLUSTER_DNS, LABELS, MAX_PODS, TAINTS};
-use crate::export::job::{ExportJob, literal};
+use crate::export::job::{ExportJob, render_without_variables};
 use crate::export::output::{Body, Output};
 use crate::export::terraform::ExportedRoot;
 use crate::export::{
@@ -22,7 +22,7 @@ use crate::tools::key::{PreviewStyle, ToolKey};
 
 /// Returns the exported text with each piece labelled by where it came from: a preset field, one of
 /// the operator's scripts, or nodesmith's boilerplate. The wizard's preview folds by these labels.
-pub fn mark(output: Output, job: ExportJob) -> Text {
+pub fn text_with_origins(output: Output, job: ExportJob) -> Text {
     match job.delivery.target {
         // The planner has already labelled raw user data.
         Target::UserData | Target::Templatefile => job.user_data(),
@@ -45,7 +45,7 @@ fn mark_header(header: String, job: &ExportJob) -> Text {
         &[Key::Description]
     };
     let purpose = Purpose::new(SIGNATURE_CAPTION, given_paths(job.preset, shown_fields));
-    Text::from(header).scaffolding(purpose)
+    Text::from(header).tagged_as_scaffolding(purpose)
 }
 
 /// Returns the YAML or HCL `body` of an export as text, with each entry labelled by where it came
@@ -65,14 +65,14 @@ fn mark_entries(body: Body, mut job: ExportJob) -> Text {
         };
         *count += 1;
 
-        match meaning_of(&job, context) {
+        match preview_of_entry(&job, context) {
             Some(Meaning::Role(role)) => Some(role),
-            Some(Meaning::EmbeddedText) => embedded_texts.pop_front().map(EntryRole::Holds),
-            Some(Meaning::Value(sources)) if !sources.is_empty() => {
-                Some(EntryRole::Whole(TextOrigin::Value(sources)))
+            Some(Meaning::EmbeddedText) => embedded_texts.pop_front().map(EntryRole::EmbedsText),
+            Some(Meaning::ValueOfFields(sources)) if !sources.is_empty() => {
+                Some(EntryRole::WhollyFrom(TextOrigin::Value(sources)))
             }
             // No ordinary field produced this entry, so it may have come from the `extra` table.
-            Some(Meaning::Value(_)) | None => role_of_extra_key(job.preset, names),
+            Some(Meaning::ValueOfFields(_)) | None => role_of_extra_key(job.preset, names),
         }
     })
 }
@@ -80,29 +80,31 @@ fn mark_entries(body: Body, mut job: ExportJob) -> Text {
 /// Returns what the wizard's preview shows for a value that the tool fills in later: the tool's
 /// expression, such as `${cluster_name}`, or else a placeholder such as `<cluster.name>`.
 pub fn hole_as_shown(hole: &Hole, preset: &Preset) -> String {
-    let expression = match preset.export.to {
+    let expression = match preset.export.target {
         Target::Templatefile => Some(templatefile::expression(hole)),
         Target::Cloudformation => cloudformation::parameter_for(hole, preset),
-        target if target.is_terraform() => Some(ExportedRoot::new(preset).value(hole)),
+        target if target.is_terraform() => {
+            Some(ExportedRoot::new(preset).expression_for_hole(hole))
+        }
         _ => None,
     };
     match expression {
         Some(expression) => format!("${{{expression}}}"),
-        None => literal(&Text::hole(hole.clone())),
+        None => render_without_variables(&Text::hole(hole.clone())),
     }
 }
 
 /// Decides how the wizard's preview shows one YAML or HCL entry of the export. The exporter's
 /// special cases come first, and then the tool's table of keys in `src/tools`. Returns `None` if
 /// neither knows the entry.
-fn meaning_of(job: &ExportJob, context: EntryContext) -> Option<Meaning> {
+fn preview_of_entry(job: &ExportJob, context: EntryContext) -> Option<Meaning> {
     let target = job.delivery.target;
     let special = match target {
-        Target::Eksctl => eksctl::special_meaning(job, context),
-        Target::Karpenter => karpenter::special_meaning(job, context),
-        Target::Cloudformation => cloudformation::special_meaning(job, context),
-        Target::Terraform | Target::Cloudposse => terraform::special_meaning(job, context),
-        Target::TerraformAwsEks => terraform_aws_eks::special_meaning(job, context),
+        Target::Eksctl => eksctl::special_entry_preview(job, context),
+        Target::Karpenter => karpenter::special_entry_preview(job, context),
+        Target::Cloudformation => cloudformation::special_entry_preview(job, context),
+        Target::Terraform | Target::Cloudposse => terraform::special_entry_preview(job, context),
+        Target::TerraformAwsEks => terraform_aws_eks::special_entry_preview(job, context),
         _ => None,
     };
     if special.is_some() {
@@ -110,11 +112,11 @@ fn meaning_of(job: &ExportJob, context: EntryContext) -> Option<Meaning> {
     }
 
     let key = Tool::of(target).key_at(context.names, job.preset)?;
-    Some(meaning_of_row(job, key))
+    Some(preview_of_tool_key(job, key))
 }
 
 /// Decides how the wizard's preview shows the tool's `key`, from the key's `PreviewStyle`.
-fn meaning_of_row(job: &ExportJob, key: &ToolKey) -> Meaning {
+fn preview_of_tool_key(job: &ExportJob, key: &ToolKey) -> Meaning {
     let preset = job.preset;
     match key.preview {
         PreviewStyle::UserData => Meaning::EmbeddedText,
@@ -123,8 +125,8 @@ fn meaning_of_row(job: &ExportJob, key: &ToolKey) -> Meaning {
             Meaning::folded_unless_set(preset, phrase, &key.fields())
         }
         // A key with no field of its own is a block, whose inner entries decide what is shown.
-        PreviewStyle::FoldedUnlessSet(phrase) => Meaning::Role(EntryRole::Block(phrase)),
-        PreviewStyle::Lines => Meaning::Value(sources_of(job, key)),
+        PreviewStyle::FoldedUnlessSet(phrase) => Meaning::Role(EntryRole::Boilerplate(phrase)),
+        PreviewStyle::Lines => Meaning::ValueOfFields(sources_of(job, key)),
     }
 }
 
@@ -150,5 +152,7 @@ fn role_of_extra_key(preset: &Preset, names: &[&str]) -> Option<EntryRole<Hole>>
     if !extra.contains_key(name) {
         return None;
     }
-    Some(EntryRole::Whole(TextOrigin::Value(vec![path.key(name)])))
+    Some(EntryRole::WhollyFrom(TextOrigin::Value(vec![
+        path.key(name),
+    ])))
 }

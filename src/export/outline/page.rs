@@ -118,7 +118,7 @@ impl OutlinePage<'_> {
     fn add_script(&mut self, script: &str, key: &KeyPath, nesting: TextNesting) {
         // A script with Terraform expressions in it holds a placeholder word for each. It is shown
         // as the operator typed it, with `${...}` in place of those words.
-        let has_placeholders = self.expressions.are_in(script);
+        let has_placeholders = self.expressions.any_occurs_in(script);
         let mut line_index = 0;
         for typed in script.lines() {
             let shown = if has_placeholders {
@@ -130,13 +130,13 @@ impl OutlinePage<'_> {
             // One placeholder may stand for a whole `%{ if }` or `%{ for }` block, of several
             // lines.
             for line in shown.split('\n') {
-                self.lines.push(OutlineLine::Typed {
+                self.lines.push(OutlineLine::FromOperator {
                     text: nesting.indented(line),
                     key: key.clone(),
                     other_keys: Vec::new(),
                     line: Some(line_index),
                     is_decoded: nesting.packing == Packing::Encoded,
-                    has_code: self.expressions.are_in(typed),
+                    has_code: self.expressions.any_occurs_in(typed),
                 });
                 line_index += 1;
             }
@@ -181,10 +181,10 @@ impl OutlinePage<'_> {
             return;
         }
 
-        let has_code = self.expressions.are_in(&text);
+        let has_code = self.expressions.any_occurs_in(&text);
         let text = self.with_code_restored(&text, nesting);
         if let Some((key, other_keys)) = keys.split_first() {
-            self.lines.push(OutlineLine::Typed {
+            self.lines.push(OutlineLine::FromOperator {
                 text: nesting.indented(&text),
                 key: key.clone(),
                 other_keys: other_keys.to_vec(),
@@ -198,7 +198,8 @@ impl OutlinePage<'_> {
         } else {
             // Boilerplate after this line does not continue the latest fold.
             self.open_fold = None;
-            self.lines.push(OutlineLine::Frame(nesting.indented(&text)));
+            self.lines
+                .push(OutlineLine::ToolSyntax(nesting.indented(&text)));
         }
     }
 
@@ -226,7 +227,7 @@ impl OutlinePage<'_> {
                 let position = self.lines.len();
                 self.lines.push(OutlineLine::Folded {
                     indent,
-                    purpose: purpose.phrase.clone(),
+                    purpose: purpose.caption.clone(),
                     hidden_lines: lines,
                     key: owner.cloned(),
                     other_keys: other_keys.to_vec(),
@@ -257,7 +258,7 @@ impl OutlinePage<'_> {
         else {
             return None;
         };
-        let is_same_fold = *fold_caption == purpose.phrase && fold_owner.as_ref() == owner;
+        let is_same_fold = *fold_caption == purpose.caption && fold_owner.as_ref() == owner;
         is_same_fold.then_some(position)
     }
 
@@ -329,7 +330,7 @@ fn add_missing_keys(keys: &mut Vec<KeyPath>, new_keys: &[KeyPath]) {
 /// set-up block or set-up step that made the lines. If there is one, it is the first path.
 fn owner_and_other_keys(purpose: &Purpose) -> (Option<&KeyPath>, &[KeyPath]) {
     match purpose.keys.split_first() {
-        Some((first, rest)) if SetupItem::holding(first).is_some() => (Some(first), rest),
+        Some((first, rest)) if SetupItem::containing(first).is_some() => (Some(first), rest),
         _ => (None, &purpose.keys),
     }
 }

@@ -39,7 +39,7 @@ impl RoleExpressions {
         // fetches at boot, which the module's role would not have.
         let module_role_will_do = group.role.is_none()
             && !chooses_access_entry
-            && job.preset.rights().is_empty()
+            && job.preset.needed_iam_permissions().is_empty()
             && !is_custom_windows;
         if module_role_will_do {
             return None;
@@ -73,7 +73,7 @@ impl RoleExpressions {
     ///
     /// A `depends_on` on the module would defer its data sources until apply, and the module needs
     /// them at plan time for its `count`s.
-    pub fn after_prerequisites(&self, expression: &str) -> String {
+    pub fn depending_on_prerequisites(&self, expression: &str) -> String {
         if self.prerequisites.is_empty() {
             return expression.to_owned();
         }
@@ -82,13 +82,13 @@ impl RoleExpressions {
 
     /// Writes the data sources for an `existing` role, which is given by its name or its ARN.
     fn look_up(job: &mut ExportJob, existing: &str, id: &str, out: &mut HclWriter) -> Self {
-        job.report_needed_rights();
-        job.ledger.carried(Key::Role, "the nodes' role");
+        job.warn_of_iam_to_add_by_hand();
+        job.ledger.record_exported(Key::Role, "the nodes' role");
 
         // The name is the last part of an ARN. If the ARN holds a Terraform expression, Terraform
         // has to cut the name out of it.
         let is_arn = ids::is_role_arn(existing);
-        let name = if is_arn && job.plan.expressions.are_in(existing) {
+        let name = if is_arn && job.plan.expressions.any_occurs_in(existing) {
             format!("basename({})", hcl::string(existing))
         } else {
             hcl::string(ids::role_name(existing))
@@ -230,7 +230,7 @@ fn write_attachment(
     arn_expression: &str,
 ) -> String {
     out.resource(ATTACHMENT_TYPE, label, |attachment| {
-        attachment.set("for_each", format!("toset({})", hcl::strings(policies)));
+        attachment.set("for_each", format!("toset({})", hcl::string_list(policies)));
         attachment.set("role", format!("aws_iam_role.{role_id}.name"));
         attachment.set("policy_arn", arn_expression);
     });
@@ -332,7 +332,7 @@ fn write_access_entry(
         return None;
     }
     out.resource("aws_eks_access_entry", &root.id.clone(), |entry| {
-        entry.set("cluster_name", root.value(&Hole::ClusterName));
+        entry.set("cluster_name", root.expression_for_hole(&Hole::ClusterName));
         entry.set("principal_arn", arn);
         entry.set_text("type", job.preset.os.access_entry_type());
     });

@@ -51,7 +51,7 @@ impl<'a> ExportedRoot<'a> {
     }
 
     /// Declares a variable, and returns the expression that refers to it.
-    fn variable(
+    fn declare_variable(
         &mut self,
         name: String,
         type_name: &'static str,
@@ -91,7 +91,7 @@ impl<'a> ExportedRoot<'a> {
     /// Records that the export needs the cluster's data source, which is written later.
     fn declare_cluster_source(&mut self) {
         // This declares the variable for the cluster's name, if the data source will need one.
-        self.value(&Hole::ClusterName);
+        self.expression_for_hole(&Hole::ClusterName);
         self.lookups.insert(Lookup::Cluster);
     }
 
@@ -106,7 +106,7 @@ impl<'a> ExportedRoot<'a> {
     /// Returns the Terraform expression for a placeholder such as the cluster's endpoint: the
     /// preset's value if it has one, or else a reference to the cluster or to an input variable.
     /// Any data source or variable that this needs is remembered, to be declared later.
-    pub fn value(&mut self, hole: &Hole) -> String {
+    pub fn expression_for_hole(&mut self, hole: &Hole) -> String {
         if let Some(known) = hole.value_in(self.preset) {
             return hcl::string(&known);
         }
@@ -115,7 +115,7 @@ impl<'a> ExportedRoot<'a> {
             Hole::ClusterName => match &self.preset.export.cluster_address {
                 // The cluster is defined in the same Terraform, so its name can be referenced.
                 Some(_) => self.cluster_value("cluster_name", "name"),
-                None => self.variable(
+                None => self.declare_variable(
                     format!("{}_cluster_name", self.id),
                     "string",
                     "The EKS cluster that the nodes join",
@@ -136,12 +136,15 @@ impl<'a> ExportedRoot<'a> {
             // These holes occur only in a plan for CloudFormation.
             Hole::StackName | Hole::Region | Hole::UrlSuffix | Hole::RoleName => "null".to_owned(),
             // The cluster's DNS address is host 10 of the service CIDR, such as 172.20.0.10.
-            Hole::DnsAddress => format!("cidrhost({}, 10)", self.value(&Hole::ServiceCidr)),
+            Hole::DnsAddress => format!(
+                "cidrhost({}, 10)",
+                self.expression_for_hole(&Hole::ServiceCidr)
+            ),
             // The node decodes the value, so it can hold any characters without breaking the
             // script.
             Hole::Variable(name) => format!(
                 "base64encode({})",
-                self.variable(name.clone(), "string", "For the nodes' commands")
+                self.declare_variable(name.clone(), "string", "For the nodes' commands")
             ),
         }
     }
@@ -151,12 +154,12 @@ impl<'a> ExportedRoot<'a> {
     /// that never needs an expression.
     pub fn expression_for(&mut self, field: Key) -> Option<String> {
         Some(match field {
-            Key::ClusterName => self.value(&Hole::ClusterName),
-            Key::Endpoint => self.value(&Hole::Endpoint),
-            Key::CertificateAuthority => self.value(&Hole::CertificateAuthority),
-            Key::ServiceCidr => self.value(&Hole::ServiceCidr),
+            Key::ClusterName => self.expression_for_hole(&Hole::ClusterName),
+            Key::Endpoint => self.expression_for_hole(&Hole::Endpoint),
+            Key::CertificateAuthority => self.expression_for_hole(&Hole::CertificateAuthority),
+            Key::ServiceCidr => self.expression_for_hole(&Hole::ServiceCidr),
             Key::IpFamily => hcl::string(self.ip_family()),
-            Key::Kubernetes => self.kubernetes(),
+            Key::Kubernetes => self.kubernetes_version(),
             Key::Subnets => self.subnets(),
             Key::SecurityGroups => self.security_groups(),
             Key::InstanceTypes => self.instance_types(),
@@ -166,10 +169,10 @@ impl<'a> ExportedRoot<'a> {
     }
 
     /// Returns the expression for the cluster's Kubernetes version.
-    fn kubernetes(&mut self) -> String {
+    fn kubernetes_version(&mut self) -> String {
         // The preset gives the version as a Terraform expression. `word` is its placeholder, which
         // is replaced by the code when the export is finished.
-        if let Some(word) = self.preset.terraform.stand_in(Key::Kubernetes) {
+        if let Some(word) = self.preset.terraform.placeholder_for(Key::Kubernetes) {
             return hcl::string(word);
         }
         match self.preset.cluster.kubernetes {
@@ -231,11 +234,11 @@ impl<'a> ExportedRoot<'a> {
     fn subnets(&mut self) -> String {
         let group = &self.preset.group;
         if !group.subnets.is_empty() {
-            hcl::strings(&group.subnets)
+            hcl::string_list(&group.subnets)
         } else if self.preset.export.cluster_address.is_some() {
             // The cluster is defined in the same Terraform and may not exist yet, but the look-up
             // below needs its subnet ids at plan time.
-            self.variable(
+            self.declare_variable(
                 format!("{}_subnet_ids", self.id),
                 "list(string)",
                 "Where the nodes run",
@@ -256,12 +259,12 @@ impl<'a> ExportedRoot<'a> {
     /// Returns the preset's list of instance types, or a variable if it sets none.
     pub fn instance_types(&mut self) -> String {
         match self.preset.group.instance_types.as_slice() {
-            [] => self.variable(
+            [] => self.declare_variable(
                 format!("{}_instance_types", self.id),
                 "list(string)",
                 "In order of preference",
             ),
-            types => hcl::strings(types),
+            types => hcl::string_list(types),
         }
     }
 
@@ -273,11 +276,11 @@ impl<'a> ExportedRoot<'a> {
             return hcl::string(id);
         }
 
-        job.image_fields_carried("the look-up of the AMI in SSM");
+        job.record_image_fields_carried("the look-up of the AMI in SSM");
         job.ledger
-            .carried(Key::Kubernetes, "the look-up of the AMI in SSM");
+            .record_exported(Key::Kubernetes, "the look-up of the AMI in SSM");
         // The version may be a Terraform expression, which is then interpolated into the name.
-        let name = job.ami_parameter(&hcl::inside_string(&self.kubernetes()));
+        let name = job.ami_parameter(&hcl::inside_string(&self.kubernetes_version()));
         self.ssm_parameter(name)
     }
 
@@ -286,12 +289,12 @@ impl<'a> ExportedRoot<'a> {
     /// `1.44.0-244cd3a5`, the expression looks the full version up in SSM.
     pub fn release_version(&mut self) -> Option<String> {
         let image = self.preset.image();
-        let pinned = image.pinned.as_ref()?;
+        let pinned = image.pinned_build.as_ref()?;
         if let Some(whole_name) = &pinned.eks_name {
             return Some(hcl::string(whole_name));
         }
 
-        let name = image.release_parameter(&hcl::inside_string(&self.kubernetes()))?;
+        let name = image.release_parameter(&hcl::inside_string(&self.kubernetes_version()))?;
         Some(self.ssm_parameter(name))
     }
 
@@ -308,10 +311,16 @@ impl<'a> ExportedRoot<'a> {
     pub fn heredoc(&mut self, text: &Text) -> Expression {
         self.heredoc_texts.push(text.clone());
 
-        let body = hcl::template(text, |hole| self.value(hole));
+        let body = hcl::template(text, |hole| self.expression_for_hole(hole));
         // If the entire text is one Terraform expression from the preset, such as
         // `file("boot.sh")`, that expression is the value, and needs no heredoc.
-        if self.preset.terraform.expressions.whole_of(&body).is_some() {
+        if self
+            .preset
+            .terraform
+            .expressions
+            .sole_expression_in(&body)
+            .is_some()
+        {
             return Expression::OneLine(hcl::string(body.trim_end()));
         }
         Expression::heredoc(body)
@@ -359,13 +368,13 @@ impl<'a> ExportedRoot<'a> {
         let mut out = HclWriter::default();
         // This comes before the variables are written, since it may declare one.
         let cluster_name = if self.lookups.contains(&Lookup::Cluster) {
-            Some(self.value(&Hole::ClusterName))
+            Some(self.expression_for_hole(&Hole::ClusterName))
         } else {
             None
         };
 
         for (name, declaration) in &self.variables {
-            out.labelled("variable", name, |variable| {
+            out.labelled_block("variable", name, |variable| {
                 variable.set_text("description", declaration.description);
                 variable.set("type", declaration.type_name);
             });
@@ -384,7 +393,7 @@ impl<'a> ExportedRoot<'a> {
         match lookup {
             Lookup::Partition => out.data_source("aws_partition", id, |_| {}),
             Lookup::Cluster => out.data_source("aws_eks_cluster", id, |source| {
-                source.set_some("name", cluster_name);
+                source.set_if_some("name", cluster_name);
                 self.add_ipv4_postcondition(source);
             }),
             Lookup::Subnets => self.write_subnet_lookup(out),
@@ -439,7 +448,7 @@ impl<'a> ExportedRoot<'a> {
             let chosen = format!("[for id, subnet in data.aws_subnet.{id} : id if {negation}subnet.map_public_ip_on_launch]");
             locals.set(&format!("{id}_subnets"), chosen);
         });
-        out.labelled("check", &format!("{id}_subnets"), |check| {
+        out.labelled_block("check", &format!("{id}_subnets"), |check| {
             check.block("assert", |assert| {
                 assert.set("condition", format!("length(local.{id}_subnets) > 0"));
                 let message =
@@ -464,8 +473,9 @@ impl<'a> ExportedRoot<'a> {
             && !directory_has_provider
         {
             file.comment("Leave this out of a root that has the provider already.");
-            file.labelled("provider", "aws", |block| block.set_text("region", region));
-            job.ledger.carried(Key::Region, "the aws provider block");
+            file.labelled_block("provider", "aws", |block| block.set_text("region", region));
+            job.ledger
+                .record_exported(Key::Region, "the aws provider block");
         }
 
         file.append(self.declarations());
@@ -478,13 +488,13 @@ impl<'a> ExportedRoot<'a> {
     /// the user has to add outside that block.
     pub fn finish_fragment(mut self, job: &mut ExportJob, usage: &str, body: HclWriter) -> Output {
         job.embedded_texts.append(&mut self.heredoc_texts);
-        job.report_needed_rights();
+        job.warn_of_iam_to_add_by_hand();
         job.outside_references = self.references();
 
         let mut header = job.header(usage);
         let declarations = self.declarations().finish();
         if !declarations.is_empty() {
-            header += &yaml::comment(&format!(
+            header += &yaml::comment_lines(&format!(
                 "It refers to these, which go outside the block:\n\n{declarations}"
             ));
         }

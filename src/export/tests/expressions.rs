@@ -59,7 +59,11 @@ fn no_placeholder_is_left_in_any_export_and_only_terraform_takes_one() {
                 continue;
             }
 
-            assert!(!unknown::is_in(&export.text), "{context}\n{}", export.text);
+            assert!(
+                !unknown::has_placeholder(&export.text),
+                "{context}\n{}",
+                export.text
+            );
             let literal = super::routes::other_value(key, cell.0);
             // EKS takes only two of the options of Windows, so it cannot be given unknown ones.
             if key == Key::BootstrapArgs && cell == (Os::Windows, AmiMode::Managed) {
@@ -124,7 +128,7 @@ fn terraform_encodes_a_template_that_the_node_takes_in_base64() {
 
 #[test]
 fn text_that_only_looks_like_code_stays_text() {
-    let lookalike = unknown::word(Until::Deploy, "var.secret");
+    let lookalike = unknown::placeholder(Until::Deploy, "var.secret");
     let script = format!("echo {lookalike} \"${{HOME}}\"");
     let text = terraform(
         Os::Al2023,
@@ -183,15 +187,18 @@ fn code_survives_the_document_the_form_and_placeholders() {
         (Key::Labels, json!({"a": code})),
         (Key::KubeletConfig, json!({"kubeReserved": {"cpu": code}})),
     ] {
-        let mut document = Document::blank();
+        let mut document = Document::with_required_fields();
         document.set_data(key, &data);
-        assert_eq!(document.data(key), data);
+        assert_eq!(document.field_json(key), data);
 
-        document.set_text(key, &document.text(key));
-        assert_eq!(document.data(key), data);
+        document.set_text(key, &document.field_text(key));
+        assert_eq!(document.field_json(key), data);
     }
 
-    let text = Code::in_data(&code).unwrap().to_text().unwrap();
+    let text = Code::in_data(&code)
+        .unwrap()
+        .to_text_with_placeholders()
+        .unwrap();
     assert_eq!(expression::to_data(&text), code);
 }
 
@@ -201,9 +208,14 @@ fn set_takes_code_in_each_spelling() {
         ("bootstrap.labels.a", r#"{ expr = "var.a" }"#),
         ("bootstrap.labels.a.expr", "var.a"),
     ] {
-        let mut document = Document::blank();
-        document.assign(&KeyPath::dotted(path), typed).unwrap();
-        assert_eq!(document.data(Key::Labels), json!({"a": {"expr": "var.a"}}));
+        let mut document = Document::with_required_fields();
+        document
+            .apply_set_flag(&KeyPath::dotted(path), typed)
+            .unwrap();
+        assert_eq!(
+            document.field_json(Key::Labels),
+            json!({"a": {"expr": "var.a"}})
+        );
     }
 }
 
@@ -231,7 +243,7 @@ fn a_reference_in_a_script_offers_a_template_only_for_terraform() {
 
     let fixed = document.with_fix(&finding, &document.lineage).unwrap();
     assert_eq!(
-        fixed.data(Key::Pre),
+        fixed.field_json(Key::Pre),
         json!({"template": "cp ${var.a} \"$${HOME}\""})
     );
     assert_eq!(errors(&export(&fixed)), [""; 0]);
@@ -251,7 +263,7 @@ fn code_replaces_an_inherited_value_and_is_never_merged_with_it() {
     let merged = Document::parse(own, origin)
         .unwrap()
         .merged()
-        .data(Key::KubeletConfig);
+        .field_json(Key::KubeletConfig);
     assert_eq!(
         merged,
         json!({"a": {"template": "x"}, "b": {"expr": "var.b"}, "c": {"cpu": "2"}})

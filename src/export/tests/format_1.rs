@@ -63,5 +63,5 @@ fn each_built_in_preset_renders_its_frozen_bytes() {
 fn saving_a_preset_with_no_format_writes_format_1() {
     let mut document = Document::parse("os = 'al2023'\n", Origin::default()).unwrap();
     document.write_defaults();
-    assert_eq!(document.text(Key::Format), "1");
+    assert_eq!(document.field_text(Key::Format), "1");
 }

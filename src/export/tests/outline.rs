@@ -3,7 +3,9 @@
 use super::routes::other_value;
 use super::{OsAndMode, cells, complete, every_export, with};
 use crate::eks::{AmiMode, Os, Target};
-use crate::export::{ExportOutline, OutlineLine, sketch, sketch_with_outline};
+use crate::export::{
+    ExportOutline, OutlineLine, export_unlinted_with_outline, export_without_linting,
+};
 use crate::finding::KeyPath;
 use crate::plan::Fate;
 use crate::preset::{Document, Key, Origin, Scope, SetupItem};
@@ -75,8 +77,8 @@ fn takes_user_data((_, mode): OsAndMode, target: Target) -> bool {
 /// Returns the fields that a line of an outline comes from.
 fn keys_of(line: &OutlineLine) -> Vec<&KeyPath> {
     match line {
-        OutlineLine::Frame(_) => Vec::new(),
-        OutlineLine::Typed {
+        OutlineLine::ToolSyntax(_) => Vec::new(),
+        OutlineLine::FromOperator {
             key, other_keys, ..
         } => [key].into_iter().chain(other_keys).collect(),
         OutlineLine::Folded {
@@ -91,8 +93,8 @@ fn printed(outline: &ExportOutline) -> String {
     for line in &outline.lines {
         let keys = crate::syntax::text::join(keys_of(line), ", ");
         let row = match line {
-            OutlineLine::Frame(text) => format!("  {text}"),
-            OutlineLine::Typed {
+            OutlineLine::ToolSyntax(text) => format!("  {text}"),
+            OutlineLine::FromOperator {
                 text,
                 line,
                 is_decoded,
@@ -126,7 +128,7 @@ fn printed(outline: &ExportOutline) -> String {
 fn assert_shows(outline: &ExportOutline, path: &str, typed: &str) {
     let mut shown = Vec::new();
     for outline_line in &outline.lines {
-        if let OutlineLine::Typed {
+        if let OutlineLine::FromOperator {
             text, key, line, ..
         } = outline_line
             && key.to_string() == path
@@ -158,7 +160,10 @@ fn each_line_of_each_script_is_shown_once_as_it_was_typed() {
             let (document, texts) = preset_with_scripts(cell, target, pre);
             let document = with(&document, &[(Key::Fragment, fragment)]);
             let outline = outline(&document);
-            assert_eq!(outline.lines.is_empty(), sketch(&document).text.is_empty());
+            assert_eq!(
+                outline.lines.is_empty(),
+                export_without_linting(&document).text.is_empty()
+            );
             // The target cannot export this combination.
             if outline.lines.is_empty() {
                 continue;
@@ -201,11 +206,13 @@ fn each_field_included_in_the_export_is_linked_to_a_preview_line() {
         for &changed in Key::ALL.iter().filter(|key| key.scope() != Scope::Meta) {
             let mut document = base.clone();
             // A recipe's other fields have an effect only if its main field is set.
-            if let Some(first) = SetupItem::holding(&changed.path()).map(SetupItem::main_address) {
+            if let Some(first) =
+                SetupItem::containing(&changed.path()).map(SetupItem::main_field_address)
+            {
                 document.set_text(first, first.field().example);
             }
             document.set_text(changed, other_value(changed, cell.0));
-            let export = sketch(&document);
+            let export = export_without_linting(&document);
             if export.has_errors() {
                 continue;
             }
@@ -218,8 +225,8 @@ fn each_field_included_in_the_export_is_linked_to_a_preview_line() {
                 .filter(|route| route.fate == Fate::Carried)
             {
                 // A recipe's keys work together, so a line of any of them will do.
-                let path =
-                    SetupItem::holding(&route.key.path()).map_or(route.key.path(), SetupItem::path);
+                let path = SetupItem::containing(&route.key.path())
+                    .map_or(route.key.path(), SetupItem::path);
                 if !keys.iter().any(|key| key.starts_with(&path)) {
                     unlinked.push(format!("{} in {cell:?} for {target}", route.key));
                 }
@@ -233,8 +240,8 @@ fn each_field_included_in_the_export_is_linked_to_a_preview_line() {
 /// Counts the lines that an outline shows or folds, leaving out blank ones.
 fn count_shown_or_folded(outline: &ExportOutline) -> usize {
     let lines = outline.lines.iter().map(|line| match line {
-        OutlineLine::Frame(_) => 1,
-        OutlineLine::Typed { text, .. } => usize::from(!text.trim().is_empty()),
+        OutlineLine::ToolSyntax(_) => 1,
+        OutlineLine::FromOperator { text, .. } => usize::from(!text.trim().is_empty()),
         OutlineLine::Folded { hidden_lines, .. } => hidden_lines.len(),
     });
     lines.sum()
@@ -266,7 +273,7 @@ fn each_line_of_the_export_is_shown_or_counted() {
                 &preset_with_scripts(cell, target, PRE).0,
                 &[(Key::Fragment, fragment)],
             );
-            let text = sketch(&document).text;
+            let text = export_without_linting(&document).text;
             let outline = outline(&document);
 
             // The preview also shows Bottlerocket's container script, decoded.
@@ -279,7 +286,7 @@ fn each_line_of_the_export_is_shown_or_counted() {
             );
             for line in &outline.lines {
                 match line {
-                    OutlineLine::Frame(frame) => {
+                    OutlineLine::ToolSyntax(frame) => {
                         assert!(text.contains(frame.trim()), "{frame} is not in\n{text}");
                         assert!(
                             !["", "EOF", "'@"].contains(&frame.trim()),
@@ -295,7 +302,7 @@ fn each_line_of_the_export_is_shown_or_counted() {
                         // The preview has room for a caption of 38 characters.
                         assert!(purpose.len() <= 38 && !hidden_lines.is_empty(), "{line:?}")
                     }
-                    OutlineLine::Typed { .. } => {}
+                    OutlineLine::FromOperator { .. } => {}
                 }
             }
         }
@@ -312,7 +319,7 @@ fn base64_user_data_is_previewed_as_its_decoded_text() {
         let is_plain = |line: &OutlineLine| {
             matches!(
                 line,
-                OutlineLine::Typed {
+                OutlineLine::FromOperator {
                     is_decoded: false,
                     ..
                 }
@@ -478,5 +485,5 @@ fn the_outline_of_set_up_blocks_matches_the_snapshot() {
 }
 
 fn outline(document: &Document) -> ExportOutline {
-    sketch_with_outline(document, None).1
+    export_unlinted_with_outline(document, None).1
 }

@@ -111,7 +111,7 @@ proptest! {
     ) {
         let mut document =
             with(&complete((Os::Al2, AmiMode::Managed), Target::Terraform), &[(Key::Pre, "true")]);
-        document.assign(&Key::Env.path().key("V"), &text).unwrap();
+        document.apply_set_flag(&Key::Env.path().key("V"), &text).unwrap();
         let script = readers::script(&export(&saved_and_opened(&document)));
         let line = script.lines().find(|line| line.starts_with("  export V=")).unwrap();
         let bash = std::process::Command::new("bash")
@@ -162,7 +162,7 @@ proptest! {
     ) {
         let mut document =
             with(&complete((Os::Al2023, AmiMode::Managed), target), &[(Key::Description, &text)]);
-        document.assign(&Key::Tags.path().key("k"), &text).unwrap();
+        document.apply_set_flag(&Key::Tags.path().key("k"), &text).unwrap();
         let export = export(&document);
         let tag = if target == Target::Eksctl {
             let file: serde_yaml::Value = serde_yaml::from_str(&export.text).unwrap();
@@ -205,6 +205,6 @@ proptest! {
         prop_assert_eq!(&after.text, &before.text);
         // No text makes an exporter lose a field, or write nothing without an error.
         prop_assert!(after.findings.iter().all(|finding| finding.rule != Rule::Unrouted));
-        prop_assert!(after.has_errors() || after.target().is_raw() || !after.text.is_empty());
+        prop_assert!(after.has_errors() || after.target().is_raw_user_data() || !after.text.is_empty());
     }
 }

@@ -38,7 +38,7 @@ pub fn other_value(key: Key, os: Os) -> &'static str {
 /// That is allowed for the console, cluster fields, and group fields when no group is exported,
 /// provided that `changed` records the field as not needed.
 fn may_have_no_effect(key: Key, changed: &Export) -> bool {
-    let has_no_group = changed.target().is_raw() || changed.preset.export.fragment;
+    let has_no_group = changed.target().is_raw_user_data() || changed.preset.export.is_fragment;
     // The wizard sets the console before there are commands, so that alone earns no warning.
     let may_go_unused = matches!(key, Key::Console | Key::Plain)
         || key.scope() == Scope::Cluster
@@ -69,7 +69,7 @@ fn silent_fields(base: &Document, (os, _): OsAndMode) -> Vec<Key> {
     for &key in Key::ALL.iter().filter(|key| key.scope() != Scope::Meta) {
         // A recipe's other fields have an effect only if its main field is set, so set that first.
         let mut base = base.clone();
-        let before = match SetupItem::holding(&key.path()).map(SetupItem::main_address) {
+        let before = match SetupItem::containing(&key.path()).map(SetupItem::main_field_address) {
             Some(first) if first != key.into() => {
                 base.set_text(first, first.field().example);
                 export(&base)

@@ -56,7 +56,7 @@ fn word_remedy(remedy: &Remedy) -> Option<String> {
             format!("set `{field}`, for example to {example}")
         }
         Remedy::SetForThisExport(path) => format!("pass --set {path}=VALUE"),
-        Remedy::ChooseAtTheTop(choices) => {
+        Remedy::ChooseTopLevelValue(choices) => {
             let ids = text::join(choices.iter().map(|choice| choice.id), ", ");
             format!("set it to one of {ids}, at the top of the preset, above any [table] header")
         }
@@ -88,7 +88,7 @@ fn word_remedy(remedy: &Remedy) -> Option<String> {
             format!("export to {ids}")
         }
         Remedy::ExportWhole => "export the whole template, without --fragment".into(),
-        Remedy::LeaveAl2 => "move to AL2023 or Bottlerocket with `nodesmith migrate`".into(),
+        Remedy::MigrateFromAl2 => "move to AL2023 or Bottlerocket with `nodesmith migrate`".into(),
         Remedy::MoveArgumentsToNodeConfig => {
             "move the arguments to a NodeConfig; `nodesmith migrate` does that".into()
         }

@@ -25,7 +25,7 @@ impl PresetBuilder {
     /// Flags input `text` for the user to handle by hand. The text is copied below the preset as a
     /// `NEEDS YOU` comment headed by `why`, and the report lists its lines under "Needs you".
     pub fn leave_to_operator(&mut self, text: &MappedText, why: impl Into<Message>) {
-        self.leave_out(text.places(), text, why.into());
+        self.report_text_not_in_preset(text.places(), text, why.into());
     }
 
     /// Flags a setting for the user to handle by hand. It is copied below the preset as
@@ -37,13 +37,13 @@ impl PresetBuilder {
         value: &Tree,
         why: impl Into<Message>,
     ) {
-        self.leave_out(&value.places(), &as_assignment(name, value), why.into());
+        self.report_text_not_in_preset(&value.places(), &as_assignment(name, value), why.into());
     }
 
     /// Reports that the preset does not hold `text`, which is on the lines `places`. Normally the
     /// text becomes a `NEEDS YOU` comment headed by `why`. If the input file stays as it is, the
     /// text goes on working there, so it is only listed as staying.
-    fn leave_out<'a>(
+    fn report_text_not_in_preset<'a>(
         &mut self,
         places: impl IntoIterator<Item = &'a Place>,
         text: &str,
@@ -67,8 +67,8 @@ impl PresetBuilder {
             return;
         }
 
-        let text = text::with_final_newline(&unknown::reveal(text.trim_matches('\n')));
-        let heading = unknown::reveal(heading);
+        let text = text::with_final_newline(&unknown::restore_source_code(text.trim_matches('\n')));
+        let heading = unknown::restore_source_code(heading);
         match self
             .comments
             .iter_mut()
@@ -82,7 +82,9 @@ impl PresetBuilder {
     /// Copies comments from the input file into the comment block below the preset. The markers
     /// that `sync` writes are not the operator's comments.
     pub fn keep_comments(&mut self, comments: &str) {
-        let typed = comments.lines().filter(|line| !sections::is_a_marker(line));
+        let typed = comments
+            .lines()
+            .filter(|line| !sections::is_a_sync_marker(line));
         self.keep_as_comment(
             &text::join(typed, "\n"),
             "These comments were in the original file:",
@@ -98,7 +100,7 @@ impl PresetBuilder {
     ) {
         self.report.mark_as_staying(places);
         self.keep_as_comment(
-            &opening_of(text),
+            &one_line_summary(text),
             "The preset does not hold these, so they stay in the original file. Edit them there:",
         );
     }
@@ -117,14 +119,14 @@ impl PresetBuilder {
     }
 
     /// Returns the comment lines that go below the preset.
-    pub fn comment(&self) -> String {
+    pub fn comments_below_preset(&self) -> String {
         let mut comment = String::new();
         for KeptText { heading, text } in &self.comments {
             let mut block = format!("{heading}\n");
             for line in text.lines() {
                 block += &format!("  {}\n", text::printable(line).replace('\t', "    "));
             }
-            comment += &format!("\n{}", yaml::comment(&block));
+            comment += &format!("\n{}", yaml::comment_lines(&block));
         }
         comment
     }
@@ -132,7 +134,7 @@ impl PresetBuilder {
 
 /// Shortens `text` to one line, as in `yum install -y jq ... (12 lines)`. A text of one line is
 /// only trimmed.
-fn opening_of(text: &str) -> String {
+fn one_line_summary(text: &str) -> String {
     let lines: Vec<_> = text.trim().lines().map(str::trim).collect();
     if lines.len() < 2 {
         return lines.concat();

@@ -36,7 +36,7 @@ pub fn can_hold(kind: FieldKind, value: &Tree) -> bool {
 /// text.
 pub fn in_shape_of(kind: FieldKind, value: Tree) -> Tree {
     match kind {
-        FieldKind::List | FieldKind::Args | FieldKind::Parts | FieldKind::Blocks => {
+        FieldKind::List | FieldKind::Args | FieldKind::ScriptList | FieldKind::SetupBlocks => {
             Tree::list(value.as_items().to_vec(), value.at)
         }
         FieldKind::Text | FieldKind::Choice(_) if value.items().is_empty() => as_text(&value),

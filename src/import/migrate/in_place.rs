@@ -19,9 +19,9 @@ const PART_FIELDS: [Key; 3] = [Key::ExtraParts, Key::EarlierPre, Key::Pre];
 /// What the user data of a group comes to on another OS.
 pub struct MovedUserData {
     /// This preset describes all of the new user data.
-    pub whole: Document,
+    pub whole_preset: Document,
     /// This preset has only the settings, such as those that were arguments of the bootstrap.
-    pub settings: Document,
+    pub settings_only_preset: Document,
     /// These scripts and other parts are left. Each reference in them is a placeholder word.
     pub parts: Vec<String>,
     /// The operator has to deal with each of these before the group can move.
@@ -76,13 +76,13 @@ pub fn are_needless_arguments(arguments: &str, kubelet_flags: &str) -> bool {
 /// rest (`settings`). Every field that the group has is included, so the caller removes those that
 /// stay in their own keys.
 pub fn move_user_data(group: &NodeGroup, to: Os) -> Result<MovedUserData> {
-    let mut builder = from_group::builder_for(group, ImportPurpose::Rewriting)?;
-    let base = Document::blank();
+    let mut builder = from_group::builder_for(group, ImportPurpose::RewriteUserDataInFile)?;
+    let base = Document::with_required_fields();
 
     move_to_os(&mut builder, &base, to)?;
 
     let obstacles = obstacles_in(&builder);
-    let whole = builder.to_document(&base);
+    let whole_preset = builder.to_document(&base);
     let mut parts = Vec::new();
     for key in PART_FIELDS {
         let texts = builder.take(key);
@@ -91,8 +91,8 @@ pub fn move_user_data(group: &NodeGroup, to: Os) -> Result<MovedUserData> {
     builder.take(Key::Plain);
 
     Ok(MovedUserData {
-        whole,
-        settings: builder.to_document(&base),
+        whole_preset,
+        settings_only_preset: builder.to_document(&base),
         parts,
         obstacles,
     })
@@ -117,7 +117,7 @@ fn obstacles_in(builder: &PresetBuilder) -> Vec<Finding> {
 
     // Text that is on no line of the file is not in the report, and shows only in the comments.
     if obstacles.is_empty() {
-        obstacles.extend(obstacle_in_comments(&builder.comment()));
+        obstacles.extend(obstacle_in_comments(&builder.comments_below_preset()));
     }
 
     for key in [Key::Post, Key::EarlierPost, Key::EveryBoot] {

@@ -43,7 +43,7 @@ pub fn report_for_group(builder: &mut PresetBuilder, group: &NodeGroup, from: Os
 pub fn report_for_preset(builder: &mut PresetBuilder, document: &Document, from: Os) {
     move_extra_disks(builder, from);
 
-    let into = document.text(Key::Into);
+    let into = document.field_text(Key::Into);
     if into.is_empty() {
         return;
     }

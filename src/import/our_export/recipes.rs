@@ -34,7 +34,7 @@ pub fn restore(builder: &mut PresetBuilder, group: &NodeGroup, base: &Document) 
 
 /// Restores the preset's `proxy` recipe, if the generated user data sets a proxy.
 fn restore_proxy(builder: &mut PresetBuilder, group: &NodeGroup, base: &Document) {
-    let mut scripts = group.opened.decoded.iter();
+    let mut scripts = group.embedded.decoded.iter();
     let Some(proxy) = scripts.find_map(|script| script.proxy.as_ref()) else {
         return;
     };
@@ -46,9 +46,9 @@ fn restore_proxy(builder: &mut PresetBuilder, group: &NodeGroup, base: &Document
     // The recipe exempts some hosts from the proxy by itself, and only the others were the
     // operator's. Expanding the recipe as it is now, with no hosts listed, shows the recipe's own.
     let (lowered, _) = preset::lower(&builder.to_document(base));
-    let variables = lowered.commands.shared_env;
+    let variables = lowered.commands.proxy_and_ca_env;
     let hosts_from_recipe = variables.get("NO_PROXY").map_or("", String::as_str);
-    for name in &proxy.direct {
+    for name in &proxy.no_proxy_hosts {
         if !hosts_from_recipe.split(',').any(|direct| direct == name) {
             builder.push(Key::NoProxy, Tree::string(name, None));
         }

@@ -20,8 +20,8 @@ pub fn verify(builder: &mut PresetBuilder, group: &NodeGroup, base: &Document) {
         .user_data
         .pieces
         .iter()
-        .chain(&group.dropped)
-        .filter(|piece| piece.is_ours())
+        .chain(&group.dropped_inputs)
+        .filter(|piece| piece.is_generated_by_nodesmith())
         .collect();
     if our_pieces.is_empty() {
         return;

@@ -15,7 +15,7 @@ pub enum ScriptEffect {
         value: String,
     },
     /// The kernel module of this name is loaded.
-    Module(String),
+    KernelModule(String),
     /// These certificates, in PEM, are trusted.
     Certificates(String),
     /// Images of the registry are pulled from the mirror at this URL.
@@ -30,7 +30,7 @@ pub enum ScriptEffect {
     SetsSystemWideProxy,
     /// The statement only prepares or applies other statements' work for these recipes, as `mkdir`
     /// or `sysctl --system` does.
-    Supports(&'static [Recipe]),
+    OnlyHelperFor(&'static [Recipe]),
 }
 
 const KERNEL: &[Recipe] = &[Recipe::Kernel];
@@ -55,11 +55,11 @@ impl ScriptEffect {
     /// setting.
     pub fn recipe(&self) -> Option<Recipe> {
         match self {
-            Self::Sysctl { .. } | Self::Module(_) => Some(Recipe::Kernel),
+            Self::Sysctl { .. } | Self::KernelModule(_) => Some(Recipe::Kernel),
             Self::Certificates(_) => Some(Recipe::PrivateCa),
             Self::Mirror { .. } => Some(Recipe::RegistryMirror),
             Self::ProxyUrl(_) | Self::NoProxy(_) => Some(Recipe::Proxy),
-            Self::SetsSystemWideProxy | Self::Supports(_) => None,
+            Self::SetsSystemWideProxy | Self::OnlyHelperFor(_) => None,
         }
     }
 }
@@ -84,7 +84,7 @@ pub fn of_statement(statement: &Statement) -> Option<Vec<ScriptEffect>> {
         effects.extend(of_command(command, statement)?);
     }
 
-    if !statement.is_certain() || effects.is_empty() {
+    if !statement.runs_exactly_once() || effects.is_empty() {
         return None;
     }
     Some(effects)
@@ -106,7 +106,7 @@ pub fn recipes_touched_by(command: &Command) -> impl Iterator<Item = Recipe> {
 
 /// Says whether a word or a redirection of the command starts with `start`.
 fn names_path_under(command: &Command, start: &str) -> bool {
-    let mut words = command.words.iter().chain(&command.outputs);
+    let mut words = command.words.iter().chain(&command.output_files);
     words.any(|word| word.starts_with(start))
 }
 
@@ -137,7 +137,7 @@ fn of_command(command: &Command, statement: &Statement) -> Option<Vec<ScriptEffe
         }
         ("mkdir", [_, ..]) => operands
             .iter()
-            .map(|path| recipes_of_path(path).map(ScriptEffect::Supports))
+            .map(|path| recipes_of_path(path).map(ScriptEffect::OnlyHelperFor))
             .collect(),
         ("chmod", [_, path]) => only_supports(recipes_of_path(path)?),
         (
@@ -172,7 +172,7 @@ fn recipes_applied_by_systemctl(operands: &[&str]) -> Option<&'static [Recipe]> 
 /// Returns the result for a helper command, such as `update-ca-trust`, that sets nothing itself and
 /// only supports the work of these recipes.
 fn only_supports(recipes: &'static [Recipe]) -> Option<Vec<ScriptEffect>> {
-    Some(vec![ScriptEffect::Supports(recipes)])
+    Some(vec![ScriptEffect::OnlyHelperFor(recipes)])
 }
 
 /// Returns the effects of `sysctl -w a=1`, which sets values, or of `sysctl --system` or `-p`,
@@ -328,7 +328,8 @@ fn sysctl(pair: &str) -> Option<ScriptEffect> {
     let value = value.trim();
 
     let is_plain_name = ids::is_alphanumeric_or(name, "._-/") && !name.starts_with('-');
-    let is_plain_value = !value.is_empty() && !value.contains('\n') && !unknown::is_in(value);
+    let is_plain_value =
+        !value.is_empty() && !value.contains('\n') && !unknown::has_placeholder(value);
     if !is_plain_name || !is_plain_value {
         return None;
     }
@@ -344,14 +345,14 @@ fn module(name: &str) -> Option<ScriptEffect> {
     if !ids::is_alphanumeric_or(name, "_-") {
         return None;
     }
-    Some(ScriptEffect::Module(name.to_owned()))
+    Some(ScriptEffect::KernelModule(name.to_owned()))
 }
 
 /// Returns the effect of trusting the PEM certificates in `text`. Returns `None` if the text is not
 /// PEM, holds a private key, or has a part that is only known at deploy or boot time.
 fn certificates(text: &str) -> Option<Vec<ScriptEffect>> {
     let is_pem = text.trim_start().starts_with("-----BEGIN CERTIFICATE-----");
-    if !is_pem || text.contains("PRIVATE KEY") || unknown::is_in(text) {
+    if !is_pem || text.contains("PRIVATE KEY") || unknown::has_placeholder(text) {
         return None;
     }
     Some(vec![ScriptEffect::Certificates(format!(
@@ -374,7 +375,8 @@ fn mirror(path: &str, text: &str) -> Option<ScriptEffect> {
         return None;
     };
 
-    let is_well_formed = ids::is_alphanumeric_or(registry, "-.:") && host::url(url).is_ok();
+    let is_well_formed =
+        ids::is_alphanumeric_or(registry, "-.:") && host::check_http_url(url).is_ok();
     if !is_well_formed || has_extra_mirror_settings(&hosts, registry, url, options) {
         return None;
     }
@@ -434,8 +436,8 @@ fn proxy_line(line: &str) -> Option<Vec<ScriptEffect>> {
 /// case. Returns `None` for any other variable, or if a proxy's value is not a literal, valid URL.
 pub fn proxy(name: &str, value: &str) -> Option<ScriptEffect> {
     match name.to_lowercase().as_str() {
-        "http_proxy" | "https_proxy" if !unknown::is_in(value) => {
-            host::url(value).ok().map(ScriptEffect::ProxyUrl)
+        "http_proxy" | "https_proxy" if !unknown::has_placeholder(value) => {
+            host::check_http_url(value).ok().map(ScriptEffect::ProxyUrl)
         }
         "no_proxy" => Some(ScriptEffect::NoProxy(value.to_owned())),
         _ => None,

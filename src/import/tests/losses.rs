@@ -71,8 +71,12 @@ fn literal_proxy_variables_before_the_bootstrap_become_the_proxy_recipe() {
         "P=http://p:3128\nexport HTTPS_PROXY=$P\nexport NO_PROXY=.corp\nCALL",
     ] {
         let document = import_script(lines).document;
-        assert_eq!(document.text(Key::ProxyUrl), "http://p:3128", "{lines}");
-        assert_eq!(document.text(Key::NoProxy), ".corp", "{lines}");
+        assert_eq!(
+            document.field_text(Key::ProxyUrl),
+            "http://p:3128",
+            "{lines}"
+        );
+        assert_eq!(document.field_text(Key::NoProxy), ".corp", "{lines}");
         assert_eq!(lines_needing_operator(&document), [""; 0], "{lines}");
     }
 }
@@ -105,7 +109,7 @@ fn a_variable_redirection_or_wrapper_that_the_bootstrap_loses_is_flagged() {
             lines_needing_operator(&document).contains(&reported),
             "{document}"
         );
-        assert_eq!(document.text(Key::ProxyUrl), "", "{script}");
+        assert_eq!(document.field_text(Key::ProxyUrl), "", "{script}");
 
         let findings = report.findings();
         assert!(
@@ -128,7 +132,7 @@ fn a_bootstrap_call_that_loses_nothing_is_not_flagged() {
     ] {
         let document = import_script(lines).document;
         assert_eq!(lines_needing_operator(&document), [""; 0], "{lines}");
-        assert_eq!(document.text(Key::Post), "", "{lines}");
+        assert_eq!(document.field_text(Key::Post), "", "{lines}");
     }
 }
 
@@ -138,7 +142,7 @@ fn commands_after_the_call_keep_their_environment() {
         // `C=3` applies only to `make`, so it is not repeated in `post`.
         import_script("A=1\nexport A\nexport B=2\nC=3 make\numask 077\nCALL\nagent").document;
     assert_eq!(
-        document.text(Key::Post),
+        document.field_text(Key::Post),
         "A=1\nexport A\nexport B=2\numask 077\nagent\n"
     );
 }
@@ -163,8 +167,8 @@ fn a_bootstrap_call_counts_as_added_by_eks_only_if_it_matches_what_eks_writes() 
     ] {
         assert_eq!(
             [
-                operators_call.text(Key::AmiMode),
-                operators_call.text(Key::MaxPods)
+                operators_call.field_text(Key::AmiMode),
+                operators_call.field_text(Key::MaxPods)
             ],
             ["self-managed", "77"]
         );
@@ -173,7 +177,10 @@ fn a_bootstrap_call_counts_as_added_by_eks_only_if_it_matches_what_eks_writes() 
     // This one is EKS's script, so the group is managed and the pod limit is EKS's.
     let merged = preset_with("set -ex", "");
     assert_eq!(
-        [merged.text(Key::AmiMode), merged.text(Key::MaxPods)],
+        [
+            merged.field_text(Key::AmiMode),
+            merged.field_text(Key::MaxPods)
+        ],
         ["managed", ""]
     );
     assert_eq!(lines_needing_operator(&merged), ["bootstrap.max-pods = 77"]);
@@ -184,7 +191,7 @@ fn a_bootstrap_call_counts_as_added_by_eks_only_if_it_matches_what_eks_writes() 
          config: {{maxPods: 77, podPidsLimit: 9}}\n    flags: ['--node-labels={labels}']"
     );
     assert_eq!(
-        preset_of(&in_mime("application/node.eks.aws", &config)).text(Key::MaxPods),
+        preset_of(&in_mime("application/node.eks.aws", &config)).field_text(Key::MaxPods),
         "77"
     );
 }
@@ -270,13 +277,17 @@ fn unset_fields_get_the_defaults_of_the_source_tool() {
         let document = preset_of(source);
         let keys = [Key::DiskSize, Key::ImdsHopLimit, Key::PrivateNetworking];
         let expected = [case.disk_size, case.hop_limit, case.private_networking];
-        assert_eq!(keys.map(|key| document.text(key)), expected, "{source}");
+        assert_eq!(
+            keys.map(|key| document.field_text(key)),
+            expected,
+            "{source}"
+        );
         assert_eq!(lines_needing_operator(&document), [""; 0], "{source}");
     }
 
     // A field that is set to a variable keeps the reference, and does not get the default.
     let unknown = preset_of(&eks_module("21.1.0", "max_size = var.most"));
-    assert_eq!(unknown.text(Key::MaxSize), "{ expr = \"var.most\" }");
+    assert_eq!(unknown.field_text(Key::MaxSize), "{ expr = \"var.most\" }");
     assert_eq!(lines_needing_operator(&unknown), [""; 0]);
 }
 
@@ -366,7 +377,7 @@ fn the_report_and_the_findings_never_show_a_secret() {
                 section
                     .lines
                     .iter()
-                    .map(|line| format!("{}{}", line.at.shown(), line.why)),
+                    .map(|line| format!("{}{}", line.at.line_for_display(), line.why)),
             );
         }
         assert!(!shown.concat().contains(secret), "{shown:#?}");
@@ -388,7 +399,7 @@ fn a_long_script_is_migrated_in_full_or_gets_a_warning() {
     assert!(
         whole
             .document
-            .text(Key::Pre)
+            .field_text(Key::Pre)
             .contains("# amazon-linux-extras a")
     );
     assert!(!whole.findings.iter().any(says_script_was_cut));

@@ -61,8 +61,8 @@ fn imported_again(first: &Export) -> Document {
     let name = format!("export.{}", first.target().extension());
     let read = contents(&name, first.text.as_bytes(), hints);
     let group = Reader::new(hints)
-        .read_as_typed(&name, None, &read.text)
-        .map(|typed| typed.counterpart(&read.groups[0]))
+        .read_keeping_references(&name, None, &read.text)
+        .map(|typed| typed.unresolved_version_of(&read.groups[0]))
         .unwrap();
 
     let back = import(&group).unwrap().document.to_string();
@@ -101,16 +101,16 @@ fn round_trip_faults(document: &Document, target: Target) -> Vec<String> {
         // Bottlerocket always gets its certificates as settings.
         let is_a_setting = key == Key::Certificates && first.preset.os == Os::Bottlerocket;
         if lower_case_lines(document, key) != lower_case_lines(&back, key) && !is_a_setting {
-            faults.push(format!("{key} came back as {:?}", back.text(key)));
+            faults.push(format!("{key} came back as {:?}", back.field_text(key)));
         }
     }
 
     if first.preset.runs_anything()
-        && first.preset.commands.shared_env != second.preset.commands.shared_env
+        && first.preset.commands.proxy_and_ca_env != second.preset.commands.proxy_and_ca_env
     {
         faults.push(format!(
             "every stage now gets {:?}",
-            second.preset.commands.shared_env
+            second.preset.commands.proxy_and_ca_env
         ));
     }
 
@@ -119,7 +119,7 @@ fn round_trip_faults(document: &Document, target: Target) -> Vec<String> {
     {
         faults.push(format!(
             "on-failure came back as {}",
-            back.text(Key::OnFailure)
+            back.field_text(Key::OnFailure)
         ));
     }
 
@@ -132,7 +132,7 @@ fn round_trip_faults(document: &Document, target: Target) -> Vec<String> {
 
 /// Returns the lines of a field in lower case, since a parameter of CloudFormation has capitals.
 fn lower_case_lines(document: &Document, key: Key) -> BTreeSet<String> {
-    let text = document.text(key).to_lowercase();
+    let text = document.field_text(key).to_lowercase();
     text.trim().lines().map(str::to_owned).collect()
 }
 
@@ -158,7 +158,7 @@ fn built_in_presets_survive_export_and_import_for_every_target() {
             .iter()
             .filter(|key| key.table() == "cluster" || **key == Key::Subnets)
         {
-            document.set_text(*key, &cluster.text(*key));
+            document.set_text(*key, &cluster.field_text(*key));
         }
         documents.push(document);
     }
@@ -216,6 +216,6 @@ fn the_imds_hop_limit_survives_export_to_eksctl_and_import() {
     for limit in ["1", "2"] {
         let document = complete((Os::Al2023, AmiMode::Managed), Target::Eksctl);
         let first = export(&with(&document, &[(Key::ImdsHopLimit, limit)]));
-        assert_eq!(imported_again(&first).text(Key::ImdsHopLimit), limit);
+        assert_eq!(imported_again(&first).field_text(Key::ImdsHopLimit), limit);
     }
 }

@@ -54,7 +54,7 @@ type Winners = BTreeMap<String, BTreeMap<String, String>>;
 fn winners(group: &NodeGroup, cell: Cell) -> Winners {
     let mut winners = Winners::new();
     let mut flags_seen = Vec::new();
-    for setting in group.settings(cell) {
+    for setting in group.kubelet_settings(cell) {
         let name = setting.name.as_str();
         let repeats_a_flag = flags_seen.contains(&setting.name);
         let adds = if ALWAYS_MERGED.contains(&name) {
@@ -79,9 +79,14 @@ fn winners(group: &NodeGroup, cell: Cell) -> Winners {
     }
 
     // Bottlerocket has labels and taints in its own settings.
-    for piece in group.user_data.of_kind(PieceKind::Settings) {
+    for piece in group.user_data.of_kind(PieceKind::BottlerocketSettings) {
         for table in ["node-labels", "node-taints"] {
-            for (key, values) in piece.body().key("kubernetes").key(table).entries() {
+            for (key, values) in piece
+                .spec_or_settings()
+                .key("kubernetes")
+                .key(table)
+                .entries()
+            {
                 let values: Vec<_> = values.as_items().iter().map(|value| value.str()).collect();
                 winners
                     .entry(table.to_owned())
@@ -195,10 +200,10 @@ fn a_flag_beats_the_field_of_a_tool_which_beats_the_config() {
     };
 
     let with_flag = super::imported(&class("{flags: [--max-pods=30]}"), Hints::default()).document;
-    assert_eq!(with_flag.text(Key::MaxPods), "30", "{with_flag}");
+    assert_eq!(with_flag.field_text(Key::MaxPods), "30", "{with_flag}");
 
     let with_config = super::imported(&class("{config: {maxPods: 10}}"), Hints::default()).document;
-    assert_eq!(with_config.text(Key::MaxPods), "20", "{with_config}");
+    assert_eq!(with_config.field_text(Key::MaxPods), "20", "{with_config}");
 }
 
 #[test]
@@ -206,5 +211,5 @@ fn repeated_cluster_dns_flags_are_joined_without_duplicates() {
     let script = "#!/bin/bash\n/etc/eks/bootstrap.sh prod --kubelet-extra-args \
                   '--cluster-dns=10.0.0.2 --cluster-dns=10.0.0.3,10.0.0.2'\n";
     let preset = super::imported(script, Hints::default()).document;
-    assert_eq!(preset.text(Key::ClusterDnsIp), "10.0.0.2,10.0.0.3");
+    assert_eq!(preset.field_text(Key::ClusterDnsIp), "10.0.0.2,10.0.0.3");
 }

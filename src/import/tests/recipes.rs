@@ -35,10 +35,10 @@ fn assert_has_every_recipe(document: &Document) {
         (Key::NoProxy, ".example.com"),
     ];
     for (key, value) in wanted {
-        assert_eq!(document.text(key).trim(), value, "{document}");
+        assert_eq!(document.field_text(key).trim(), value, "{document}");
     }
     assert!(
-        !document.to_string().contains("NEEDS YOU") && document.text(Key::Pre).is_empty(),
+        !document.to_string().contains("NEEDS YOU") && document.field_text(Key::Pre).is_empty(),
         "{document}"
     );
 }
@@ -96,7 +96,7 @@ fn the_proxy_and_the_ca_of_windows_become_recipes() {
     );
     let document = migrated_script(Os::Windows, &script, Os::Al2023);
     let values = [Key::ProxyUrl, Key::NoProxy, Key::Certificates]
-        .map(|key| document.text(key).trim().to_owned());
+        .map(|key| document.field_text(key).trim().to_owned());
     assert_eq!(
         values,
         ["http://proxy.example.com:3128", ".example.com", PEM],
@@ -120,7 +120,7 @@ fn commands_that_no_recipe_reproduces_exactly_stay_in_the_script() {
     ] {
         let document = migrated_script(Os::Ubuntu, script, Os::Al2023);
         assert_eq!(
-            (document.text(Key::Pre).trim(), document.recipes()),
+            (document.field_text(Key::Pre).trim(), document.recipes()),
             (script, Vec::new())
         );
     }

@@ -20,11 +20,11 @@ struct ExpectedStages {
 fn assert_becomes(lines: &str, expected: ExpectedStages) {
     let document = import_script(lines).document;
     assert_eq!(
-        document.text(Key::OnFailure).trim_end(),
+        document.field_text(Key::OnFailure).trim_end(),
         expected.on_failure
     );
-    assert_eq!(document.text(Key::Pre).trim_end(), expected.pre);
-    assert_eq!(document.text(Key::Post).trim_end(), expected.post);
+    assert_eq!(document.field_text(Key::Pre).trim_end(), expected.pre);
+    assert_eq!(document.field_text(Key::Post).trim_end(), expected.post);
     assert_eq!(lines_needing_operator(&document), [""; 0]);
 }
 
@@ -116,13 +116,16 @@ fn post_repeats_the_shell_options_functions_and_traps_from_before_the_bootstrap(
     ];
     for RepeatedStateCase { before, repeated } in cases {
         let document = import_script(&format!("{before}\nCALL\nf")).document;
-        assert_eq!(document.text(Key::Post).trim_end(), format!("{repeated}f"));
+        assert_eq!(
+            document.field_text(Key::Post).trim_end(),
+            format!("{repeated}f")
+        );
         assert_eq!(lines_needing_operator(&document), [""; 0]);
     }
 
     let script = "#!/bin/bash -eu\n/etc/eks/bootstrap.sh prod\na\n";
     let document = imported(script, Hints::default()).document;
-    assert_eq!(document.text(Key::Post).trim_end(), "set -u\na");
+    assert_eq!(document.field_text(Key::Post).trim_end(), "set -u\na");
 }
 
 #[test]
@@ -207,7 +210,7 @@ fn an_exit_that_never_skipped_the_bootstrap_is_carried_over() {
     };
     // In a managed AL2 group EKS bootstraps from a separate script, which these exits do not end.
     let document = imported("#!/bin/bash\na || exit 1\nexit 0\n", hints).document;
-    assert_eq!(document.text(Key::OnFailure), "continue");
+    assert_eq!(document.field_text(Key::OnFailure), "continue");
     assert_eq!(lines_needing_operator(&document), [""; 0]);
 }
 
@@ -241,12 +244,12 @@ fn a_script_that_could_affect_the_next_one_is_wrapped_in_a_subshell() {
         },
     ];
     for NeighboursCase { first, second } in cases {
-        let pre = import_eksctl_commands(&[first, second]).text(Key::Pre);
+        let pre = import_eksctl_commands(&[first, second]).field_text(Key::Pre);
         assert_eq!(pre.trim_end(), format!("(\n{first}\n)\n{second}"));
     }
 
     // The second script does not read `A`, so no subshell is needed.
-    let pre = import_eksctl_commands(&["A=1; echo $A", "ls"]).text(Key::Pre);
+    let pre = import_eksctl_commands(&["A=1; echo $A", "ls"]).field_text(Key::Pre);
     assert_eq!(pre.trim_end(), "A=1; echo $A\nls");
 }
 
@@ -255,14 +258,14 @@ fn a_shebang_that_had_no_effect_is_dropped() {
     // On AL2023 eksctl does not run the command as a file of its own, so `#!` starts a mere
     // comment.
     for command in ["#!/bin/bash -e\nfalse", "#!/usr/bin/python3\nfalse"] {
-        let pre = import_eksctl_commands(&[command]).text(Key::Pre);
+        let pre = import_eksctl_commands(&[command]).field_text(Key::Pre);
         assert_eq!(pre.trim_end(), "false");
     }
 
     // In a managed AL2 group eksctl writes the command as a whole MIME part, so the shebang counts.
     let keys = r##"amiFamily: AmazonLinux2, preBootstrapCommands: ["#!/bin/bash -e\nfalse"]"##;
     let document = imported(&eksctl(keys), Hints::default()).document;
-    assert_eq!(document.text(Key::Pre).trim_end(), "set -e\nfalse");
+    assert_eq!(document.field_text(Key::Pre).trim_end(), "set -e\nfalse");
 }
 
 #[test]
@@ -276,7 +279,7 @@ fn a_variable_that_is_assigned_after_allexport_has_ended_is_not_exported() {
 
         assert_eq!(lines_needing_operator(&document), [""; 0], "{script}");
         assert_eq!(
-            document.text(Key::Post).trim_end(),
+            document.field_text(Key::Post).trim_end(),
             format!("{on}\n{off}\nlast")
         );
     }
@@ -297,7 +300,7 @@ fn a_quote_in_an_argument_of_the_windows_bootstrap_is_kept() {
         );
         let document = imported(&script, Hints::default()).document;
 
-        let words = shell::split(&document.text(Key::BootstrapArgs), Backslash::IsText);
+        let words = shell::split(&document.field_text(Key::BootstrapArgs), Backslash::IsText);
         assert_eq!(words.unwrap(), ["-ExcludedSnatCIDRs", value]);
     }
 }

@@ -34,7 +34,7 @@ impl BottlerocketEntries {
     /// Returns the settings that nodesmith's bootstrap command applies at boot with
     /// `apiclient set`. Each is written as JSON or as `path=value`, and the command's other words
     /// are skipped.
-    pub fn late_settings(&self) -> Vec<Tree> {
+    pub fn settings_set_by_apiclient(&self) -> Vec<Tree> {
         let commands = self.settings_command.key("commands").items();
 
         let mut settings = Vec::new();

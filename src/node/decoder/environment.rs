@@ -17,7 +17,7 @@ pub struct DecodedVariable {
 pub enum VariableValue {
     Text(String),
     /// The node reads the value from the SSM parameter at this path.
-    Parameter(String),
+    SsmParameter(String),
     /// The tool fills in the value of its variable of this name.
     ToolVariable(String),
 }
@@ -26,30 +26,30 @@ pub enum VariableValue {
 pub struct Proxy {
     pub url: String,
     /// These hosts are reached without the proxy. Those that the recipe adds are among them.
-    pub direct: Vec<String>,
+    pub no_proxy_hosts: Vec<String>,
 }
 
 impl Proxy {
     /// Returns the proxy that a generated script sets for all of the user's commands, if it sets
     /// one.
     pub(super) fn set_by(script: &Piece) -> Option<Self> {
-        let url = shared_variable(script, "HTTPS_PROXY")?;
-        let direct = shared_variable(script, "NO_PROXY")?;
+        let url = variable_set_for_all_stages(script, "HTTPS_PROXY")?;
+        let direct = variable_set_for_all_stages(script, "NO_PROXY")?;
         Some(Self {
             url: url.to_owned(),
-            direct: direct.split(',').map(str::to_owned).collect(),
+            no_proxy_hosts: direct.split(',').map(str::to_owned).collect(),
         })
     }
 }
 
 /// Returns the value of a variable, such as `HTTPS_PROXY`, that a generated script sets for all
 /// stages. Returns `None` if it is not set, or its value is not a literal.
-fn shared_variable<'a>(script: &'a Piece, name: &str) -> Option<&'a str> {
+fn variable_set_for_all_stages<'a>(script: &'a Piece, name: &str) -> Option<&'a str> {
     let mut assignments = script.script.assignments.iter();
     let assignment = assignments.find(|assignment| {
         name_of(assignment) == name && is_set_for_all_stages(script, assignment)
     })?;
-    let is_filled_in_later = unknown::is_in(&assignment.value);
+    let is_filled_in_later = unknown::has_placeholder(&assignment.value);
     if is_filled_in_later {
         return None;
     }
@@ -77,7 +77,7 @@ pub fn variables(runner: &Piece) -> Vec<DecodedVariable> {
         {
             variables.push(DecodedVariable {
                 name: name.clone(),
-                value: VariableValue::Parameter(path.clone()),
+                value: VariableValue::SsmParameter(path.clone()),
                 at: runner.text.place_near(command.span.start),
             });
         }
@@ -134,7 +134,7 @@ fn is_set_for_all_stages(script: &Piece, assignment: &Assignment) -> bool {
 /// literal text.
 fn value_of(runner: &Piece, assignment: &Assignment) -> VariableValue {
     if let Some(path) = ssm_path_in(runner, assignment) {
-        VariableValue::Parameter(path.to_owned())
+        VariableValue::SsmParameter(path.to_owned())
     } else if let Some(name) = tool_variable_in(runner, assignment) {
         VariableValue::ToolVariable(name)
     } else {
@@ -149,7 +149,7 @@ fn ssm_path_in<'a>(runner: &'a Piece, assignment: &Assignment) -> Option<&'a str
     let (_, from_the_path) = source.split_once(GET_PARAMETER)?;
     // A real call leaves a placeholder in the parsed value. Without one, those words are only part
     // of a literal text.
-    if !unknown::is_in(&assignment.value) {
+    if !unknown::has_placeholder(&assignment.value) {
         return None;
     }
     from_the_path.split('\'').next()
@@ -160,7 +160,7 @@ fn ssm_path_in<'a>(runner: &'a Piece, assignment: &Assignment) -> Option<&'a str
 fn tool_variable_in(runner: &Piece, assignment: &Assignment) -> Option<String> {
     // The whole line is searched, since a `read` before the assignment may decode the value.
     let line = runner.text[..assignment.span.end].lines().next_back()?;
-    let placeholder = unknown::all(line).next()?;
+    let placeholder = unknown::placeholders_in(line).next()?;
 
     let expression = placeholder.expression.trim_end_matches(')');
     let last_name = expression.rsplit(['(', '.']).next()?;

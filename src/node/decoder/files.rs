@@ -39,7 +39,7 @@ impl WrittenFiles {
     }
 
     /// Returns the files that hold the operator's extra MIME parts.
-    pub(super) fn parts(&self) -> impl Iterator<Item = &MappedText> {
+    pub(super) fn extra_mime_parts(&self) -> impl Iterator<Item = &MappedText> {
         self.0
             .iter()
             .filter(|(name, _)| name.starts_with(PART_PREFIX))
@@ -56,7 +56,7 @@ fn name_of(path: &str) -> &str {
 /// Returns the user's script that is embedded in `stub`, or `None` if `stub` is an ordinary script.
 /// When a MIME part cannot be included as it is, nodesmith generates a stub that decodes it from
 /// base64 and runs it.
-pub fn encoded_part(stub: &Piece) -> Option<Piece> {
+pub fn script_embedded_in_stub(stub: &Piece) -> Option<Piece> {
     if !stub.text.contains(DECODING_STUB) {
         return None;
     }
@@ -70,7 +70,7 @@ pub fn encoded_part(stub: &Piece) -> Option<Piece> {
         PieceKind::of_script(&text)
     };
     Some(Piece {
-        is_inner: true,
+        is_embedded: true,
         ..Piece::new(kind, text, stub.label.clone())
     })
 }
@@ -90,7 +90,7 @@ pub fn from_base64(base64: &str, at: Option<Place>) -> Option<MappedText> {
 fn encoded_file<'a>(piece: &'a Piece, command: &'a Command) -> Option<(&'a str, MappedText)> {
     let (path, base64) = match command.program() {
         "base64" => {
-            let path = command.outputs.first()?;
+            let path = command.output_files.first()?;
             let heredoc = command.input.as_ref()?;
             (path.as_str(), heredoc.text.as_str())
         }

@@ -21,7 +21,7 @@ pub struct DecodedRunner {
     /// Each stage may run for this many seconds. A stage with no limit is left out.
     time_limits: Vec<(Stage, u32)>,
     /// `post` waits this many seconds for the node to join.
-    pub join_limit: Option<u32>,
+    pub join_timeout_seconds: Option<u32>,
     /// `post` waits until the node is Ready, and not just registered.
     pub waits_until_ready: bool,
     pub on_failure: OnFailure,
@@ -66,7 +66,7 @@ impl DecodedRunner {
             variables: environment::variables(runner),
             region: environment::region(runner),
             time_limits,
-            join_limit: join_limit(&runner.text, files),
+            join_timeout_seconds: join_limit(&runner.text, files),
             // A script that only waits for the node to register does not have the word `Ready`.
             waits_until_ready: files
                 .get(WAIT_FOR_NODE)
@@ -145,7 +145,7 @@ fn continues_after_failure(runner: &str, outer: &Piece, scripts: &[DecodedScript
         commands.find(|command| command.program() == RUNNER && command.has_argument("pre"));
     match call_of_pre {
         // With "continue" the call is like `run pre || true`, which tests its exit status.
-        Some(call) => call.flow.is_tested,
+        Some(call) => call.flow.is_status_checked,
         // `outer` does not run the `pre` stage itself, so only the runner can show the option.
         None => Stage::ALL
             .iter()
@@ -163,7 +163,7 @@ fn stage_continues(stage: Stage, runner: &str, scripts: &[DecodedScript]) -> boo
 
     let has_shell_commands = scripts.iter().any(|script| {
         script.stage == stage
-            && script.role == ScriptRole::Commands
+            && script.role == ScriptRole::MainCommands
             && shell::is_shell(&script.text)
     });
     let has_errexit = arm.split(' ').any(|word| word == "-e");

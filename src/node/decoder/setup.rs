@@ -10,7 +10,7 @@ use crate::syntax::tree::Tree;
 /// Prepares a script that was generated from `[[setup]]` blocks for checking. The first result is
 /// that script, without wrappers such as `with_retries`. Each of the user's commands that it passes
 /// to a shell follows as a separate script.
-pub fn take_apart(mut setup: Piece, stage: Stage, os: Os) -> Vec<Piece> {
+pub fn split_into_checkable_scripts(mut setup: Piece, stage: Stage, os: Os) -> Vec<Piece> {
     let mut inner_scripts = Vec::new();
     let mut kept_commands: Vec<Command> = Vec::new();
     let mut last_heredoc = None;
@@ -24,7 +24,7 @@ pub fn take_apart(mut setup: Piece, stage: Stage, os: Os) -> Vec<Piece> {
         }
 
         if command.program() == "read" {
-            last_heredoc = setup.input_of(&command);
+            last_heredoc = setup.heredoc_of(&command);
         } else if let Some(argument) = script_argument(&command) {
             // A script of several lines is put in a variable by `read script <<EOF` just before.
             // Any other is quoted in the argument itself.
@@ -48,7 +48,7 @@ pub fn take_apart(mut setup: Piece, stage: Stage, os: Os) -> Vec<Piece> {
 fn script_run_by(shell: &Command, text: MappedText, stage: Stage, os: Os) -> Piece {
     let script = Piece::of_stage(stage, text, os);
     if shell.flow.is_conditional {
-        script.under_a_condition()
+        script.marked_as_conditional()
     } else {
         script
     }
@@ -59,23 +59,23 @@ fn script_run_by(shell: &Command, text: MappedText, stage: Stage, os: Os) -> Pie
 fn undo_generated_wrapping(command: &mut Command, earlier_commands: &mut [Command]) {
     if command.program() == "with_retries" {
         command.words.remove(0);
-        command.offsets.remove(0);
+        command.word_offsets.remove(0);
     } else if command.program() == "install" {
-        skip_the_scratch_file(command, earlier_commands);
+        redirect_write_to_final_path(command, earlier_commands);
     }
 }
 
 /// Rewrites `cat >TMP` followed by `install TMP PATH`, so that the first command seems to write
 /// `PATH` directly. Generated set-up writes files this way, and checks need to see the real path.
-fn skip_the_scratch_file(install: &Command, earlier_commands: &mut [Command]) {
+fn redirect_write_to_final_path(install: &Command, earlier_commands: &mut [Command]) {
     let [.., scratch, path] = install.arguments() else {
         return;
     };
     let writer = earlier_commands
         .iter_mut()
-        .rfind(|command| command.outputs.contains(scratch));
+        .rfind(|command| command.output_files.contains(scratch));
     if let Some(writer) = writer {
-        writer.outputs = vec![path.clone()];
+        writer.output_files = vec![path.clone()];
     }
 }
 
@@ -111,7 +111,11 @@ pub fn of_cfn_init(call: &InitCall, os: Os) -> Vec<Piece> {
     let mut pieces = Vec::new();
     for (_, config) in call.configs {
         for (name, versions) in config.get("packages.yum").entries() {
-            pieces.push(Piece::installing(stage, name, versions.at.clone()));
+            pieces.push(Piece::script_that_installs(
+                stage,
+                name,
+                versions.at.clone(),
+            ));
         }
         for (path, file) in config.key("files").entries() {
             pieces.extend(script_of_init_file(path, file, stage, os));
@@ -131,7 +135,7 @@ pub fn of_cfn_init(call: &InitCall, os: Os) -> Vec<Piece> {
 fn script_of_init_file(path: &str, file: &Tree, stage: Stage, os: Os) -> Option<Piece> {
     let content = file.key("content");
     if os != Os::Windows {
-        Some(Piece::writing(
+        Some(Piece::script_that_writes(
             stage,
             path,
             content.str(),
@@ -159,7 +163,7 @@ fn script_of_init_command(command: &Tree, stage: Stage, os: Os) -> Piece {
     }
 
     if command.key("test").is_set() {
-        piece.under_a_condition()
+        piece.marked_as_conditional()
     } else {
         piece
     }

@@ -24,9 +24,9 @@ pub enum ScriptRole {
     /// The script calls cfn-init, which takes the set-up from the template's metadata.
     CfnInit,
     /// The script holds commands that run before the last script of the stage.
-    Earlier,
+    EarlierCommands,
     /// The script holds the stage's own commands.
-    Commands,
+    MainCommands,
 }
 
 /// Returns the scripts of every stage (`pre`, `every-boot`, `post`) among the `files` that
@@ -58,7 +58,7 @@ fn file_names(stage: Stage, files: &WrittenFiles) -> Vec<String> {
     }
     names.push(format!("{stage}{SETUP_SUFFIX}"));
 
-    let earlier = (1..).map(|number| scaffolding::earlier_script(stage.id(), number));
+    let earlier = (1..).map(|number| scaffolding::name_of_earlier_script(stage.id(), number));
     names.extend(earlier.take_while(|name| files.get(name).is_some()));
     names.push(stage.to_string());
     names
@@ -77,11 +77,11 @@ fn role_of(name: &str, text: &str, stage: Stage, files: &WrittenFiles) -> Script
     }
     let is_the_last_script = name == stage.id();
     if !is_the_last_script {
-        return ScriptRole::Earlier;
+        return ScriptRole::EarlierCommands;
     }
     let has_a_separate_setup_file = files.get(&format!("{stage}{SETUP_SUFFIX}")).is_some();
     if has_a_separate_setup_file {
-        return ScriptRole::Commands;
+        return ScriptRole::MainCommands;
     }
 
     // On Linux, a stage with set-up but no commands has the set-up in the stage's own file, so only
@@ -91,7 +91,7 @@ fn role_of(name: &str, text: &str, stage: Stage, files: &WrittenFiles) -> Script
     } else if calls_cfn_init(text) && text.contains(&format!(" -v -c {stage}\n")) {
         ScriptRole::CfnInit
     } else {
-        ScriptRole::Commands
+        ScriptRole::MainCommands
     }
 }
 

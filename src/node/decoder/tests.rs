@@ -14,7 +14,7 @@ fn decoded(os: &str, tables: &str) -> Decoded {
     let Ok(FileReading::Groups(contents)) = reading else {
         panic!("the export was not read:\n{}", exported.text);
     };
-    contents.groups[0].opened.decoded[0].clone()
+    contents.groups[0].embedded.decoded[0].clone()
 }
 
 fn roles(decoded: &Decoded) -> Vec<(Stage, ScriptRole)> {
@@ -38,8 +38,8 @@ env.TOKEN = { ssm = "/prod/token" }
         assert_eq!(
             roles(&decoded),
             [
-                (Stage::Pre, ScriptRole::Commands),
-                (Stage::Post, ScriptRole::Commands)
+                (Stage::Pre, ScriptRole::MainCommands),
+                (Stage::Post, ScriptRole::MainCommands)
             ]
         );
         assert_eq!(decoded.scripts[1].text.trim(), "echo two");
@@ -54,7 +54,10 @@ env.TOKEN = { ssm = "/prod/token" }
             .collect();
         let expected = [
             ("COLOUR", VariableValue::Text("dark red".to_owned())),
-            ("TOKEN", VariableValue::Parameter("/prod/token".to_owned())),
+            (
+                "TOKEN",
+                VariableValue::SsmParameter("/prod/token".to_owned()),
+            ),
         ];
         assert_eq!(names_and_values, expected, "{os}");
     }
@@ -80,7 +83,7 @@ fn commands_that_look_like_setup_stay_commands() {
         let decoded = decoded("al2023", &format!("[commands]\npre = \"{commands}\"\n"));
         assert_eq!(
             roles(&decoded),
-            [(Stage::Pre, ScriptRole::Commands)],
+            [(Stage::Pre, ScriptRole::MainCommands)],
             "{commands}"
         );
     }

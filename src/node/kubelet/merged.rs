@@ -26,14 +26,14 @@ impl MergedKubeletSettings {
             && node
                 .kubelet
                 .iter()
-                .any(|setting| setting.is("reserved-cpus") && setting.is_a_flag());
+                .any(|setting| setting.has_flag_name("reserved-cpus") && setting.is_a_flag());
 
         let mut settings = Vec::new();
         for default in defaults::kubelet_defaults(node.os, version) {
             let is_left_out = reserves_cpus && defaults::RESERVED_CGROUPS.contains(&default.key);
             if !is_left_out {
                 let names = KubeletNames::of_config(default.key);
-                let setting = Setting::of_data(names, default.value.into(), Via::Config);
+                let setting = Setting::of_data(names, default.value.into(), Via::ConfigFile);
                 settings.push(setting.given_by(Actor::Ami));
             }
         }
@@ -54,12 +54,14 @@ impl MergedKubeletSettings {
         let mut values: Vec<_> = self
             .settings
             .iter()
-            .filter(|setting| setting.is(name) || setting.names.config.as_deref() == Some(key))
+            .filter(|setting| {
+                setting.has_flag_name(name) || setting.names.config.as_deref() == Some(key)
+            })
             .collect();
 
         // A weaker value survives only if the strongest adds to it.
         if let Some(strongest) = values.pop() {
-            values.retain(|weaker| Precedence::Kubelet.adds(weaker, strongest));
+            values.retain(|weaker| Precedence::Kubelet.combines(weaker, strongest));
             values.push(strongest);
         }
         values
@@ -67,36 +69,37 @@ impl MergedKubeletSettings {
 
     /// Returns the value of this KubeletConfiguration key that has the highest precedence, whether
     /// it was given in the config or as a flag. Returns `None` if nothing sets the key.
-    pub fn strongest(&self, key: &str) -> Option<&Setting> {
+    pub fn winning_setting(&self, key: &str) -> Option<&Setting> {
         self.effective_values(key).pop()
     }
 
     /// Says whether the strongest value of this config key was given as a flag.
     pub fn is_a_flag(&self, key: &str) -> bool {
-        self.strongest(key).is_some_and(Setting::is_a_flag)
+        self.winning_setting(key).is_some_and(Setting::is_a_flag)
     }
 
     /// Says whether nodesmith knows the value of this kubelet config key. It does if something sets
     /// the key, or on AL2 and AL2023, where it knows all of the AMI's defaults.
-    pub fn knows_default_of(&self, key: &str) -> bool {
-        matches!(self.os, Os::Al2023 | Os::Al2) || self.strongest(key).is_some()
+    pub fn knows_value_of(&self, key: &str) -> bool {
+        matches!(self.os, Os::Al2023 | Os::Al2) || self.winning_setting(key).is_some()
     }
 
     /// Returns the key's value, or empty text if the key is not set.
     pub fn text(&self, key: &str) -> &str {
-        self.strongest(key).map_or("", |setting| &setting.value)
+        self.winning_setting(key)
+            .map_or("", |setting| &setting.flag_value)
     }
 
     /// Returns the value of a boolean key, or `None` if it is not set to a boolean.
-    pub fn switch(&self, key: &str) -> Option<bool> {
-        Shape::Bool.read(self.text(key))?.as_bool()
+    pub fn boolean(&self, key: &str) -> Option<bool> {
+        Shape::Bool.parse_flag_value(self.text(key))?.as_bool()
     }
 
     /// Returns the key's value, or the kubelet's `default` if the key is not set. Returns `None`
     /// if the value is not a number.
     pub fn number(&self, key: &str, default: f64) -> Option<f64> {
-        match self.strongest(key) {
-            Some(setting) => setting.value.parse().ok(),
+        match self.winning_setting(key) {
+            Some(setting) => setting.flag_value.parse().ok(),
             None => Some(default),
         }
     }
@@ -104,8 +107,8 @@ impl MergedKubeletSettings {
     /// Returns the key's value in seconds, or the kubelet's `default` if the key is not set.
     /// Returns `None` if the value is not a duration.
     pub fn seconds(&self, key: &str, default: f64) -> Option<f64> {
-        match self.strongest(key) {
-            Some(setting) => duration::seconds(&setting.value),
+        match self.winning_setting(key) {
+            Some(setting) => duration::seconds(&setting.flag_value),
             None => Some(default),
         }
     }

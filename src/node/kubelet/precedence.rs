@@ -29,10 +29,10 @@ pub enum Precedence {
 impl Precedence {
     /// Says whether two values of one kubelet setting are combined. If not, `stronger`, which has
     /// the higher precedence, replaces `weaker`.
-    pub fn adds(self, weaker: &Setting, stronger: &Setting) -> bool {
+    pub fn combines(self, weaker: &Setting, stronger: &Setting) -> bool {
         match self {
-            Self::Kubelet => the_kubelet_adds(weaker, stronger),
-            Self::Preset => a_preset_adds(weaker, stronger),
+            Self::Kubelet => the_kubelet_combines(weaker, stronger),
+            Self::Preset => a_preset_combines(weaker, stronger),
         }
     }
 }
@@ -40,14 +40,14 @@ impl Precedence {
 /// Says whether the kubelet combines two values of one setting. If not, `stronger`, which has the
 /// higher precedence, replaces `weaker`.
 /// <https://kubernetes.io/docs/tasks/administer-cluster/kubelet-config-file/>
-fn the_kubelet_adds(weaker: &Setting, stronger: &Setting) -> bool {
-    if weaker.is(LABELS) || weaker.is(FEATURE_GATES) {
+fn the_kubelet_combines(weaker: &Setting, stronger: &Setting) -> bool {
+    if weaker.has_flag_name(LABELS) || weaker.has_flag_name(FEATURE_GATES) {
         return true;
     }
 
     // The flag and the config key are one list, which each flag replaces: see
     // `RegisterWithTaintsVar.Set` in Kubernetes' pkg/util/flag/flags.go.
-    if weaker.is(TAINTS) {
+    if weaker.has_flag_name(TAINTS) {
         return are_node_group_taints(weaker) || are_node_group_taints(stronger);
     }
 
@@ -65,18 +65,18 @@ fn the_kubelet_adds(weaker: &Setting, stronger: &Setting) -> bool {
 /// Says whether the taints come from the node group's own field, such as eksctl's `taints`, and not
 /// from a kubelet flag or `registerWithTaints`. A tool applies those whatever the user data says.
 fn are_node_group_taints(taints: &Setting) -> bool {
-    taints.via == Via::Field && taints.names.config.is_none()
+    taints.via == Via::ToolField && taints.names.config.is_none()
 }
 
 /// Says whether a nodesmith preset combines two values of one kubelet setting. If not, `stronger`,
 /// which has the higher precedence, replaces `weaker`.
-fn a_preset_adds(weaker: &Setting, stronger: &Setting) -> bool {
-    if weaker.is(TAINTS) || weaker.is(LABELS) || weaker.is_a_table() {
+fn a_preset_combines(weaker: &Setting, stronger: &Setting) -> bool {
+    if weaker.has_flag_name(TAINTS) || weaker.has_flag_name(LABELS) || weaker.is_a_table() {
         return true;
     }
     // The preset's `cluster-dns-ip` is exported as this flag, and has to replace one in
     // `kubelet-args`.
-    if weaker.is(CLUSTER_DNS) {
+    if weaker.has_flag_name(CLUSTER_DNS) {
         return false;
     }
     weaker.is_a_list() && weaker.is_a_flag() && stronger.is_a_flag()
@@ -84,7 +84,7 @@ fn a_preset_adds(weaker: &Setting, stronger: &Setting) -> bool {
 
 /// Finds the kubelet settings that are overridden. `settings` are in rising precedence. The result
 /// has one entry for each: the setting that overrides it, or `None` if all of it takes effect.
-pub fn winners(settings: &[Setting]) -> Vec<Option<&Setting>> {
+pub fn overrider_of_each(settings: &[Setting]) -> Vec<Option<&Setting>> {
     let mut strongest_by_name = HashMap::new();
     for setting in settings {
         strongest_by_name.insert(&setting.name, setting);
@@ -103,8 +103,8 @@ pub fn winners(settings: &[Setting]) -> Vec<Option<&Setting>> {
 fn loses_to(setting: &Setting, strongest: &Setting) -> bool {
     let is_the_strongest = std::ptr::eq(strongest, setting);
     // A value that is filled in later, such as `${var.max_pods}`, may turn out to be the same.
-    let is_filled_in_later = unknown::is_in(&strongest.value);
-    if is_the_strongest || is_filled_in_later || the_kubelet_adds(setting, strongest) {
+    let is_filled_in_later = unknown::has_placeholder(&strongest.flag_value);
+    if is_the_strongest || is_filled_in_later || the_kubelet_combines(setting, strongest) {
         return false;
     }
 
@@ -136,15 +136,15 @@ pub fn merge_as_a_preset(setting: &mut Setting, stronger: Setting) -> Vec<Change
 /// Adds the value of `stronger` to that of the kubelet `setting`, or replaces it if a preset does
 /// not combine the two. Returns the values that were overwritten.
 fn merge_data(setting: &mut Setting, stronger: &Setting) -> Vec<ChangedValue> {
-    let are_combined = a_preset_adds(setting, stronger);
-    let mut data = setting.data().clone();
+    let are_combined = a_preset_combines(setting, stronger);
+    let mut data = setting.config_value().clone();
 
     let mut changes = Vec::new();
-    match (&mut data, stronger.data()) {
+    match (&mut data, stronger.config_value()) {
         (Value::Object(entries), Value::Object(added)) if are_combined => {
-            changes = add_entries(entries, added, &stronger.typed_name());
+            changes = add_entries(entries, added, &stronger.name_as_written());
         }
-        (Value::Array(taints), Value::Array(added)) if setting.is(TAINTS) => {
+        (Value::Array(taints), Value::Array(added)) if setting.has_flag_name(TAINTS) => {
             changes = add_taints(taints, added);
         }
         (Value::Array(items), Value::Array(added)) if are_combined => {
@@ -158,13 +158,13 @@ fn merge_data(setting: &mut Setting, stronger: &Setting) -> Vec<ChangedValue> {
             // Nothing is left of the old value, so its preset keys are no longer sources.
             setting.sources.clear();
             changes.push(ChangedValue {
-                subject: stronger.typed_name(),
-                new_value: stronger.names.shape.spell(new),
+                subject: stronger.name_as_written(),
+                new_value: stronger.names.shape.format_flag_value(new),
             });
         }
     }
 
-    setting.set_data(data);
+    setting.set_config_value(data);
     changes
 }
 

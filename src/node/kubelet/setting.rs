@@ -14,9 +14,9 @@ use crate::syntax::{json, text};
 /// The ways in which a setting reaches the kubelet. The weakest comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Via {
-    Config,
+    ConfigFile,
     /// The value is in a field of the tool, which the tool writes after the operator's config.
-    Field,
+    ToolField,
     Flag,
 }
 
@@ -27,9 +27,9 @@ pub struct Setting {
     /// The name is the flag without its dashes, or the config key if there is no flag. Two values
     /// of one setting have the same name, however each was given.
     pub name: String,
-    /// The value is spelt as a flag takes it. Change it with [`Setting::set_data`].
-    pub value: String,
-    data: Value,
+    /// The value is spelt as a flag takes it. Change it with [`Setting::set_config_value`].
+    pub flag_value: String,
+    config_value: Value,
     pub via: Via,
     pub actor: Actor,
     pub at: Option<Place>,
@@ -55,22 +55,22 @@ impl Setting {
         let mut setting = Self {
             names,
             name,
-            value: String::new(),
-            data: Value::Null,
+            flag_value: String::new(),
+            config_value: Value::Null,
             via,
-            actor: Actor::You,
+            actor: Actor::Operator,
             at: None,
             entry_places: Vec::new(),
             sources: Vec::new(),
         };
-        setting.set_data(data);
+        setting.set_config_value(data);
         setting
     }
 
     /// Makes a setting from a parsed YAML or TOML value, and remembers the file positions of the
     /// value and of its entries.
     pub fn of_tree(names: KubeletNames, tree: &Tree, via: Via) -> Self {
-        let mut setting = Self::of_data(names, tree.to_json(), via).typed_at(tree.at.clone());
+        let mut setting = Self::of_data(names, tree.to_json(), via).with_place(tree.at.clone());
         for (key, entry) in tree.entries() {
             if let Some(at) = &entry.at {
                 setting.entry_places.push((key.clone(), at.clone()));
@@ -83,9 +83,12 @@ impl Setting {
     /// and `20`. A value that the kubelet could not parse is kept as text.
     pub fn of_text(name: &str, typed: &str, via: Via) -> Self {
         let names = KubeletNames::of_flag(name);
-        let data = names.shape.read(typed).unwrap_or_else(|| typed.into());
+        let data = names
+            .shape
+            .parse_flag_value(typed)
+            .unwrap_or_else(|| typed.into());
         Self {
-            value: typed.to_owned(),
+            flag_value: typed.to_owned(),
             ..Self::of_data(names, data, via)
         }
     }
@@ -108,12 +111,12 @@ impl Setting {
     }
 
     /// Records the value's position in the user's file.
-    pub fn typed_at(self, at: Option<Place>) -> Self {
+    pub fn with_place(self, at: Option<Place>) -> Self {
         Self { at, ..self }
     }
 
     /// Records which key of a preset holds the value.
-    pub fn held_by(self, source: &KeyPath) -> Self {
+    pub fn with_preset_source(self, source: &KeyPath) -> Self {
         Self {
             sources: vec![source.clone()],
             ..self
@@ -121,26 +124,26 @@ impl Setting {
     }
 
     /// Returns the value as the config file holds it.
-    pub fn data(&self) -> &Value {
-        &self.data
+    pub fn config_value(&self) -> &Value {
+        &self.config_value
     }
 
     /// Replaces the value, in both its config form and its flag form.
-    pub fn set_data(&mut self, data: Value) {
-        self.value = if self.is(TAINTS) {
+    pub fn set_config_value(&mut self, data: Value) {
+        self.flag_value = if self.has_flag_name(TAINTS) {
             text::join(
                 TaintText::in_data(&data).map(|taint| taint.normalised()),
                 ",",
             )
         } else {
-            self.names.shape.spell(&data)
+            self.names.shape.format_flag_value(&data)
         };
-        self.data = data;
+        self.config_value = data;
     }
 
     /// Says whether this is the setting whose flag is `flag`, such as `max-pods`, even if this
     /// value came from the config file.
-    pub fn is(&self, flag: &str) -> bool {
+    pub fn has_flag_name(&self, flag: &str) -> bool {
         self.name == flag
     }
 
@@ -149,7 +152,7 @@ impl Setting {
     }
 
     pub fn is_a_table(&self) -> bool {
-        matches!(self.names.shape, Shape::Map(..)) || self.data.is_object()
+        matches!(self.names.shape, Shape::Map(..)) || self.config_value.is_object()
     }
 
     pub fn is_a_list(&self) -> bool {
@@ -158,12 +161,12 @@ impl Setting {
 
     /// Says whether the operator wrote the value, and not a tool or the AMI, and its position in
     /// their file is known.
-    pub fn is_typed(&self) -> bool {
-        self.actor == Actor::You && self.at.is_some()
+    pub fn is_user_written(&self) -> bool {
+        self.actor == Actor::Operator && self.at.is_some()
     }
 
     /// Returns the name as the operator spelt it: `--max-pods`, or `maxPods`.
-    pub fn typed_name(&self) -> String {
+    pub fn name_as_written(&self) -> String {
         match (&self.names.flag, &self.names.config) {
             (Some(flag), None) => format!("--{flag}"),
             (Some(flag), Some(_)) if self.is_a_flag() => format!("--{flag}"),
@@ -179,7 +182,7 @@ impl Setting {
 
     /// Returns the flag that gives this value, if the setting has one.
     pub fn flag(&self) -> Option<Flag> {
-        Some(Flag::new(self.names.flag.as_ref()?, &self.value))
+        Some(Flag::new(self.names.flag.as_ref()?, &self.flag_value))
     }
 
     /// Returns the value at a dotted `path` that starts with this setting's name. For example, the
@@ -188,7 +191,7 @@ impl Setting {
         let inner_path = path.strip_prefix(&self.name)?.strip_prefix('.')?;
         inner_path
             .split('.')
-            .try_fold(&self.data, |table, key| table.get(key))
+            .try_fold(&self.config_value, |table, key| table.get(key))
             .map(json::to_unquoted_string)
     }
 
@@ -203,7 +206,7 @@ impl Setting {
 
     /// Returns the items of a list or a table, as a flag spells them.
     pub fn items(&self) -> impl Iterator<Item = &str> {
-        shape::items(&self.value)
+        shape::items(&self.flag_value)
     }
 
     /// Returns the keys and values of a table. An item that has no value gets an empty one.
@@ -217,7 +220,7 @@ impl Setting {
 
     /// Returns the taints that the kubelet would accept, if this is a list of taints.
     pub fn taints(&self) -> Vec<Taint> {
-        let typed = TaintText::list(&self.value);
+        let typed = TaintText::split_list(&self.flag_value);
         typed.filter_map(|taint| taint.parse().ok()).collect()
     }
 }

@@ -12,21 +12,22 @@ fn taints(typed: [&str; 2]) -> Setting {
 }
 
 fn config(key: &str, data: Value) -> Setting {
-    Setting::of_data(KubeletNames::of_config(key), data, Via::Config)
+    Setting::of_data(KubeletNames::of_config(key), data, Via::ConfigFile)
 }
 
 /// Returns the values that the kubelet does not override, given `settings` in rising precedence.
 fn kept_by_the_kubelet(settings: &[Setting]) -> Vec<&str> {
-    let verdicts = settings.iter().zip(winners(settings));
+    let verdicts = settings.iter().zip(overrider_of_each(settings));
     let kept = verdicts.filter(|(_, winner)| winner.is_none());
-    kept.map(|(setting, _)| setting.value.as_str()).collect()
+    kept.map(|(setting, _)| setting.flag_value.as_str())
+        .collect()
 }
 
 /// Merges two values of one setting by a preset's rules, and returns the result.
 fn merged_by_a_preset([weaker, stronger]: &[Setting; 2]) -> String {
     let mut merged = weaker.clone();
     merge_as_a_preset(&mut merged, stronger.clone());
-    merged.value
+    merged.flag_value
 }
 
 #[test]
@@ -35,8 +36,8 @@ fn a_flag_and_a_config_key_give_the_same_setting() {
     let written = config("evictionHard", json!({ "memory.available": "1Gi" }));
 
     assert_eq!(written.name, "eviction-hard");
-    assert_eq!(written.value, "memory.available<1Gi");
-    assert_eq!(typed.data(), &json!({ "memory.available": "1Gi" }));
+    assert_eq!(written.flag_value, "memory.available<1Gi");
+    assert_eq!(typed.config_value(), &json!({ "memory.available": "1Gi" }));
 }
 
 #[test]
@@ -96,12 +97,12 @@ fn the_taints_flag_replaces_the_config_and_an_earlier_flag_but_not_the_groups_ta
             "registerWithTaints",
             json!([{ "key": "a", "effect": "NoSchedule" }]),
         ),
-        // `Via::Field` makes this a taint of the node group itself.
-        Setting::of_text(TAINTS, "b:NoSchedule", Via::Field),
+        // `Via::ToolField` makes this a taint of the node group itself.
+        Setting::of_text(TAINTS, "b:NoSchedule", Via::ToolField),
         flag(TAINTS, "c:NoSchedule"),
         flag(TAINTS, "d:NoSchedule"),
     ];
-    assert_eq!(given[0].value, "a:NoSchedule");
+    assert_eq!(given[0].flag_value, "a:NoSchedule");
     assert_eq!(
         kept_by_the_kubelet(&given),
         ["b:NoSchedule", "d:NoSchedule"]
@@ -113,7 +114,7 @@ fn a_preset_combines_taints_and_reports_one_that_it_overwrites() {
     let mut merged = taints(["a=1:NoSchedule", "b:NoExecute"]);
     let changes = merge_as_a_preset(&mut merged, taints(["a=2:NoSchedule", "c:NoExecute"]));
 
-    assert_eq!(merged.value, "b:NoExecute,a=2:NoSchedule,c:NoExecute");
+    assert_eq!(merged.flag_value, "b:NoExecute,a=2:NoSchedule,c:NoExecute");
     let expected = ChangedValue {
         subject: "a taint".to_owned(),
         new_value: "a=2:NoSchedule".to_owned(),

@@ -24,11 +24,11 @@ pub fn merge_kubelet_config(job: &mut Job, config: &Table) -> Text {
 
     let config_json = entry::with_origins(&json::parts(config), &mut |path| {
         let fields = job.plan.kubelet_sources.of_config(path.first()?);
-        Some(EntryRole::Whole(TextOrigin::Value(fields)))
+        Some(EntryRole::WhollyFrom(TextOrigin::Value(fields)))
     });
-    let write_config = job.write_file(
+    let write_config = job.command_to_write_file(
         &format!("{FOLDER}/{KUBELET_CONFIG}"),
-        config_json.scaffolding(PURPOSE),
+        config_json.tagged_as_scaffolding(PURPOSE),
         &Key::KubeletConfig.path(),
         PURPOSE,
     );
@@ -45,7 +45,7 @@ pub fn merge_kubelet_config(job: &mut Job, config: &Table) -> Text {
         .then(write_config)
         .then(shell::write_file(&merge_path, &merge_script))
         .then(run_before_kubelet)
-        .scaffolding(PURPOSE)
+        .tagged_as_scaffolding(PURPOSE)
 }
 
 /// Writes the commands that merge the preset's containerd config into the AMI's template for it.
@@ -61,12 +61,12 @@ pub fn merge_containerd_config(job: &mut Job) -> Text {
         Os::Ubuntu => "/usr/local/share/eks/containerd-config.toml",
         _ => "/etc/eks/containerd/containerd-config.toml",
     };
-    let destination = format!("merged into {template} by {}", job.slots().script);
-    job.ledger.carried(&source, destination);
+    let destination = format!("merged into {template} by {}", job.tool_key_names().script);
+    job.ledger.record_exported(&source, destination);
 
     let config = reformatted_for_the_node(config_toml, &source, PURPOSE);
     let path = format!("{FOLDER}/{CONTAINERD_CONFIG}");
-    let write_config = job.write_file(&path, config, &source, PURPOSE);
+    let write_config = job.command_to_write_file(&path, config, &source, PURPOSE);
 
     let merge = text::fill(
         shell::without_first_line(MERGE_CONTAINERD_CONFIG),
@@ -74,7 +74,7 @@ pub fn merge_containerd_config(job: &mut Job) -> Text {
     );
     write_config
         .between(&format!("mkdir -p {FOLDER}\n"), &merge)
-        .scaffolding(PURPOSE)
+        .tagged_as_scaffolding(PURPOSE)
 }
 
 /// Returns the containerd TOML from `source` in the preset with each key on one line. The wizard's

@@ -11,9 +11,9 @@ use crate::syntax::{json, text};
 /// Returns the options that tell `bootstrap.sh` about the cluster. `preset_dns` is the DNS address
 /// that the preset sets, if any.
 pub fn cluster_options(job: &mut Job, preset_dns: Option<&str>) -> Vec<QuotedOption> {
-    let caller = job.delivery.caller;
+    let caller = job.delivery.bootstrap_caller;
     // If EKS or a tool writes the call, it passes the cluster's details itself.
-    let mut options = if caller.is_ours() {
+    let mut options = if caller.is_nodesmith() {
         endpoint_options(job)
     } else {
         Vec::new()
@@ -25,7 +25,7 @@ pub fn cluster_options(job: &mut Job, preset_dns: Option<&str>) -> Vec<QuotedOpt
     let module_passes_both = matches!(caller, Caller::ToolWithOurArguments(_));
     let skips_lookup = nodesmith_passes_both || module_passes_both;
 
-    if caller.is_ours() && job.preset.cluster.is_ipv6() {
+    if caller.is_nodesmith() && job.preset.cluster.is_ipv6() {
         options.extend(ipv6_options(job, skips_lookup));
     }
     if let Some(address) = quoted_dns_address(job, preset_dns, skips_lookup) {
@@ -38,7 +38,7 @@ pub fn cluster_options(job: &mut Job, preset_dns: Option<&str>) -> Vec<QuotedOpt
 /// both are unknown.
 fn endpoint_options(job: &mut Job) -> Vec<QuotedOption> {
     // eksctl's helper script sets these shell variables on the node.
-    if job.delivery.cluster_values == ValueOrigin::Eksctl {
+    if job.delivery.cluster_value_origin == ValueOrigin::EksctlVariable {
         return vec![
             QuotedOption::new("--apiserver-endpoint", "\"$API_SERVER_URL\""),
             QuotedOption::new("--b64-cluster-ca", "\"$B64_CLUSTER_CA\""),
@@ -57,12 +57,14 @@ fn endpoint_options(job: &mut Job) -> Vec<QuotedOption> {
 /// Returns bootstrap.sh's options for an IPv6 cluster. `skips_lookup` means that the script will
 /// not call the EKS API, in which case it needs the service CIDR to work out the DNS address.
 fn ipv6_options(job: &mut Job, skips_lookup: bool) -> Vec<QuotedOption> {
-    job.ledger.carried(Key::IpFamily, job.slots().call);
-    let family = Text::from("ipv6").value_of(given_paths(job.preset, &[Key::IpFamily]));
+    job.ledger
+        .record_exported(Key::IpFamily, job.tool_key_names().call);
+    let family = Text::from("ipv6").tagged_as_value_of(given_paths(job.preset, &[Key::IpFamily]));
     let mut options = vec![QuotedOption::new("--ip-family", family)];
 
     // Under eksctl the script is given the DNS address from `$CLUSTER_DNS`, and so needs no CIDR.
-    let requires_cidr = skips_lookup && job.delivery.cluster_values != ValueOrigin::Eksctl;
+    let requires_cidr =
+        skips_lookup && job.delivery.cluster_value_origin != ValueOrigin::EksctlVariable;
     let service_cidr = if requires_cidr {
         Some(job.required_cluster_value(Hole::ServiceCidr))
     } else {
@@ -83,13 +85,13 @@ fn ipv6_options(job: &mut Job, skips_lookup: bool) -> Vec<QuotedOption> {
 fn quoted_dns_address(job: &mut Job, preset_dns: Option<&str>, skips_lookup: bool) -> Option<Text> {
     if let Some(address) = preset_dns {
         let fields = job.plan.kubelet_sources.of_flag(CLUSTER_DNS);
-        return Some(single_quoted(address.into()).value_of(fields));
+        return Some(single_quoted(address.into()).tagged_as_value_of(fields));
     }
 
     if call_by_eks_or_tool_derives_dns_address(job, skips_lookup) {
         return None;
     }
-    if job.delivery.cluster_values == ValueOrigin::Eksctl {
+    if job.delivery.cluster_value_origin == ValueOrigin::EksctlVariable {
         // eksctl's helper script sets this shell variable on the node.
         return Some("\"$CLUSTER_DNS\"".into());
     }
@@ -108,7 +110,7 @@ fn quoted_dns_address(job: &mut Job, preset_dns: Option<&str>, skips_lookup: boo
 /// false if nodesmith writes the call. `skips_lookup` means that the script will not ask the EKS
 /// API for the CIDR.
 fn call_by_eks_or_tool_derives_dns_address(job: &Job, skips_lookup: bool) -> bool {
-    if job.delivery.caller.is_ours() {
+    if job.delivery.bootstrap_caller.is_nodesmith() {
         return false;
     }
     if skips_lookup {
@@ -151,7 +153,7 @@ fn docker_config_option(job: &mut Job, slot: &str) -> Option<QuotedOption> {
     }
 
     // Escaping non-ASCII characters in JSON's own way saves encoding the whole option.
-    let config = json::ascii(&serde_json::Value::from(config.clone()).to_string());
+    let config = json::escape_non_ascii(&serde_json::Value::from(config.clone()).to_string());
     let option = option_for_field(
         job,
         Key::DockerConfigJson,
@@ -171,9 +173,10 @@ fn option_for_field(
     value: &str,
     slot: &str,
 ) -> QuotedOption {
-    job.ledger.carried(field, format!("{name} in {slot}"));
+    job.ledger
+        .record_exported(field, format!("{name} in {slot}"));
     let quoted = Text::from(job.quote(value, &field.path()));
-    QuotedOption::new(name, quoted.value_of(vec![field.path()]))
+    QuotedOption::new(name, quoted.tagged_as_value_of(vec![field.path()]))
 }
 
 /// Returns true if an AL2 node may run Docker, so that the preset's Docker config can apply.
@@ -226,13 +229,13 @@ fn refuse_docker_config(job: &mut Job, reason: &str) {
 /// to pass. Under eksctl it starts with `$KUBELET_EXTRA_ARGS`, which holds eksctl's own flags.
 pub fn kubelet_extra_args(job: &mut Job, flags: &[Flag]) -> Option<QuotedOption> {
     let quoted_flags = job.quote(&text::join(flags, " "), &Key::KubeletArgs.path());
-    let value = match (job.delivery.cluster_values, flags) {
-        (ValueOrigin::Eksctl, []) => "\"$KUBELET_EXTRA_ARGS\"".to_owned(),
-        (ValueOrigin::Eksctl, _) => format!("\"$KUBELET_EXTRA_ARGS \"{quoted_flags}"),
+    let value = match (job.delivery.cluster_value_origin, flags) {
+        (ValueOrigin::EksctlVariable, []) => "\"$KUBELET_EXTRA_ARGS\"".to_owned(),
+        (ValueOrigin::EksctlVariable, _) => format!("\"$KUBELET_EXTRA_ARGS \"{quoted_flags}"),
         (_, []) => return None,
         _ => quoted_flags,
     };
 
-    let value = Text::from(value).value_of(job.plan.kubelet_sources.of_flags(flags));
+    let value = Text::from(value).tagged_as_value_of(job.plan.kubelet_sources.of_flags(flags));
     Some(QuotedOption::new("--kubelet-extra-args", value))
 }

@@ -4,10 +4,10 @@ use serde_json::json;
 
 use crate::eks::SIGNATURE;
 use crate::eks::scaffolding::BOOTSTRAP_CONTAINER;
-use crate::finding::{KeyPath, message, short};
+use crate::finding::{KeyPath, message, short_field_name};
 use crate::plan::hole::without_holes;
 use crate::plan::runner::Runner;
-use crate::plan::{Job, Text, plain, purposes, scaffolding};
+use crate::plan::{Job, Text, marked_as_boilerplate, plain, purposes};
 use crate::preset::{Key, Preset, Stage};
 
 use crate::syntax::json::{self, Table};
@@ -22,7 +22,7 @@ pub fn refuse_post_stage(job: &mut Job) {
         let reason = "Bottlerocket cannot run commands after the node joins, so these commands would never run";
         let instead = message![
             "run them from a DaemonSet, or move them to ",
-            short(Key::Pre),
+            short_field_name(Key::Pre),
             " if they do not need the cluster"
         ];
         job.ledger.refuse(source, reason, instead);
@@ -45,7 +45,7 @@ pub fn add_container(job: &mut Job, settings: &mut Table) {
     let preset = job.preset;
     let stages: Vec<_> = [Stage::Pre, Stage::EveryBoot]
         .into_iter()
-        .filter(|stage| preset.runs(*stage))
+        .filter(|stage| preset.has_work_in_stage(*stage))
         .collect();
     let mut sources = stages
         .iter()
@@ -56,7 +56,7 @@ pub fn add_container(job: &mut Job, settings: &mut Table) {
     };
 
     // When an essential container fails, the boot stops and the node does not join.
-    let is_essential = preset.runs(Stage::Pre) && preset.commands.stops_on_failure();
+    let is_essential = preset.has_work_in_stage(Stage::Pre) && preset.commands.stops_on_failure();
     job.add_setting_to_lint_model(
         first_source,
         "bootstrap-containers.nodesmith",
@@ -76,7 +76,7 @@ pub fn add_container(job: &mut Job, settings: &mut Table) {
 /// Returns the bootstrap container's `mode`: `always` if it has to run at each boot, and otherwise
 /// `once`. With `always`, the container's script itself keeps `pre` from running twice.
 fn container_mode(preset: &Preset) -> &'static str {
-    if preset.runs(Stage::EveryBoot) {
+    if preset.has_work_in_stage(Stage::EveryBoot) {
         "always"
     } else {
         "once"
@@ -101,18 +101,21 @@ fn container_script(job: &mut Job, stages: &[Stage]) -> Text {
     }
 
     let header = format!("#!/usr/bin/env bash\n# {SIGNATURE}.\nset -e\n\n");
-    let mut script = scaffolding(header, purposes::STARTS)
-        .then(runner.write_files(job))
+    let mut script = marked_as_boilerplate(header, purposes::STARTS)
+        .then(runner.commands_to_save_files(job))
         .then("\n");
 
-    if preset.runs(Stage::Pre) {
+    if preset.has_work_in_stage(Stage::Pre) {
         let lines = run_pre_once(&runner, preset.commands.stops_on_failure());
-        script.push(scaffolding(lines, "Run-once launcher of your pre commands"));
+        script.push(marked_as_boilerplate(
+            lines,
+            "Run-once launcher of your pre commands",
+        ));
     }
     // A failure in `every-boot` never blocks the join, so it must not fail the container.
-    if preset.runs(Stage::EveryBoot) {
-        let line = format!("{} || true\n", runner.command(Stage::EveryBoot.id()));
-        script.push(scaffolding(line, purposes::RUNS_EVERY_BOOT));
+    if preset.has_work_in_stage(Stage::EveryBoot) {
+        let line = format!("{} || true\n", runner.command_to_run(Stage::EveryBoot.id()));
+        script.push(marked_as_boilerplate(line, purposes::RUNS_EVERY_BOOT));
     }
     script
 }
@@ -120,7 +123,7 @@ fn container_script(job: &mut Job, stages: &[Stage]) -> Text {
 /// Returns shell lines that run the operator's `pre` commands at the first boot only. A marker file
 /// is needed, because Bottlerocket runs a failed container again after a reboot.
 fn run_pre_once(runner: &Runner, stops_on_failure: bool) -> String {
-    let run_pre = runner.command(Stage::Pre.id());
+    let run_pre = runner.command_to_run(Stage::Pre.id());
     let mut lines = format!("if [ ! -e {FOLDER}/pre.started ]; then\n");
     lines += &format!("  touch {FOLDER}/pre.started\n");
 

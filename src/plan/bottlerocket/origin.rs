@@ -22,7 +22,7 @@ impl Plan {
             );
             return Some(TextOrigin::Scaffolding(purpose));
         }
-        if path.is_empty() || sources::has_entries_at(&self.settings, path) {
+        if path.is_empty() || sources::has_entries_at(&self.config_data, path) {
             return None;
         }
 
@@ -89,7 +89,7 @@ impl Plan {
 
         let fields = self.fields_that_set(preset, path);
         let purpose = Purpose::new(phrase, fields.clone());
-        let inside = Text::from(decoded).value_of(fields);
+        let inside = Text::from(decoded).tagged_as_value_of(fields);
         Some(TextOrigin::wrapper(purpose, inside, Packing::Encoded))
     }
 
@@ -108,7 +108,7 @@ impl Plan {
     /// does not decode to UTF-8.
     fn decode_setting(&self, path: &[&str]) -> Option<String> {
         let (first_key, inner_keys) = path.split_first()?;
-        let mut value = self.settings.get(*first_key)?;
+        let mut value = self.config_data.get(*first_key)?;
         for key in inner_keys {
             value = value.get(key)?;
         }

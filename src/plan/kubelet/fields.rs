@@ -31,8 +31,9 @@ impl SettingsInToolKeys {
     /// table), and the taints.
     fn add(&mut self, setting: &Setting) {
         if let Some(key) = &setting.names.config {
-            self.config.insert(key.clone(), setting.data().clone());
-        } else if let Value::Object(labels) = setting.data() {
+            self.config
+                .insert(key.clone(), setting.config_value().clone());
+        } else if let Value::Object(labels) = setting.config_value() {
             for (key, value) in labels {
                 self.labels
                     .insert(key.clone(), json::to_unquoted_string(value));
@@ -47,7 +48,7 @@ impl Kubelet {
     /// Returns the kubelet settings that the target tool has its own keys for, such as eksctl's
     /// `labels`. Afterwards `self` holds only the settings that the user data has to pass to the
     /// kubelet.
-    pub fn hand_over_to_tool(
+    pub fn take_settings_for_tool_keys(
         &mut self,
         delivery: &Delivery,
         ledger: &mut Ledger,
@@ -58,16 +59,16 @@ impl Kubelet {
         for setting in std::mem::take(&mut self.settings) {
             match delivery.carrier_of(&setting) {
                 None => self.settings.push(setting),
-                Some(Carrier::Field(tool_key)) => {
+                Some(Carrier::ToolField(tool_key)) => {
                     ledger.record_setting_destination(&setting, tool_key);
                     tool_settings.add(&setting);
                 }
-                Some(Carrier::FieldAndNode(tool_key)) => {
+                Some(Carrier::ToolFieldAndUserData(tool_key)) => {
                     ledger.record_setting_destination(&setting, tool_key);
                     tool_settings.add(&setting);
                     self.settings.push(setting);
                 }
-                Some(Carrier::Operator) => leave_to_the_operator(&setting, ledger),
+                Some(Carrier::OperatorByHand) => warn_to_set_on_group_by_hand(&setting, ledger),
             }
         }
 
@@ -84,21 +85,24 @@ impl Kubelet {
     fn add_startup_taint(&mut self, taint: &Taint, ledger: &mut Ledger) {
         let taints = Setting::of_taints(std::slice::from_ref(taint), Via::Flag);
         // The path is empty because no preset field holds this taint.
-        self.add(taints.held_by(&KeyPath::default()), ledger);
+        self.add(taints.with_preset_source(&KeyPath::default()), ledger);
     }
 
     /// Takes out the labels that cannot be set on a managed node group, so that only the kubelet
     /// gets them: those that the EKS API refuses, and those that Terraform may expand to several
     /// labels. Returns `None` if there are none, or if the tool does not send labels to that API.
     fn take_labels_that_eks_refuses(&mut self, delivery: &Delivery) -> Option<Setting> {
-        let tool_takes_labels = delivery.carriers.iter().any(|(flag, _)| *flag == LABELS);
+        let tool_takes_labels = delivery
+            .kubelet_setting_carriers
+            .iter()
+            .any(|(flag, _)| *flag == LABELS);
         if !tool_takes_labels || !delivery.sends_labels_to_eks() {
             return None;
         }
 
         let position = self.position(LABELS)?;
         let setting = &mut self.settings[position];
-        let labels = setting.data().as_object()?.clone();
+        let labels = setting.config_value().as_object()?.clone();
         let (refused, accepted): (Table, Table) = labels.into_iter().partition(|(key, value)| {
             label::is_refused_by_the_eks_api(key) || may_expand_to_several_labels(key, value)
         });
@@ -109,11 +113,11 @@ impl Kubelet {
         // The setting is split in two: a copy gets the refused labels, and the original keeps the
         // rest.
         let mut refused_setting = setting.clone();
-        refused_setting.set_data(refused.into());
+        refused_setting.set_config_value(refused.into());
         if accepted.is_empty() {
             self.settings.remove(position);
         } else {
-            setting.set_data(accepted.into());
+            setting.set_config_value(accepted.into());
         }
         Some(refused_setting)
     }
@@ -134,15 +138,18 @@ impl Kubelet {
 impl Delivery {
     /// Returns how the tool gets `setting` to the node, or `None` if that is left to the user data.
     fn carrier_of(&self, setting: &Setting) -> Option<Carrier> {
-        let (_, carrier) = self.carriers.iter().find(|(flag, _)| setting.is(flag))?;
+        let (_, carrier) = self
+            .kubelet_setting_carriers
+            .iter()
+            .find(|(flag, _)| setting.has_flag_name(flag))?;
         Some(*carrier)
     }
 }
 
 /// Warns that the operator has to set these labels or taints on the managed node group by hand,
 /// because user data cannot set them.
-fn leave_to_the_operator(setting: &Setting, ledger: &mut Ledger) {
-    let noun = if setting.is(LABELS) {
+fn warn_to_set_on_group_by_hand(setting: &Setting, ledger: &mut Ledger) {
+    let noun = if setting.has_flag_name(LABELS) {
         "labels"
     } else {
         "taints"
@@ -155,16 +162,18 @@ fn leave_to_the_operator(setting: &Setting, ledger: &mut Ledger) {
         Remedy::export_to([Target::Eksctl, Target::Terraform])
     ];
     for source in &setting.sources {
-        ledger.up_to_you(source, &reason, &task);
+        ledger.warn_of_manual_task(source, &reason, &task);
     }
 }
 
 /// Adds the labels of the kubelet setting `other` to those of `setting`, and sorts them all by key.
 fn with_labels_of(mut setting: Setting, other: &Setting) -> Setting {
-    if let (Value::Object(labels), Value::Object(other_labels)) = (setting.data(), other.data()) {
+    if let (Value::Object(labels), Value::Object(other_labels)) =
+        (setting.config_value(), other.config_value())
+    {
         let mut all_labels = labels.clone();
         all_labels.extend(other_labels.clone());
-        setting.set_data(json::sorted(all_labels).into());
+        setting.set_config_value(json::sorted(all_labels).into());
     }
     setting
 }
@@ -177,10 +186,10 @@ fn may_expand_to_several_labels(key: &str, value: &Value) -> bool {
 
     // A node group can take an expression for a whole map of labels (`is_more_items`), but no other
     // expression in a key.
-    let key_may_expand = unknown::all(key).any(|unknown| !unknown.is_more_items());
+    let key_may_expand = unknown::placeholders_in(key).any(|unknown| !unknown.is_more_items());
     // In a value, only a `%{ if }` or `%{ for }` block that contains a comma can start another
     // label.
-    let value_may_expand = unknown::all(value)
+    let value_may_expand = unknown::placeholders_in(value)
         .any(|unknown| unknown.is_directive() && unknown.expression.contains(','));
     key_may_expand || value_may_expand
 }

@@ -31,16 +31,16 @@ pub fn settings(preset: &Preset, ledger: &mut Ledger) -> Vec<Setting> {
     for (path, value) in &bootstrap.kubelet_config {
         given.push(match path.last_key() {
             TAINTS_IN_CONFIG => valid_taints(TaintText::in_data(value), path, ledger),
-            key => Setting::of_data(KubeletNames::of_config(key), value.clone(), Via::Config)
-                .held_by(path),
+            key => Setting::of_data(KubeletNames::of_config(key), value.clone(), Via::ConfigFile)
+                .with_preset_source(path),
         });
     }
 
     for (path, flag) in &bootstrap.kubelet_flags {
         given.push(match flag.name.as_str() {
-            LABELS => valid_labels(Label::list(&flag.value), path, ledger),
-            TAINTS => valid_taints(TaintText::list(&flag.value), path, ledger),
-            name => Setting::of_text(name, &flag.value, Via::Flag).held_by(path),
+            LABELS => valid_labels(Label::parse_list(&flag.value), path, ledger),
+            TAINTS => valid_taints(TaintText::split_list(&flag.value), path, ledger),
+            name => Setting::of_text(name, &flag.value, Via::Flag).with_preset_source(path),
         });
     }
 
@@ -56,7 +56,7 @@ fn refuse_lists_from_terraform(settings: &mut Vec<Setting>, ledger: &mut Ledger)
     for setting in settings.extract_if(.., |setting| is_a_whole_list_from_terraform(setting)) {
         let reason = format!(
             "{} cannot be one Terraform expression, because nodesmith has to merge its items and write them as a kubelet flag",
-            setting.typed_name()
+            setting.name_as_written()
         );
         ledger.refuse(
             setting.source(),
@@ -73,7 +73,7 @@ fn is_a_whole_list_from_terraform(setting: &Setting) -> bool {
         return false;
     }
 
-    let items = json::as_items(setting.data());
+    let items = json::as_items(setting.config_value());
     let texts = items.iter().filter_map(Value::as_str);
     let mut expressions = texts.filter_map(unknown::sole_placeholder);
     // `is_json` marks an expression whose value may have any type, and so need not be one item.
@@ -92,11 +92,12 @@ fn from_fields(preset: &Preset) -> Vec<Setting> {
             .labels
             .iter()
             .map(|(key, value)| Label { key, value });
-        settings.push(Setting::of_labels(labels, Via::Flag).held_by(&Key::Labels.path()));
+        settings
+            .push(Setting::of_labels(labels, Via::Flag).with_preset_source(&Key::Labels.path()));
     }
     if !bootstrap.taints.is_empty() {
         let taints = Setting::of_taints(&bootstrap.taints, Via::Flag);
-        settings.push(taints.held_by(&Key::Taints.path()));
+        settings.push(taints.with_preset_source(&Key::Taints.path()));
     }
     settings
 }
@@ -105,12 +106,12 @@ fn from_fields(preset: &Preset) -> Vec<Setting> {
 fn max_pods_setting(preset: &Preset) -> Option<Setting> {
     // `stand_in` gives the placeholder word for a field that is a Terraform expression. The pod
     // limit is a number, so its word is marked to be written without quotes.
-    let pods = match preset.terraform.stand_in(Key::MaxPods) {
+    let pods = match preset.terraform.placeholder_for(Key::MaxPods) {
         Some(word) => Value::from(unknown::respelt(word, Spelling::Unquoted)?),
         None => Value::from(preset.bootstrap.max_pods?),
     };
     let setting = Setting::of_data(KubeletNames::of_flag(MAX_PODS), pods, Via::Flag);
-    Some(setting.held_by(&Key::MaxPods.path()))
+    Some(setting.with_preset_source(&Key::MaxPods.path()))
 }
 
 /// Returns the kubelet setting for the preset's cluster DNS addresses, or `None` if it has none.
@@ -118,7 +119,7 @@ fn cluster_dns_setting(preset: &Preset) -> Option<Setting> {
     let known_addresses = preset.bootstrap.cluster_dns.iter();
     let mut addresses: Vec<_> = known_addresses.map(ToString::to_string).collect();
     // If the field is a Terraform expression, its placeholder word counts as an address.
-    if let Some(word) = preset.terraform.stand_in(Key::ClusterDnsIp) {
+    if let Some(word) = preset.terraform.placeholder_for(Key::ClusterDnsIp) {
         addresses.push(word.to_owned());
     }
     if addresses.is_empty() {
@@ -127,7 +128,7 @@ fn cluster_dns_setting(preset: &Preset) -> Option<Setting> {
 
     let names = KubeletNames::of_flag(CLUSTER_DNS);
     let setting = Setting::of_data(names, addresses.into(), Via::Flag);
-    Some(setting.held_by(&Key::ClusterDnsIp.path()))
+    Some(setting.with_preset_source(&Key::ClusterDnsIp.path()))
 }
 
 /// Extracts the kubelet settings, such as `kubernetes.max-pods`, from the preset's raw Bottlerocket
@@ -162,10 +163,10 @@ fn from_bottlerocket_key(key: &str, value: &Value, path: &KeyPath) -> Option<Set
     // Bottlerocket also accepts a single item in place of a list, and a number as a string.
     let data = match (names.shape, value) {
         (Shape::List(_), _) => json::as_items(value).into(),
-        (Shape::Integer(..), Value::String(digits)) => names.shape.read(digits)?,
+        (Shape::Integer(..), Value::String(digits)) => names.shape.parse_flag_value(digits)?,
         _ => value.clone(),
     };
-    Some(Setting::of_data(names, data, Via::Config).held_by(path))
+    Some(Setting::of_data(names, data, Via::ConfigFile).with_preset_source(path))
 }
 
 /// Parses `taints`, which come from `path` in the preset, into one kubelet setting. Invalid taints
@@ -175,12 +176,12 @@ fn valid_taints(
     path: &KeyPath,
     ledger: &mut Ledger,
 ) -> Setting {
-    let mut setting = Setting::of_taints(&[], Via::Flag).held_by(path);
+    let mut setting = Setting::of_taints(&[], Via::Flag).with_preset_source(path);
     for taint_text in taints {
         match taint_text.parse() {
             Ok(taint) => {
                 // Merging one at a time also reports a taint that overrides an earlier one.
-                let next = Setting::of_taints(&[taint], Via::Flag).held_by(path);
+                let next = Setting::of_taints(&[taint], Via::Flag).with_preset_source(path);
                 super::merge(&mut setting, next, ledger);
             }
             Err(finding) => ledger.report(finding.at_key(path)),
@@ -203,5 +204,5 @@ fn valid_labels<'a>(
             Err(finding) => ledger.report(finding.at_key(path)),
         }
     }
-    Setting::of_labels(valid, Via::Flag).held_by(path)
+    Setting::of_labels(valid, Via::Flag).with_preset_source(path)
 }

@@ -43,7 +43,7 @@ impl Kubelet {
                 Some(WayToPass::ConfigKey(key)) => {
                     let destination = format!("the kubelet config in {config_slot}");
                     ledger.record_setting_destination(&setting, &destination);
-                    config.insert(key.to_owned(), setting.data().clone());
+                    config.insert(key.to_owned(), setting.config_value().clone());
                 }
                 None => {}
             }
@@ -54,9 +54,9 @@ impl Kubelet {
 
 /// Returns a message that names the character in `flag` that would be lost on its way to the
 /// kubelet on `os`, or `None` if the flag is safe.
-fn describe_hazard(flag: &Flag, setting: &Setting, os: Os) -> Option<String> {
+fn describe_unsafe_character(flag: &Flag, setting: &Setting, os: Os) -> Option<String> {
     let character = flag.describe_lost_character(os)?;
-    let name = setting.typed_name();
+    let name = setting.name_as_written();
     Some(format!(
         "{character} in {name} would not reach the kubelet on {}",
         os.name()
@@ -71,7 +71,7 @@ fn way_to_pass<'a>(setting: &'a Setting, os: Os, ledger: &mut Ledger) -> Option<
     if setting.is_a_flag()
         && let Some(flag) = setting.flag()
     {
-        match describe_hazard(&flag, setting, os) {
+        match describe_unsafe_character(&flag, setting, os) {
             None => return Some(WayToPass::Flag(flag)),
             Some(message) => hazard_message = Some(message),
         }
@@ -121,7 +121,7 @@ fn refuse_setting(setting: &Setting, hazard: Option<String>, ledger: &mut Ledger
         return;
     }
 
-    let name = setting.typed_name();
+    let name = setting.name_as_written();
     let reason = format!(
         "{name} cannot be set: it has no kubelet flag, and the bootstrap script overwrites the kubelet's config file"
     );

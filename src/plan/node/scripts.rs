@@ -27,19 +27,19 @@ pub fn with_scripts(mut node: Node<'static>, preset: &Preset) -> Node<'static> {
 
     for &stage in Stage::ALL {
         for element in preset.blocks(stage).flat_map(|block| &block.elements) {
-            let on_failure = failure_policy(&element.work, preset);
+            let on_failure = failure_policy(&element.step, preset);
             pieces.extend(pieces_of_element(element, stage, preset.os, on_failure));
-            node.has_unseen_installs |= may_install_unknown_programs(&element.work);
+            node.may_install_unknown_programs |= may_install_unknown_programs(&element.step);
         }
         for script in preset.commands.scripts_of(stage) {
             pieces.push(piece_of_script(script, preset));
         }
     }
 
-    pieces.extend(inert_pieces(preset));
+    pieces.extend(non_executable_pieces(preset));
     // Unless EKS adds the bootstrap call, nodesmith or the tool writes one. The model has only the
     // operator's scripts, so without a stand-in the rules would report that the call is missing.
-    if !node.is_left_to_eks() {
+    if !node.does_eks_append_bootstrap() {
         pieces.extend(bootstrap_call(preset.os));
     }
 
@@ -50,7 +50,7 @@ pub fn with_scripts(mut node: Node<'static>, preset: &Preset) -> Node<'static> {
 
 /// Converts one of the operator's `pre`, `every-boot` or `post` scripts for the lint rules.
 fn piece_of_script(script: &StageScript, preset: &Preset) -> Piece {
-    let text = SourceFile::of_value(script.source.clone(), &script.text).mapped();
+    let text = SourceFile::of_value(script.source.clone(), &script.text).to_mapped_text();
     // With `commands.plain`, the script alone decides what a failure in it does.
     let on_failure = if preset.commands.is_plain {
         None
@@ -67,7 +67,7 @@ fn piece_of_script(script: &StageScript, preset: &Preset) -> Piece {
 /// bootstrapped. Returns `None` for an OS that has no such script.
 fn bootstrap_call(os: Os) -> Option<Piece> {
     match os {
-        Os::Al2 | Os::Ubuntu => Some(Piece::tool_call()),
+        Os::Al2 | Os::Ubuntu => Some(Piece::placeholder_for_tool_bootstrap()),
         Os::Windows => Some(Piece::new(
             PieceKind::PowerShell,
             call::POWERSHELL_CALL.into(),
@@ -102,7 +102,7 @@ fn pieces_of_part(part: &ExtraPart) -> Vec<Piece> {
         PartKind::Boothook => PieceKind::Boothook,
         PartKind::CloudConfig => PieceKind::CloudConfig,
     };
-    let text = SourceFile::of_value(part.path.clone(), &part.text).mapped();
+    let text = SourceFile::of_value(part.path.clone(), &part.text).to_mapped_text();
     let piece = Piece::new(kind, text, NO_LABEL);
 
     let inner_pieces = piece.inner_pieces();
@@ -138,7 +138,7 @@ fn pieces_of_element(
     os: Os,
     on_failure: Option<OnFailure>,
 ) -> Vec<Piece> {
-    if let Work::Command(command) = &element.work {
+    if let Work::Command(command) = &element.step {
         return pieces_of_command(command, &element.source, stage, os, on_failure);
     }
     match equivalent_piece(element, stage, os) {
@@ -154,29 +154,31 @@ fn pieces_of_element(
 /// `systemctl start x` for a service, so that the lint rules for scripts can check it too. Returns
 /// `None` if the step has nothing to check.
 fn equivalent_piece(element: &Element, stage: Stage, os: Os) -> Option<Piece> {
-    let Element { source, work } = element;
+    let Element { source, step } = element;
     let place = Some(Place::of_key(source));
 
-    match work {
+    match step {
         Work::File(file) if let FileContent::Bytes(bytes) = &file.content => {
             let content = String::from_utf8_lossy(bytes);
-            // `Piece::writing` makes a bash command, so a Windows file is only searched as data.
+            // `Piece::script_that_writes` makes a bash command, so a Windows file is only searched as data.
             if os == Os::Windows {
-                Some(inert_piece(source, &content))
+                Some(non_executable_piece(source, &content))
             } else {
-                Some(Piece::writing(stage, &file.path, &content, place))
+                Some(Piece::script_that_writes(
+                    stage, &file.path, &content, place,
+                ))
             }
         }
         Work::Package(package) if package.installer == Installer::Yum => {
-            Some(Piece::installing(stage, &package.name, place))
+            Some(Piece::script_that_installs(stage, &package.name, place))
         }
         Work::Service(service) if service.running == Some(true) => {
             let text = MappedText::with_place(start_command(&service.name, os), place);
             Some(Piece::of_stage(stage, text, os))
         }
         // No script rule applies to the other steps, but a URL may still contain a secret.
-        _ => match work.download() {
-            Some(Download::Url(url)) => Some(inert_piece(source, url)),
+        _ => match step.download() {
+            Some(Download::Url(url)) => Some(non_executable_piece(source, url)),
             _ => None,
         },
     }
@@ -209,14 +211,14 @@ fn pieces_of_command(
     let mut pieces = match &command.test {
         Some(test) => {
             let test = Piece::of_stage(stage, mapped_script(test, source, "test"), os);
-            vec![test, main.under_a_condition()]
+            vec![test, main.marked_as_conditional()]
         }
         None => vec![main],
     };
 
     // The variables are added as plain data, so that the rules can search them for secrets.
     for (name, value) in &command.env {
-        pieces.push(inert_piece(source, &format!("{name}={value}")));
+        pieces.push(non_executable_piece(source, &format!("{name}={value}")));
     }
     pieces
 }
@@ -236,7 +238,7 @@ fn text_of_command(command: &SetupCommand, source: &KeyPath, os: Os) -> MappedTe
 /// it. `source` is the command's path, and `key` is `run` or `test`.
 fn mapped_script(script: &str, source: &KeyPath, key: &str) -> MappedText {
     if source.starts_with(&Key::Setup.path()) {
-        SourceFile::of_value(source.key(key), script).mapped()
+        SourceFile::of_value(source.key(key), script).to_mapped_text()
     } else {
         // A recipe's script has no line that the operator could edit.
         MappedText::with_place(script, Some(Place::of_key(source)))
@@ -261,7 +263,7 @@ fn quote(word: &str, os: Os) -> String {
 
 /// Returns the preset's environment variables and Docker config as non-executable data, so that the
 /// lint rules can still search them for secrets.
-fn inert_pieces(preset: &Preset) -> Vec<Piece> {
+fn non_executable_pieces(preset: &Preset) -> Vec<Piece> {
     let mut values = Vec::new();
     for (name, value) in &preset.commands.env {
         if let EnvValue::Text(text) = value {
@@ -278,12 +280,12 @@ fn inert_pieces(preset: &Preset) -> Vec<Piece> {
 
     values
         .into_iter()
-        .map(|value| Piece::of_data(PieceKind::Inert, value, NO_LABEL))
+        .map(|value| Piece::of_data(PieceKind::IgnoredByNode, value, NO_LABEL))
         .collect()
 }
 
 /// Wraps `text` from `source` in the preset as non-executable data for the lint rules.
-fn inert_piece(source: &KeyPath, text: &str) -> Piece {
+fn non_executable_piece(source: &KeyPath, text: &str) -> Piece {
     let value = Tree::string(text, Some(Place::of_key(source)));
-    Piece::of_data(PieceKind::Inert, value, NO_LABEL)
+    Piece::of_data(PieceKind::IgnoredByNode, value, NO_LABEL)
 }

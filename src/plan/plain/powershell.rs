@@ -1,7 +1,7 @@
 //! Joins the operator's plain scripts for Windows, where they share one PowerShell with the
 //! bootstrap call.
 
-use super::{TypedScript, enclosed, refuse_what_would_be_altered, typed_scripts};
+use super::{TypedScript, enclosed, operator_scripts, refuse_what_would_be_altered};
 use crate::finding::{Finding, Rule, message};
 use crate::plan::{Job, Text};
 use crate::preset::Key;
@@ -11,7 +11,7 @@ use crate::syntax::script::{self, Command};
 /// Joins the operator's `pre` scripts as typed, for a Windows preset with `commands.plain`. Reports
 /// an error for a script that would be altered on its way to the node, or would skip the bootstrap.
 pub fn scripts(job: &mut Job) -> Text {
-    let scripts = typed_scripts(job);
+    let scripts = operator_scripts(job);
 
     let mut joined = Text::default();
     for (index, script) in scripts.iter().enumerate() {
@@ -62,7 +62,7 @@ fn refuse_early_exit(job: &mut Job, TypedScript { text, source }: TypedScript) {
     ];
     let finding = Finding::error(Rule::Conflict, message).help(help);
     job.ledger
-        .report(finding.in_value(source, text, exit.span.start));
+        .report(finding.at_line_in_value(source, text, exit.span.start));
 }
 
 /// Says whether the PowerShell command is `exit` or `exit 0`.

@@ -84,11 +84,12 @@ fn without_final_newlines(script: String) -> String {
 
 /// Writes the commands for one block of set-up.
 fn write_block(job: &mut Job, block: &SetupBlock) -> Text {
-    let mut lines = Text::from(block_preamble(block)).scaffolding(origin::block_purpose(block));
+    let mut lines =
+        Text::from(block_preamble(block)).tagged_as_scaffolding(origin::block_purpose(block));
 
     for (position, element) in block.elements.iter().enumerate() {
-        let Element { source, work } = element;
-        let restarted_services = block.restarted_by(work);
+        let Element { source, step } = element;
+        let restarted_services = block.services_restarted_by(step);
         // Each service is identified by its position in the block, which indexes the bash array
         // `restart`.
         let restart_requests = restarted_services
@@ -100,11 +101,11 @@ fn write_block(job: &mut Job, block: &SetupBlock) -> Text {
             restart_requests: text::join(restart_requests, " "),
         };
 
-        let commands = match work {
+        let commands = match step {
             Work::Package(package) => writer.install_package(package),
             Work::Group { name, gid } => format!("ensure_group {name} {}\n", id_argument(*gid)),
             Work::User(user) => writer.add_user(user),
-            Work::Source { path, from } => writer.unpack_archive(from, path),
+            Work::Archive { path, from } => writer.unpack_archive(from, path),
             Work::File(file) => writer.write_file(file),
             Work::Command(command) => writer.run_command(command),
             Work::Service(service) => set_up_service(service, position),
@@ -121,14 +122,14 @@ fn block_preamble(block: &SetupBlock) -> String {
     let mut lines = format!("echo {heading}\n");
 
     let may_restart_a_service = block
-        .works()
+        .steps()
         .any(|work| matches!(work, Work::Service(service) if !service.restart_on.is_empty()));
     if may_restart_a_service {
         lines += "restart=()\n";
     }
 
     let uses_apt = block
-        .works()
+        .steps()
         .any(|work| work.installer() == Some(Installer::Apt));
     if uses_apt {
         lines += &format!("with_retries {APT} update\n");
@@ -296,7 +297,7 @@ impl BashWriter<'_, '_> {
             return shell::write_encoded_file("\"$new\"", bytes);
         };
 
-        if self.job.check_needs_encoding(text, self.source) {
+        if self.job.note_if_encoding_is_needed(text, self.source) {
             shell::write_encoded_file("\"$new\"", bytes)
         } else if text.ends_with('\n') {
             shell::write_file("\"$new\"", text)
@@ -360,10 +361,10 @@ impl BashWriter<'_, '_> {
         let script_word = words.pop().unwrap_or_default();
 
         // A script of several lines stays readable in a here-document, which is read into
-        // `$script`. If the script has to be encoded instead, `check_needs_encoding` adds a note.
+        // `$script`. If the script has to be encoded instead, `note_if_encoding_is_needed` adds a note.
         let has_several_lines = script.trim_end().contains('\n');
         let fits_a_heredoc =
-            has_several_lines && !self.job.check_needs_encoding(script, self.source);
+            has_several_lines && !self.job.note_if_encoding_is_needed(script, self.source);
         if fits_a_heredoc {
             let end = shell::heredoc_marker("EOF", &script_word);
             return BashCall {

@@ -26,14 +26,14 @@ pub fn block_purpose(block: &SetupBlock) -> Purpose {
         return purpose;
     }
     Purpose::new(
-        fitted_caption("Set-up block:", &block.name),
+        shortened_caption("Set-up block:", &block.name),
         vec![block.source.clone()],
     )
 }
 
 /// Returns the preview's caption "Recipe: NAME" if the preset path `source` is inside a recipe.
 fn recipe_purpose(source: &KeyPath) -> Option<Purpose> {
-    let item = SetupItem::holding(source)?;
+    let item = SetupItem::containing(source)?;
     let SetupItem::Recipe(recipe) = item else {
         return None;
     };
@@ -99,17 +99,17 @@ pub fn of_block(block: &SetupBlock, os: Os) -> TextOrigin<Hole> {
 fn stand_in_for_element(element: &Element, os: Os) -> Text {
     if let Some(argv) = operator_argv(element) {
         let line = text::join(argv.iter().map(|word| shell::quote(word)), " ") + "\n";
-        return Text::from(line).value_of(vec![element.source.clone()]);
+        return Text::from(line).tagged_as_value_of(vec![element.source.clone()]);
     }
 
     // The caption needs a line to fold, so a heading such as `file` stands in for the step's YAML.
-    let heading = Text::from(format!("{}\n", element.work.noun()));
+    let heading = Text::from(format!("{}\n", element.step.noun()));
     let purpose = element_purpose(element);
     let texts = texts_in(element);
     let content = join_with_origins(element, &texts);
 
     match packing_for(&texts, os) {
-        Packing::Readable => heading.scaffolding(purpose).then(content),
+        Packing::Readable => heading.tagged_as_scaffolding(purpose).then(content),
         Packing::Encoded => {
             heading.with_origin(TextOrigin::wrapper(purpose, content, Packing::Encoded))
         }
@@ -119,7 +119,7 @@ fn stand_in_for_element(element: &Element, os: Os) -> Text {
 /// Returns the list of the preset's set-up block that the step was written in, such as `files` or
 /// `services`. Returns `None` if a recipe generated the step.
 fn kind_in_preset(element: &Element) -> Option<ElementKind> {
-    match SetupItem::holding(&element.source)? {
+    match SetupItem::containing(&element.source)? {
         SetupItem::Element { kind, .. } => Some(kind),
         SetupItem::Block(_) | SetupItem::Recipe(_) => None,
     }
@@ -129,13 +129,13 @@ fn kind_in_preset(element: &Element) -> Option<ElementKind> {
 fn element_purpose(element: &Element) -> Purpose {
     // Symlinks, systemd units and pip or gem packages have become commands and files by now, so the
     // list that the operator wrote them in tells them apart.
-    let phrase = match (&element.work, kind_in_preset(element)) {
-        (Work::Package(package), _) => fitted_caption("Package:", &package.name),
-        (Work::Group { name, .. }, _) => fitted_caption("Group:", name),
-        (Work::User(user), _) => fitted_caption("User:", &user.name),
-        (Work::Source { path, .. }, _) => fitted_caption("Archive for", path),
-        (Work::File(file), _) => fitted_caption("File:", &file.path),
-        (Work::Service(service), _) => fitted_caption("Service:", &service.name),
+    let phrase = match (&element.step, kind_in_preset(element)) {
+        (Work::Package(package), _) => shortened_caption("Package:", &package.name),
+        (Work::Group { name, .. }, _) => shortened_caption("Group:", name),
+        (Work::User(user), _) => shortened_caption("User:", &user.name),
+        (Work::Archive { path, .. }, _) => shortened_caption("Archive for", path),
+        (Work::File(file), _) => shortened_caption("File:", &file.path),
+        (Work::Service(service), _) => shortened_caption("Service:", &service.name),
         (Work::Command(_), Some(ElementKind::Services)) => {
             "Reload of systemd for the new unit".to_owned()
         }
@@ -146,7 +146,7 @@ fn element_purpose(element: &Element) -> Purpose {
             } else {
                 "Command:"
             };
-            fitted_caption(label, command.name.as_deref().unwrap_or("(no name)"))
+            shortened_caption(label, command.name.as_deref().unwrap_or("(no name)"))
         }
     };
     Purpose::new(phrase, vec![element.source.clone()])
@@ -155,7 +155,7 @@ fn element_purpose(element: &Element) -> Purpose {
 /// Returns the words of a command that the operator wrote as `argv`, with no `run` or `test`
 /// script. Returns `None` for any other set-up step.
 fn operator_argv(element: &Element) -> Option<&[String]> {
-    let Work::Command(command) = &element.work else {
+    let Work::Command(command) = &element.step else {
         return None;
     };
     let has_script = command.script.is_some() || command.test.is_some();
@@ -172,7 +172,7 @@ fn operator_argv(element: &Element) -> Option<&[String]> {
 fn texts_in(element: &Element) -> Vec<ElementText<'_>> {
     let source = &element.source;
     let mut texts = Vec::new();
-    match &element.work {
+    match &element.step {
         Work::File(file) => {
             if let FileContent::Bytes(bytes) = &file.content
                 && let Ok(text) = std::str::from_utf8(bytes)
@@ -222,7 +222,7 @@ fn join_with_origins(element: &Element, texts: &[ElementText]) -> Text {
         if kind_in_preset(element) == Some(ElementKind::Services) {
             // A service's unit holds the operator's values, but the operator did not type its
             // lines.
-            joined.push(Text::from(lines).value_of(vec![key.clone()]));
+            joined.push(Text::from(lines).tagged_as_value_of(vec![key.clone()]));
         } else {
             joined.push(Text::script(&lines, key));
         }
@@ -232,7 +232,7 @@ fn join_with_origins(element: &Element, texts: &[ElementText]) -> Text {
 
 /// Joins `label` and `name` into a caption that fits the preview. A name that is too long loses its
 /// start, since the end of a path or a URL says more.
-fn fitted_caption(label: &str, name: &str) -> String {
+fn shortened_caption(label: &str, name: &str) -> String {
     const ELLIPSIS: &str = "...";
 
     let room_for_name = LONGEST_PHRASE - label.len() - " ".len();

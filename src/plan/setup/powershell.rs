@@ -74,11 +74,11 @@ pub fn step_file(enable_proxy_line: &str, command: &SetupCommand, phase: Phase) 
 /// Writes the commands for one block of set-up.
 fn write_block(job: &mut Job, block: &SetupBlock) -> Text {
     let preamble = format!("'{SETUP_HEADING}{}'\n$restart = @{{}}\n", block.name);
-    let mut lines = Text::from(preamble).scaffolding(origin::block_purpose(block));
+    let mut lines = Text::from(preamble).tagged_as_scaffolding(origin::block_purpose(block));
 
     for (position, element) in block.elements.iter().enumerate() {
-        let Element { source, work } = element;
-        let restarted_services = block.restarted_by(work);
+        let Element { source, step } = element;
+        let restarted_services = block.services_restarted_by(step);
         // Each service is identified by its position in the block, which is its key in `$restart`.
         let restart_requests = restarted_services
             .iter()
@@ -89,9 +89,9 @@ fn write_block(job: &mut Job, block: &SetupBlock) -> Text {
             restart_requests: text::join(restart_requests, "; "),
         };
 
-        let commands = match work {
+        let commands = match step {
             Work::Package(package) => writer.install_msi(package),
-            Work::Source { path, from } => writer.unpack_archive(from, path),
+            Work::Archive { path, from } => writer.unpack_archive(from, path),
             Work::File(file) => writer.write_file(file),
             Work::Command(command) => writer.run_command(command),
             Work::Service(service) => set_up_service(service, position),
@@ -125,7 +125,7 @@ impl PowerShellSetupWriter<'_, '_> {
         // The set-up script is itself saved from a here-string, which `'@` at the start of a line
         // would end. Our opening quote and a first `@` would look like that.
         let looks_like_here_string_end = text.starts_with('@');
-        if self.job.check_needs_encoding(text, self.source) || looks_like_here_string_end {
+        if self.job.note_if_encoding_is_needed(text, self.source) || looks_like_here_string_end {
             powershell::encode(text)
         } else {
             format!("'{}'", text.replace('\'', "''"))
@@ -211,7 +211,7 @@ impl PowerShellSetupWriter<'_, '_> {
             lines += "if ($status) { exit 1 }\n";
         }
         lines += &self.restart_request_line();
-        if let Some(seconds) = command.wait {
+        if let Some(seconds) = command.seconds_to_wait_after {
             lines += &format!("Start-Sleep {seconds}\n");
         }
 

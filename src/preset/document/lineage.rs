@@ -45,7 +45,7 @@ impl Lineage {
 
     /// Says whether one of the base presets could not be read, so that the merged preset may lack
     /// values.
-    pub fn is_broken(&self) -> bool {
+    pub fn has_unreadable_base(&self) -> bool {
         self.is_broken
     }
 
@@ -70,7 +70,7 @@ impl Lineage {
     ///
     /// The two paths can differ: a base's `commands.pre` becomes `commands.earlier.pre[0]` in the
     /// merge. A table with keys from several files is attributed to the last of them.
-    pub fn trace(&self, path: &KeyPath) -> (Option<&Layer>, KeyPath) {
+    pub fn where_written(&self, path: &KeyPath) -> (Option<&Layer>, KeyPath) {
         let enclosing = self.last_source_containing(path);
         let nested = self.last_source_inside(path);
 
@@ -106,22 +106,22 @@ impl Lineage {
 
     /// Returns the file of the base preset that set the value at `path`, such as
     /// `../shared/base.toml`, or `None` if the value is not inherited.
-    pub fn base_of(&self, path: &KeyPath) -> Option<String> {
-        let (base, _) = self.trace(path);
+    pub fn base_path_that_set(&self, path: &KeyPath) -> Option<String> {
+        let (base, _) = self.where_written(path);
         Some(base?.source.origin.label())
     }
 
     /// Returns the name of the base preset that set the value at `path`, without its folder:
     /// `base.toml` for `../shared/base.toml`. Returns `None` if the value is not inherited.
     pub fn base_file_name(&self, path: &KeyPath) -> Option<String> {
-        let file = self.base_of(path)?;
+        let file = self.base_path_that_set(path)?;
         let name = file.rsplit(['/', '\\']).next().unwrap_or(&file);
         Some(name.to_owned())
     }
 
     /// Returns the name of each file that set any part of the value at `path`, in the order in
     /// which the files apply.
-    pub fn files_of(&self, path: &KeyPath) -> Vec<String> {
+    pub fn names_of_files_that_set(&self, path: &KeyPath) -> Vec<String> {
         let mut layers: Vec<_> = self
             .sources
             .iter()
@@ -140,7 +140,7 @@ impl Lineage {
     /// Returns `" from base.toml"` if the value at `path` is inherited from that file, to follow
     /// the value's name in a message. Returns an empty string if the value is not inherited.
     pub fn origin_suffix(&self, path: &KeyPath) -> String {
-        match self.base_of(path) {
+        match self.base_path_that_set(path) {
             Some(file) => format!(" from {}", text::printable(&file)),
             None => String::new(),
         }

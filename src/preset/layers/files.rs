@@ -14,7 +14,7 @@ impl Document {
         for address in self.addresses() {
             match address.kind() {
                 FieldKind::Script => paths.push(address.path()),
-                FieldKind::Parts => {
+                FieldKind::ScriptList => {
                     let list = address.path();
                     paths.extend((0..self.list_length(&list)).map(|index| list.index(index)));
                 }
@@ -26,7 +26,7 @@ impl Document {
 
     /// Returns the address of the `file` key of each `[[setup.files]]` entry, whether or not it is
     /// set. That key names a local file whose content is copied to the node.
-    pub(super) fn local_files(&self) -> impl Iterator<Item = FieldAddress> {
+    pub(super) fn local_file_addresses(&self) -> impl Iterator<Item = FieldAddress> {
         // An attribute's path is only its name, and no other kind of element has a `file`.
         self.addresses()
             .filter(|address| address.field().path == "file")
@@ -38,7 +38,7 @@ impl Document {
         let attributes = self
             .setup_items()
             .into_iter()
-            .flat_map(SetupItem::addresses)
+            .flat_map(SetupItem::field_addresses)
             .filter(|address| matches!(address, FieldAddress::Attribute(..)));
         fields.chain(attributes)
     }
@@ -46,13 +46,13 @@ impl Document {
     /// Returns a copy of the preset with its file paths rewritten to be relative to `folder`, so
     /// that they still name the same files. For example, `a.sh` in `base/x.toml` becomes
     /// `../base/a.sh` when `folder` is `prod`.
-    pub fn seen_from(&self, folder: &Path) -> Self {
+    pub fn with_paths_relative_to(&self, folder: &Path) -> Self {
         let mut file_keys: Vec<_> = self
             .script_paths()
             .iter()
             .map(|script| script.key("file"))
             .collect();
-        file_keys.extend(self.local_files().map(FieldAddress::path));
+        file_keys.extend(self.local_file_addresses().map(FieldAddress::path));
         file_keys.extend([Key::Output.path(), Key::Into.path()]);
 
         let way_to_document = files::relative(self.origin.folder(), folder);
@@ -73,7 +73,7 @@ impl Document {
     pub fn move_to(&mut self, origin: Origin) {
         if origin.folder() != self.origin.folder() {
             for key in [Key::Output, Key::Into] {
-                let typed = self.text(key);
+                let typed = self.field_text(key);
                 if !typed.is_empty() {
                     let destination =
                         files::relative(&self.origin.resolve(&typed), origin.folder());

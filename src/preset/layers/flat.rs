@@ -11,7 +11,7 @@ impl Document {
     /// Returns a self-contained copy of the preset, with its bases merged in and its script files
     /// and local files inlined. The copy renders the same user data wherever it is saved. Fails
     /// with the errors if the bases cannot be merged, or a file cannot be read.
-    pub fn flat(&self) -> Result<Self, Vec<Finding>> {
+    pub fn self_contained_copy(&self) -> Result<Self, Vec<Finding>> {
         let merged = self.merged();
         let mut reader = FieldReader::new(&merged);
         // This replaces the reader's findings about unknown keys, which do not prevent a copy.
@@ -21,8 +21,8 @@ impl Document {
             lineage: Default::default(),
             ..merged.clone().into_owned()
         };
-        flat.delete_at(&Key::Extends.path());
-        flat.delete_at(&Key::Unset.path());
+        flat.delete_with_comment(&Key::Extends.path());
+        flat.delete_with_comment(&Key::Unset.path());
 
         flat.inline_scripts(&mut reader);
         flat.inline_files(&mut reader);
@@ -33,7 +33,7 @@ impl Document {
         // A group with no name is named after its file, and the new file may have another name.
         let (preset, _) = lower(&merged);
         flat.set_text(Key::GroupName, &preset.group.name);
-        flat.print_in_tree_order();
+        flat.reorder_tables_by_nesting();
 
         reader.findings.retain(Finding::is_error);
         if !reader.findings.is_empty() {
@@ -46,7 +46,7 @@ impl Document {
     /// `reader` reads the merged preset that `self` is a copy of, and collects the errors.
     fn inline_files(&mut self, reader: &mut FieldReader) {
         let merged = reader.document;
-        for address in merged.local_files() {
+        for address in merged.local_file_addresses() {
             if let FieldAddress::Attribute(element, _) = address {
                 self.inline_file(element, reader);
             }
@@ -86,8 +86,8 @@ impl Document {
             return;
         };
 
-        self.delete_at(&file_key);
-        self.delete_at(&content_key);
+        self.delete_with_comment(&file_key);
+        self.delete_with_comment(&content_key);
 
         if let Some(text) = as_content_text(&bytes) {
             self.put(&content_key, script_item(text.to_owned()));
@@ -101,7 +101,7 @@ impl Document {
     /// `commands.earlier.pre` into it. Merging puts inherited scripts in that list, and this makes
     /// the result look like a preset that a person wrote.
     fn promote_last_script(&mut self, stage: Stage) {
-        if !self.text(stage.key()).trim().is_empty() {
+        if !self.field_text(stage.key()).trim().is_empty() {
             return;
         }
 
@@ -113,7 +113,7 @@ impl Document {
 
         let last = scripts.remove(scripts.len() - 1);
         if scripts.is_empty() {
-            self.delete_at(&earlier);
+            self.delete_with_comment(&earlier);
         }
         self.put(&stage.key().path(), Item::Value(last.decorated(" ", "")));
     }

@@ -5,7 +5,9 @@
 use toml_edit::{Array, ArrayOfTables, Item, Table, TableLike};
 
 use super::{Provenance, point_at_key_in_base};
-use crate::finding::{self, Finding, Fix, KeyPath, Remedy, Rule, Segment, invalid, message};
+use crate::finding::{
+    self, Finding, Fix, KeyPath, Remedy, Rule, Segment, invalid_value_error, message,
+};
 use crate::preset::expression::{self, Code};
 use crate::preset::suggestion::Suggestion;
 use crate::preset::{Document, FieldKind, Key, Origin, SetupItem, Stage, form};
@@ -22,7 +24,7 @@ struct TracedBlock {
     table: Table,
     layer: usize,
     /// This is the block's path in its layer.
-    written: KeyPath,
+    path_in_layer: KeyPath,
 }
 
 impl Merger {
@@ -42,9 +44,9 @@ impl Merger {
     pub fn apply_base(&mut self, layer: usize, base: &Document) {
         self.apply_unset_of_base(base);
 
-        let mut base = base.seen_from(self.document.origin.folder());
-        base.delete_at(&Key::Extends.path());
-        base.delete_at(&Key::Unset.path());
+        let mut base = base.with_paths_relative_to(self.document.origin.folder());
+        base.delete_with_comment(&Key::Extends.path());
+        base.delete_with_comment(&Key::Unset.path());
 
         // A base's `commands.pre` must run after the scripts in its own `commands.earlier.pre`. So
         // each stage's main script is taken out here, and appended after the rest is merged.
@@ -54,7 +56,7 @@ impl Merger {
             if let Some(script) = base.get(&path) {
                 scripts.push((stage, script.clone()));
             }
-            base.delete_at(&path);
+            base.delete_with_comment(&path);
         }
 
         self.merge_table(layer, base.root(), &KeyPath::default());
@@ -92,7 +94,7 @@ impl Merger {
             }
         }
 
-        let preset = preset.seen_from(self.document.origin.folder());
+        let preset = preset.with_paths_relative_to(self.document.origin.folder());
         self.merge_table(layer, preset.root(), &KeyPath::default());
     }
 
@@ -101,7 +103,7 @@ impl Merger {
     fn merge_table(&mut self, layer: usize, table: &dyn TableLike, path: &KeyPath) {
         for (name, item) in table.iter() {
             let path = path.key(name);
-            if let Some(key) = Key::holding(&path) {
+            if let Some(key) = Key::containing(&path) {
                 // An empty string means "not set", so the inherited value stays. The wizard writes
                 // one when it clears a field that has a comment.
                 if !is_blank(item) {
@@ -144,7 +146,7 @@ impl Merger {
         {
             // The inherited value may have been a string, so it is stored as a real table first.
             self.document.put(&path, Item::Table(inherited));
-            let is_deep = kind == FieldKind::Table;
+            let is_deep = kind == FieldKind::ForeignConfig;
             self.merge_entries(layer, &path, &later, is_deep);
         } else {
             self.set(layer, &path, item.clone());
@@ -196,7 +198,7 @@ impl Merger {
             layer,
             written: path.clone(),
         });
-        self.document.delete_at(path);
+        self.document.delete_with_comment(path);
         self.document.put(path, item);
     }
 
@@ -234,7 +236,7 @@ impl Merger {
             let block = TracedBlock {
                 table,
                 layer,
-                written: SetupItem::Block(index).path(),
+                path_in_layer: SetupItem::Block(index).path(),
             };
             match namesake {
                 Some(position) => blocks[position] = block,
@@ -253,7 +255,7 @@ impl Merger {
             .get(&path)
             .and_then(blocks_of)
             .unwrap_or_default();
-        self.document.delete_at(&path);
+        self.document.delete_with_comment(&path);
         let sources: Vec<_> = self
             .sources
             .extract_if(.., |source| source.merged.starts_with(&path))
@@ -264,7 +266,7 @@ impl Merger {
             blocks.push(TracedBlock {
                 table,
                 layer: source.layer,
-                written: source.written,
+                path_in_layer: source.written,
             });
         }
         blocks
@@ -278,7 +280,7 @@ impl Merger {
             self.sources.push(Provenance {
                 merged: SetupItem::Block(index).path(),
                 layer: block.layer,
-                written: block.written,
+                written: block.path_in_layer,
             });
             tables.push(block.table);
         }
@@ -312,7 +314,7 @@ impl Merger {
     /// item of a list, unless that item is a whole `[[setup]]` block.
     fn remove_inherited(&mut self, path: &KeyPath) -> Result<bool, Finding> {
         // A block is named as `setup.agent` or as `setup[0]`.
-        if Key::holding(path) == Some(Key::Setup)
+        if Key::containing(path) == Some(Key::Setup)
             && let [_setup, name_or_index] = path.segments()
         {
             return Ok(self.remove_block(name_or_index));
@@ -329,7 +331,7 @@ impl Merger {
         }
 
         // An inherited `commands.pre` is stored in `commands.earlier.pre`, and so on.
-        if let Some(stage) = Stage::holding(path) {
+        if let Some(stage) = Stage::containing(path) {
             return Ok(self.remove(&stage.key_of_preceding_scripts().path()));
         }
         Ok(self.remove(path))
@@ -357,7 +359,7 @@ impl Merger {
     fn remove(&mut self, path: &KeyPath) -> bool {
         // A table may be written as a string (`labels = "a=b"`). It has to be parsed before one of
         // its keys can be removed.
-        if let Some(key) = Key::holding(path)
+        if let Some(key) = Key::containing(path)
             && key.path() != *path
             && let Some(field) = self.document.get(&key.path())
             && let Some(table) = as_table(key.kind(), field)
@@ -366,7 +368,7 @@ impl Merger {
         }
 
         let was_there = self.document.get(path).is_some();
-        self.document.delete_at(path);
+        self.document.delete_with_comment(path);
         self.sources
             .retain(|source| !source.merged.starts_with(path));
         was_there
@@ -380,10 +382,10 @@ impl Merger {
 pub(super) fn unset_path(typed: &str) -> Result<KeyPath, Finding> {
     let path: KeyPath = typed.parse().map_err(|cause| {
         let help = "write it as bootstrap.labels.tier";
-        invalid(typed, &format!("the path of a key: {cause}"), help)
+        invalid_value_error(typed, &format!("the path of a key: {cause}"), help)
     })?;
 
-    let Some(key) = Key::holding(&path) else {
+    let Some(key) = Key::containing(&path) else {
         // A whole table of fields, such as `recipes.proxy`, can be unset too.
         if Key::is_table(&path) {
             return Ok(path);
@@ -421,12 +423,14 @@ fn unknown_key_in_unset(typed: &str, path: &KeyPath) -> Finding {
 /// for Terraform code that stands for the entire field.
 pub(super) fn as_table(kind: FieldKind, item: &Item) -> Option<Table> {
     let item = match (kind, item.as_str()) {
-        (FieldKind::Map | FieldKind::Env, Some(typed)) => kind.read(typed),
-        (FieldKind::Table, Some(typed)) => kind.item_for(&form::read_data(typed).ok()?.into())?,
-        (FieldKind::Map | FieldKind::Env | FieldKind::Table, None) => item.clone(),
+        (FieldKind::Map | FieldKind::Env, Some(typed)) => kind.parse_input(typed),
+        (FieldKind::ForeignConfig, Some(typed)) => {
+            kind.item_for(&form::read_data(typed).ok()?.into())?
+        }
+        (FieldKind::Map | FieldKind::Env | FieldKind::ForeignConfig, None) => item.clone(),
         _ => return None,
     };
-    if expression::is_whole_field(kind, &item) {
+    if expression::is_code_for_whole_field(kind, &item) {
         return None;
     }
     item.into_table().ok()
@@ -437,7 +441,7 @@ pub(super) fn as_table(kind: FieldKind, item: &Item) -> Option<Table> {
 /// one item.
 fn as_list(kind: FieldKind, item: &Item) -> Option<Array> {
     match item.as_str() {
-        Some(typed) => kind.read(typed).as_array().cloned(),
+        Some(typed) => kind.parse_input(typed).as_array().cloned(),
         None if Code::in_item(item).is_some() => Some(Array::from_iter(item.clone().into_value())),
         None => item.as_array().cloned(),
     }

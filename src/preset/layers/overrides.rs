@@ -14,7 +14,7 @@ impl Document {
     /// `before` is `self` merged with its bases, and `edited` is `before` after the user's edit.
     /// Only what differs from the bases is written, and a removed inherited value is listed in
     /// `unset`.
-    pub fn adopt_merged_edit(&mut self, before: &Self, edited: &Self) {
+    pub fn write_back_merged_edit(&mut self, before: &Self, edited: &Self) {
         // If `before` is not the result of a merge, there are no bases to compare with.
         let Some(inherited) = &before.lineage.inherited else {
             return;
@@ -37,13 +37,13 @@ impl Document {
 
         // An empty table such as `[recipes.proxy]` switches a recipe on, and the loop above sees
         // only fields. So recipes that were added or removed are handled here.
-        self.adopt_recipe_changes(before, edited, inherited);
+        self.write_back_recipe_changes(before, edited, inherited);
     }
 
     /// Adds to `self`, the preset's own file, each recipe that only `edited` has, and removes each
     /// that only `before` has. Those two are the merged preset after and before an edit. A removed
     /// recipe that comes from the bases (`inherited`) is listed in `unset`.
-    fn adopt_recipe_changes(&mut self, before: &Self, edited: &Self, inherited: &Self) {
+    fn write_back_recipe_changes(&mut self, before: &Self, edited: &Self, inherited: &Self) {
         for &recipe in Recipe::ALL {
             let recipe = SetupItem::Recipe(recipe);
             let is_removed = before.has_setup_item(recipe) && !edited.has_setup_item(recipe);
@@ -59,7 +59,7 @@ impl Document {
                 self.delete_setup_item(recipe);
             } else if is_added {
                 self.replace_unset_items(&recipe.path(), Vec::new());
-                self.add_setup_item(recipe);
+                self.ensure_table_for_setup_item(recipe);
             }
         }
     }
@@ -75,7 +75,7 @@ impl Document {
         }
 
         let before = self.to_string();
-        self.remove(&path);
+        self.remove_keeping_comment(&path);
         self.replace_unset_items(&path, Vec::new());
         self.to_string() != before
     }
@@ -106,7 +106,7 @@ impl Document {
     fn put_or_remove(&mut self, path: &KeyPath, item: Option<Item>) {
         match item {
             Some(item) => _ = self.put(path, item),
-            None => self.remove(path),
+            None => self.remove_keeping_comment(path),
         }
     }
 
@@ -181,7 +181,7 @@ fn value_to_write(key: Key, base: &Item, new: &Item, unset: &mut Vec<KeyPath>) -
         && let Some(new) = as_table(kind, new)
     {
         // Only another program's config, such as the kubelet's, is merged at every depth.
-        let is_deep = kind == FieldKind::Table;
+        let is_deep = kind == FieldKind::ForeignConfig;
         let changed = difference(&key.path(), &base, &new, is_deep, unset);
         return (!changed.is_empty()).then_some(Item::Table(changed));
     }

@@ -94,11 +94,11 @@ TOKEN = { var = "token" }"#,
     let merged = document.merged();
     // The inherited values are in `BASE`. An empty string counts as not set, so it overrides
     // nothing.
-    assert_eq!(merged.text(Key::MaxPods), "20");
-    assert_eq!(merged.text(Key::Taints), "c=d:NoExecute");
-    assert_eq!(merged.text(Key::Labels), "a.b/c=d\ntier=web");
-    assert_eq!(merged.text(Key::Env), r#"TOKEN={ var = "token" }"#);
-    let reserved = merged.text(Key::KubeletConfig);
+    assert_eq!(merged.field_text(Key::MaxPods), "20");
+    assert_eq!(merged.field_text(Key::Taints), "c=d:NoExecute");
+    assert_eq!(merged.field_text(Key::Labels), "a.b/c=d\ntier=web");
+    assert_eq!(merged.field_text(Key::Env), r#"TOKEN={ var = "token" }"#);
+    let reserved = merged.field_text(Key::KubeletConfig);
     assert!(
         reserved.contains("100m") && reserved.contains("1Gi"),
         "{reserved}"
@@ -142,7 +142,7 @@ fn a_base_reached_twice_applies_once_and_scripts_and_blocks_accumulate() {
     assert!(
         preset
             .lineage
-            .base_of(&SetupItem::Block(0).path())
+            .base_path_that_set(&SetupItem::Block(0).path())
             .unwrap()
             .ends_with("right.toml")
     );
@@ -228,7 +228,7 @@ fn a_flattened_preset_renders_the_same_user_data_without_its_files() {
     for preset in ["", overrides] {
         let (folder, document) = preset_extending_base(preset);
         let wanted = export(&document);
-        let flat = document.flat().unwrap().to_string();
+        let flat = document.self_contained_copy().unwrap().to_string();
         // This deletes the base and its script from the disk.
         drop(folder);
         let from_flat = export(&Document::parse(&flat, Origin::default()).unwrap());
@@ -252,7 +252,7 @@ fn an_edit_of_the_merged_preset_writes_only_the_difference() {
     let mut edited = with(&before, &changes);
     edited.delete_setup_item(SetupItem::Recipe(Recipe::Kernel));
     edited.set_text(SetupItem::Block(0).address_of("stage"), "post");
-    preset.adopt_merged_edit(&before, &edited);
+    preset.write_back_merged_edit(&before, &edited);
     assert_eq!(export(&preset).text, export(&edited).text, "{preset}");
     // Inherited values that were not edited must not be copied into the preset's own file.
     let text = preset.to_string();
@@ -266,5 +266,5 @@ fn an_edit_of_the_merged_preset_writes_only_the_difference() {
     assert!(
         preset.inherit_again(&merged, Key::MaxPods) && preset.inherit_again(&merged, Key::Labels)
     );
-    assert_eq!(preset.text(Key::Unset), "recipes.kernel");
+    assert_eq!(preset.field_text(Key::Unset), "recipes.kernel");
 }

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::commands::variable_name;
+use super::commands::check_variable_name;
 use crate::eks::Os;
-use crate::finding::{Finding, Fix, Message, Remedy, Rule, invalid, message, short};
+use crate::finding::{
+    Finding, Fix, Message, Remedy, Rule, invalid_value_error, message, short_field_name,
+};
 use crate::preset::reader::{FieldReader, scalar};
 use crate::preset::{Key, SetupItem};
 
@@ -34,8 +36,8 @@ impl ElementReader<'_, '_> {
         name: &'static str,
         parse: impl Fn(&str) -> Result<T, Finding>,
     ) -> Option<T> {
-        // With a single name, `only_one` reports that key if it is missing.
-        self.only_one(&[name])?;
+        // With a single name, `require_exactly_one` reports that key if it is missing.
+        self.require_exactly_one(&[name])?;
         self.optional(name, parse)
     }
 
@@ -80,13 +82,13 @@ impl ElementReader<'_, '_> {
     }
 
     /// Returns a reference to the element's key `name`, for use in a message.
-    pub fn named(&self, name: &str) -> Message {
-        short(self.element.address_of(name))
+    pub fn key_in_message(&self, name: &str) -> Message {
+        short_field_name(self.element.address_of(name))
     }
 
     /// Checks that the element sets exactly one of the keys in `names`, and returns that key. If
     /// none or several are set, reports an error and returns `None`.
-    pub fn only_one(&mut self, names: &[&'static str]) -> Option<&'static str> {
+    pub fn require_exactly_one(&mut self, names: &[&'static str]) -> Option<&'static str> {
         let given: Vec<_> = names
             .iter()
             .copied()
@@ -105,7 +107,7 @@ impl ElementReader<'_, '_> {
                 None
             }
             [_, second, ..] => {
-                let message = message!["only one of ", self.listed(names), " may be set"];
+                let message = message!["only one of ", self.keys_in_message(names), " may be set"];
                 self.fail(
                     Some(second),
                     Rule::Conflict,
@@ -120,12 +122,12 @@ impl ElementReader<'_, '_> {
     /// and sets none.
     fn report_none_set(&mut self, names: &[&str]) {
         let finding = if names.len() == 1 {
-            let message = message![self.listed(names), " is required, but is not set"];
+            let message = message![self.keys_in_message(names), " is required, but is not set"];
             Finding::error(Rule::MissingValue, message).help(Remedy::SetIt)
         } else {
             let message = message![
                 "one of ",
-                self.listed(names),
+                self.keys_in_message(names),
                 " is required, but none is set"
             ];
             Finding::error(Rule::MissingValue, message).help("fill in one of them")
@@ -134,8 +136,8 @@ impl ElementReader<'_, '_> {
     }
 
     /// Returns the element's keys `names` as a comma-separated list, for use in a message.
-    fn listed(&self, names: &[&str]) -> Message {
-        Message::join(names.iter().map(|name| self.named(name)), ", ")
+    fn keys_in_message(&self, names: &[&str]) -> Message {
+        Message::join(names.iter().map(|name| self.key_in_message(name)), ", ")
     }
 
     /// Reports an error for each key in `names` that the element sets. `reason` starts the message,
@@ -144,7 +146,12 @@ impl ElementReader<'_, '_> {
         let reason = reason.into();
         for name in names {
             if self.has(name) {
-                let message = message![&reason, ", so ", self.named(name), " would do nothing"];
+                let message = message![
+                    &reason,
+                    ", so ",
+                    self.key_in_message(name),
+                    " would do nothing"
+                ];
                 let finding = Finding::error(Rule::Unsupported, message).help("remove it");
                 self.report(Some(name), finding.fix(Fix::Remove));
             }
@@ -156,7 +163,7 @@ impl ElementReader<'_, '_> {
         let address = self.element.address_of("env");
         let os = self.os;
         self.reader.map(address, |name, item| {
-            variable_name(name, os)?;
+            check_variable_name(name, os)?;
             let value = scalar(item, address).map_err(|fault| {
                 fault.help(message![
                     "only ",
@@ -165,7 +172,7 @@ impl ElementReader<'_, '_> {
                 ])
             })?;
             if value.contains('\0') {
-                return Err(invalid(
+                return Err(invalid_value_error(
                     &value,
                     "text that a variable can hold",
                     "remove the NUL character (U+0000)",

@@ -48,11 +48,11 @@ pub fn lower(
     BootstrapSettings {
         max_pods: max_pods(reader),
         cluster_dns: reader
-            .parse_value(Key::ClusterDnsIp, ids::addresses)
+            .parse_value(Key::ClusterDnsIp, ids::parse_ip_addresses)
             .unwrap_or_default(),
         labels: reader.map(Key::Labels, label_value),
         taints: taints(reader),
-        kubelet_flags: kubelet.flags(&typed.flag_words, &mut reader.findings),
+        kubelet_flags: kubelet.parse_flags(&typed.flag_words, &mut reader.findings),
         kubelet_config,
         containerd_config: containerd_config(reader),
         docker_config: docker_config(reader),
@@ -66,7 +66,7 @@ pub fn lower(
             &mut reader.findings,
         ),
         recipe_settings: Vec::new(),
-        computed_flags: None,
+        field_needing_boot_time_flags: None,
         extra_parts: extra_parts(reader),
         allow_unknown,
     }
@@ -146,7 +146,8 @@ fn checked_kubelet_config(
     let mut kubelet_config = Vec::new();
     for (path, config) in configs {
         let overriding_flags = &[];
-        let checked = kubelet.config(&config, overriding_flags, &path, &mut reader.findings);
+        let checked =
+            kubelet.keep_valid_config(&config, overriding_flags, &path, &mut reader.findings);
         for (key, value) in json::sorted(checked) {
             kubelet_config.push((path.key(&key), value));
         }
@@ -157,12 +158,12 @@ fn checked_kubelet_config(
 /// Reads `max-pods`, where 0 means the same as leaving the field out.
 fn max_pods(reader: &mut FieldReader) -> Option<u32> {
     let max_pods = reader.integer(Key::MaxPods).filter(|&pods| pods > 0);
-    let is_terraform_code = reader.terraform.stand_in(Key::MaxPods).is_some();
+    let is_terraform_code = reader.terraform.placeholder_for(Key::MaxPods).is_some();
     let has_a_limit = max_pods.is_some() || is_terraform_code;
     if !has_a_limit {
         // `integer` records a 0 as a field that is set. An export must use or report every such
         // field, so the record is removed.
-        reader.given.remove(&Key::MaxPods);
+        reader.given_fields.remove(&Key::MaxPods);
     }
     max_pods
 }
@@ -280,7 +281,7 @@ fn containerd_config(reader: &mut FieldReader) -> Option<String> {
             );
             Err(Finding::error(Rule::Syntax, message)
                 .help("write it as in /etc/containerd/config.toml")
-                .in_value(Key::ContainerdConfig, &config, span.start))
+                .at_line_in_value(Key::ContainerdConfig, &config, span.start))
         }
         Ok(_) => Ok(config),
     };
@@ -322,7 +323,7 @@ fn part_kind(part: &str) -> Result<PartKind, Finding> {
     let first_line = part.lines().next().unwrap_or_default().trim_end();
     // The text of a part such as `{ expr = "var.script" }` is not known here. It is assumed to be a
     // script with its own shebang.
-    let is_one_terraform_value = unknown::is_all_of(part.trim_end());
+    let is_one_terraform_value = unknown::is_one_placeholder(part.trim_end());
     if first_line.starts_with("#!") || is_one_terraform_value {
         return Ok(PartKind::Script);
     }
@@ -341,7 +342,7 @@ fn part_kind(part: &str) -> Result<PartKind, Finding> {
 fn check_cloud_config(part: &str) -> Result<(), Finding> {
     // A Terraform directive such as `%{ if }` may produce any lines, so the YAML around it need
     // not parse.
-    let has_a_directive = unknown::all(part).any(|unknown| unknown.is_directive());
+    let has_a_directive = unknown::placeholders_in(part).any(|unknown| unknown.is_directive());
     if !has_a_directive && let Err(cause) = yaml::read(part) {
         let message = format!(
             "this #cloud-config part is not valid YAML ({cause}), so cloud-init would skip it"

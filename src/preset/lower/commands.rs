@@ -2,9 +2,9 @@
 
 use toml_edit::Item;
 
-use crate::eks::scaffolding::earlier_script;
+use crate::eks::scaffolding::name_of_earlier_script;
 use crate::eks::{Os, ids};
-use crate::finding::{Finding, KeyPath, Rule, invalid};
+use crate::finding::{Finding, KeyPath, Rule, invalid_value_error};
 use crate::preset::reader::{FieldReader, scalar};
 use crate::preset::{Commands, EnvValue, Key, Stage, StageScript};
 use crate::syntax::{duration, hcl};
@@ -33,7 +33,7 @@ pub fn lower(reader: &mut FieldReader, os: Os) -> Commands {
         post_waits_for: reader.choice(Key::PostWaitsFor).unwrap_or_default(),
         env: reader.map(Key::Env, |name, item| variable(name, item, os)),
         // Recipes fill in these two later.
-        shared_env: Default::default(),
+        proxy_and_ca_env: Default::default(),
         proxy_script: None,
     }
 }
@@ -58,7 +58,7 @@ fn scripts(reader: &mut FieldReader, stage: Stage, os: Os) -> Vec<StageScript> {
         let name = if number == last_number {
             stage.to_string()
         } else {
-            earlier_script(stage.id(), number)
+            name_of_earlier_script(stage.id(), number)
         };
         if os == Os::Windows {
             text = without_powershell_tags(reader, &source, text);
@@ -102,7 +102,7 @@ pub fn timeout(typed: &str) -> Result<u32, Finding> {
         Some(seconds) if (1.0..=LONGEST_TIMEOUT_SECONDS).contains(&seconds) => {
             Ok(seconds.ceil() as u32)
         }
-        _ => Err(invalid(
+        _ => Err(invalid_value_error(
             typed,
             "a time from 1s to 24h",
             "write it as 90s, 10m or 1h",
@@ -111,18 +111,18 @@ pub fn timeout(typed: &str) -> Result<u32, Finding> {
 }
 
 /// Checks that a script on `os` can set an environment variable of this name.
-pub fn variable_name(name: &str, os: Os) -> Result<(), Finding> {
+pub fn check_variable_name(name: &str, os: Os) -> Result<(), Finding> {
     // The rule is the same as for a Terraform name, except that `-` is not allowed.
     if !hcl::is_name(name) || name.contains('-') {
         let help = "use letters, digits and `_`, and do not start with a digit";
-        return Err(invalid(
+        return Err(invalid_value_error(
             name,
             "a valid name for an environment variable",
             help,
         ));
     }
     if os != Os::Windows && KEPT_BY_BASH.contains(&name) {
-        return Err(invalid(
+        return Err(invalid_value_error(
             name,
             "a variable that bash lets you set",
             "choose another name",
@@ -133,7 +133,7 @@ pub fn variable_name(name: &str, os: Os) -> Result<(), Finding> {
 
 /// Reads one entry of `commands.env`, which is text, `{ ssm = "/path" }` or `{ var = "name" }`.
 fn variable(name: &str, item: &Item, os: Os) -> Result<EnvValue, Finding> {
-    variable_name(name, os)?;
+    check_variable_name(name, os)?;
     let Some(reference) = item.as_table_like() else {
         return text_value(name, scalar(item, Key::Env)?, os);
     };
@@ -143,13 +143,17 @@ fn variable(name: &str, item: &Item, os: Os) -> Result<EnvValue, Finding> {
         .map(|(kind, item)| (kind, item.as_str()))
         .collect();
     match entries[..] {
-        [("ssm", Some(path))] => ids::ssm_path(path).map(EnvValue::Parameter),
+        [("ssm", Some(path))] => ids::ssm_path(path).map(EnvValue::SsmParameter),
         [("var", Some(variable))] => {
             if !hcl::is_variable_name(variable) {
                 let help = "write the name alone, such as cache_url";
-                return Err(invalid(variable, "a name for a Terraform variable", help));
+                return Err(invalid_value_error(
+                    variable,
+                    "a name for a Terraform variable",
+                    help,
+                ));
             }
-            Ok(EnvValue::Variable(variable.to_owned()))
+            Ok(EnvValue::ToolVariable(variable.to_owned()))
         }
         _ => {
             let message = "the variable's value is neither text nor a reference to an SSM parameter or a Terraform variable";

@@ -5,7 +5,7 @@ use super::attributes::ElementReader;
 use super::commands::timeout;
 use super::unit;
 use crate::eks::{Os, host};
-use crate::finding::{Finding, Fix, Rule, invalid, message, short};
+use crate::finding::{Finding, Fix, Rule, invalid_value_error, message, short_field_name};
 use crate::preset::attributes::PackageManager;
 use crate::preset::reader::{FieldReader, scalar};
 use crate::preset::setup::{
@@ -109,7 +109,7 @@ fn symlink(path: &str, target: &str) -> Work {
 fn decode_base64(text: &str) -> Result<Vec<u8>, Finding> {
     let on_one_line: String = text.split_whitespace().collect();
     encoding::from_base64(&on_one_line)
-        .ok_or_else(|| invalid(text, "base64", "copy it whole, with its padding"))
+        .ok_or_else(|| invalid_value_error(text, "base64", "copy it whole, with its padding"))
 }
 
 /// Returns a command that runs `argv` with no shell, and that `restart-on` can refer to as `name`.
@@ -122,11 +122,11 @@ fn named_command(name: &str, argv: &[&str]) -> Work {
 }
 
 /// Checks the name of an rpm or msi package, which has to be the URL or the path of its file.
-fn package_file(typed: &str, os: Os) -> Result<(), Finding> {
-    if host::url(typed).is_ok() || host::path(typed, os).is_ok() {
+fn check_package_file(typed: &str, os: Os) -> Result<(), Finding> {
+    if host::check_http_url(typed).is_ok() || host::check_absolute_path(typed, os).is_ok() {
         return Ok(());
     }
-    Err(invalid(
+    Err(invalid_value_error(
         typed,
         "a URL or an absolute path",
         "give the URL or the absolute path of the package file",
@@ -139,10 +139,10 @@ fn refuse_github_zipball(url: &str, source: SetupItem) -> Result<(), Finding> {
     if url.starts_with("https://github.com/") && url.contains("/zipball/") {
         let help = message![
             "use ",
-            short(source.address_of("github")),
+            short_field_name(source.address_of("github")),
             ", or /tarball/ in the URL"
         ];
-        let finding = invalid(
+        let finding = invalid_value_error(
             url,
             "supported, because tools unpack GitHub zipballs in different ways",
             help,
@@ -157,8 +157,8 @@ impl ElementReader<'_, '_> {
     /// gem that step is a command. Returns `None` after reporting an error.
     fn package(&mut self) -> Option<Work> {
         let os = self.os;
-        let name = self.required("name", host::word)?;
-        let version = self.optional("version", host::word);
+        let name = self.required("name", host::check_name_or_version)?;
+        let version = self.optional("version", host::check_name_or_version);
         let default_manager = default_manager(&name, os);
         let manager = self
             .reader
@@ -184,7 +184,7 @@ impl ElementReader<'_, '_> {
                 "an rpm or msi file already has a fixed version",
             );
             // The name is checked again, now that it is known to be a package file.
-            self.optional("name", |typed| package_file(typed, os))?;
+            self.optional("name", |typed| check_package_file(typed, os))?;
         }
         Some(Work::Package(Package {
             installer,
@@ -217,7 +217,7 @@ impl ElementReader<'_, '_> {
     /// Reads a Linux group that the set-up block creates.
     fn group(&mut self) -> Option<Work> {
         let gid = self.reader.integer(self.element.address_of("gid"));
-        let name = self.required("name", host::account)?;
+        let name = self.required("name", host::check_account_name)?;
         Some(Work::Group { name, gid })
     }
 
@@ -226,9 +226,9 @@ impl ElementReader<'_, '_> {
         let os = self.os;
         // Both are read before either is required, so that the faults of both are reported.
         let path = self.required("path", |typed| host::writable_path(typed, os));
-        let download_attribute = self.only_one(&["url", "github", "s3"]);
+        let download_attribute = self.require_exactly_one(&["url", "github", "s3"]);
 
-        Some(Work::Source {
+        Some(Work::Archive {
             path: path?,
             from: self.download(download_attribute?, ElementKind::Sources)?,
         })
@@ -239,9 +239,9 @@ impl ElementReader<'_, '_> {
         let os = self.os;
         Some(User {
             uid: self.reader.integer(self.element.address_of("uid")),
-            groups: self.list("groups", host::account),
-            home: self.optional("home", |typed| host::path(typed, os)),
-            name: self.required("name", host::account)?,
+            groups: self.list("groups", host::check_account_name),
+            home: self.optional("home", |typed| host::check_absolute_path(typed, os)),
+            name: self.required("name", host::check_account_name)?,
         })
     }
 
@@ -259,7 +259,7 @@ impl ElementReader<'_, '_> {
                     if kind == ElementKind::Sources {
                         refuse_github_zipball(typed, element)?;
                     }
-                    host::url(typed)
+                    host::check_http_url(typed)
                 });
                 url.map(Download::Url)
             }
@@ -272,8 +272,8 @@ impl ElementReader<'_, '_> {
         let os = self.os;
         // There is no `?` here, so that the other keys are checked even if the path is invalid.
         let path = self.required("path", |typed| host::writable_path(typed, os));
-        let content_attribute =
-            self.only_one(&["content", "json", "file", "base64", "url", "s3", "symlink"])?;
+        let content_attribute = self
+            .require_exactly_one(&["content", "json", "file", "base64", "url", "s3", "symlink"])?;
 
         let is_link = content_attribute == "symlink";
         if is_link && os == Os::Windows {
@@ -306,9 +306,11 @@ impl ElementReader<'_, '_> {
         content: FileContent,
     ) -> Option<SetupFile> {
         const SETUID_AND_SETGID: u32 = 0o6000;
-        let owner = self.optional("owner", host::account);
-        let group = self.optional("group", host::account);
-        let mode = self.optional("mode", host::mode).unwrap_or(0o644);
+        let owner = self.optional("owner", host::check_account_name);
+        let group = self.optional("group", host::check_account_name);
+        let mode = self
+            .optional("mode", host::parse_file_mode)
+            .unwrap_or(0o644);
 
         let changes_ownership = owner.is_some() || group.is_some();
         if mode & SETUID_AND_SETGID != 0 && changes_ownership {
@@ -376,27 +378,32 @@ impl ElementReader<'_, '_> {
     /// Reads a command, which is either a script or a program with its arguments.
     fn command(&mut self) -> Option<SetupCommand> {
         let os = self.os;
-        self.only_one(&["run", "argv"])?;
+        self.require_exactly_one(&["run", "argv"])?;
         let argv = self.argv()?;
         if os != Os::Windows {
             self.forbid(&["wait"], "a pause after a command works only on Windows");
         }
 
         let command = SetupCommand {
-            name: self.optional("name", host::word),
+            name: self.optional("name", host::check_name_or_version),
             script: self.script("run"),
             argv,
             env: self.variables(),
-            cwd: self.optional("cwd", |typed| host::path(typed, os)),
+            cwd: self.optional("cwd", |typed| host::check_absolute_path(typed, os)),
             test: self.script("test"),
             ignores_errors: self.boolean("ignore-errors").unwrap_or(false),
             needs_pipefail: false,
-            wait: self.optional("wait", timeout),
+            seconds_to_wait_after: self.optional("wait", timeout),
         };
 
         if command.script.is_none() && command.argv.is_empty() {
             let message = "this command has nothing to run";
-            let help = message!["set ", self.named("run"), " or ", self.named("argv")];
+            let help = message![
+                "set ",
+                self.key_in_message("run"),
+                " or ",
+                self.key_in_message("argv")
+            ];
             return self.fail(None, Rule::MissingValue, message, help);
         }
         Some(command)
@@ -408,8 +415,8 @@ impl ElementReader<'_, '_> {
         let address = self.element.address_of("argv");
         let mut argv = Vec::new();
         for (path, item) in self.reader.items(address) {
-            let read =
-                scalar(&item, address).and_then(|word| host::argument(word, argv.len(), self.os));
+            let read = scalar(&item, address)
+                .and_then(|word| host::check_argv_item(word, argv.len(), self.os));
             argv.push(self.reader.keep_or_report(&path, read)?);
         }
         Some(argv)
@@ -435,7 +442,7 @@ impl ElementReader<'_, '_> {
     /// steps that install a systemd unit for that command come first.
     fn service(&mut self) -> Option<Vec<Work>> {
         let os = self.os;
-        let name = self.required("name", |typed| host::service(typed, os))?;
+        let name = self.required("name", |typed| host::check_service_name(typed, os))?;
         let mut enabled = self.boolean("enabled");
         let mut running = self.boolean("running");
         let restart_on = self.list("restart-on", |typed| Ok(typed.to_owned()));

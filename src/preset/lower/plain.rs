@@ -1,7 +1,7 @@
 //! Refuses what cannot stand beside `commands.plain`, because it needs nodesmith's runner, its log
 //! or its gate before the join.
 
-use crate::finding::{Finding, Fix, KeyPath, Message, Rule, message, short};
+use crate::finding::{Finding, Fix, KeyPath, Message, Rule, message, short_field_name};
 use crate::preset::reader::FieldReader;
 use crate::preset::setup::SetupBlock;
 use crate::preset::{Commands, Console, Key, OnFailure, Preset, Stage};
@@ -34,7 +34,7 @@ pub fn refuse_what_needs_the_runner(reader: &mut FieldReader, preset: &mut Prese
 
     // On some systems the proxy recipe adds no set-up block, so it has to be reported here. It
     // still needs the runner, which passes `HTTP_PROXY` and the like to the scripts.
-    let needs_variables = !commands.shared_env.is_empty() && !commands.scripts.is_empty();
+    let needs_variables = !commands.proxy_and_ca_env.is_empty() && !commands.scripts.is_empty();
     if needs_variables && preset.setup.is_empty() {
         let instead = "set the proxy yourself, in the script and in the node's settings";
         reader.findings.push(refusal(
@@ -56,7 +56,7 @@ fn refuse_later_stages(reader: &mut FieldReader, commands: &mut Commands) {
         .extract_if(.., |script| script.stage != Stage::Pre)
     {
         let subject = format!("a script for the {} stage", script.stage);
-        let instead = message!["move the commands to ", short(Key::Pre)];
+        let instead = message!["move the commands to ", short_field_name(Key::Pre)];
         reader
             .findings
             .push(refusal(&script.source, subject, instead));
@@ -72,7 +72,7 @@ fn refuse_setup_blocks(reader: &mut FieldReader, blocks: &mut Vec<SetupBlock>) {
         } else {
             "this recipe"
         };
-        let instead = message!["do the same with commands in ", short(Key::Pre)];
+        let instead = message!["do the same with commands in ", short_field_name(Key::Pre)];
         reader
             .findings
             .push(refusal(&block.source, subject, instead));
@@ -83,7 +83,7 @@ fn refuse_setup_blocks(reader: &mut FieldReader, blocks: &mut Vec<SetupBlock>) {
 /// a time limit, and resets the options in `commands` to what a plain script does.
 fn refuse_runner_options(reader: &mut FieldReader, commands: &mut Commands) {
     for RunnerOption { key, instead } in RUNNER_OPTIONS {
-        if !reader.given.contains(&key) {
+        if !reader.given_fields.contains(&key) {
             continue;
         }
         let mut finding = refusal(&key.path(), key, instead);
@@ -95,7 +95,7 @@ fn refuse_runner_options(reader: &mut FieldReader, commands: &mut Commands) {
         reader.findings.push(finding);
     }
 
-    if reader.given.contains(&Key::OnFailure) && commands.stops_on_failure() {
+    if reader.given_fields.contains(&Key::OnFailure) && commands.stops_on_failure() {
         let instead = message!["choose ", OnFailure::Continue];
         let finding = refusal(
             &Key::OnFailure.path(),

@@ -13,7 +13,7 @@ mod tuning;
 
 use serde_json::Value;
 
-use super::setup::is_active;
+use super::setup::check_keys_and_read_enabled;
 use crate::eks::Os;
 use crate::finding::{Finding, Message, Remedy, Rule};
 use crate::preset::reader::FieldReader;
@@ -34,7 +34,7 @@ struct RecipeLowering<'a, 'b> {
 /// settings, and adds those to `preset`.
 pub fn lower(reader: &mut FieldReader, preset: &mut Preset) {
     for recipe in reader.document.recipes() {
-        if !is_active(reader, SetupItem::Recipe(recipe)) {
+        if !check_keys_and_read_enabled(reader, SetupItem::Recipe(recipe)) {
             continue;
         }
 
@@ -47,12 +47,12 @@ pub fn lower(reader: &mut FieldReader, preset: &mut Preset) {
         match recipe {
             Recipe::Proxy => proxy::lower(&mut lowering),
             Recipe::PrivateCa => private_ca::lower(&mut lowering),
-            Recipe::RegistryMirror => images::registry_mirror(&mut lowering),
-            Recipe::Kernel => tuning::kernel(&mut lowering),
-            Recipe::Reserved => tuning::reserved(&mut lowering),
-            Recipe::Operator => access::operator(&mut lowering),
-            Recipe::PrePull => images::pre_pull(&mut lowering),
-            Recipe::BootLabels => tuning::boot_labels(&mut lowering),
+            Recipe::RegistryMirror => images::expand_registry_mirror_recipe(&mut lowering),
+            Recipe::Kernel => tuning::expand_kernel_recipe(&mut lowering),
+            Recipe::Reserved => tuning::expand_reserved_recipe(&mut lowering),
+            Recipe::Operator => access::expand_operator_recipe(&mut lowering),
+            Recipe::PrePull => images::expand_pre_pull_recipe(&mut lowering),
+            Recipe::BootLabels => tuning::expand_boot_labels_recipe(&mut lowering),
         }
     }
 }
@@ -64,7 +64,7 @@ impl RecipeLowering<'_, '_> {
     fn require_one_of(&mut self, keys: &[Key]) {
         for key in keys {
             let findings = &self.reader.findings;
-            let counts_as_set = self.reader.given.contains(key)
+            let counts_as_set = self.reader.given_fields.contains(key)
                 || findings.iter().any(|finding| finding.is_about(&key.path()));
             if counts_as_set {
                 return;
@@ -91,22 +91,22 @@ impl RecipeLowering<'_, '_> {
     }
 
     /// Adds a set-up block that runs the steps `works` at `stage`, unless there are none. `source`
-    /// is the recipe's field that asked for them. The steps must be sorted by [`Work::rank`].
+    /// is the recipe's field that asked for them. The steps must be sorted by [`Work::order_in_block`].
     fn add_block(&mut self, stage: Stage, source: Key, works: Vec<Work>) {
         if works.is_empty() {
             return;
         }
 
-        let elements = works.into_iter().map(|work| Element {
+        let elements = works.into_iter().map(|step| Element {
             source: source.path(),
-            work,
+            step,
         });
         self.preset.setup.push(SetupBlock {
             name: format!("recipe {}", self.recipe),
             stage,
             source: source.path(),
             elements: elements.collect(),
-            precedes_variables: false,
+            runs_before_commands_env: false,
         });
     }
 

@@ -2,7 +2,7 @@
 
 use super::elements;
 use crate::eks::Os;
-use crate::finding::{Finding, KeyPath, Rule, invalid, message, typed};
+use crate::finding::{Finding, KeyPath, Rule, invalid_value_error, message, typed};
 use crate::preset::reader::FieldReader;
 use crate::preset::setup::{Element, SetupBlock, Work};
 use crate::preset::{ElementKind, Key, SetupItem, Stage};
@@ -34,9 +34,9 @@ pub fn lower(reader: &mut FieldReader, os: Os) -> Vec<SetupBlock> {
 /// Marks each set-up command that pipes a download, as in `curl … | sh`, to run with `pipefail`.
 /// Without it, the command would succeed even if the download failed. A command with
 /// `ignore-errors` is skipped, since its failure would be ignored anyway.
-pub fn guard_piped_downloads(blocks: &mut [SetupBlock]) {
+pub fn set_pipefail_on_piped_downloads(blocks: &mut [SetupBlock]) {
     for element in blocks.iter_mut().flat_map(|block| &mut block.elements) {
-        if let Work::Command(command) = &mut element.work
+        if let Work::Command(command) = &mut element.step
             && !command.ignores_errors
         {
             command.needs_pipefail = command.script.as_deref().is_some_and(pipefail::is_needed);
@@ -71,7 +71,7 @@ fn checked_list_length(reader: &mut FieldReader, path: &KeyPath) -> usize {
 
 /// Says whether a recipe, set-up block or block element is switched on. As side effects, it reports
 /// the item's unknown keys, and adds a note if the item is switched off.
-pub fn is_active(reader: &mut FieldReader, item: SetupItem) -> bool {
+pub fn check_keys_and_read_enabled(reader: &mut FieldReader, item: SetupItem) -> bool {
     report_unknown_keys(reader, item);
 
     let switch = item.off_switch();
@@ -106,7 +106,7 @@ fn report_unknown_keys(reader: &mut FieldReader, item: SetupItem) {
     };
 
     let mut known: Vec<_> = item
-        .addresses()
+        .field_addresses()
         .iter()
         .map(|address| address.field().path)
         .collect();
@@ -129,7 +129,7 @@ fn report_unknown_keys(reader: &mut FieldReader, item: SetupItem) {
 /// Reads the block at `index`. Returns `None` if it is switched off or has nothing to do.
 fn lower_block(reader: &mut FieldReader, index: usize, os: Os) -> Option<SetupBlock> {
     let item = SetupItem::Block(index);
-    if !is_active(reader, item) {
+    if !check_keys_and_read_enabled(reader, item) {
         return None;
     }
 
@@ -141,7 +141,7 @@ fn lower_block(reader: &mut FieldReader, index: usize, os: Os) -> Option<SetupBl
             .unwrap_or(Stage::Pre),
         source: item.path(),
         elements: lower_elements(reader, index, os),
-        precedes_variables: false,
+        runs_before_commands_env: false,
     };
     reader.findings.extend(conflicts(&block));
     if !block.elements.is_empty() {
@@ -168,7 +168,11 @@ fn block_name(typed: &str) -> Result<String, Finding> {
         .all(|c| c.is_ascii_alphanumeric() || "-_. ".contains(c));
     if typed.len() > 60 || !has_safe_characters {
         let help = "use at most 60 letters, digits, spaces, `-`, `_` and `.`";
-        return Err(invalid(typed, "a valid name for a set-up block", help));
+        return Err(invalid_value_error(
+            typed,
+            "a valid name for a set-up block",
+            help,
+        ));
     }
     Ok(typed.to_owned())
 }
@@ -181,13 +185,13 @@ fn lower_elements(reader: &mut FieldReader, block: usize, os: Os) -> Vec<Element
         let list = SetupItem::Block(block).path().key(kind.id());
         for index in 0..checked_list_length(reader, &list) {
             let element = SetupItem::Element { block, kind, index };
-            if !is_active(reader, element) {
+            if !check_keys_and_read_enabled(reader, element) {
                 continue;
             }
-            for work in elements::lower(reader, element, kind, os).unwrap_or_default() {
+            for step in elements::lower(reader, element, kind, os).unwrap_or_default() {
                 lowered.push(Element {
                     source: element.path(),
-                    work,
+                    step,
                 });
             }
         }
@@ -195,7 +199,7 @@ fn lower_elements(reader: &mut FieldReader, block: usize, os: Os) -> Vec<Element
 
     // Steps run grouped by kind, and an element may have become a step of another kind. For
     // example, a symbolic link is listed under `files` but runs as a command.
-    lowered.sort_by_key(|element| element.work.rank());
+    lowered.sort_by_key(|element| element.step.order_in_block());
     lowered
 }
 
@@ -203,12 +207,12 @@ fn lower_elements(reader: &mut FieldReader, block: usize, os: Os) -> Vec<Element
 /// for each `restart-on` item that names nothing in the block.
 fn conflicts(block: &SetupBlock) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for (position, Element { source, work }) in block.elements.iter().enumerate() {
-        if let Some(finding) = error_if_repeated(work, &block.elements[..position]) {
+    for (position, Element { source, step }) in block.elements.iter().enumerate() {
+        if let Some(finding) = error_if_repeated(step, &block.elements[..position]) {
             findings.push(finding.at_key(source));
         }
 
-        if let Work::Service(service) = work {
+        if let Work::Service(service) = step {
             for trigger in &service.restart_on {
                 if let Err(finding) = check_restart_trigger(trigger, block) {
                     findings.push(finding.at_key(source.key("restart-on")));
@@ -224,9 +228,10 @@ fn conflicts(block: &SetupBlock) -> Vec<Finding> {
 fn error_if_repeated(work: &Work, earlier: &[Element]) -> Option<Finding> {
     let name = unique_name(work)?;
     // Each kind of step has its own rank, so equal ranks mean the same kind.
-    let is_repeated = earlier
-        .iter()
-        .any(|other| other.work.rank() == work.rank() && unique_name(&other.work) == Some(name));
+    let is_repeated = earlier.iter().any(|other| {
+        other.step.order_in_block() == work.order_in_block()
+            && unique_name(&other.step) == Some(name)
+    });
     if !is_repeated {
         return None;
     }
@@ -247,13 +252,16 @@ fn unique_name(work: &Work) -> Option<&str> {
         Work::User(user) => Some(&user.name),
         Work::Service(service) => Some(&service.name),
         // The other steps have the name or path by which `restart-on` refers to them.
-        other => other.handle(),
+        other => other.restart_trigger_name(),
     }
 }
 
 /// Fails unless `trigger`, an item of a service's `restart-on`, names an element of the block.
 fn check_restart_trigger(trigger: &str, block: &SetupBlock) -> Result<(), Finding> {
-    if block.works().any(|work| work.handle() == Some(trigger)) {
+    if block
+        .steps()
+        .any(|work| work.restart_trigger_name() == Some(trigger))
+    {
         return Ok(());
     }
 
@@ -262,7 +270,7 @@ fn check_restart_trigger(trigger: &str, block: &SetupBlock) -> Result<(), Findin
         typed(trigger),
         ", so the service would never be restarted"
     ];
-    let handles = block.works().filter_map(Work::handle);
+    let handles = block.steps().filter_map(Work::restart_trigger_name);
     Err(Finding::error(Rule::Conflict, message)
         .help("correct the name, or move the service to the block that has that item")
         .suggesting_nearest(trigger, handles))

@@ -1,7 +1,7 @@
 //! Lowers `export.cloudformation`, within the limits of the service.
 
 use super::commands::timeout;
-use crate::finding::{Finding, invalid};
+use crate::finding::{Finding, invalid_value_error};
 use crate::preset::reader::FieldReader;
 use crate::preset::{Key, StackOptions};
 use crate::syntax::duration;
@@ -56,7 +56,7 @@ fn time_between(typed: &str, least: u32, most: u32) -> Result<u32, Finding> {
         duration::spell(least),
         duration::spell(most)
     );
-    Err(invalid(typed, &expected, "write it as 20m"))
+    Err(invalid_value_error(typed, &expected, "write it as 20m"))
 }
 
 /// Returns the name of an Auto Scaling process as AWS spells it, whatever case it was typed in.
@@ -69,5 +69,6 @@ fn scaling_process(typed: &str) -> Result<String, Finding> {
     }
 
     let help = format!("choose from {}", PROCESSES.join(", "));
-    Err(invalid(typed, "an Auto Scaling process", help).suggesting_nearest(typed, PROCESSES))
+    Err(invalid_value_error(typed, "an Auto Scaling process", help)
+        .suggesting_nearest(typed, PROCESSES))
 }

@@ -29,21 +29,21 @@ pub struct Resolved<'a> {
 /// Replaces the Terraform code (`{ expr }` and `{ template }`) in every field that allows it with
 /// text that has a placeholder word for each expression. Returns the changed document, the
 /// expressions, and findings about invalid code.
-pub fn resolve(document: &Document) -> Resolved<'_> {
+pub fn replace_code_with_placeholders(document: &Document) -> Resolved<'_> {
     let mut resolved = Resolved {
         document: Cow::Borrowed(document),
         values: TerraformValues::default(),
         findings: Vec::new(),
     };
     for &key in Key::ALL.iter().filter(|key| key.allows_terraform_code()) {
-        resolved.resolve_field(key, document);
+        resolved.replace_code_in_field(key, document);
     }
 
     // The DNS address is derived from the service CIDR, so it is an expression too if that is one.
     if let Some(address) = resolved.values.dns_address() {
         resolved.values.expressions.add(&address);
     }
-    let has_code = !resolved.values.typed.is_empty();
+    let has_code = !resolved.values.values_written_as_code.is_empty();
     if has_code {
         let clash = refuse_placeholders(&document.to_string(), &resolved.values.expressions);
         resolved.findings.extend(clash.err());
@@ -69,7 +69,7 @@ pub fn refuse_placeholders(text: &str, expressions: &Expressions) -> Result<(), 
 
 impl Resolved<'_> {
     /// Replaces each `{ expr }` and `{ template }` in the field `key` with text that has placeholders.
-    fn resolve_field(&mut self, key: Key, original: &Document) {
+    fn replace_code_in_field(&mut self, key: Key, original: &Document) {
         let path = key.path();
         let Some(item) = original.get(&path) else {
             return;
@@ -84,18 +84,18 @@ impl Resolved<'_> {
             return;
         }
 
-        let mut data = original.data(key);
+        let mut data = original.field_json(key);
         // `values.typed` gains an entry for each `{ expr }` or `{ template }` that is replaced.
-        let count_before = self.values.typed.len();
+        let count_before = self.values.values_written_as_code.len();
         match Code::in_data(&data) {
             // In a map, `{ expr = "blue" }` is a label called `expr`, and not code for the whole map.
             Some(code) if key.kind() != FieldKind::Map || code.is_a_whole_map() => {
-                data = self.resolve_whole_field(key, code);
+                data = self.replace_whole_field_code(key, code);
             }
-            _ => self.resolve_inside(key, &mut data, &path),
+            _ => self.replace_nested_code(key, &mut data, &path),
         }
 
-        let has_found_code = self.values.typed.len() > count_before;
+        let has_found_code = self.values.values_written_as_code.len() > count_before;
         if has_found_code {
             self.document.to_mut().set_data(key, &data);
         }
@@ -104,7 +104,7 @@ impl Resolved<'_> {
     /// Returns the value to store in the field `key`, whose entire value is the Terraform `code`.
     /// Each expression in the code becomes a placeholder word, which the export turns back into
     /// code. Returns null, which removes the field, if the field cannot hold the result.
-    fn resolve_whole_field(&mut self, key: Key, code: Code) -> Value {
+    fn replace_whole_field_code(&mut self, key: Key, code: Code) -> Value {
         let text = self.read_code(key, code, &key.path());
         // This is `None` if there is text around the expression, or a directive such as `%{ if }`.
         let lone_expression =
@@ -119,13 +119,13 @@ impl Resolved<'_> {
             );
         }
         // A number, a version or an address cannot hold a placeholder, so that is stored apart.
-        if NOT_TEXT.contains(&key) && unknown::is_in(&text) {
-            self.values.stand_ins.insert(key, text);
+        if NOT_TEXT.contains(&key) && unknown::has_placeholder(&text) {
+            self.values.placeholders_by_field.insert(key, text);
             return Value::Null;
         }
 
         match (kind, lone_expression) {
-            (FieldKind::Table, _) => self.refuse(
+            (FieldKind::ForeignConfig, _) => self.refuse(
                 key,
                 "this table cannot be one Terraform expression, because nodesmith has to merge its keys with the keys that the export generates",
                 "write each key, with { expr = \"...\" } as its value",
@@ -138,12 +138,12 @@ impl Resolved<'_> {
             // One placeholder item, or one placeholder key, stands for the entire list or map.
             // Taints cannot be given that way, because nodesmith has to know the effect of each.
             (FieldKind::List, Some(list)) if key != Key::Taints => {
-                vec![unknown::more_items(&list.expression)].into()
+                vec![unknown::more_items_placeholder(&list.expression)].into()
             }
             (FieldKind::Map, Some(map)) => {
-                Value::from_iter([(unknown::more_items(&map.expression), "")])
+                Value::from_iter([(unknown::more_items_placeholder(&map.expression), "")])
             }
-            (FieldKind::Parts, _) => vec![text].into(),
+            (FieldKind::ScriptList, _) => vec![text].into(),
             _ => text.into(),
         }
     }
@@ -162,7 +162,7 @@ impl Resolved<'_> {
     /// Replaces each `{ expr }` and `{ template }` among the items or entries of `data`, at any
     /// depth, with text that has placeholder words. `data` is the value at `path`, in the field
     /// `key`.
-    fn resolve_inside(&mut self, key: Key, data: &mut Value, path: &KeyPath) {
+    fn replace_nested_code(&mut self, key: Key, data: &mut Value, path: &KeyPath) {
         let children: Vec<_> = match data {
             Value::Array(items) => items
                 .iter_mut()
@@ -179,7 +179,7 @@ impl Resolved<'_> {
         for (path, child) in children {
             match Code::in_data(child) {
                 Some(code) => *child = self.read_code(key, code, &path).into(),
-                None => self.resolve_inside(key, child, &path),
+                None => self.replace_nested_code(key, child, &path),
             }
         }
     }
@@ -190,9 +190,9 @@ impl Resolved<'_> {
     /// Invalid code is reported, and is read as the expression `null`, so that later checks do not
     /// report the same value again.
     fn read_code(&mut self, key: Key, code: Code, path: &KeyPath) -> String {
-        let mut text = code.to_text().unwrap_or_else(|fault| {
+        let mut text = code.to_text_with_placeholders().unwrap_or_else(|fault| {
             self.findings.push(finding_for(fault, code, path));
-            unknown::word(Until::Deploy, "null")
+            unknown::placeholder(Until::Deploy, "null")
         });
 
         if key.holds_scripts() {
@@ -208,7 +208,9 @@ impl Resolved<'_> {
         }
 
         self.values.expressions.add(&text);
-        self.values.typed.push((path.clone(), text.clone()));
+        self.values
+            .values_written_as_code
+            .push((path.clone(), text.clone()));
         text
     }
 }
@@ -217,7 +219,7 @@ impl Resolved<'_> {
 /// literal quote, backslash or line break. Those could break the quoting of the value in the user
 /// data.
 fn has_unsafe_directive(text: &str) -> bool {
-    unknown::all(text)
+    unknown::placeholders_in(text)
         .filter(|unknown| unknown.is_directive())
         .any(|directive| literal_text_of(&directive.expression).contains(['"', '\'', '\\', '\n']))
 }
@@ -227,9 +229,9 @@ fn has_unsafe_directive(text: &str) -> bool {
 /// or the end of the script, that would join it to the neighbouring line of the user data, so an
 /// empty line is added there to be stripped instead.
 fn with_line_ends_kept(mut script: String) -> String {
-    let code = unknown::reveal(&script);
+    let code = unknown::restore_source_code(&script);
     // A script that is only `${...}` has no text or line breaks of its own, and is left as it is.
-    let is_one_expression = unknown::is_all_of(script.trim()) && !code.starts_with("%{");
+    let is_one_expression = unknown::is_one_placeholder(script.trim()) && !code.starts_with("%{");
     if is_one_expression {
         return script;
     }
@@ -278,7 +280,7 @@ fn finding_for(CodeFault { cause, offset }: CodeFault, code: Code, path: &KeyPat
     };
 
     let typed = code.as_typed();
-    finding.in_value(path, typed, typed.floor_char_boundary(offset))
+    finding.at_line_in_value(path, typed, typed.floor_char_boundary(offset))
 }
 
 /// Returns the error for Terraform `code` that uses `name` alone, as in `${ZONE}`, which Terraform
@@ -305,7 +307,7 @@ pub fn explain_misplaced_code(document: &Document, findings: &mut [Finding]) {
         .filter(|finding| finding.rule == Rule::InvalidValue)
     {
         if let Some(path) = finding.key().cloned()
-            && Key::holding(&path).is_some_and(|key| !key.allows_terraform_code())
+            && Key::containing(&path).is_some_and(|key| !key.allows_terraform_code())
             && document.get(&path).and_then(Code::in_item).is_some()
         {
             *finding = misplaced_code(&path);
@@ -324,7 +326,7 @@ fn misplaced_code(path: &KeyPath) -> Finding {
             expression::TEMPLATE
         )
     ];
-    let help = if Key::holding(path) == Some(Key::Env) {
+    let help = if Key::containing(path) == Some(Key::Env) {
         "write { var = \"name\" }, or use ${...} in a script that is a template"
     } else {
         "write a literal value"

@@ -36,7 +36,7 @@ pub fn lower(service: &mut ElementReader, name: &str) -> Vec<Work> {
     if !service.has("command") {
         let reason = message![
             "without ",
-            service.named("command"),
+            service.key_in_message("command"),
             " nodesmith writes no systemd unit"
         ];
         service.forbid(&UNIT_ATTRIBUTES, reason);
@@ -57,7 +57,7 @@ pub fn lower(service: &mut ElementReader, name: &str) -> Vec<Work> {
 /// Checks a path for `WorkingDirectory=` or `EnvironmentFile=`, where systemd does not allow
 /// quotes. The path must not end in `\`, because systemd would join the next line to it.
 fn unquoted_path(typed: &str, os: Os) -> Checked {
-    let path = host::path(typed, os)?;
+    let path = host::check_absolute_path(typed, os)?;
     let help = "remove the final backslash, which systemd would read as a line continuation";
     checked(
         &path,
@@ -116,10 +116,10 @@ fn unit_text(service: &mut ElementReader, command: &[String]) -> String {
 
     let arguments = command.iter().map(|word| systemd::argument(word));
     unit += &format!("\n[Service]\nExecStart={}\n", text::join(arguments, " "));
-    if let Some(user) = service.optional("user", host::account) {
+    if let Some(user) = service.optional("user", host::check_account_name) {
         unit += &unit_line("User", &user);
     }
-    if let Some(group) = service.optional("group", host::account) {
+    if let Some(group) = service.optional("group", host::check_account_name) {
         unit += &unit_line("Group", &group);
     }
     if let Some(folder) = service.optional("cwd", |typed| unquoted_path(typed, os)) {
@@ -137,5 +137,5 @@ fn unit_text(service: &mut ElementReader, command: &[String]) -> String {
 }
 
 fn unit_line(key: &str, value: &str) -> String {
-    format!("{key}={}\n", systemd::literal(value))
+    format!("{key}={}\n", systemd::escape_specifiers(value))
 }

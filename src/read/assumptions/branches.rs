@@ -21,7 +21,7 @@ pub struct OpenQuestion {
 
 impl OpenQuestion {
     /// Describes the condition and its assumed answer for a message, as in `var.os is not al2`.
-    pub fn clause(&self, answer: bool) -> String {
+    pub fn describe_with_answer(&self, answer: bool) -> String {
         let subject = text::excerpt(&self.subject);
         match &self.literal {
             None => format!("{subject} is {answer}"),
@@ -32,7 +32,7 @@ impl OpenQuestion {
 
     /// Says whether both questions compare the same subject with a literal, as `os == "al2"` and
     /// `os == "windows"` do. If their literals differ, at most one of them can hold.
-    fn is_rival_of(&self, other: &Self) -> bool {
+    fn compares_same_subject_as(&self, other: &Self) -> bool {
         self.subject == other.subject && self.literal.is_some() && other.literal.is_some()
     }
 }
@@ -40,7 +40,7 @@ impl OpenQuestion {
 /// One side of a condition. The same question on another line has branches of its own.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Branch {
-    pub question: OpenQuestion,
+    pub condition: OpenQuestion,
     pub line: Option<LineId>,
     pub answer: bool,
 }
@@ -79,7 +79,7 @@ pub struct AnswerPlan {
     /// A question that is not in here gets the answer `true`.
     answers: HashMap<OpenQuestion, bool>,
     /// The reading is made to reach a branch of this question.
-    pub aim: Option<OpenQuestion>,
+    pub target_condition: Option<OpenQuestion>,
 }
 
 impl AnswerPlan {
@@ -93,7 +93,7 @@ impl AnswerPlan {
 impl Exploration {
     /// Records `route`, the branches that one pass over the file took, in order. The opposite of
     /// each is queued for a later pass, unless it has been visited already.
-    pub fn add_route(&mut self, route: &[Branch]) {
+    pub fn record_branches_taken(&mut self, route: &[Branch]) {
         let route: Rc<[Branch]> = route.into();
         for (position, taken) in route.iter().enumerate() {
             let is_new = self.visited.insert(taken.clone());
@@ -119,7 +119,7 @@ impl Exploration {
 
         Some(AnswerPlan {
             answers: self.answers_that_reach(target),
-            aim: Some(target.branch.question.clone()),
+            target_condition: Some(target.branch.condition.clone()),
         })
     }
 
@@ -135,23 +135,23 @@ impl Exploration {
         // Each step below overrides the answers of the steps before it.
         let mut answers = HashMap::new();
         for taken in earlier_route.iter() {
-            answers.insert(taken.question.clone(), taken.answer);
+            answers.insert(taken.condition.clone(), taken.answer);
         }
         // Taking other untaken branches at the same time saves passes.
         for UntakenBranch { branch, .. } in &self.untaken {
-            answers.insert(branch.question.clone(), branch.answer);
+            answers.insert(branch.condition.clone(), branch.answer);
         }
         // The answers that led to the aim's condition have to stay as they were.
         for taken in way_there {
-            answers.insert(taken.question.clone(), taken.answer);
+            answers.insert(taken.condition.clone(), taken.answer);
         }
         // If the aim is `os == "al2"`, then `os` must not equal any other literal.
         for (question, answer) in &mut answers {
-            if aim.answer && aim.question.is_rival_of(question) {
+            if aim.answer && aim.condition.compares_same_subject_as(question) {
                 *answer = false;
             }
         }
-        answers.insert(aim.question.clone(), aim.answer);
+        answers.insert(aim.condition.clone(), aim.answer);
         answers
     }
 }

@@ -38,7 +38,7 @@ impl UnresolvedUse {
     /// Lists the unresolved expressions of a group. Those of its user data come first.
     pub fn all_in(group: &NodeGroup) -> Vec<Self> {
         let mut uses = Vec::new();
-        for piece in group.user_data.pieces.iter().chain(&group.dropped) {
+        for piece in group.user_data.pieces.iter().chain(&group.dropped_inputs) {
             // A line that is nothing but an unresolved expression may expand to any user data.
             uses.extend(Self::all_in_text(
                 &piece.text,
@@ -69,7 +69,7 @@ impl UnresolvedUse {
         }
 
         // The name of a placeholder for many groups holds the expression that they come from.
-        if group.stands_for_many {
+        if group.is_collection_placeholder {
             uses.push(Self {
                 expression: group.name.clone(),
                 line: None,
@@ -83,16 +83,16 @@ impl UnresolvedUse {
     /// much of the group an expression in this text can affect.
     fn all_in_text(text: &MappedText, effect: Effect) -> Vec<Self> {
         let mut uses = Vec::new();
-        if !unknown::is_in(text) {
+        if !unknown::has_placeholder(text) {
             return uses;
         }
 
         for row in text.rows() {
-            for value in unknown::all(&row) {
+            for value in unknown::placeholders_in(&row) {
                 let affects_whole_group = match effect {
                     Effect::OwnLine => false,
                     Effect::WholeGroup => true,
-                    Effect::WholeGroupIfAloneOnLine => unknown::is_all_of(row.trim()),
+                    Effect::WholeGroupIfAloneOnLine => unknown::is_one_placeholder(row.trim()),
                 };
                 uses.push(Self {
                     line: row.place_near(value.span.start).map(|at| at.line_id()),
@@ -112,7 +112,7 @@ pub struct RelevantAssumptions {
     pub(super) defaults: Arc<BTreeSet<String>>,
     pub(super) uses: Arc<Vec<UnresolvedUse>>,
     /// This names the assumed answers that the groups depend on. It may be empty.
-    pub(super) conditions: String,
+    pub(super) answers_description: String,
     pub(super) has_answered_conditions: bool,
 }
 
@@ -170,7 +170,7 @@ impl RelevantAssumptions {
     /// Returns a clause for a message that names the variables in `defaults` and the assumed
     /// conditions, such as "with the default of var.os, when var.gpu is true".
     fn describe_with_defaults(&self, defaults: &[&str]) -> String {
-        let conditions = &self.conditions;
+        let conditions = &self.answers_description;
         let mut names = text::join(defaults.iter().take(MOST_NAMED), ", ");
         if defaults.len() > MOST_NAMED {
             names += " and others";
@@ -216,9 +216,9 @@ impl NodeGroup {
     /// Returns the clause that tells the user what was assumed for `finding`, such as "with the
     /// default of var.os", or `None` if nothing was. Unlike the group's own `premise`, it names
     /// only the defaults that bear on this finding.
-    pub fn premise_of(&self, finding: &Finding) -> Option<String> {
-        let whole_premise = self.premise.as_ref()?;
-        let Some(assumed) = &self.assumed else {
+    pub fn describe_assumptions_for(&self, finding: &Finding) -> Option<String> {
+        let whole_premise = self.assumption_clause.as_ref()?;
+        let Some(assumed) = &self.assumptions else {
             // No default or condition was assumed, so the premise is a caveat that always applies.
             return Some(whole_premise.clone());
         };

@@ -20,7 +20,7 @@ pub struct BlockInstance {
     pub name: String,
     pub body: Tree,
     /// This is true if the block's `for_each` or `count` cannot be known.
-    pub stands_for_many: bool,
+    pub has_unknown_instance_count: bool,
 }
 
 /// One round of a block's `for_each` or `count`.
@@ -50,12 +50,12 @@ impl<'a> Evaluator<'a> {
             .first()
             .is_some_and(|label| label.as_str() == keys::TAINT);
         let treatment = if makes_taints && self.is_for_an_import() {
-            Treatment::AsTyped
+            Treatment::LeaveUnresolved
         } else {
-            Treatment::Today
+            Treatment::Resolve
         };
 
-        self.with_treatment(treatment, || match block.body.get_attribute("for_each") {
+        self.with_reference_mode(treatment, || match block.body.get_attribute("for_each") {
             Some(for_each) => {
                 let items = self.items_of(&for_each.value).ok()?;
                 Some(self.for_each_iterations(items, iterator_name))
@@ -122,7 +122,7 @@ impl<'a> Evaluator<'a> {
         let mut iterations = Vec::new();
         for index in 0..distinct_count {
             // Stop once the limit on evaluation work is used up.
-            if !self.module.spend(STEP_COST) {
+            if !self.module.try_spend(STEP_COST) {
                 break;
             }
 
@@ -186,13 +186,18 @@ impl<'a> Evaluator<'a> {
     /// Returns `None` if the block does not have the attribute.
     pub fn evaluate_documents(&self, block: &Block, name: &str) -> Option<Tree> {
         let attribute = block.body.get_attribute(name)?;
-        Some(self.evaluate_unencoded(name, &attribute.value, MAX_DEPTH))
+        Some(self.evaluate_skipping_jsonencode(name, &attribute.value, MAX_DEPTH))
     }
 
     /// Evaluates the argument `name = expression`, but for `jsonencode(value)` returns the value
     /// itself. The call is also looked for in the items of a list, and in the definition of a
     /// `local.x`. At most `depth_left` locals are followed, in case they refer to each other.
-    fn evaluate_unencoded(&self, name: &str, expression: &Expression, depth_left: usize) -> Tree {
+    fn evaluate_skipping_jsonencode(
+        &self,
+        name: &str,
+        expression: &Expression,
+        depth_left: usize,
+    ) -> Tree {
         if let Expression::FuncCall(call) = expression
             && call.name.name.as_str() == "jsonencode"
             && let Some(value) = call.args.get(0)
@@ -202,19 +207,19 @@ impl<'a> Evaluator<'a> {
         if let Expression::Array(items) = expression {
             let documents = items
                 .iter()
-                .map(|item| self.evaluate_unencoded(name, item, depth_left));
+                .map(|item| self.evaluate_skipping_jsonencode(name, item, depth_left));
             return Tree::list(documents, self.place_of(expression));
         }
 
         // An import leaves `local.x` unresolved. Each step counts against the limit on work.
         let may_follow_a_local = depth_left > 0 && !self.is_for_an_import();
         if may_follow_a_local
-            && self.module.spend(STEP_COST)
+            && self.module.try_spend(STEP_COST)
             && let Some(local) = name_of_local(expression)
             && let Some((file, definition)) = self.module.files.local(local)
         {
             let evaluator = Evaluator::new(self.module, file.code.clone());
-            return evaluator.evaluate_unencoded(name, definition, depth_left - 1);
+            return evaluator.evaluate_skipping_jsonencode(name, definition, depth_left - 1);
         }
         self.evaluate_argument(name, expression)
     }
@@ -229,13 +234,13 @@ impl<'a> Evaluator<'a> {
         if let Some(iterations) = self.iterations(block, "each") {
             for BlockIteration { key, evaluator } in iterations {
                 // Stop once the limit on evaluation work is used up.
-                if !self.module.spend(STEP_COST) {
+                if !self.module.try_spend(STEP_COST) {
                     break;
                 }
                 instances.push(BlockInstance {
                     name: instance_name(label, &key),
                     body: evaluator.evaluate_body(&block.body, self.place_of(block)),
-                    stands_for_many: unknown::is_in(&key),
+                    has_unknown_instance_count: unknown::has_placeholder(&key),
                 });
             }
         } else {
@@ -246,7 +251,7 @@ impl<'a> Evaluator<'a> {
             instances.push(BlockInstance {
                 name: label.to_owned(),
                 body: self.evaluate_body(&block.body, self.place_of(block)),
-                stands_for_many: has_unknown_loop,
+                has_unknown_instance_count: has_unknown_loop,
             });
         }
 
@@ -314,7 +319,7 @@ impl<'a> Evaluator<'a> {
         let mut bodies = Vec::new();
         for BlockIteration { evaluator, .. } in self.iterations_or_one(block, iterator_name) {
             // Stop once the limit on evaluation work is used up.
-            if !self.module.spend(STEP_COST) {
+            if !self.module.try_spend(STEP_COST) {
                 break;
             }
             bodies.push(evaluator.evaluate_body(content, self.place_of(block)));
@@ -338,7 +343,7 @@ fn instance_name(label: &str, key: &str) -> String {
 fn key_of_iterator(key: Tree, value: &Tree, iterator_name: &str) -> Tree {
     // A key that is a number is a list index. Only a `dynamic` block accepts a list, so with `each`
     // the collection must really be a set, whose keys equal its values.
-    let is_an_index = matches!(key.data, Data::Literal(..));
+    let is_an_index = matches!(key.data, Data::NumberOrBool(..));
     if is_an_index && iterator_name == "each" {
         value.clone()
     } else {

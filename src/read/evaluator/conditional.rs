@@ -73,7 +73,7 @@ impl Evaluator<'_> {
     /// Returns the type of the branch that the condition does not take. Terraform ignores a failure
     /// in that branch, but still uses its type. The result is `Any` if the branch has no type.
     fn type_of_untaken_branch(&self, branch: &Expression) -> TerraformType {
-        let peeked = self.peek(|| self.evaluate(branch));
+        let peeked = self.evaluate_for_type_only(|| self.evaluate(branch));
 
         // A template such as `"a-${x}"` is a string, even if `x` fails.
         if let Expression::StringTemplate(elements) = branch

@@ -46,9 +46,9 @@ pub struct EvaluationContext<'a> {
     /// This is the place of the first expression that went past the limit on depth.
     pub first_too_deep: RefCell<Option<Place>>,
     /// This is the worst outcome so far in the innermost `try`, and `None` outside any.
-    pub outcome_so_far: Cell<Option<Outcome>>,
-    /// This is true while code is evaluated whose value is not used. See `Evaluator::peek`.
-    pub is_peeking: Cell<bool>,
+    pub worst_outcome_in_try: Cell<Option<Outcome>>,
+    /// This is true while code is evaluated whose value is not used. See `Evaluator::evaluate_for_type_only`.
+    pub is_evaluating_for_type_only: Cell<bool>,
     budget: Budget,
 }
 
@@ -69,8 +69,8 @@ impl<'a> EvaluationContext<'a> {
             unread_file_warnings: RefCell::default(),
             expression_depth: Cell::default(),
             first_too_deep: RefCell::default(),
-            outcome_so_far: Cell::default(),
-            is_peeking: Cell::default(),
+            worst_outcome_in_try: Cell::default(),
+            is_evaluating_for_type_only: Cell::default(),
             budget: Budget::default(),
         }
     }
@@ -90,7 +90,7 @@ impl<'a> EvaluationContext<'a> {
     /// Records a finding, unless it is about code that is evaluated only to learn its type, such as
     /// the branch that a condition does not take.
     pub fn report(&self, finding: Finding) {
-        if !self.is_peeking.get() {
+        if !self.is_evaluating_for_type_only.get() {
             self.findings.borrow_mut().push(finding);
         }
     }
@@ -133,7 +133,7 @@ pub enum CachedValue {
     /// The region of the default AWS provider.
     Region,
     /// The version of the local copy of a module at this `source`.
-    VersionOfCopy(String),
+    VersionOfLocalModuleCopy(String),
 }
 
 /// One instance of a module: either the root, or a module as one call sets it up.
@@ -152,7 +152,7 @@ pub struct Configuration<'a> {
     /// A value is `None` while it is being worked out, so that a cycle of references ends.
     cache: RefCell<HashMap<CachedValue, Option<Rc<Tree>>>>,
     /// The values that were worked out while peeking are kept apart, since less of them is known.
-    peeked_cache: RefCell<HashMap<CachedValue, Option<Rc<Tree>>>>,
+    type_only_cache: RefCell<HashMap<CachedValue, Option<Rc<Tree>>>>,
 }
 
 /// A top-level block of a module, with an evaluator for the file that contains it.
@@ -182,7 +182,7 @@ impl<'a> Configuration<'a> {
             variable_values: Tree::default(),
             caller: None,
             cache: RefCell::default(),
-            peeked_cache: RefCell::default(),
+            type_only_cache: RefCell::default(),
         }
     }
 
@@ -219,7 +219,7 @@ impl<'a> Configuration<'a> {
             variable_values: arguments,
             caller: Some(self),
             cache: RefCell::default(),
-            peeked_cache: RefCell::default(),
+            type_only_cache: RefCell::default(),
         })
     }
 
@@ -264,7 +264,7 @@ impl<'a> Configuration<'a> {
 
     /// Says whether `path` is in the root's repository, or the operator allows files outside it.
     pub fn may_read(&self, path: &Path) -> bool {
-        if self.context.hints.reach == FileReach::Anywhere {
+        if self.context.hints.file_reach == FileReach::Anywhere {
             return true;
         }
 
@@ -323,8 +323,8 @@ impl<'a> Configuration<'a> {
         key: CachedValue,
         work_out: impl FnOnce() -> Option<Tree>,
     ) -> Option<Rc<Tree>> {
-        let cache = if self.context.is_peeking.get() {
-            &self.peeked_cache
+        let cache = if self.context.is_evaluating_for_type_only.get() {
+            &self.type_only_cache
         } else {
             &self.cache
         };
@@ -433,7 +433,7 @@ impl<'a> Configuration<'a> {
     pub fn ami_lookup_text(&self, ami_id: &Tree) -> String {
         let mut text = String::new();
         // A data source's result is never known, so the id holds a placeholder for each reference.
-        for reference in unknown::all(ami_id.str()) {
+        for reference in unknown::placeholders_in(ami_id.str()) {
             let Some(arguments) = self.data_source_arguments(&reference) else {
                 continue;
             };
@@ -464,7 +464,7 @@ impl<'a> Configuration<'a> {
     pub fn published_ami(&self, ami_id: &Tree) -> Option<PublishedAmi> {
         let published = image::published_ami(&self.ami_lookup_text(ami_id))?;
 
-        let expression = unknown::reveal(ami_id.str());
+        let expression = unknown::restore_source_code(ami_id.str());
         // These mark a choice, as in `a ? b : c` or `coalesce(a, b)`.
         let has_alternatives = expression.contains(['?', ',']);
         let is_one_lookup = expression.matches("data.").count() == 1 && !has_alternatives;
@@ -476,7 +476,7 @@ impl<'a> Configuration<'a> {
     }
 
     /// Counts `bytes` against the limit on work, and says whether the work may go ahead.
-    pub fn spend(&self, bytes: usize) -> bool {
-        self.context.budget.spend(bytes)
+    pub fn try_spend(&self, bytes: usize) -> bool {
+        self.context.budget.try_spend(bytes)
     }
 }

@@ -62,7 +62,7 @@ impl<'a> Evaluator<'a> {
         evaluator.bindings.push(Rc::new(BoundName {
             name: name.to_owned(),
             value: Rc::new(value),
-            was_left_unresolved: self.treatment() == Treatment::AsTyped,
+            was_left_unresolved: self.reference_mode() == Treatment::LeaveUnresolved,
         }));
         evaluator
     }
@@ -108,7 +108,7 @@ impl<'a> Evaluator<'a> {
     pub fn unknown_for(&self, expression: &dyn Span) -> Tree {
         let code = self.code_of(expression).unwrap_or("...");
         let at = self.place_of(expression);
-        if self.is_importing_code() {
+        if self.may_copy_code_to_preset() {
             return Tree::string(self.placeholder_with_whole_expression(code.trim()), at);
         }
 
@@ -186,7 +186,7 @@ impl<'a> Evaluator<'a> {
     /// enclosing `try()` argument has already failed.
     fn evaluate_within_limits(&self, expression: &Expression) -> Option<Tree> {
         let depth = &self.module.context.expression_depth;
-        if self.attempt_has_failed() || !self.module.spend(STEP_COST) {
+        if self.attempt_has_failed() || !self.module.try_spend(STEP_COST) {
             return None;
         }
         if depth.get() >= MAX_DEPTH {
@@ -196,11 +196,11 @@ impl<'a> Evaluator<'a> {
 
         depth.update(|depth| depth + 1);
         // Outside an import this is plain evaluation. An import leaves some references unresolved.
-        let value = self.evaluate_under_treatment(expression);
+        let value = self.evaluate_in_current_mode(expression);
         depth.update(|depth| depth - 1);
 
         let value = value?;
-        if !self.module.spend(value.size_in_memory()) {
+        if !self.module.try_spend(value.size_in_memory()) {
             return None;
         }
         if value.depth() > MAX_DEPTH {
@@ -215,7 +215,7 @@ impl<'a> Evaluator<'a> {
     /// used.
     fn note_as_too_deep(&self, expression: &Expression) {
         let mut first_too_deep = self.module.context.first_too_deep.borrow_mut();
-        if first_too_deep.is_none() && !self.is_peeking() {
+        if first_too_deep.is_none() && !self.is_evaluating_for_type_only() {
             *first_too_deep = self.place_of(expression);
         }
     }
@@ -239,7 +239,7 @@ impl<'a> Evaluator<'a> {
             Expression::Number(_) => self.evaluate_number_literal(expression)?,
             Expression::String(text) => Data::Text(MappedText::with_place(
                 // `$${` and `%%{` were swapped for stand-in characters before parsing.
-                template::show_escapes(text),
+                template::expand_hidden_escapes(text),
                 at.clone(),
             )),
             Expression::StringTemplate(elements) => return Ok(self.evaluate_string(elements, at)),
@@ -328,8 +328,7 @@ pub fn data_from_json(value: impl Into<Value>, at: &Option<Place>) -> Data {
 
 /// Says whether a value has no unresolved expression anywhere in it, not even in a key.
 pub fn is_fully_known(value: &Tree) -> bool {
-    value
-        .walk()
-        .into_iter()
-        .all(|part| !unknown::is_in(&part.text()) && !collections::has_an_unknown_key(part))
+    value.walk().into_iter().all(|part| {
+        !unknown::has_placeholder(&part.text()) && !collections::has_an_unknown_key(part)
+    })
 }

@@ -22,7 +22,7 @@ pub struct Folder {
     /// This holds a warning for each file of the module that could not be read.
     pub unread_file_warnings: Vec<Finding>,
     /// These are the `.tfvars` files that Terraform loads by itself, in the order that it loads them.
-    pub value_files: Vec<PathBuf>,
+    pub auto_loaded_tfvars: Vec<PathBuf>,
     /// This remembers the answer of `Folders::may_hold_groups`.
     pub(super) may_hold_groups: OnceCell<bool>,
     files: Vec<Rc<ParsedFile>>,
@@ -106,7 +106,7 @@ impl Folder {
 
     /// Indexes one top-level block. For a `locals` block, each local is also indexed by its name.
     fn add_to_index(&mut self, file: &ParsedFile, block: &Block, position: BlockIndex) {
-        for listing in listings_of(file, block) {
+        for listing in index_keys_of(file, block) {
             self.blocks.entry(listing).or_default().push(position);
         }
 
@@ -238,7 +238,7 @@ pub fn names_of(block: &Block) -> Vec<String> {
 }
 
 /// Returns the keys to index a block under: its names, and the launch templates that it refers to.
-fn listings_of(file: &ParsedFile, block: &Block) -> Vec<Listing> {
+fn index_keys_of(file: &ParsedFile, block: &Block) -> Vec<Listing> {
     let mut listings: Vec<_> = names_of(block).into_iter().map(Listing::Named).collect();
     let code = block
         .span()

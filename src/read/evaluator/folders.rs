@@ -130,7 +130,7 @@ impl Folders {
         let mut warnings = Vec::new();
         for path in files::files_named(folder_path, is_configuration) {
             // OpenTofu ignores `x.tf` where there is an `x.tofu`.
-            if file_names::hidden_by(&path).is_some() {
+            if file_names::overriding_tofu_file(&path).is_some() {
                 continue;
             }
             match self.loaded_file(&path) {
@@ -141,7 +141,7 @@ impl Folders {
 
         let mut folder = Folder::from_files(parsed_files);
         folder.unread_file_warnings = warnings;
-        folder.value_files = file_names::value_files_in(folder_path);
+        folder.auto_loaded_tfvars = file_names::auto_loaded_tfvars_in(folder_path);
         folder
     }
 
@@ -176,7 +176,7 @@ impl Folders {
         let path = Path::new(&file.file.name);
         let mut replaced_names = vec![display_name(path)];
         // OpenTofu loads `x.tofu` and Terraform loads `x.tf`, so the two are never loaded together.
-        if let Some(tofu_path) = file_names::hidden_by(path) {
+        if let Some(tofu_path) = file_names::overriding_tofu_file(path) {
             replaced_names.push(display_name(&tofu_path));
         }
         Rc::new(Folder::with_edited(saved, file.clone(), replaced_names))

@@ -78,7 +78,7 @@ impl Call<'_> {
         let fits = self
             .evaluator
             .module
-            .spend(count.saturating_mul(text.len()));
+            .try_spend(count.saturating_mul(text.len()));
         if fits { Ok(()) } else { Err(NoValue::Unknown) }
     }
 }
@@ -192,7 +192,8 @@ impl Evaluator<'_> {
         };
         // The `count` is not worked out while peeking, which evaluates unused code only for its
         // type.
-        !self.is_peeking() && self.module.has_data_source(source_type, label) == Truth::Unknown
+        !self.is_evaluating_for_type_only()
+            && self.module.has_data_source(source_type, label) == Truth::Unknown
     }
 
     /// Evaluates `can()`: true if its argument succeeds, false if it fails, and `Unknown` if that

@@ -101,9 +101,9 @@ fn write_expression(value: &Tree, strings: JsonStrings) -> MappedText {
                 .collect();
             MappedText::with_place("{\n", at).then(lines).then("}")
         }
-        Data::Literal(_, spelling) => MappedText::with_place(spelling, at),
+        Data::NumberOrBool(_, spelling) => MappedText::with_place(spelling, at),
         // Only a function such as `base64encode()` makes `Encoded`, so parsed JSON has none.
-        Data::Null | Data::Encoded { .. } => MappedText::with_place("null", at),
+        Data::Null | Data::TextToEncode { .. } => MappedText::with_place("null", at),
     }
 }
 

@@ -26,7 +26,7 @@ impl LoopItem {
     /// unknown rest of the map.
     fn in_map(key: String, value: Tree) -> Self {
         Self {
-            stands_for_unknown_rest: unknown::is_all_of(&key),
+            stands_for_unknown_rest: unknown::is_one_placeholder(&key),
             key: Tree::string(key, value.at.clone()),
             value,
         }
@@ -88,7 +88,7 @@ fn result_for_unknown_rest(for_expression: &ForExpr, item: LoopItem) -> (String,
     if makes_a_map {
         (key, item.key)
     } else {
-        (key, collections::more_items_of(&item.key))
+        (key, collections::placeholder_for_items_of(&item.key))
     }
 }
 
@@ -137,7 +137,7 @@ impl Evaluator<'_> {
             return Outcome::Succeeds;
         };
         let evaluator = self.with_variables_unknown(for_expression);
-        let peeked = self.peek(|| evaluator.evaluate_condition(&filter.expr));
+        let peeked = self.evaluate_for_type_only(|| evaluator.evaluate_condition(&filter.expr));
 
         // The unknown variables alone give `MayFail` here, although Terraform accepts them. So that
         // outcome is kept only if the condition may call a function, which could really fail.
@@ -177,7 +177,7 @@ impl Evaluator<'_> {
         let mut results = Vec::new();
         for item in loop_items(collection)? {
             // Stop once the limit on evaluation work is used up.
-            if !self.module.spend(STEP_COST) {
+            if !self.module.try_spend(STEP_COST) {
                 return Err(NoValue::Unknown);
             }
             results.extend(self.evaluate_iteration(for_expression, item)?);
@@ -260,8 +260,9 @@ impl Evaluator<'_> {
         } else {
             key.str().to_owned()
         };
-        let rest =
-            collections::more_items_of(&self.unknown_for(&for_expression.intro.collection_expr));
+        let rest = collections::placeholder_for_items_of(
+            &self.unknown_for(&for_expression.intro.collection_expr),
+        );
         let rest_key = rest.str().to_owned();
         Some(Data::Map(vec![(sample_key, sample), (rest_key, rest)]))
     }
@@ -275,7 +276,7 @@ fn map_of_results(results: Vec<(String, Tree)>, is_grouping: bool) -> Evaluated 
         // A repeated placeholder is no failure, since it may stand for a different key each time.
         let mut seen_keys = HashSet::new();
         for (key, _) in &results {
-            if !seen_keys.insert(key) && !unknown::is_in(key) {
+            if !seen_keys.insert(key) && !unknown::has_placeholder(key) {
                 return Err(NoValue::Fails);
             }
         }
@@ -284,7 +285,7 @@ fn map_of_results(results: Vec<(String, Tree)>, is_grouping: bool) -> Evaluated 
 
     let mut groups: BTreeMap<String, Vec<Tree>> = BTreeMap::new();
     for (key, value) in results {
-        if unknown::is_in(&key) {
+        if unknown::has_placeholder(&key) {
             return Err(NoValue::Unknown);
         }
         groups.entry(key).or_default().push(value);

@@ -74,13 +74,13 @@ pub fn to_data(number: f64) -> Evaluated<Data> {
     // Going by way of the text gives a whole number no decimal point, and rejects an infinity.
     let spelling = number.to_string();
     let value = spelling.parse().or(Err(NoValue::Unknown))?;
-    Ok(Data::Literal(value, spelling))
+    Ok(Data::NumberOrBool(value, spelling))
 }
 
 /// Returns `number` if both an `f64` and Terraform's more precise floats are sure to hold it
 /// exactly. That is so for a multiple of 1/256, such as 2.5, that is written with few digits. Any
 /// other number, such as 0.1, gives `Unknown`, because the two may round it differently.
-pub fn exact(number: f64) -> Evaluated<f64> {
+pub fn require_exactly_representable(number: f64) -> Evaluated<f64> {
     let is_exact_in_binary = (number * STEPS_IN_ONE).fract() == 0.0;
     let written_length = number.abs().to_string().len();
     if !is_exact_in_binary || written_length >= MOST_DIGITS {

@@ -24,8 +24,8 @@ impl Evaluator<'_> {
 
         // An unknown value is a placeholder word in the text, and assumed answers are looked up by
         // the expression that it holds.
-        match unknown::all(value.str()).next() {
-            Some(condition) if self.may_assume() => {
+        match unknown::placeholders_in(value.str()).next() {
+            Some(condition) if self.may_guess_conditions() => {
                 let assumptions = self.module.context.assumptions;
                 assumptions.note_condition_at(self.place_of(expression));
                 assumptions.guess_whether(&condition.expression)
@@ -72,7 +72,7 @@ impl Evaluator<'_> {
         if left == decisive {
             // The right side cannot change the value, but a `try` has to know if it may fail.
             if self.is_in_an_attempt() {
-                let peeked = self.peek(|| self.evaluate_operand(right));
+                let peeked = self.evaluate_for_type_only(|| self.evaluate_operand(right));
                 self.record_outcome(peeked.outcome);
             }
             return decisive;
@@ -134,7 +134,7 @@ impl Evaluator<'_> {
             return partly_known_equals_known(uncertain, known);
         }
 
-        let Some(unknown_value) = unknown::all(uncertain.str()).next() else {
+        let Some(unknown_value) = unknown::placeholders_in(uncertain.str()).next() else {
             return Truth::Unknown;
         };
         let subject = unknown_value.expression;
@@ -143,7 +143,7 @@ impl Evaluator<'_> {
         if known_is_empty && is_aws_attribute(&subject) {
             return Truth::No;
         }
-        if !self.may_assume() {
+        if !self.may_guess_conditions() {
             return Truth::Unknown;
         }
 
@@ -224,7 +224,13 @@ fn apply_to_numbers(operator: BinaryOperator, left: f64, right: f64) -> Evaluate
         BinaryOperator::LessEq => left <= right,
         BinaryOperator::Greater => left > right,
         BinaryOperator::GreaterEq => left >= right,
-        _ => return calculate(operator, numbers::exact(left)?, numbers::exact(right)?),
+        _ => {
+            return calculate(
+                operator,
+                numbers::require_exactly_representable(left)?,
+                numbers::require_exactly_representable(right)?,
+            );
+        }
     };
     Ok(data_from_json(holds, &None))
 }
@@ -240,7 +246,7 @@ fn calculate(operator: BinaryOperator, left: f64, right: f64) -> Evaluated<Data>
         BinaryOperator::Mod => left % right,
         _ => return Err(NoValue::Unknown),
     };
-    numbers::to_data(numbers::exact(result)?)
+    numbers::to_data(numbers::require_exactly_representable(result)?)
 }
 
 /// Says whether an expression is an attribute of an AWS resource or data source, such as its id.

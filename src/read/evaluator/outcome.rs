@@ -56,9 +56,9 @@ impl EvaluationContext<'_> {
     /// Runs `work` so that no enclosing `try()` or `can()` sees its failures. Those do not catch
     /// the failure of a local or a variable, since Terraform works such values out beforehand.
     pub fn outside_attempts<T>(&self, work: impl FnOnce() -> T) -> T {
-        let outer = self.outcome_so_far.take();
+        let outer = self.worst_outcome_in_try.take();
         let value = work();
-        self.outcome_so_far.set(outer);
+        self.worst_outcome_in_try.set(outer);
         value
     }
 }
@@ -66,7 +66,7 @@ impl EvaluationContext<'_> {
 impl Evaluator<'_> {
     /// Runs `work`, and catches its failures as `try` does.
     pub fn attempt<T>(&self, work: impl FnOnce() -> T) -> Attempt<T> {
-        let outcome_so_far = &self.module.context.outcome_so_far;
+        let outcome_so_far = &self.module.context.worst_outcome_in_try;
 
         let outer = outcome_so_far.replace(Some(Outcome::Succeeds));
         let value = work();
@@ -76,8 +76,8 @@ impl Evaluator<'_> {
 
     /// Runs `work` on code whose value is not used, such as the branch that a condition does not
     /// take, to learn its type and whether it fails. It reads no file, and assumes nothing.
-    pub fn peek<T>(&self, work: impl FnOnce() -> T) -> Attempt<T> {
-        let is_peeking = &self.module.context.is_peeking;
+    pub fn evaluate_for_type_only<T>(&self, work: impl FnOnce() -> T) -> Attempt<T> {
+        let is_peeking = &self.module.context.is_evaluating_for_type_only;
 
         let was_peeking = is_peeking.replace(true);
         let attempt = self.attempt(work);
@@ -87,14 +87,14 @@ impl Evaluator<'_> {
 
     /// Says whether the code is being evaluated only to learn its type and whether it fails, as for
     /// the branch that a condition does not take.
-    pub fn is_peeking(&self) -> bool {
-        self.module.context.is_peeking.get()
+    pub fn is_evaluating_for_type_only(&self) -> bool {
+        self.module.context.is_evaluating_for_type_only.get()
     }
 
     /// Records whether Terraform would fail on one step. The innermost attempt, such as an argument
     /// of `try()`, keeps the worst outcome of its steps. Outside an attempt this does nothing.
     pub fn record_outcome(&self, outcome: Outcome) {
-        let outcome_so_far = &self.module.context.outcome_so_far;
+        let outcome_so_far = &self.module.context.worst_outcome_in_try;
         outcome_so_far.update(|so_far| so_far.map(|so_far| so_far.max(outcome)));
     }
 
@@ -107,18 +107,18 @@ impl Evaluator<'_> {
 
     /// Says whether failures are being caught at this point, as they are inside `try()` or `can()`.
     pub fn is_in_an_attempt(&self) -> bool {
-        self.module.context.outcome_so_far.get().is_some()
+        self.module.context.worst_outcome_in_try.get().is_some()
     }
 
     /// Says whether the innermost attempt, such as an argument of `try()`, has failed, so that its
     /// value no longer matters.
     pub fn attempt_has_failed(&self) -> bool {
-        self.module.context.outcome_so_far.get() == Some(Outcome::Fails)
+        self.module.context.worst_outcome_in_try.get() == Some(Outcome::Fails)
     }
 
     /// Says whether a condition with an unknown value may be assumed true or false at this point.
     /// The file is read again for each assumption, which is wasted on a value that is not used.
-    pub fn may_assume(&self) -> bool {
-        !self.is_peeking() && !self.attempt_has_failed()
+    pub fn may_guess_conditions(&self) -> bool {
+        !self.is_evaluating_for_type_only() && !self.attempt_has_failed()
     }
 }

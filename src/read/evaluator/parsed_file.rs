@@ -44,7 +44,7 @@ impl ParsedFile {
 
 /// Returns the text of a file, rewritten as HCL if the file is JSON.
 fn hcl_code_of(file: &Arc<SourceFile>) -> Result<MappedText, TreeFault> {
-    let text = file.mapped();
+    let text = file.to_mapped_text();
     if !file.name.ends_with(".json") {
         return Ok(text);
     }

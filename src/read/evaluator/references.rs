@@ -88,7 +88,7 @@ impl Evaluator<'_> {
         }
 
         let (value, remaining_steps) = match (name, steps) {
-            ("local", [local, rest @ ..]) => (module.local(local, self.treatment()), rest),
+            ("local", [local, rest @ ..]) => (module.local(local, self.reference_mode()), rest),
             ("var", [variable, rest @ ..]) => (module.variable(variable), rest),
             ("include", [label, rest @ ..]) => (module.terragrunt_include(label), rest),
             ("path", ["module"]) => {
@@ -97,14 +97,14 @@ impl Evaluator<'_> {
             // Paths are kept relative to the root module's folder.
             ("path", ["root" | "cwd"]) => return Ok(Tree::string(".", at)),
             ("module", [call, rest @ ..]) => return self.module_output(call, rest),
-            _ => return self.resolve_outside_reference(name, steps, at),
+            _ => return self.resolve_workspace_data_or_resource(name, steps, at),
         };
         follow_steps(&*value.ok_or(NoValue::Unknown)?, remaining_steps)
     }
 
     /// Returns the value of a reference to the workspace, a data source or a resource. For
     /// `data.a.b.rendered`, `name` is `data` and `steps` is `["a", "b", "rendered"]`.
-    fn resolve_outside_reference(
+    fn resolve_workspace_data_or_resource(
         &self,
         name: &str,
         steps: &[&str],
@@ -112,7 +112,7 @@ impl Evaluator<'_> {
     ) -> Evaluated {
         // Such a reference may cost another pass over the file, or the rendering of a template.
         // That is wasted on code that is evaluated only to learn its type.
-        if self.is_peeking() {
+        if self.is_evaluating_for_type_only() {
             return Err(NoValue::Unknown);
         }
 
@@ -184,7 +184,9 @@ impl Evaluator<'_> {
             return Some(workspace);
         }
 
-        let uses_default = context.assumptions.allows_default_of("terraform.workspace");
+        let uses_default = context
+            .assumptions
+            .request_default_of("terraform.workspace");
         uses_default.then_some("default")
     }
 
@@ -254,7 +256,7 @@ fn follow_steps(value: &Tree, steps: &[&str]) -> Evaluated {
     let Some((&step, remaining_steps)) = steps.split_first() else {
         return Ok(value.clone());
     };
-    if unknown::is_in(step) || value.is_unknown() {
+    if unknown::has_placeholder(step) || value.is_unknown() {
         return Err(NoValue::Unknown);
     }
     if step == EVERY_ITEM {
@@ -321,7 +323,7 @@ fn type_of_splat(
     if !matches!(source.data, Data::List(_)) {
         return Ok(None);
     }
-    if collections::complete_items(source).is_none() {
+    if collections::items_if_length_is_known(source).is_none() {
         return Ok(Some(TerraformType::ListOfUnknownLength));
     }
     // A tuple has no element type.

@@ -16,14 +16,14 @@ use crate::read::budget::STEP_COST;
 use crate::syntax::source::MappedText;
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
-use white_space::{Body, Trim, trim_at, trims_text_after};
+use white_space::{Body, Trim, trimmed_ends_of_element, trims_text_after};
 
 /// Each byte of a template's literal text counts this many times against the work budget.
 const LITERAL_COST_PER_BYTE: usize = 4;
 
 /// An escape of the template language.
 struct TemplateEscape {
-    typed: &'static str,
+    as_written: &'static str,
     /// The parser sees this character in place of the escape. It has the same length in bytes.
     stand_in: &'static str,
     meaning: &'static str,
@@ -31,12 +31,12 @@ struct TemplateEscape {
 
 const ESCAPES: [TemplateEscape; 2] = [
     TemplateEscape {
-        typed: "$${",
+        as_written: "$${",
         stand_in: "\u{fdd0}",
         meaning: "${",
     },
     TemplateEscape {
-        typed: "%%{",
+        as_written: "%%{",
         stand_in: "\u{fdd1}",
         meaning: "%{",
     },
@@ -47,13 +47,13 @@ const ESCAPES: [TemplateEscape; 2] = [
 pub fn hide_escapes(text: &str) -> String {
     let mut text = text.to_owned();
     for escape in ESCAPES {
-        text = text.replace(escape.typed, escape.stand_in);
+        text = text.replace(escape.as_written, escape.stand_in);
     }
     text
 }
 
 /// Replaces the stand-ins of [`hide_escapes`] by what the escapes mean: `${` and `%{`.
-pub fn show_escapes(text: &str) -> String {
+pub fn expand_hidden_escapes(text: &str) -> String {
     let mut text = text.to_owned();
     for escape in ESCAPES {
         text = text.replace(escape.stand_in, escape.meaning);
@@ -77,9 +77,9 @@ impl Configuration<'_> {
     pub fn render_template(&self, text: MappedText, variables: &Tree) -> Option<MappedText> {
         let template = hcl_edit::parser::parse_template(&hide_escapes(&text)).ok()?;
 
-        let mut evaluator = Evaluator::new(self, Rc::new(text.marked_as_rendered()));
+        let mut evaluator = Evaluator::new(self, Rc::new(text.tagged_as_terraform_template()));
         // Only if the variables are a fully known map is any other name in the template an error.
-        evaluator.knows_every_variable = collections::complete_entries(variables).is_some();
+        evaluator.knows_every_variable = collections::entries_if_size_is_known(variables).is_some();
         for (name, value) in variables.entries() {
             evaluator = evaluator.with_binding(name, value.clone());
         }
@@ -107,7 +107,7 @@ impl Evaluator<'_> {
         outer: Trim,
     ) -> MappedText {
         let elements: Vec<_> = elements.collect();
-        let keeps_directives = self.is_importing_code();
+        let keeps_directives = self.may_copy_code_to_preset();
         elements
             .iter()
             .enumerate()
@@ -115,7 +115,7 @@ impl Evaluator<'_> {
                 self.render_element(
                     element,
                     layout,
-                    trim_at(&elements, position, outer, keeps_directives),
+                    trimmed_ends_of_element(&elements, position, outer, keeps_directives),
                 )
             })
             .collect()
@@ -129,7 +129,7 @@ impl Evaluator<'_> {
             Element::Literal(literal) => {
                 let text = self.render_literal(literal, layout, trim);
                 // Past the limit on evaluation work, the text becomes an "unknown" placeholder.
-                if self.module.spend(LITERAL_COST_PER_BYTE * text.len()) {
+                if self.module.try_spend(LITERAL_COST_PER_BYTE * text.len()) {
                     text
                 } else {
                     self.text_of(&self.unknown_for(element))
@@ -139,8 +139,8 @@ impl Evaluator<'_> {
                 let value = self.evaluate(&interpolation.expr);
                 self.text_of(&self.with_assumed_boolean(value))
             }
-            Element::Directive(_) if self.is_importing_code() => {
-                self.directive_as_typed(element, layout)
+            Element::Directive(_) if self.may_copy_code_to_preset() => {
+                self.placeholder_for_kept_directive(element, layout)
             }
             Element::Directive(directive) => {
                 let rendered = match directive.as_ref() {
@@ -156,13 +156,13 @@ impl Evaluator<'_> {
     /// a condition and that answer is being assumed. The printed value then agrees with the branch
     /// taken.
     fn with_assumed_boolean(&self, value: Tree) -> Tree {
-        if self.may_assume()
+        if self.may_guess_conditions()
             && let Some(switch) = unknown::sole_placeholder(value.str())
             && let Some(answer) = self
                 .module
                 .context
                 .assumptions
-                .value_of_switch(&switch.expression)
+                .assumed_boolean_of(&switch.expression)
         {
             return Tree::from_json(&answer.into(), &value.at);
         }
@@ -195,7 +195,7 @@ impl Evaluator<'_> {
     fn with_places(&self, text: &str, literal: &Spanned<String>, layout: TextLayout) -> MappedText {
         let start = self.place_of(literal);
 
-        MappedText::from_lines(show_escapes(text), |line_index| {
+        MappedText::from_lines(expand_hidden_escapes(text), |line_index| {
             // All the lines of a quoted string were typed on one line of the file.
             let lines_down = if layout == TextLayout::Quoted {
                 0
@@ -207,7 +207,11 @@ impl Evaluator<'_> {
     }
 
     /// Returns the placeholder text for an `%{ if }` or `%{ for }` that an import keeps as it was typed.
-    fn directive_as_typed(&self, directive: &Element, layout: TextLayout) -> MappedText {
+    fn placeholder_for_kept_directive(
+        &self,
+        directive: &Element,
+        layout: TextLayout,
+    ) -> MappedText {
         self.record_outcome(Outcome::MayFail);
 
         let mut code = MappedText::from(self.code_of(directive).unwrap_or_default());
@@ -220,7 +224,7 @@ impl Evaluator<'_> {
         // An escape such as `\n` in a quoted string would lose its meaning in a preset. Such code
         // gets a plain placeholder, which an import does not copy.
         let word = if layout == TextLayout::Quoted && code.contains('\\') {
-            unknown::directive(&code)
+            unknown::directive_placeholder(&code)
         } else {
             self.placeholder_with_whole_directive(&code)
         };
@@ -239,7 +243,7 @@ impl Evaluator<'_> {
 
         let span = directive.span().or(element.span());
         let code = span.and_then(|span| self.code.get(span));
-        let word = unknown::directive(code.unwrap_or("%{ if }"));
+        let word = unknown::directive_placeholder(code.unwrap_or("%{ if }"));
         let text = MappedText::with_place(word, self.place_of(element));
 
         // A final `~}` removes the newline after the directive. In a text of several lines the
@@ -281,7 +285,7 @@ impl Evaluator<'_> {
 
         let mut rounds = Vec::new();
         for item in items {
-            if !self.module.spend(STEP_COST) {
+            if !self.module.try_spend(STEP_COST) {
                 return None;
             }
             let evaluator = self.with_loop_item(key_name, header.value_var.as_str(), item);

@@ -103,7 +103,7 @@ impl Configuration<'_> {
         for locals in self.blocks("locals") {
             for local in locals.block.body.attributes() {
                 let name = local.key.as_str();
-                let value = match self.local(name, Treatment::Today) {
+                let value = match self.local(name, Treatment::Resolve) {
                     Some(value) => Rc::unwrap_or_clone(value),
                     None => locals.evaluator.unknown_for(&local.value),
                 };

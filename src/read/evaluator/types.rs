@@ -36,10 +36,10 @@ pub fn type_of(value: &Tree) -> TerraformType {
     match &value.data {
         Data::Null => TerraformType::Any,
         Data::Text(_) if value.is_unknown() => TerraformType::Unknown,
-        Data::Text(_) | Data::Encoded { .. } => TerraformType::String,
-        Data::Literal(Value::Bool(_), _) => TerraformType::Bool,
-        Data::Literal(..) => TerraformType::Number,
-        Data::List(_) => match collections::complete_items(value) {
+        Data::Text(_) | Data::TextToEncode { .. } => TerraformType::String,
+        Data::NumberOrBool(Value::Bool(_), _) => TerraformType::Bool,
+        Data::NumberOrBool(..) => TerraformType::Number,
+        Data::List(_) => match collections::items_if_length_is_known(value) {
             Some(items) => TerraformType::Tuple(items.iter().map(type_of).collect()),
             None => TerraformType::Unknown,
         },
@@ -84,7 +84,7 @@ pub fn string_of(value: &Tree) -> Evaluated<MappedText> {
 /// fails, and a string with any unresolved part gives `Unknown`.
 pub fn known_string_of(value: &Tree) -> Evaluated<String> {
     let text = string_of(value)?;
-    if unknown::is_in(&text) {
+    if unknown::has_placeholder(&text) {
         return Err(NoValue::Unknown);
     }
     Ok(text.as_str().to_owned())

@@ -31,7 +31,7 @@ pub struct TerraformValues {
     /// reference stays an unknown. An import reads this way.
     pub keeps_references: bool,
     /// Even while references are kept, one that leads to a script in the repository is followed.
-    pub opens_scripts: bool,
+    pub follows_script_references: bool,
 }
 
 impl TerraformValues {
@@ -85,7 +85,7 @@ impl TerraformValues {
         let is_from_the_option = given
             .at
             .as_ref()
-            .is_some_and(|at| at.file.name == option_name(name));
+            .is_some_and(|at| at.file.name == pretend_file_name(name));
         is_from_the_option.then_some(option_text)
     }
 
@@ -105,19 +105,19 @@ impl TerraformValues {
 }
 
 /// Returns the name of the pretend file that holds the value of a `--var`.
-fn option_name(variable: &str) -> String {
+fn pretend_file_name(variable: &str) -> String {
     format!("--var {variable}")
 }
 
 /// Returns the value of `--var name=value` as a plain string, located in a pretend file.
 fn option_as_text(name: &str, value: &str) -> Tree {
-    let file = SourceFile::new(&option_name(name), value.to_owned());
-    Tree::from(file.mapped()).with_place(Some(file.at(0)))
+    let file = SourceFile::new(&pretend_file_name(name), value.to_owned());
+    Tree::from(file.to_mapped_text()).with_place(Some(file.at(0)))
 }
 
 /// Returns a pretend `.tfvars` file that holds `--var name=value`, to be parsed as HCL.
 fn option_as_hcl(name: &str, value: &str) -> Arc<SourceFile> {
-    SourceFile::new(&option_name(name), format!("{name} = {value}\n"))
+    SourceFile::new(&pretend_file_name(name), format!("{name} = {value}\n"))
 }
 
 /// Reads the value of a `--var` as Terraform does: as plain text if its variable has a primitive
@@ -178,7 +178,7 @@ impl<'a> TypeDeclaration<'a> {
             return;
         }
         for entry in value.children_mut() {
-            if matches!(entry.data, Data::Literal(..)) {
+            if matches!(entry.data, Data::NumberOrBool(..)) {
                 entry.at = self.evaluator.place_of(self.expression.as_ref());
             }
         }
@@ -198,7 +198,7 @@ fn values_in(file: &ParsedFile) -> Vec<(String, Tree)> {
 pub fn values_for_root(context: &EvaluationContext, folder: Option<&Path>) -> Tree {
     let mut values = Vec::new();
     if let Some(folder) = folder {
-        for path in &context.folders.folder(folder).value_files {
+        for path in &context.folders.folder(folder).auto_loaded_tfvars {
             match context.folders.file(path) {
                 Some(file) => values.extend(values_in(&file)),
                 None => context.report(unreadable_value_file(path)),
@@ -296,14 +296,14 @@ impl Configuration<'_> {
         let is_root = self.caller.is_none();
         // Asking for the default of a root variable costs another pass over the file, which
         // would be wasted on unused code.
-        if is_root && self.context.is_peeking.get() {
+        if is_root && self.context.is_evaluating_for_type_only.get() {
             return Some(Tree::unknown(&format!("var.{name}"), None));
         }
         let default = declaration.attribute("default")?;
 
         // A root variable may be set at deploy time, so its default is only a guess.
         let assumptions = self.context.assumptions;
-        if is_root && !assumptions.allows_default_of(&format!("var.{name}")) {
+        if is_root && !assumptions.request_default_of(&format!("var.{name}")) {
             return None;
         }
         Some(default)

@@ -193,7 +193,7 @@ impl Filler<'_> {
         // A Jinja `{% %}` or `{# #}` tag that is not recognised is assumed to print nothing.
         let is_a_value = role == ActionRole::PrintsAValue && text[action.start..].starts_with("{{");
         if is_a_value && self.is_printing() {
-            filled.push(self.print(code, text, action.start));
+            filled.push(self.output_of_action(code, text, action.start));
         }
         Some(())
     }
@@ -205,7 +205,7 @@ impl Filler<'_> {
         let (keyword, rest) = code.split_once(char::is_whitespace).unwrap_or((code, ""));
         match keyword {
             "if" | "with" => {
-                let is_kept = self.holds(rest).known()?;
+                let is_kept = self.evaluate_condition(rest).known()?;
                 self.open_block(OpenCondition::first_branch(is_kept));
             }
             // The body of a loop is kept once.
@@ -242,7 +242,7 @@ impl Filler<'_> {
         let is_kept = if has_kept_an_earlier_branch {
             false
         } else {
-            condition.is_empty() || self.holds(condition).known()?
+            condition.is_empty() || self.evaluate_condition(condition).known()?
         };
         self.open_block(OpenCondition {
             is_kept,
@@ -270,7 +270,7 @@ impl Filler<'_> {
 
     /// Decides the condition of a Helm or Jinja `if`, from the chart's values or else from the
     /// answer assumed for this pass over the file. Returns `Unknown` if neither decides it.
-    fn holds(&self, condition: &str) -> Truth {
+    fn evaluate_condition(&self, condition: &str) -> Truth {
         // The whole block is being skipped, so there is no need to try both branches.
         if !self.is_printing() {
             return Truth::No;
@@ -303,7 +303,7 @@ impl Filler<'_> {
         let value = self.chart.values.get(path);
         // A missing key gives a null with no source location.
         let is_in_the_chart = value.at.is_some();
-        if is_in_the_chart && self.assumptions.allows_default_of(word) {
+        if is_in_the_chart && self.assumptions.request_default_of(word) {
             Some(value)
         } else {
             None
@@ -312,7 +312,7 @@ impl Filler<'_> {
 
     /// Returns what the action `code`, at `offset` in `text`, prints: the chart's value or else an
     /// unknown, indented and quoted as the action's filters say.
-    fn print(&self, code: &str, text: &MappedText, offset: usize) -> MappedText {
+    fn output_of_action(&self, code: &str, text: &MappedText, offset: usize) -> MappedText {
         // A string prints itself, which is how a template writes braces as text.
         if let Ok(literal) = serde_json::from_str::<String>(code) {
             return MappedText::with_place(literal, text.place_near(offset));

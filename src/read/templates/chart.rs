@@ -18,7 +18,7 @@ pub struct Chart {
 impl Chart {
     /// Opens the chart that has `template` in its `templates` folder. Returns `None` if the file is
     /// in no folder of that name.
-    pub fn around(template: &Path) -> Option<Self> {
+    pub fn containing_template(template: &Path) -> Option<Self> {
         let templates_folder = template
             .ancestors()
             .find(|folder| folder.ends_with("templates"))?;
@@ -38,7 +38,7 @@ impl Chart {
     }
 
     /// Says whether the folder has a `Chart.yaml`, which proves that it is a chart.
-    pub fn has_a_description(&self) -> bool {
+    pub fn has_chart_yaml(&self) -> bool {
         self.folder
             .as_ref()
             .is_some_and(|folder| folder.join("Chart.yaml").is_file())

@@ -28,7 +28,7 @@ pub fn are_in(text: &str) -> bool {
 }
 
 /// Says whether a text that is not valid YAML becomes valid once its placeholders are filled in.
-pub fn explain_the_syntax_error(text: &str) -> bool {
+pub fn parses_once_filled_in(text: &str) -> bool {
     are_in(text) && tree::from_yaml(&fill(&text.into())).is_ok()
 }
 

@@ -64,7 +64,7 @@ fn read_module_blocks(caller: &Configuration, only_file: Option<&ParsedFile>) ->
             let mut contents = read(caller, &call);
             for group in &mut contents.groups {
                 group.address = format!("module.{}.{}", module_block.label, group.address);
-                group.stands_for_many |= instance.stands_for_many;
+                group.is_collection_placeholder |= instance.has_unknown_instance_count;
             }
             all_contents.groups.extend(contents.groups);
             all_contents.findings.extend(contents.findings);
@@ -122,7 +122,7 @@ fn read_known_module(caller: &Configuration, call: &ModuleCall) -> Option<Conten
     let region = cluster::region(caller, &call.arguments);
     for group in &mut contents.groups {
         group.set(Key::Region, &region);
-        cluster::complete_group(caller, group);
+        cluster::add_ami_and_cluster_facts(caller, group);
     }
     Some(contents)
 }
@@ -173,7 +173,11 @@ fn prefix_group_names(groups: &mut [NodeGroup], call: &ModuleCall, module: &Conf
             .as_ref()
             .is_some_and(|at| module.gets_values_from(at));
         if !is_defined_by_caller || has_an_instance_key {
-            group.name = format!("{}.{}", unknown::reveal(&call.name), group.name);
+            group.name = format!(
+                "{}.{}",
+                unknown::restore_source_code(&call.name),
+                group.name
+            );
         }
     }
 }

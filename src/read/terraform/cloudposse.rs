@@ -44,10 +44,10 @@ impl CloudposseTexts {
     /// adds a finding to `group` for any that the module drops.
     fn read(group: &mut NodeGroup, call: &Tree, cell: Cell) -> Self {
         Self {
-            before_joining: passed_text(group, call, BEFORE_JOINING, cell),
-            after_joining: passed_text(group, call, AFTER_JOINING, cell),
-            kubelet_options: passed_text(group, call, KUBELET_OPTIONS, cell),
-            bootstrap_options: passed_text(group, call, BOOTSTRAP_OPTIONS, cell),
+            before_joining: text_unless_dropped(group, call, BEFORE_JOINING, cell),
+            after_joining: text_unless_dropped(group, call, AFTER_JOINING, cell),
+            kubelet_options: text_unless_dropped(group, call, KUBELET_OPTIONS, cell),
+            bootstrap_options: text_unless_dropped(group, call, BOOTSTRAP_OPTIONS, cell),
         }
     }
 
@@ -89,7 +89,8 @@ pub fn read(caller: &Configuration, name: &str, call: &Tree) -> Option<Contents>
 
     let mut group = read_group(caller, name, call, Pin::of_fork(call, interface));
     // The premise is the caveat that is shown with the group's results.
-    group.premise = Some("if this module behaves like cloudposse/eks-node-group".to_owned());
+    group.assumption_clause =
+        Some("if this module behaves like cloudposse/eks-node-group".to_owned());
     Some(Contents {
         groups: vec![group],
         ..Contents::default()
@@ -148,13 +149,13 @@ fn read_ami_type(group: &mut NodeGroup, call: &Tree, pin: Pin) {
         // This is the module's default.
         "AL2_x86_64"
     };
-    group.set_image(type_name, &ami_type.at);
+    group.set_image_facts_from_name(type_name, &ami_type.at);
 
     let finding = match AmiNaming::AmiType.spelling_of(ami_type.str()) {
         Spelling::Right => {
             inputs::unsupported_ami_type(ami_type, Interface::CloudposseAmiTypes, pin)
         }
-        _ => image::misspelling(AmiNaming::AmiType, keys::AMI_TYPE_KEY, ami_type),
+        _ => image::unknown_ami_name_finding(AmiNaming::AmiType, keys::AMI_TYPE_KEY, ami_type),
     };
     group.findings.extend(finding);
 }
@@ -195,7 +196,8 @@ fn report_overridden_inputs(group: &mut NodeGroup, call: &Tree) {
 /// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/main.tf>
 /// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/variables-deprecated.tf>
 fn overriding_input(call: &Tree, name: &str) -> Option<&'static str> {
-    let is_lost_with_existing_template = LaunchTemplate::Existing.drops(Target::Cloudposse, name);
+    let is_lost_with_existing_template =
+        LaunchTemplate::Existing.makes_module_ignore(Target::Cloudposse, name);
 
     if is_lost_with_existing_template && surely_has_items(call, keys::TEMPLATE_ID) {
         Some(keys::TEMPLATE_ID)
@@ -296,7 +298,7 @@ fn report_replaced_inputs(group: &mut NodeGroup, call: &Tree, replacement: &str)
         group.report(Rule::DroppedInput, value, message, help);
         // The OS tells whether the text is for bash or for PowerShell. AL2 is the module's default.
         let os = group.os.unwrap_or(Os::Al2);
-        group.keep_dropped(name, joined_text(call, name), os);
+        group.save_dropped_input(name, joined_text(call, name), os);
     }
 }
 
@@ -306,12 +308,17 @@ fn joined_text(call: &Tree, input: &'static str) -> MappedText {
     let separator = if is_a_script { "\n" } else { " " };
 
     let items = call.key(input).as_items().iter().map(Tree::text);
-    MappedText::join(items, separator).given_to(input)
+    MappedText::join(items, separator).tagged_with_input(input)
 }
 
 /// Returns the text of an `input` of the module `call`. If the module drops that input for the OS
 /// and AMI mode in `cell`, the text is empty and `group` gets a finding.
-fn passed_text(group: &mut NodeGroup, call: &Tree, input: &'static str, cell: Cell) -> MappedText {
+fn text_unless_dropped(
+    group: &mut NodeGroup,
+    call: &Tree,
+    input: &'static str,
+    cell: Cell,
+) -> MappedText {
     group.text_that_reaches_node(input, call.key(input), joined_text(call, input), cell)
 }
 

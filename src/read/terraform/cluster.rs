@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::network::complete_network;
+use super::network::add_network_from_cluster;
 use crate::finding::{Finding, Rule};
 use crate::preset::Key;
 use crate::read::evaluator::configuration::{CachedValue, Configuration, ModuleBlock};
@@ -18,9 +18,9 @@ const UNSTABLE_CALLS: [&str; 4] = ["timestamp(", "plantimestamp(", "uuid(", "bcr
 /// Fills in the group's AMI details, and its cluster's name and network, from other blocks of the
 /// module, such as `data "aws_ami"` and `aws_eks_cluster`. Also reports an AMI lookup that may find
 /// an unsuitable image, and user data that changes at every plan.
-pub fn complete_group(module: &Configuration, group: &mut NodeGroup) {
-    complete_image(module, group);
-    complete_network(module, group);
+pub fn add_ami_and_cluster_facts(module: &Configuration, group: &mut NodeGroup) {
+    add_facts_from_ami_lookup(module, group);
+    add_network_from_cluster(module, group);
 
     if let Some(name) = resolve_cluster_name(module, group.field(Key::ClusterName))
         && name.known_str().is_some()
@@ -42,11 +42,11 @@ pub fn complete_group(module: &Configuration, group: &mut NodeGroup) {
 }
 
 /// Fills in what the data source behind the group's AMI id reveals, such as the OS.
-pub fn complete_image(module: &Configuration, group: &mut NodeGroup) {
+pub fn add_facts_from_ami_lookup(module: &Configuration, group: &mut NodeGroup) {
     let ami_id = group.field(Key::AmiId).clone();
     // This is the AMI name filter or SSM parameter of the data source that gives the id.
     let lookup_text = module.ami_lookup_text(&ami_id);
-    group.set_image(&lookup_text, &ami_id.at);
+    group.set_image_facts_from_name(&lookup_text, &ami_id.at);
 
     // The id may name a release itself, as in `resolve:ssm:<parameter>`, so both are searched.
     let lookup_and_id = format!("{lookup_text} {}", ami_id.str());
@@ -60,7 +60,7 @@ fn resolve_cluster_name(module: &Configuration, cluster_name: &Tree) -> Option<T
         return None;
     }
 
-    let reference = unknown::all(cluster_name.str()).next()?;
+    let reference = unknown::placeholders_in(cluster_name.str()).next()?;
     let steps: Vec<_> = reference.expression.split('.').collect();
     let address = match steps.as_slice() {
         [CLUSTER_TYPE, label, "name" | "id"] => format!("resource.{CLUSTER_TYPE}.{label}"),
@@ -144,7 +144,7 @@ fn unstable_user_data(group: &NodeGroup) -> Option<Finding> {
     for piece in &group.user_data.pieces {
         // These functions are never evaluated, so each call is left in the text as a placeholder
         // that holds its source code.
-        for value in unknown::all(&piece.text) {
+        for value in unknown::placeholders_in(&piece.text) {
             let expression = &value.expression;
             if !UNSTABLE_CALLS.iter().any(|call| expression.contains(call)) {
                 continue;

@@ -60,12 +60,16 @@ pub fn unsupported_inputs<'a>(
         let availability = interface.availability(name, pin.version);
         let is_meta_argument = !are_keys_of_a_group && META_ARGUMENTS.contains(&name.as_str());
         // A name that contains an unresolved expression cannot be checked.
-        if availability == Availability::Present || is_meta_argument || unknown::is_in(name) {
+        if availability == Availability::Present
+            || is_meta_argument
+            || unknown::has_placeholder(name)
+        {
             continue;
         }
 
         // Users add keys of their own to a group, and read them elsewhere as `each.value.key`.
-        let may_be_a_custom_key = are_keys_of_a_group && availability == Availability::Unlisted;
+        let may_be_a_custom_key =
+            are_keys_of_a_group && availability == Availability::InNoKnownRelease;
         let is_read_by_user_code = may_be_a_custom_key
             && value
                 .at
@@ -90,7 +94,7 @@ pub fn unsupported_inputs<'a>(
 fn lists_keys_of_a_group(interface: Interface) -> bool {
     matches!(
         interface,
-        Interface::ManagedEntry | Interface::SelfManagedEntry
+        Interface::ManagedGroupEntry | Interface::SelfManagedGroupEntry
     )
 }
 
@@ -230,7 +234,7 @@ impl UnsupportedInput<'_> {
     /// its name.
     fn help_for_a_name_that_no_version_has(&self) -> String {
         let name = self.name;
-        let is_self_managed = self.interface == Interface::SelfManagedEntry;
+        let is_self_managed = self.interface == Interface::SelfManagedGroupEntry;
 
         if is_self_managed && matches!(name, "labels" | "taints") {
             // Only the EKS API applies labels and taints, and a self-managed group does not use it.
@@ -256,7 +260,7 @@ impl UnsupportedInput<'_> {
         let name = text::excerpt(self.name);
         let version = self.pin.version;
         // The refusal is certain if the call pins a version whose inputs nodesmith knows in full.
-        let knows_every_input = self.pin.is_covered_by(self.interface);
+        let knows_every_input = self.pin.has_all_inputs_listed_in(self.interface);
         // It is also certain for any pinned version if nodesmith knows which versions have this
         // input. Otherwise, the installed version may have an input that nodesmith has not seen.
         let knows_this_input = self.pin.is_pinned && self.exists_in_another_version();
@@ -290,7 +294,7 @@ impl UnsupportedInput<'_> {
     pub fn finding_for_a_key_of_a_group(&self) -> Finding {
         let name = text::excerpt(self.name);
         let kind_of_group = match self.interface {
-            Interface::ManagedEntry => "a managed node group",
+            Interface::ManagedGroupEntry => "a managed node group",
             _ => "a self-managed node group",
         };
         let in_version = if self.exists_in_another_version() {
@@ -312,7 +316,7 @@ impl UnsupportedInput<'_> {
     /// the key asks even though it ignores the key.
     fn asks_for_what_happens_anyway(&self) -> bool {
         // The module always bootstraps a self-managed node.
-        if self.name == BOOTSTRAP_SWITCH && self.interface == Interface::SelfManagedEntry {
+        if self.name == BOOTSTRAP_SWITCH && self.interface == Interface::SelfManagedGroupEntry {
             return self.value.is_true();
         }
         // A version that removed a `create_x` input never creates `x`, which is what `false` asks.
@@ -388,11 +392,11 @@ impl UnsupportedInput<'_> {
     /// version or the other kind of group has it, or it is a typo of an input.
     fn was_meant_for_the_module(&self) -> bool {
         let other_kind_of_group = match self.interface {
-            Interface::ManagedEntry => Interface::SelfManagedEntry,
-            _ => Interface::ManagedEntry,
+            Interface::ManagedGroupEntry => Interface::SelfManagedGroupEntry,
+            _ => Interface::ManagedGroupEntry,
         };
         self.exists_in_another_version()
-            || other_kind_of_group.has(self.name, self.pin.version)
+            || other_kind_of_group.accepts(self.name, self.pin.version)
             || self.intended_input().is_some()
     }
 }
@@ -416,11 +420,11 @@ pub fn unsupported_ami_type(ami_type: &Tree, interface: Interface, pin: Pin) -> 
             (pin.is_pinned, help)
         }
         _ => {
-            let newest = interface.newest();
+            let newest = interface.newest_known_release();
             let help = format!(
                 "no version of the module up to {newest} supports {name}: look for a later version, or choose another ami_type"
             );
-            (pin.is_covered_by(interface), help)
+            (pin.has_all_inputs_listed_in(interface), help)
         }
     };
 

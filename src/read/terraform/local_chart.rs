@@ -165,6 +165,6 @@ fn read_chart_file(module: &Configuration, path: &Path) -> Option<MappedText> {
 
     let bytes = module.context.folders.bytes_of(path).ok()?;
     let file = SourceFile::from_bytes(&folders::display_name(path), &bytes).ok()?;
-    let is_within_limit = module.spend(file.text.len());
-    is_within_limit.then(|| file.mapped())
+    let is_within_limit = module.try_spend(file.text.len());
+    is_within_limit.then(|| file.to_mapped_text())
 }

@@ -39,7 +39,7 @@ pub fn groups(module: &Configuration, only_file: Option<&ParsedFile>) -> Vec<Nod
             if !group.field(Key::Region).is_set() {
                 group.set(Key::Region, &cluster::region(module, Tree::NULL));
             }
-            network::complete_network(module, group);
+            network::add_network_from_cluster(module, group);
         }
     }
     groups

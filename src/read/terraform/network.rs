@@ -54,8 +54,8 @@ impl DeclaredCluster<'_> {
 
     /// Says whether a group's cluster `name` means this cluster. It may be a reference such as
     /// `module.eks.cluster_name`, or the same text as the cluster's own `name` argument.
-    fn is_called(&self, name: &Tree) -> bool {
-        let name_as_code = unknown::reveal(name.str());
+    fn is_named_by(&self, name: &Tree) -> bool {
+        let name_as_code = unknown::restore_source_code(name.str());
         if text::has_word(&name_as_code, &self.address) {
             return true;
         }
@@ -65,7 +65,7 @@ impl DeclaredCluster<'_> {
 }
 
 /// Fills in the group's IP family and service range from its cluster, unless it has them already.
-pub fn complete_network(module: &Configuration, group: &mut NodeGroup) {
+pub fn add_network_from_cluster(module: &Configuration, group: &mut NodeGroup) {
     // `nodesmith import` would copy the values into the preset that it writes, where they would go
     // stale when the cluster changes.
     let is_for_an_import = module.context.inputs.keeps_references;
@@ -76,7 +76,7 @@ pub fn complete_network(module: &Configuration, group: &mut NodeGroup) {
     let clusters: Vec<_> = module.call_chain().flat_map(clusters_in).collect();
     let name = group.field(Key::ClusterName);
     let cluster = if name.is_set() {
-        clusters.iter().find(|cluster| cluster.is_called(name))
+        clusters.iter().find(|cluster| cluster.is_named_by(name))
     } else if let [only_cluster] = clusters.as_slice() {
         // A launch template or an EC2NodeClass need not name its cluster.
         Some(only_cluster)

@@ -42,7 +42,7 @@ impl Pin {
     /// Guesses which version of the original module a fork behaves like. The fork's tag is used if
     /// the original has that major version, but the result always counts as a guess.
     pub fn of_fork(call: &Tree, interface: Interface) -> Self {
-        let known_majors = interface.oldest_major()..=interface.newest().major;
+        let known_majors = interface.oldest_major()..=interface.newest_known_release().major;
         let version = match newest_allowed(call) {
             Some(tagged) if known_majors.contains(&tagged.major) => tagged,
             _ => guess_version(call, interface),
@@ -68,8 +68,8 @@ impl Pin {
 
     /// Says whether nodesmith knows every input of this module version: the version is pinned, and
     /// is not newer than the `interface` table.
-    pub fn is_covered_by(self, interface: Interface) -> bool {
-        self.is_pinned && self.version <= interface.newest()
+    pub fn has_all_inputs_listed_in(self, interface: Interface) -> bool {
+        self.is_pinned && self.version <= interface.newest_known_release()
     }
 }
 
@@ -87,8 +87,8 @@ impl VersionFit {
     fn measure(call: &Tree, interface: Interface, version: ModuleVersion) -> Self {
         let mut accepted_keys_of_groups = 0;
         for (input, group_interface) in [
-            ("eks_managed_node_groups", Interface::ManagedEntry),
-            ("self_managed_node_groups", Interface::SelfManagedEntry),
+            ("eks_managed_node_groups", Interface::ManagedGroupEntry),
+            ("self_managed_node_groups", Interface::SelfManagedGroupEntry),
         ] {
             for (_, group) in call.key(input).entries() {
                 accepted_keys_of_groups += count_accepted(group, group_interface, version);
@@ -106,12 +106,12 @@ impl VersionFit {
 /// version that accepts the most of its arguments and of its groups' keys, the newest if several
 /// fit equally well.
 fn guess_version(call: &Tree, interface: Interface) -> ModuleVersion {
-    let known_majors = interface.oldest_major()..=interface.newest().major;
+    let known_majors = interface.oldest_major()..=interface.newest_known_release().major;
     // Of several versions that fit equally well, `max_by_key` returns the last.
     known_majors
         .map(ModuleVersion::last_of)
         .max_by_key(|version| VersionFit::measure(call, interface, *version))
-        .unwrap_or(interface.newest())
+        .unwrap_or(interface.newest_known_release())
 }
 
 /// Counts the keys of `inputs` that this version of the module accepts.
@@ -119,7 +119,7 @@ fn count_accepted(inputs: &Tree, interface: Interface, version: ModuleVersion) -
     inputs
         .entries()
         .iter()
-        .filter(|(name, _)| interface.has(name, version))
+        .filter(|(name, _)| interface.accepts(name, version))
         .count()
 }
 
@@ -141,7 +141,7 @@ fn newest_allowed(call: &Tree) -> Option<ModuleVersion> {
 /// the newest major version that nodesmith knows, only that major fits, so its last release is
 /// returned. An older bound gives `None`, since any of several majors may be installed.
 fn version_implied_by_lower_bound(call: &Tree, interface: Interface) -> Option<ModuleVersion> {
-    let newest_major = interface.newest().major;
+    let newest_major = interface.newest_known_release().major;
     let mut constraints = call.key("version").str().split(',');
 
     constraints

@@ -57,7 +57,7 @@ pub struct Resource {
     /// These are the addresses of the templates that this resource refers to.
     pub used_templates: BTreeSet<String>,
     /// This is true if the resource's `for_each` or `count` cannot be known.
-    pub stands_for_many: bool,
+    pub has_unknown_instances: bool,
 }
 
 impl Resource {
@@ -70,7 +70,7 @@ impl Resource {
         // `depends_on` only orders the apply. A group does not launch from a template named there.
         let arguments = body.entries().iter().filter(|(key, _)| key != "depends_on");
         for value in arguments.flat_map(|(_, value)| value.walk()) {
-            for reference in unknown::all(value.str()) {
+            for reference in unknown::placeholders_in(value.str()) {
                 used_templates.extend(templates_named_in(&reference.expression));
             }
         }
@@ -81,7 +81,7 @@ impl Resource {
             name: name.to_owned(),
             body,
             used_templates,
-            stands_for_many: false,
+            has_unknown_instances: false,
         }
     }
 
@@ -113,7 +113,7 @@ impl Resource {
     fn assign_address_to(&self, group: NodeGroup) -> NodeGroup {
         NodeGroup {
             address: self.address.clone(),
-            stands_for_many: self.stands_for_many,
+            is_collection_placeholder: self.has_unknown_instances,
             ..group
         }
     }
@@ -131,7 +131,7 @@ pub fn groups(module: &Configuration, only_file: Option<&ParsedFile>) -> Vec<Nod
     let related = related_resources(module, &resources);
     let mut groups = groups_of_resources(module, &resources, &related);
     for group in &mut groups {
-        cluster::complete_group(module, group);
+        cluster::add_ami_and_cluster_facts(module, group);
     }
     groups
 }
@@ -161,7 +161,7 @@ pub fn instances_of(declaration: &ModuleBlock) -> Vec<Resource> {
     let mut resources = Vec::new();
     for instance in declaration.evaluator.instances(declaration.block) {
         let mut resource = Resource::new(resource_type, &address, &instance.name, instance.body);
-        resource.stands_for_many = instance.stands_for_many;
+        resource.has_unknown_instances = instance.has_unknown_instance_count;
         resources.push(resource);
     }
     resources
@@ -226,7 +226,7 @@ pub fn groups_of_resources(
         let is_read_with_its_template =
             has_a_template && used_templates.any(|address| declared_templates.contains(address));
         if !is_read_with_its_template {
-            let group = read_with_foreign_template(module, owner)
+            let group = read_with_other_modules_template(module, owner)
                 .unwrap_or_else(|| read_group_without_template(module, owner));
             groups.push(owner.assign_address_to(group));
         }
@@ -252,7 +252,7 @@ fn groups_of_templates(
         };
         // `spend` charges the limit on evaluation work. Once that is used up, a warning tells the
         // user that the rest was not read.
-        let is_within_limit = module.spend(users.len());
+        let is_within_limit = module.try_spend(users.len());
         if !is_within_limit {
             break;
         }
@@ -293,7 +293,7 @@ fn add_group_for_each_owner(
     for owner in owners {
         // Each further group copies the template, which counts against the limit on evaluation
         // work.
-        let is_within_limit = module.spend(template.body.size_in_memory());
+        let is_within_limit = module.try_spend(template.body.size_in_memory());
         if !is_within_limit {
             break;
         }
@@ -324,13 +324,13 @@ fn owners_of<'a>(template: &Resource, users: &[&'a Resource]) -> Vec<&'a Resourc
 
 /// Reads `owner`, an `aws_eks_node_group`, together with a launch template that is declared in
 /// another module, such as a caller or a called one. Returns `None` if it has no such template.
-fn read_with_foreign_template(module: &Configuration, owner: &Resource) -> Option<NodeGroup> {
+fn read_with_other_modules_template(module: &Configuration, owner: &Resource) -> Option<NodeGroup> {
     let template_block = owner.body.key(keys::LAUNCH_TEMPLATE);
     let reference = template_block.get("id").or(template_block.get("name"));
 
     foreign_template::read(module, reference, &|declaring_module, template| {
         let mut group = read_template(declaring_module, &owner.name, template, Some(owner))?;
-        cluster::complete_image(declaring_module, &mut group);
+        cluster::add_facts_from_ami_lookup(declaring_module, &mut group);
         Some(group)
     })
 }
@@ -376,12 +376,13 @@ fn read_template(
     // EKS bootstraps a managed group unless it has a custom AMI. So if the AMI is unresolved and
     // the user data runs the bootstrap itself, the AMI is taken to be custom.
     let is_managed = owner.is_some_and(Resource::is_a_managed_group);
-    if is_managed && group.mode.is_none() && group.bootstraps() {
+    if is_managed && group.mode.is_none() && group.joins_the_cluster_itself() {
         group.mode = Some(AmiMode::Custom);
     }
 
     let ami_lookup = module.ami_lookup_text(body.key(keys::IMAGE_ID));
-    let is_for_eks = is_managed || ami_lookup.to_lowercase().contains("eks") || group.shows_eks();
+    let is_for_eks =
+        is_managed || ami_lookup.to_lowercase().contains("eks") || group.has_eks_user_data();
     is_for_eks.then_some(group)
 }
 
@@ -477,8 +478,8 @@ fn read_metadata_options(group: &mut NodeGroup, template: &Tree) {
 /// AMI, such as the OS. If both name an OS, `ami_type` wins.
 fn read_image(module: &Configuration, group: &mut NodeGroup, ami_type: &Tree, ami_id: &Tree) {
     let type_name = image::intended_name(AmiNaming::AmiType, ami_type);
-    group.set_image(type_name, &ami_type.at);
-    group.set_image(&module.ami_lookup_text(ami_id), &ami_id.at);
+    group.set_image_facts_from_name(type_name, &ami_type.at);
+    group.set_image_facts_from_name(&module.ami_lookup_text(ami_id), &ami_id.at);
 }
 
 /// Returns the AMI mode of `owner`, an `aws_eks_node_group` or Auto Scaling group whose launch
@@ -493,7 +494,7 @@ fn ami_mode(owner: &Resource, ami_id: &Tree) -> Option<AmiMode> {
 
     // If the id is null, EKS picks the AMI. An unresolved id is sure to be set only if it comes
     // from a data source and cannot fall back on `null` or `""`.
-    let may_be_null = unknown::all(ami_id.str()).any(|id| {
+    let may_be_null = unknown::placeholders_in(ami_id.str()).any(|id| {
         let has_empty_fallback = id.expression.contains("null") || id.expression.contains("\"\"");
         id.data_source().is_none() || has_empty_fallback
     });
@@ -531,7 +532,7 @@ fn launch_template_use(group: &NodeGroup, template_block: &Tree) -> LaunchTempla
     // has a `?` and a function call has a `(`.
     let has_a_condition_or_call = deciding_values
         .iter()
-        .any(|value| unknown::reveal(value.str()).contains(['?', '(']));
+        .any(|value| unknown::restore_source_code(value.str()).contains(['?', '(']));
 
     if group.mode == Some(AmiMode::Custom) && !has_a_condition_or_call {
         LaunchTemplateUse::HasTemplateWithAmi

@@ -49,13 +49,13 @@ pub fn groups(document: &Tree, assumptions: &Assumptions) -> Vec<NodeGroup> {
     groups.extend(groups_inside(&contents.manifests, assumptions));
 
     for group in &mut groups {
-        complete_from_the_plan(group, document, &contents.clusters);
+        add_region_and_network(group, document, &contents.clusters);
     }
     groups
 }
 
 /// Gives a group the region of the plan's provider, and the network of its cluster in `clusters`.
-fn complete_from_the_plan(group: &mut NodeGroup, plan: &Tree, clusters: &[&Tree]) {
+fn add_region_and_network(group: &mut NodeGroup, plan: &Tree, clusters: &[&Tree]) {
     let providers = plan.get("configuration.provider_config");
     let mut names = providers.entries().iter().map(|(name, _)| name);
     // With several AWS providers, the group may belong to any of them. A plan lists one with an
@@ -196,7 +196,7 @@ fn link_groups_to_templates(planned_resources: &[PlannedResource]) -> Vec<Resour
     for planned in planned_resources {
         let mut resource = planned.resource.clone();
         resource.used_templates.clear();
-        if let Some(template) = templates.used_by(planned) {
+        if let Some(template) = templates.template_used_by(planned) {
             resource.used_templates.insert(template.address.clone());
         }
         resources.push(resource);
@@ -239,7 +239,7 @@ impl<'a> PlannedTemplates<'a> {
 
     /// Returns the launch template that a group in a Terraform plan uses, or `None` if it has none
     /// or the match is unclear.
-    fn used_by(&self, group: &'a PlannedResource) -> Option<&'a Resource> {
+    fn template_used_by(&self, group: &'a PlannedResource) -> Option<&'a Resource> {
         let body = &group.resource.body;
         let template_block = body
             .key(keys::LAUNCH_TEMPLATE)

@@ -12,7 +12,7 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use crate::read::candidate::is_skipped;
+use crate::read::candidate::is_skipped_folder;
 use crate::read::file_names::is_configuration;
 use crate::system::files;
 
@@ -42,7 +42,7 @@ const LEAVES_THE_FOLDER: &str = r#"(?-u)["/]\.\.[/"]|dirname\s*\(|file(base64)?\
 const LOCAL_SOURCE: &str = r#"(?-u)\bsource"?\s*[=:]\s*"([./][^"]*)""#;
 
 struct SignPatterns {
-    sign: Regex,
+    node_keyword: Regex,
     eks: Regex,
     launch_template: Regex,
     manifest: Regex,
@@ -54,7 +54,7 @@ struct SignPatterns {
 /// This is `None` only if a pattern does not compile, and then every root is evaluated.
 static PATTERNS: LazyLock<Option<SignPatterns>> = LazyLock::new(|| {
     Some(SignPatterns {
-        sign: Regex::new(SIGN).ok()?,
+        node_keyword: Regex::new(SIGN).ok()?,
         eks: Regex::new(EKS).ok()?,
         launch_template: Regex::new(LAUNCH_TEMPLATE).ok()?,
         manifest: Regex::new(MANIFEST).ok()?,
@@ -67,16 +67,16 @@ static PATTERNS: LazyLock<Option<SignPatterns>> = LazyLock::new(|| {
 /// Searches Terraform roots for signs of node groups, and remembers what it has seen of each folder.
 #[derive(Clone, Default)]
 pub struct Signs {
-    signs_by_module: HashMap<PathBuf, Rc<FolderSigns>>,
+    keywords_by_module: HashMap<PathBuf, Rc<FolderSigns>>,
     /// This says, for each folder, whether a file in or below it that is not Terraform has a sign.
-    sign_in_other_files: HashMap<PathBuf, bool>,
+    keyword_in_other_files: HashMap<PathBuf, bool>,
     answers_by_root: HashMap<PathBuf, bool>,
 }
 
 /// What the Terraform files in one folder show.
 #[derive(Default)]
 struct FolderSigns {
-    has_a_sign: bool,
+    has_a_node_keyword: bool,
     names_eks: bool,
     has_a_launch_template: bool,
     has_a_manifest: bool,
@@ -110,7 +110,7 @@ impl Signs {
             self.modules_of(root, patterns).into_iter().unzip();
 
         // A sign is a definite keyword, such as `nodeadm` or `node_group`.
-        let has_a_sign = modules.iter().any(|module| module.has_a_sign);
+        let has_a_sign = modules.iter().any(|module| module.has_a_node_keyword);
         let has_a_launch_template = modules.iter().any(|module| module.has_a_launch_template);
         let names_eks = modules.iter().any(|module| module.names_eks);
         // A launch template that is for nodes may show it only by "eks" in the name of its AMI.
@@ -134,7 +134,7 @@ impl Signs {
         }
         folders
             .iter()
-            .any(|folder| self.has_a_sign_in_other_files(folder, patterns))
+            .any(|folder| self.has_a_keyword_in_other_files(folder, patterns))
     }
 
     /// Returns the folder of the root module and of each local module that it calls at any depth,
@@ -158,7 +158,7 @@ impl Signs {
             }
 
             let signs = self
-                .signs_by_module
+                .keywords_by_module
                 .entry(folder.clone())
                 .or_insert_with(|| Rc::new(FolderSigns::read(&folder, patterns)));
             pending_folders.extend(signs.called_folders.iter().cloned());
@@ -168,43 +168,43 @@ impl Signs {
     }
 
     /// Says whether any non-Terraform file in or below `folder` has a keyword related to EKS nodes.
-    fn has_a_sign_in_other_files(&mut self, folder: &Path, patterns: &SignPatterns) -> bool {
-        if let Some(known) = self.sign_in_other_files.get(folder) {
+    fn has_a_keyword_in_other_files(&mut self, folder: &Path, patterns: &SignPatterns) -> bool {
+        if let Some(known) = self.keyword_in_other_files.get(folder) {
             return *known;
         }
 
         let has_a_sign = match folder.read_dir() {
             Ok(entries) => entries
                 .flatten()
-                .any(|entry| self.entry_has_a_sign(&entry, patterns)),
+                .any(|entry| self.entry_has_a_node_keyword(&entry, patterns)),
             Err(_) => false,
         };
-        self.sign_in_other_files
+        self.keyword_in_other_files
             .insert(folder.to_owned(), has_a_sign);
         has_a_sign
     }
 
     /// Says whether a file, or any file in a subfolder, has a keyword related to EKS nodes.
     /// Terraform files are skipped, because they are searched separately.
-    fn entry_has_a_sign(&mut self, entry: &DirEntry, patterns: &SignPatterns) -> bool {
+    fn entry_has_a_node_keyword(&mut self, entry: &DirEntry, patterns: &SignPatterns) -> bool {
         let name = entry.file_name();
-        if is_skipped(&name) || is_configuration(&name.to_string_lossy()) {
+        if is_skipped_folder(&name) || is_configuration(&name.to_string_lossy()) {
             return false;
         }
 
         let path = entry.path();
         match entry.file_type() {
-            Ok(kind) if kind.is_dir() => self.has_a_sign_in_other_files(&path, patterns),
+            Ok(kind) if kind.is_dir() => self.has_a_keyword_in_other_files(&path, patterns),
             // A link to a folder is not followed, so anything may be behind it.
             Ok(kind) if kind.is_symlink() && path.is_dir() => true,
-            _ => is_a_text_with_a_sign(&path, patterns),
+            _ => is_text_with_a_node_keyword(&path, patterns),
         }
     }
 }
 
 /// Says whether `path` is a text file with a keyword related to EKS nodes. Binary files do not
 /// count, because nodesmith's Terraform evaluator does not read them.
-fn is_a_text_with_a_sign(path: &Path, patterns: &SignPatterns) -> bool {
+fn is_text_with_a_node_keyword(path: &Path, patterns: &SignPatterns) -> bool {
     if !path.is_file() {
         return false;
     }
@@ -212,7 +212,7 @@ fn is_a_text_with_a_sign(path: &Path, patterns: &SignPatterns) -> bool {
     let Ok(text) = files::read_text(path) else {
         return false;
     };
-    patterns.sign.is_match(text.as_bytes()) || patterns.eks.is_match(text.as_bytes())
+    patterns.node_keyword.is_match(text.as_bytes()) || patterns.eks.is_match(text.as_bytes())
 }
 
 impl FolderSigns {
@@ -227,11 +227,11 @@ impl FolderSigns {
         for path in paths {
             // A file that cannot be read could contain anything.
             let Ok(text) = files::read_text(&path) else {
-                signs.has_a_sign = true;
+                signs.has_a_node_keyword = true;
                 break;
             };
-            if patterns.sign.is_match(text.as_bytes()) {
-                signs.has_a_sign = true;
+            if patterns.node_keyword.is_match(text.as_bytes()) {
+                signs.has_a_node_keyword = true;
                 break;
             }
             signs.add_file(text.as_bytes(), folder, patterns);

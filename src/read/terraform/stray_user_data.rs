@@ -42,7 +42,7 @@ pub fn in_resources(module: &Configuration, only_file: Option<&ParsedFile>) -> V
     for resource in module.blocks_in(only_file, "resource") {
         let resource_type = resource_type_of(resource.block);
         let code = resource.evaluator.code_of(resource.block);
-        if is_accounted_for(resource_type) || !code.is_some_and(mentions_user_data) {
+        if is_read_elsewhere_or_irrelevant(resource_type) || !code.is_some_and(mentions_user_data) {
             continue;
         }
 
@@ -58,7 +58,7 @@ pub fn in_resources(module: &Configuration, only_file: Option<&ParsedFile>) -> V
             };
             groups.push(NodeGroup {
                 address: format!("{resource_type}.{}", resource.label),
-                stands_for_many: instance.stands_for_many,
+                is_collection_placeholder: instance.has_unknown_instance_count,
                 ..NodeGroup::unread(&instance.name, user_data.at.clone(), "terraform", unread)
             });
         }
@@ -67,7 +67,7 @@ pub fn in_resources(module: &Configuration, only_file: Option<&ParsedFile>) -> V
 }
 
 /// Says whether another reader handles this type of resource, or the type starts no machine.
-fn is_accounted_for(resource_type: &str) -> bool {
+fn is_read_elsewhere_or_irrelevant(resource_type: &str) -> bool {
     plain::known_resource_type(resource_type).is_some()
         || HOLDERS_OF_TEXT.contains(&resource_type)
         || MANIFEST_ARGUMENTS
@@ -81,7 +81,7 @@ pub fn find_in(arguments: &Tree) -> Option<&Tree> {
         .walk()
         .into_iter()
         .find(|value| match &value.data {
-            Data::Encoded { text, .. } => has_an_eks_mark(text),
+            Data::TextToEncode { text, .. } => has_an_eks_mark(text),
             Data::Text(text) => has_an_eks_mark(text) || is_base64_with_an_eks_mark(text),
             _ => false,
         })

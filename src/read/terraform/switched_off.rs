@@ -54,7 +54,9 @@ pub fn groups(
     // The premise is the caveat that is shown with the group's results.
     let premise = format!("if the module is given {}", text::join(&switches, " or "));
     for group in &mut groups {
-        group.premise.get_or_insert_with(|| premise.clone());
+        group
+            .assumption_clause
+            .get_or_insert_with(|| premise.clone());
     }
     groups
 }
@@ -86,7 +88,7 @@ fn call_with_unknown_switches<'a>(
 fn is_an_empty_placeholder(group: &NodeGroup) -> bool {
     let has_readable_user_data = !group.user_data.pieces.is_empty()
         && group.coverage().completeness != Completeness::NotChecked;
-    group.stands_for_many && !has_readable_user_data
+    group.is_collection_placeholder && !has_readable_user_data
 }
 
 /// Returns the variables that the caller does not set, and that keep a group from being made.

@@ -64,16 +64,16 @@ impl GroupKind {
     /// Returns the table of inputs of the submodule that makes this kind of group.
     fn submodule_interface(self) -> Interface {
         match self {
-            Self::Managed => Interface::ManagedCall,
-            Self::SelfManaged => Interface::SelfManagedCall,
+            Self::Managed => Interface::ManagedSubmodule,
+            Self::SelfManaged => Interface::SelfManagedSubmodule,
         }
     }
 
     /// Returns the table of keys that this kind of group has in a map of the top-level module.
     fn map_entry_interface(self) -> Interface {
         match self {
-            Self::Managed => Interface::ManagedEntry,
-            Self::SelfManaged => Interface::SelfManagedEntry,
+            Self::Managed => Interface::ManagedGroupEntry,
+            Self::SelfManaged => Interface::SelfManagedGroupEntry,
         }
     }
 }
@@ -106,7 +106,7 @@ pub fn read(caller: &Configuration, name: &str, call: &Tree) -> Option<Contents>
 fn read_original(caller: &Configuration, name: &str, call: &Tree, submodule: &str) -> Contents {
     let kind = group_kind_of_submodule(submodule, call);
     // An `Interface` is nodesmith's table of the inputs that each version accepts.
-    let interface = kind.map_or(Interface::Cluster, GroupKind::submodule_interface);
+    let interface = kind.map_or(Interface::TopLevelModule, GroupKind::submodule_interface);
     // A vendored copy's version is read from its change log. Otherwise the call's arguments tell.
     let pin = source::pin_of_copy(caller, call, submodule)
         .unwrap_or_else(|| Pin::of_call(call, interface));
@@ -121,7 +121,7 @@ fn read_original(caller: &Configuration, name: &str, call: &Tree, submodule: &st
         findings = inputs::review_arguments(caller, call, interface, pin);
     }
     // This reports a VPC CNI add-on that is installed only after the groups that need it.
-    findings.extend(cluster_inputs::late_cni(call, pin));
+    findings.extend(cluster_inputs::late_cni_warning(call, pin));
 
     Contents {
         findings,
@@ -136,15 +136,15 @@ fn read_original(caller: &Configuration, name: &str, call: &Tree, submodule: &st
 fn read_fork(caller: &Configuration, name: &str, call: &Tree, submodule: &str) -> Contents {
     let kind = group_kind_of_submodule(submodule, call);
     // An `Interface` is nodesmith's table of the inputs that each version accepts.
-    let interface = kind.map_or(Interface::Cluster, GroupKind::submodule_interface);
+    let interface = kind.map_or(Interface::TopLevelModule, GroupKind::submodule_interface);
     let pin = Pin::of_fork(call, interface);
 
     // This reports a VPC CNI add-on that is installed only after the groups that need it.
-    let findings = Vec::from_iter(cluster_inputs::late_cni(call, pin));
+    let findings = Vec::from_iter(cluster_inputs::late_cni_warning(call, pin));
     let mut groups = groups_of_call(caller, name, call, pin, kind);
     for group in &mut groups {
         // The premise is the caveat that is shown with the group's results.
-        group.premise = Some("if this module behaves like terraform-aws-eks".to_owned());
+        group.assumption_clause = Some("if this module behaves like terraform-aws-eks".to_owned());
     }
     Contents {
         findings,
@@ -248,7 +248,7 @@ impl EksModule<'_> {
             let with_defaults = self.with_group_defaults(entry);
             // `spend` charges the limit on evaluation work. Once that is used up, a warning tells
             // the user that the rest was not read.
-            let is_within_limit = self.caller.spend(with_defaults.size_in_memory());
+            let is_within_limit = self.caller.try_spend(with_defaults.size_in_memory());
             if !is_within_limit {
                 break;
             }
@@ -277,7 +277,7 @@ impl EksModule<'_> {
     fn read_group(&self, name: &str, written: &Tree) -> NodeGroup {
         let mut group = self.new_group(name, written);
 
-        let inputs = &self.keep_supported_inputs(&mut group, written);
+        let inputs = &self.drop_unsupported_inputs(&mut group, written);
         let choice = self.choose_user_data_template(inputs);
         group.mode = self.ami_mode(inputs);
         // `new_group` has set the OS from `ami_type` alone, and other inputs may correct it.
@@ -318,7 +318,7 @@ impl EksModule<'_> {
 
         let ami_type = written.key(keys::AMI_TYPE_KEY);
         let type_name = image::intended_name(AmiNaming::AmiType, ami_type);
-        group.set_image(type_name, &ami_type.at);
+        group.set_image_facts_from_name(type_name, &ami_type.at);
         group
     }
 
@@ -353,7 +353,7 @@ impl EksModule<'_> {
 
     /// Returns the `written` inputs that this version of the module supports. The others are
     /// reported, and any user data in them is saved in `group` for `import`.
-    fn keep_supported_inputs(&self, group: &mut NodeGroup, written: &Tree) -> Tree {
+    fn drop_unsupported_inputs(&self, group: &mut NodeGroup, written: &Tree) -> Tree {
         // There are no keys to check, or no table of inputs to check them against.
         if written.is_unknown() || is_user_data_submodule(written) {
             return written.clone();
@@ -390,7 +390,8 @@ impl EksModule<'_> {
         let ami_id = inputs.key(keys::AMI_ID);
         // This is `enable_bootstrap_user_data`, which users turn on for a custom AMI.
         let bootstrap_switch = inputs.key(BOOTSTRAP_SWITCH);
-        let is_looked_up = unknown::all(ami_id.str()).any(|id| id.is_attribute_of_a_data_source());
+        let is_looked_up =
+            unknown::placeholders_in(ami_id.str()).any(|id| id.is_attribute_of_a_data_source());
         // An unknown `ami_id` may be null, unless it comes from a data source or the switch is on.
         let id_may_be_null = ami_id.is_unknown() && !is_looked_up && !bootstrap_switch.is_true();
         if bootstrap_switch.is_unknown() || id_may_be_null {
@@ -413,7 +414,7 @@ impl EksModule<'_> {
 fn is_read_in_every_version(input: &str) -> bool {
     TOOL.group_keys().any(|key| {
         // `Row` keys are copied straight to a field, and `Code` keys have code of their own.
-        let is_fully_read = matches!(key.reading, ReadBy::Row | ReadBy::Code);
+        let is_fully_read = matches!(key.read_by, ReadBy::KeyTable | ReadBy::ToolReader);
         key.path == input && is_fully_read
     })
 }
@@ -426,7 +427,7 @@ fn keep_for_import(group: &mut NodeGroup, input: &UnsupportedInput) {
         keep_dropped_input(group, user_data_input, input.value);
     } else if input.is_for_the_node() && !is_read_in_every_version(input.name) {
         let piece = Piece::new(PieceKind::Opaque, input.value.text(), input.name);
-        group.dropped.push(piece);
+        group.dropped_inputs.push(piece);
     }
 }
 

@@ -71,7 +71,7 @@ pub fn groups(template: &Tree, assumptions: &Assumptions) -> Vec<NodeGroup> {
             groups.extend(resolver.read_group(owner_name, holder, owner));
         }
     }
-    for (name, owner) in nodegroups_without_a_holder(template) {
+    for (name, owner) in nodegroups_without_local_template(template) {
         groups.extend(resolver.read_group(name, Tree::NULL, owner));
     }
 
@@ -99,7 +99,7 @@ fn owners_by_reference(template: &Tree) -> HashMap<&str, Vec<(&String, &Tree)>> 
 
 /// Returns the managed groups, with their names, that refer to no resource with user data in this
 /// template. Such a group has no launch template, or uses one that is declared elsewhere.
-fn nodegroups_without_a_holder(template: &Tree) -> impl Iterator<Item = &(String, Tree)> {
+fn nodegroups_without_local_template(template: &Tree) -> impl Iterator<Item = &(String, Tree)> {
     let holder_names: HashSet<_> = resources(template, &HOLDERS)
         .map(|(name, _)| name.as_str())
         .collect();
@@ -146,7 +146,7 @@ impl Resolver<'_> {
             return None;
         }
         let cost = holder.size_in_memory() + owner.size_in_memory();
-        let is_within_budget = self.budget.spend(cost);
+        let is_within_budget = self.budget.try_spend(cost);
         if !is_within_budget {
             return None;
         }
@@ -166,7 +166,7 @@ impl Resolver<'_> {
         let is_managed = owner.key("Type").str() == NODEGROUP_TYPE;
 
         let mut group = new_group(name, holder, owner, &launch_data, &properties);
-        let ami_words = self.words_about_the_ami(&properties, image);
+        let ami_words = self.text_describing_the_ami(&properties, image);
         self.read_instances(&mut group, owner, &launch_data, &ami_words);
 
         if is_managed {
@@ -184,8 +184,10 @@ impl Resolver<'_> {
         group.findings.append(&mut self.findings);
 
         let has_eks_ami = ami_words.contains("eks") || ami_words.contains("EKS");
-        let is_for_eks =
-            is_managed || has_eks_ami || group.shows_eks() || cluster::joins_eks_by_hand(&group);
+        let is_for_eks = is_managed
+            || has_eks_ami
+            || group.has_eks_user_data()
+            || cluster::joins_eks_by_hand(&group);
         is_for_eks.then_some(group)
     }
 
@@ -202,7 +204,7 @@ impl Resolver<'_> {
         let image = launch_data.key(keys::IMAGE_ID);
         group.set(Key::AmiId, image);
         group.set(Key::InstanceTypes, launch_data.key(keys::INSTANCE_TYPE));
-        group.set_image(ami_words, &image.at);
+        group.set_image_facts_from_name(ami_words, &image.at);
         group.set_release_named_in(image.str(), &image.at);
         self.read_default_ami_version(group, image);
 
@@ -213,11 +215,11 @@ impl Resolver<'_> {
 
     /// Returns text to search for the AMI's OS: the AMI type, the `ImageId`, and the defaults of
     /// any template parameters that the `ImageId` uses.
-    fn words_about_the_ami(&self, properties: &Tree, image: &Tree) -> String {
+    fn text_describing_the_ami(&self, properties: &Tree, image: &Tree) -> String {
         let parameters = self.template.key("Parameters");
         // A `Ref` to a parameter was resolved to an unknown whose expression is the parameter's
         // name.
-        let defaults: String = unknown::all(image.str())
+        let defaults: String = unknown::placeholders_in(image.str())
             .map(|parameter| parameters.key(&parameter.expression).key("Default").str())
             .collect();
         let ami_type = properties.key(keys::AMI_TYPE_KEY).str();
@@ -346,7 +348,8 @@ fn launch_template_use(properties: &Tree, image: &Tree) -> LaunchTemplateUse {
         return LaunchTemplateUse::MayHaveNoTemplate;
     }
 
-    let is_conditional = unknown::all(launch_template.key("Id").str()).any(|id| id.is_branch());
+    let is_conditional = unknown::placeholders_in(launch_template.key("Id").str())
+        .any(|id| id.is_conditional_value());
     if image.is_set() && !image.is_unknown() && !is_conditional {
         LaunchTemplateUse::HasTemplateWithAmi
     } else {

@@ -53,7 +53,7 @@ pub fn group(object: &Tree) -> Option<NodeGroup> {
     let name = object.get("metadata.name").str();
     // `Target` has only the tools that nodesmith exports to, so the real tool goes in `maker`.
     let mut group = NodeGroup::new(Target::UserData, name, kind.at.clone());
-    group.maker = Some(MAKER);
+    group.other_tool_id = Some(MAKER);
     // This is the default, which `read_managed_pool` overrides.
     group.mode = Some(AmiMode::SelfManaged);
 
@@ -71,7 +71,7 @@ pub fn add_cluster_facts(groups: &mut [NodeGroup], documents: &[&Tree]) {
     let services = only_object(documents, "Cluster").get("spec.clusterNetwork.services.cidrBlocks");
 
     for group in groups {
-        if group.maker != Some(MAKER) {
+        if group.other_tool_id != Some(MAKER) {
             continue;
         }
 
@@ -162,7 +162,9 @@ fn read_nodeadm_config(group: &mut NodeGroup, spec: &Tree) {
     );
     group.set(Key::KubeletArgs, &flags.into());
     // This is a placeholder for the NodeConfig in which the provider gives the cluster's details.
-    group.user_data.add(Piece::tool_node_config());
+    group
+        .user_data
+        .add(Piece::placeholder_for_tool_node_config());
 }
 
 /// Reads an AWSManagedMachinePool. If the pool has a launch template, its user data comes from a
@@ -173,7 +175,7 @@ fn read_managed_pool(group: &mut NodeGroup, spec: &Tree) {
     group.set(Key::Labels, spec.key("labels"));
     // `amiType` tells the OS only if there is no launch template, which could name another AMI.
     if !template.is_set() {
-        group.set_image(spec.key("amiType").str(), &spec.key("amiType").at);
+        group.set_image_facts_from_name(spec.key("amiType").str(), &spec.key("amiType").at);
         return;
     }
 

@@ -122,7 +122,7 @@ fn read_user_data(group: &mut NodeGroup, spec: &Tree, cell: Cell) {
     assemble_user_data(group, spec, cell);
 
     // The user data of a launch template is declared elsewhere.
-    if template.is_set() && !group.user_data.pieces.iter().any(Piece::is_typed) {
+    if template.is_set() && !group.user_data.pieces.iter().any(Piece::is_user_written) {
         group.set_unknown_user_data(keys::LAUNCH_TEMPLATE, template);
     }
 }
@@ -138,7 +138,7 @@ fn read_common_keys(group: &mut NodeGroup, spec: &Tree) {
         KUBELET_EXTRA_CONFIG,
         PRE_COMMANDS,
     ] {
-        group.expect_a_collection(key, spec.key(key), "eksctl");
+        group.report_collection_read_as_text(key, spec.key(key), "eksctl");
     }
 
     group.requires_metadata_token = requires_token(spec);
@@ -153,7 +153,8 @@ fn read_common_keys(group: &mut NodeGroup, spec: &Tree) {
 fn report_keys_beside_launch_template(group: &mut NodeGroup, spec: &Tree) {
     for key in GROUP.keys {
         let value = spec.key(key.path);
-        if key.template == TemplateRelation::RefusedBesideOne && value.is_set() {
+        if key.template_relation == TemplateRelation::RefusedWithExistingTemplate && value.is_set()
+        {
             let message = format!(
                 "eksctl refuses {} in a node group that has a launchTemplate",
                 key.path
@@ -210,11 +211,12 @@ fn read_image(group: &mut NodeGroup, spec: &Tree, hints: Hints) -> Option<Os> {
     }
 
     let family = spec.key(keys::AMI_FAMILY);
-    group.set_image(
+    group.set_image_facts_from_name(
         image::intended_name(AmiNaming::EksctlFamily, family),
         &family.at,
     );
-    let misspelling = image::misspelling(AmiNaming::EksctlFamily, keys::AMI_FAMILY, family);
+    let misspelling =
+        image::unknown_ami_name_finding(AmiNaming::EksctlFamily, keys::AMI_FAMILY, family);
     group.findings.extend(misspelling);
 
     let release = spec.key(keys::RELEASE);
@@ -297,14 +299,14 @@ fn assemble_user_data(group: &mut NodeGroup, spec: &Tree, cell: Cell) {
     report_commands_that_are_not_text(group, pre_commands, override_command);
 
     // Each of these inputs comes back empty if eksctl does not pass it on to the node.
-    let commands = passed_commands(group, pre_commands, cell);
+    let commands = commands_unless_dropped(group, pre_commands, cell);
     let override_text = group.text_that_reaches_node(
         OVERRIDE_COMMAND,
         override_command,
         override_command.text(),
         cell,
     );
-    let settings = passed_settings(group, spec, cell);
+    let settings = settings_unless_dropped(group, spec, cell);
 
     match cell.os {
         Os::Bottlerocket => add_bottlerocket_settings(group, settings, cell.mode),
@@ -314,14 +316,16 @@ fn assemble_user_data(group: &mut NodeGroup, spec: &Tree, cell: Cell) {
             if !eks_bootstraps(cell) {
                 // This is a placeholder for the NodeConfig in which eksctl gives the cluster's
                 // details.
-                group.user_data.add(Piece::tool_node_config());
+                group
+                    .user_data
+                    .add(Piece::placeholder_for_tool_node_config());
             }
             add_override_as_node_config(group, override_command, override_text);
         }
         Os::Al2 | Os::Ubuntu => {
             add_pre_commands(group, commands, cell);
             add_bootstrap_script(group, spec, override_text, cell);
-            note_gzip_by_eksctl(group, cell);
+            record_gzip_by_eksctl(group, cell);
         }
     }
 }
@@ -334,14 +338,14 @@ fn report_commands_that_are_not_text(
     override_command: &Tree,
 ) {
     for command in pre_commands.as_items() {
-        group.expect_text(PRE_COMMANDS, command, "eksctl");
+        group.report_if_not_text(PRE_COMMANDS, command, "eksctl");
     }
-    group.expect_text(OVERRIDE_COMMAND, override_command, "eksctl");
+    group.report_if_not_text(OVERRIDE_COMMAND, override_command, "eksctl");
 }
 
 /// Returns the Bottlerocket settings in a group's `spec`. If eksctl drops them for `cell`, the
 /// group's OS and AMI mode, this reports that and returns null.
-fn passed_settings<'a>(group: &mut NodeGroup, spec: &'a Tree, cell: Cell) -> &'a Tree {
+fn settings_unless_dropped<'a>(group: &mut NodeGroup, spec: &'a Tree, cell: Cell) -> &'a Tree {
     let reach_the_node = group.check_input_reaches_node(BOTTLEROCKET, spec.key(BOTTLEROCKET), cell);
     if reach_the_node {
         spec.get(keys::SETTINGS)
@@ -372,9 +376,9 @@ fn add_windows_script(
 
 /// Records that eksctl gzips the user data of an AL2 or Ubuntu group, which it does unless the
 /// group is a managed AL2 one. The size after gzip is unknown, so 0 is recorded as a lower bound.
-fn note_gzip_by_eksctl(group: &mut NodeGroup, Cell { os, mode }: Cell) {
+fn record_gzip_by_eksctl(group: &mut NodeGroup, Cell { os, mode }: Cell) {
     if os == Os::Ubuntu || mode == AmiMode::SelfManaged {
-        group.user_data.packed_size = Some(0);
+        group.user_data.gzipped_size = Some(0);
     }
 }
 
@@ -407,18 +411,18 @@ fn add_bootstrap_script(group: &mut NodeGroup, spec: &Tree, override_text: Mappe
 
 /// Returns the text of each of `preBootstrapCommands`. If eksctl drops that key for `cell`, the
 /// group's OS and AMI mode, this reports it, records the commands as dropped, and returns none.
-fn passed_commands(group: &mut NodeGroup, commands: &Tree, cell: Cell) -> Vec<MappedText> {
+fn commands_unless_dropped(group: &mut NodeGroup, commands: &Tree, cell: Cell) -> Vec<MappedText> {
     let os = cell.os;
     let texts = commands
         .as_items()
         .iter()
-        .map(|command| command.text().given_to(PRE_COMMANDS));
+        .map(|command| command.text().tagged_with_input(PRE_COMMANDS));
     if group.check_input_reaches_node(PRE_COMMANDS, commands, cell) {
         return texts.collect();
     }
 
     for text in texts {
-        group.keep_dropped(PRE_COMMANDS, text, os);
+        group.save_dropped_input(PRE_COMMANDS, text, os);
     }
     Vec::new()
 }
@@ -456,7 +460,7 @@ fn add_generated_call(group: &mut NodeGroup, spec: &Tree, os: Os) {
         group.report(Rule::NoBootstrap, spec.key(keys::AMI), message, help);
     }
     // The call is added even after that error, so that the missing bootstrap is not reported twice.
-    group.user_data.add(Piece::tool_call());
+    group.user_data.add(Piece::placeholder_for_tool_bootstrap());
 }
 
 /// Adds `text`, the group's `overrideBootstrapCommand`, to the user data of an AL2023 group. There
@@ -471,7 +475,7 @@ fn add_override_as_node_config(group: &mut NodeGroup, value: &Tree, text: Mapped
     if multipart::is_multipart(&text) {
         let message = "eksctl wraps this MIME document in another, and nodeadm does not look inside, so the NodeConfig is lost";
         group.report(Rule::MimeStructure, value, message, help);
-        group.dropped.extend(UserData::read(&text).pieces);
+        group.dropped_inputs.extend(UserData::read(&text).pieces);
     } else if PieceKind::of_text(&text) == PieceKind::NodeConfig {
         group
             .user_data
@@ -481,7 +485,7 @@ fn add_override_as_node_config(group: &mut NodeGroup, value: &Tree, text: Mapped
             "on AL2023 {OVERRIDE_COMMAND} has to be a NodeConfig, so eksctl refuses this script"
         );
         group.report(Rule::WrongFormat, value, message, help);
-        group.keep_dropped(OVERRIDE_COMMAND, text, Os::Al2023);
+        group.save_dropped_input(OVERRIDE_COMMAND, text, Os::Al2023);
     }
 }
 
@@ -556,7 +560,7 @@ fn add_bottlerocket_settings(group: &mut NodeGroup, settings: &Tree, mode: AmiMo
     if settings.is_set() {
         let document = settings.clone().wrapped_in_path("settings");
         group.user_data.add(Piece::of_data(
-            PieceKind::Settings,
+            PieceKind::BottlerocketSettings,
             document,
             keys::SETTINGS,
         ));
@@ -564,7 +568,7 @@ fn add_bottlerocket_settings(group: &mut NodeGroup, settings: &Tree, mode: AmiMo
     // Unless EKS adds the cluster's details, eksctl does. `tool_settings` is a placeholder for
     // them.
     if mode != AmiMode::Managed {
-        group.user_data.add(Piece::tool_settings());
+        group.user_data.add(Piece::placeholder_for_tool_settings());
     }
 }
 

@@ -79,6 +79,6 @@ fn is_listed_as_a_patch(path: &Path, folder: &Path, kustomization: &Tree) -> boo
 }
 
 fn has_typed_user_data(group: &NodeGroup) -> bool {
-    let mut pieces = group.user_data.pieces.iter().chain(&group.dropped);
-    pieces.any(|piece| piece.is_typed())
+    let mut pieces = group.user_data.pieces.iter().chain(&group.dropped_inputs);
+    pieces.any(|piece| piece.is_user_written())
 }

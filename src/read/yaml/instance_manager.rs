@@ -66,7 +66,7 @@ fn new_group(document: &Tree, spec: &Tree, configuration: &Tree) -> NodeGroup {
     let name = document.get("metadata.name");
     let at = document.key("kind").at.clone();
     let mut group = NodeGroup::new(Target::InstanceManager, name.str(), at);
-    group.object = Some(KubernetesObject::new(document, configuration));
+    group.kubernetes_object = Some(KubernetesObject::new(document, configuration));
     group.set(Key::GroupName, name);
     group.read_fields(spec, SPEC.keys);
     group.read_keys(configuration, CONFIGURATION.keys);
@@ -99,15 +99,16 @@ fn read_os_family(group: &mut NodeGroup, document: &Tree, configuration: &Tree) 
     {
         group.report_at(family, unknown_family_error(typed));
     } else if family.is_set() {
-        group.set_image(family.str(), &family.at);
+        group.set_image_facts_from_name(family.str(), &family.at);
     } else {
-        group.set_image(
+        group.set_image_facts_from_name(
             image::intended_name(AmiNaming::AmiType, ami_type),
             &ami_type.at,
         );
     }
 
-    let misspelling = image::misspelling(AmiNaming::AmiType, keys::AMI_TYPE_KEY, ami_type);
+    let misspelling =
+        image::unknown_ami_name_finding(AmiNaming::AmiType, keys::AMI_TYPE_KEY, ami_type);
     group.findings.extend(misspelling);
 }
 
@@ -182,7 +183,7 @@ fn join_stages(group: &mut NodeGroup, entries: &[Tree], cell: Cell) -> [MappedTe
     for entry in entries {
         let name = entry.key("stage");
         let data = entry.key("data");
-        group.expect_text("data", data, "instance-manager");
+        group.report_if_not_text("data", data, "instance-manager");
         let text = decode_stage(group, data);
 
         let position = STAGES
@@ -190,7 +191,7 @@ fn join_stages(group: &mut NodeGroup, entries: &[Tree], cell: Cell) -> [MappedTe
             .position(|stage| stage.eq_ignore_ascii_case(name.str()));
         let Some(position) = position else {
             group.report_at(name, unknown_stage_error(name.str()));
-            group.keep_dropped(STAGE_LIST, text, os);
+            group.save_dropped_input(STAGE_LIST, text, os);
             continue;
         };
         let stage = STAGES[position];
@@ -230,7 +231,7 @@ fn drop_replaced_node_config(group: &mut NodeGroup, text: MappedText, os: Os) {
         "instance-manager uses only the last NodeConfigYaml stage, so this earlier one is dropped";
     let help = "merge the NodeConfigYaml stages into one";
     group.report(Rule::DroppedInput, &Tree::from(text.clone()), message, help);
-    group.keep_dropped(NODE_CONFIG_STAGE, text, os);
+    group.save_dropped_input(NODE_CONFIG_STAGE, text, os);
 }
 
 /// Reports `text`, a stage that another entry is about to be appended to, if its last line does not
@@ -269,10 +270,12 @@ fn assemble_user_data(group: &mut NodeGroup, stages: &[Tree], cell: Cell) {
         Os::Al2023 => add_al2023_parts(group, pre, post, node_config),
         Os::Bottlerocket => {
             let settings = pre.then(CONTROLLER_TABLES).then(post);
-            group
-                .user_data
-                .add(Piece::new(PieceKind::Settings, settings, STAGE_LIST));
-            group.user_data.add(Piece::tool_settings());
+            group.user_data.add(Piece::new(
+                PieceKind::BottlerocketSettings,
+                settings,
+                STAGE_LIST,
+            ));
+            group.user_data.add(Piece::placeholder_for_tool_settings());
         }
         Os::Windows => {
             let script = pre.then(call::POWERSHELL_CALL).then("\n").then(post);

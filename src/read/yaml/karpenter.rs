@@ -47,7 +47,7 @@ pub fn groups(objects: &[&Tree]) -> Vec<NodeGroup> {
         let class_name = class.get("metadata.name").str();
         let class_size = class.size_in_memory();
         for pool in pools_by_class.get(class_name).unwrap_or(&no_pool) {
-            let is_within_budget = budget.spend(class_size + pool.size_in_memory());
+            let is_within_budget = budget.try_spend(class_size + pool.size_in_memory());
             if !is_within_budget {
                 let at = class.key("kind").at.clone();
                 groups.extend(budget.placeholder_if_used_up(Target::Karpenter, at));
@@ -111,7 +111,7 @@ pub fn group_in_helm_values(name: &str, spec: &Tree) -> Option<NodeGroup> {
     ];
 
     let mut group = read_group(&Tree::map(entries, None), Tree::NULL);
-    group.premise = Some("if the Helm chart passes these values on unchanged".to_owned());
+    group.assumption_clause = Some("if the Helm chart passes these values on unchanged".to_owned());
     Some(group)
 }
 
@@ -143,7 +143,7 @@ fn read_group(class: &Tree, pool: &Tree) -> NodeGroup {
     let spec = class.key("spec");
     let name = pool.get("metadata.name").or(class.get("metadata.name"));
     let mut group = NodeGroup::new(Target::Karpenter, name.str(), class.key("kind").at.clone());
-    group.object = Some(KubernetesObject::new(class, spec));
+    group.kubernetes_object = Some(KubernetesObject::new(class, spec));
     // Karpenter launches instances itself, and never through a managed node group.
     group.mode = Some(AmiMode::SelfManaged);
     group.set(Key::GroupName, name);
@@ -173,7 +173,7 @@ fn report_collections_read_as_text(group: &mut NodeGroup, spec: &Tree) {
         keys::CLASS_KUBELET,
     ] {
         for value in spec.key(key).as_items() {
-            group.expect_a_collection(key, value, "Karpenter");
+            group.report_collection_read_as_text(key, value, "Karpenter");
         }
     }
 }
@@ -189,10 +189,10 @@ fn subnet_ids(spec: &Tree) -> Tree {
 fn assemble_user_data(group: &mut NodeGroup, class: &Tree) {
     let spec = class.key("spec");
     let user_data = spec.key(CLASS_USER_DATA);
-    group.expect_text(CLASS_USER_DATA, user_data, "Karpenter");
-    let text = user_data.text().given_to(CLASS_USER_DATA);
+    group.report_if_not_text(CLASS_USER_DATA, user_data, "Karpenter");
+    let text = user_data.text().tagged_with_input(CLASS_USER_DATA);
 
-    let family_name = settle_family(group, class, &text);
+    let family_name = read_or_guess_family(group, class, &text);
     // Karpenter adds nothing to the user data of the family Custom.
     if family_name == "Custom" {
         group.user_data = UserData::read(&text);
@@ -210,7 +210,11 @@ fn assemble_user_data(group: &mut NodeGroup, class: &Tree) {
 /// Returns the name of the `amiFamily` to check the `class` for. If the class shows neither a
 /// family nor an OS, the family is guessed from `user_data`. The group's OS is then set to match,
 /// and the guess becomes the caveat (`premise`) that is shown with its results.
-fn settle_family<'a>(group: &mut NodeGroup, class: &'a Tree, user_data: &MappedText) -> &'a str {
+fn read_or_guess_family<'a>(
+    group: &mut NodeGroup,
+    class: &'a Tree,
+    user_data: &MappedText,
+) -> &'a str {
     let family = class.key("spec").key(keys::AMI_FAMILY);
     let family_name = image::intended_name(AmiNaming::KarpenterFamily, family);
     // An AWSNodeTemplate defaults to AL2.
@@ -219,12 +223,14 @@ fn settle_family<'a>(group: &mut NodeGroup, class: &'a Tree, user_data: &MappedT
         return family_name;
     }
 
-    let is_family_unknown =
-        family_name != "Custom" && family.known_str().is_none_or(text::is_placeholder);
+    let is_family_unknown = family_name != "Custom"
+        && family
+            .known_str()
+            .is_none_or(text::has_template_or_shell_syntax);
     if group.os.is_none() && is_family_unknown {
         let (likely_family, os) = guess_family(user_data);
         group.os = os;
-        group.premise = Some(format!("if amiFamily is {likely_family}"));
+        group.assumption_clause = Some(format!("if amiFamily is {likely_family}"));
         return likely_family;
     }
     family_name
@@ -243,7 +249,7 @@ fn guess_family(text: &MappedText) -> (&'static str, Option<Os>) {
     // implies no OS.
     if signs_of_bootstrap.iter().any(|sign| text.contains(sign)) {
         ("Custom", None)
-    } else if PieceKind::of_text(text) == PieceKind::Settings {
+    } else if PieceKind::of_text(text) == PieceKind::BottlerocketSettings {
         ("Bottlerocket", Some(Os::Bottlerocket))
     } else if signs_of_al2.iter().any(|sign| text.contains(sign)) {
         ("AL2", Some(Os::Al2))
@@ -344,7 +350,9 @@ fn read_node_pool(group: &mut NodeGroup, spec: &Tree) {
             // The class already gives the OS.
             ("kubernetes.io/os", "In", [_]) => {}
             // A preset has no field for any other requirement, so an import has to mention it.
-            _ => group.other_keys.push(format!("the requirement {key}")),
+            _ => group
+                .keys_without_a_field
+                .push(format!("the requirement {key}")),
         }
     }
 }
@@ -380,7 +388,7 @@ fn assemble_for_linux(group: &mut NodeGroup, user_data: &Tree, text: MappedText,
         group.user_data = UserData::read(&text.trimmed().with_final_newline());
         // Karpenter takes the MIME apart and builds its own, so the node does not get this text as
         // it is.
-        group.user_data.form = UserDataForm::Assembled;
+        group.user_data.form = UserDataForm::AssembledByTool;
         if is_al2023 {
             report_base64_part(group);
         }
@@ -390,9 +398,9 @@ fn assemble_for_linux(group: &mut NodeGroup, user_data: &Tree, text: MappedText,
 
     // These are placeholders for the part that Karpenter generates with the cluster's details.
     let bootstrap = if is_al2023 {
-        Piece::tool_node_config()
+        Piece::placeholder_for_tool_node_config()
     } else {
-        Piece::tool_call()
+        Piece::placeholder_for_tool_bootstrap()
     };
     group.user_data.add(bootstrap);
 }
@@ -403,7 +411,7 @@ fn add_single_part(group: &mut NodeGroup, user_data: &Tree, text: MappedText, os
     let is_al2023 = os == Os::Al2023;
     // Karpenter wraps text in no known format (`Inert`) as a shell script.
     let kind = match PieceKind::of_text(&text) {
-        PieceKind::Inert => PieceKind::Shell,
+        PieceKind::IgnoredByNode => PieceKind::Shell,
         kind => kind,
     };
 
@@ -413,7 +421,7 @@ fn add_single_part(group: &mut NodeGroup, user_data: &Tree, text: MappedText, os
         let message = "this script also happens to be valid as a YAML map, so Karpenter mistakes it for a NodeConfig and the script never runs";
         let help = "wrap the script in MIME, as a text/x-shellscript part";
         group.report(Rule::DroppedInput, user_data, message, help);
-        group.keep_dropped(CLASS_USER_DATA, text, os);
+        group.save_dropped_input(CLASS_USER_DATA, text, os);
     } else {
         let part = Piece::new(kind, text, CLASS_USER_DATA).in_mime_part();
         group.user_data.add(part);
@@ -440,7 +448,7 @@ fn report_base64_part(group: &mut NodeGroup) {
         .user_data
         .pieces
         .iter()
-        .filter_map(|piece| piece.part.as_ref());
+        .filter_map(|piece| piece.mime_part.as_ref());
     let Some(part) = parts.find(|part| part.is_base64) else {
         return;
     };
@@ -456,11 +464,11 @@ fn report_base64_part(group: &mut NodeGroup) {
 fn assemble_for_bottlerocket(group: &mut NodeGroup, text: &MappedText) {
     // Karpenter parses text in no known format (`Inert`) as TOML settings.
     let kind = match PieceKind::of_text(text) {
-        PieceKind::Inert => PieceKind::Settings,
+        PieceKind::IgnoredByNode => PieceKind::BottlerocketSettings,
         kind => kind,
     };
     let piece = Piece::new(kind, text.clone(), CLASS_USER_DATA);
-    for (key, value) in piece.body().key("kubernetes").entries() {
+    for (key, value) in piece.spec_or_settings().key("kubernetes").entries() {
         review_bottlerocket_setting(group, key, value);
     }
 
@@ -468,7 +476,7 @@ fn assemble_for_bottlerocket(group: &mut NodeGroup, text: &MappedText) {
         group.user_data.add(piece);
     }
     // This is a placeholder for the cluster's details, which Karpenter adds.
-    group.user_data.add(Piece::tool_settings());
+    group.user_data.add(Piece::placeholder_for_tool_settings());
 }
 
 /// Reports a key of Bottlerocket's `settings.kubernetes` that Karpenter drops or cannot parse.

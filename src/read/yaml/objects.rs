@@ -49,7 +49,7 @@ const MOST_NESTED_TEXTS: usize = 2;
 pub struct GroupMention {
     pub offset: usize,
     /// This is the id of the tool that makes such a group.
-    pub maker: &'static str,
+    pub tool_id: &'static str,
 }
 
 /// Searches text that may not parse for the declaration of a node group.
@@ -62,7 +62,7 @@ pub fn mention_of_a_group(text: &str) -> Option<GroupMention> {
             {
                 return Some(GroupMention {
                     offset,
-                    maker: tool,
+                    tool_id: tool,
                 });
             }
         }
@@ -71,7 +71,7 @@ pub fn mention_of_a_group(text: &str) -> Option<GroupMention> {
     let offset = text.find("AWS::EKS::Nodegroup")?;
     Some(GroupMention {
         offset,
-        maker: "cloudformation",
+        tool_id: "cloudformation",
     })
 }
 
@@ -122,14 +122,14 @@ fn ends_inside_a_reference(text: &str) -> bool {
 /// operator's hints do not apply to them.
 pub fn groups_inside(values: &[&Tree], assumptions: &Assumptions) -> Vec<NodeGroup> {
     // That tool's reader lists the user data that belongs to no object.
-    let search = ObjectSearch::through(values, assumptions);
+    let search = ObjectSearch::run(values, assumptions);
     read_objects(&search.objects, Hints::default(), search.groups)
 }
 
 /// Reads the node groups of all the Kubernetes objects in `values`, at any depth, and lists the EKS
 /// user data that belongs to none of them.
 pub fn groups(values: &[&Tree], hints: Hints, assumptions: &Assumptions) -> Vec<NodeGroup> {
-    let search = ObjectSearch::through(values, assumptions);
+    let search = ObjectSearch::run(values, assumptions);
     let mut groups = read_objects(&search.objects, hints, search.groups);
     groups.extend(search.stray_user_data);
     groups
@@ -165,7 +165,7 @@ struct ObjectSearch<'a> {
 
 impl<'a> ObjectSearch<'a> {
     /// Searches all of `values`, and returns the finished search.
-    fn through(values: &[&'a Tree], assumptions: &'a Assumptions) -> Self {
+    fn run(values: &[&'a Tree], assumptions: &'a Assumptions) -> Self {
         let first_value = values.first().unwrap_or(&Tree::NULL);
         let mut search = Self {
             assumptions,
@@ -254,10 +254,10 @@ impl<'a> ObjectSearch<'a> {
             return;
         }
 
-        let Some(GroupMention { offset, maker }) = mention_of_a_group(text) else {
+        let Some(GroupMention { offset, tool_id }) = mention_of_a_group(text) else {
             return;
         };
-        let reason = if unknown::is_in(text) || text.contains("{{") {
+        let reason = if unknown::has_placeholder(text) || text.contains("{{") {
             "this embedded manifest is not valid YAML until its values are filled in"
         } else {
             "this embedded manifest is not valid YAML"
@@ -266,7 +266,7 @@ impl<'a> ObjectSearch<'a> {
             reason: reason.to_owned(),
             help: "pipe the rendered manifest, such as `kubectl get ec2nodeclasses -o yaml`, to `nodesmith check -`",
         };
-        let group = NodeGroup::unread("", text.place_near(offset), maker, unread);
+        let group = NodeGroup::unread("", text.place_near(offset), tool_id, unread);
         self.groups.push(group);
     }
 

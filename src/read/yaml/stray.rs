@@ -57,7 +57,7 @@ fn is_eks_user_data(key: &str, value: &Tree, is_about_karpenter: bool) -> bool {
         let text = value.key("value").str();
         // Text with an EKS mark is listed when the search reaches the key `value`, so it must not
         // be listed here too.
-        return !text.is_empty() && !is_marked_user_data(text);
+        return !text.is_empty() && !is_plain_eks_user_data(text);
     }
 
     let text = value.str();
@@ -69,7 +69,7 @@ fn is_eks_user_data(key: &str, value: &Tree, is_about_karpenter: bool) -> bool {
         let is_for_karpenter = is_about_karpenter && looks_like_user_data(text);
         return is_for_karpenter || has_an_eks_mark(text) || is_encoded_eks_user_data(text);
     }
-    is_marked_user_data(text) && !fragments::is_in_plain_json(value)
+    is_plain_eks_user_data(text) && !fragments::is_in_plain_json(value)
 }
 
 /// Says whether a key has the words "user data", as `userData` and `extra_user_data` do.
@@ -84,7 +84,7 @@ fn has_an_eks_mark(text: &str) -> bool {
 }
 
 /// Says whether the text is user data by its form, and is for EKS by its words.
-fn is_marked_user_data(text: &str) -> bool {
+fn is_plain_eks_user_data(text: &str) -> bool {
     has_an_eks_mark(text) && looks_like_user_data(text)
 }
 
@@ -95,7 +95,7 @@ fn looks_like_user_data(text: &str) -> bool {
         && (starts_like_user_data(text.trim_start())
             || matches!(
                 PieceKind::of_text(text),
-                PieceKind::NodeConfig | PieceKind::Settings
+                PieceKind::NodeConfig | PieceKind::BottlerocketSettings
             ))
 }
 

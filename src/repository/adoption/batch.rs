@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow, bail};
 
 use super::file_names::{GroupToName, distinct_file_names};
-use super::{AdoptableGroup, FoundGroup, GroupImporter, import_in_place, surroundings_of};
+use super::{AdoptableGroup, FoundGroup, GroupImporter, folder_to_search_around, import_in_place};
 use crate::finding::{Message, Rule};
 use crate::import;
 use crate::preset::locate::Located;
@@ -34,7 +34,7 @@ pub enum AdoptionResult {
     /// one preset if several callers of a module make them out of one text.
     Adopted(usize),
     /// The preset with this path or name keeps the group already.
-    Kept(String),
+    AlreadyHasPreset(String),
     OurExport,
     /// This says why the group cannot be adopted, and what to do.
     Refused(String),
@@ -83,7 +83,9 @@ struct FileOwners {
 impl GroupImporter<'_> {
     /// Works out a preset in `folder` for each group under `path`, which is a file or a folder.
     pub fn plan_for_all(&mut self, path: &Path, folder: &Path) -> Result<AdoptionPlan> {
-        let repository = self.search(SearchScope::Groups).run(&[path.to_owned()])?;
+        let repository = self
+            .new_search(SearchScope::Groups)
+            .run(&[path.to_owned()])?;
         if let Some(error) = repository.errors.into_iter().next() {
             return Err(error);
         }
@@ -124,16 +126,17 @@ impl GroupImporter<'_> {
         path: &Path,
         folder: &Path,
     ) -> Result<HashMap<PathBuf, Vec<ExistingPreset>>> {
-        let mut places = vec![surroundings_of(path)];
+        let mut places = vec![folder_to_search_around(path)];
         if folder.is_dir() {
             places.push(folder.to_owned());
         }
 
         let mut by_file: HashMap<_, Vec<_>> = HashMap::new();
-        for preset in self.search(SearchScope::Presets).run(&places)?.presets {
+        for preset in self.new_search(SearchScope::Presets).run(&places)?.presets {
             if let Ok(document) = &preset.document
-                && let Some(Destination::Into { file, group }) = preset::destination(document)
-                && !document.is_only_a_base()
+                && let Some(Destination::GroupInFile { file, group }) =
+                    preset::destination(document)
+                && !document.lacks_os_and_ami_mode()
             {
                 let presets = by_file.entry(files::resolved(&file)).or_default();
                 presets.push(ExistingPreset::new(document, group));
@@ -146,7 +149,7 @@ impl GroupImporter<'_> {
     /// The error says why it cannot have one.
     fn adopt(&mut self, row: &GroupRow, state: &mut BatchState) -> Result<AdoptionResult> {
         let found = self.group_of(row)?;
-        if let Some(result) = state.reason_to_pass_over(&found) {
+        if let Some(result) = state.reason_to_skip(&found) {
             return Ok(result);
         }
         if let Some(unread) = &found.group().unread {
@@ -155,13 +158,13 @@ impl GroupImporter<'_> {
 
         // A group of a local module is written in the module's file, which a preset may name too.
         let adoptable = self.group_at_its_declaration(&found)?;
-        if let Some(result) = state.reason_to_pass_over(&adoptable.found) {
+        if let Some(result) = state.reason_to_skip(&adoptable.found) {
             return Ok(result);
         }
         match self.check_write_back(&adoptable, state.folder) {
             WriteBack::Possible => state.add_preset(&adoptable).map(AdoptionResult::Adopted),
             WriteBack::Impossible(fault) => Err(anyhow!("{}; {}", fault.message, fault.help)),
-            WriteBack::NotExpected => Err(anyhow!(
+            WriteBack::NotApplicable => Err(anyhow!(
                 "nodesmith does not write into this kind of file; import the file without --all, and set `export.output` in the new preset"
             )),
         }
@@ -192,13 +195,13 @@ impl BatchState<'_> {
 
     /// Says why the group needs no new preset: nodesmith exported its file, or a preset already
     /// manages it. Returns `None` if it needs one.
-    fn reason_to_pass_over(&mut self, found: &FoundGroup) -> Option<AdoptionResult> {
+    fn reason_to_skip(&mut self, found: &FoundGroup) -> Option<AdoptionResult> {
         let owners = self.owners_in_file_of(found);
         if owners.is_our_export {
             return Some(AdoptionResult::OurExport);
         }
         let preset = owners.existing_presets.get(&found.position)?;
-        Some(AdoptionResult::Kept(preset.clone()))
+        Some(AdoptionResult::AlreadyHasPreset(preset.clone()))
     }
 
     /// Imports a group, and returns the position of its preset in `self.new_presets`. A group in a
@@ -210,8 +213,10 @@ impl BatchState<'_> {
 
         let presets_by_group = &self.owners_in_file_of(found).new_presets;
         if let Some(&earlier_position) = presets_by_group.get(&found.position) {
-            let earlier_os = self.new_presets[earlier_position].document.text(Key::Os);
-            if earlier_os != imported.document.text(Key::Os) {
+            let earlier_os = self.new_presets[earlier_position]
+                .document
+                .field_text(Key::Os);
+            if earlier_os != imported.document.field_text(Key::Os) {
                 bail!(
                     "the same lines also define a node group that runs {earlier_os}, but a preset can describe only one OS; give each OS its own copy of the module"
                 );
@@ -230,7 +235,7 @@ impl BatchState<'_> {
             // The path is chosen once all presets are known, so that their names can differ.
             path: PathBuf::new(),
             document: imported.document,
-            mends_a_fault: import::needs_rewriting(&adoptable.typed),
+            mends_a_fault: import::needs_rewriting(&adoptable.unresolved_group),
             assumptions: assumptions.into_iter().map(|note| note.message).collect(),
             group_name: found.group().name.clone(),
             group_file: found.source.path.clone(),
@@ -278,7 +283,7 @@ impl ExistingPreset {
     /// used without a selector, is the group name that the preset sets, or else the preset's own
     /// name.
     pub fn new(document: &Document, selector: Option<String>) -> Self {
-        let mut default_name = document.text(Key::GroupName);
+        let mut default_name = document.field_text(Key::GroupName);
         if default_name.is_empty() {
             default_name.clone_from(&document.origin.name);
         }

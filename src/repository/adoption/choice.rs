@@ -5,7 +5,9 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, bail};
 
-use super::{FoundGroup, GroupImporter, SourceOfGroups, on_disk, surroundings_of};
+use super::{
+    FoundGroup, GroupImporter, SourceOfGroups, folder_to_search_around, path_unless_stdin,
+};
 use crate::finding::{Finding, Rule};
 use crate::import;
 use crate::read::is_printed_as;
@@ -25,7 +27,7 @@ pub struct GroupRequest<'a> {
 pub struct ChosenGroup {
     pub found: FoundGroup,
     /// This warning says that other groups of the file fit the request too.
-    pub doubt: Option<Finding>,
+    pub ambiguity_warning: Option<Finding>,
 }
 
 impl<'a> GroupRequest<'a> {
@@ -94,15 +96,21 @@ impl GroupImporter<'_> {
         let is_specific = request.name.is_some() || request.line.is_some();
         let may_take_the_first = positions.len() == 1 || is_specific;
         if may_take_the_first && let Some(&position) = positions.first() {
-            let doubt = doubt_between(&source, &positions);
+            let ambiguity_warning = ambiguity_warning(&source, &positions);
             let found = FoundGroup { source, position };
-            return Ok(ChosenGroup { found, doubt });
+            return Ok(ChosenGroup {
+                found,
+                ambiguity_warning,
+            });
         }
 
         if positions.is_empty()
             && let Some(found) = self.find_through_another_file(request)?
         {
-            return Ok(ChosenGroup { found, doubt: None });
+            return Ok(ChosenGroup {
+                found,
+                ambiguity_warning: None,
+            });
         }
 
         // `choose_group` is called only for its error, which lists the file's groups. If it
@@ -119,7 +127,7 @@ impl GroupImporter<'_> {
     /// several.
     fn find_through_another_file(&mut self, request: &GroupRequest) -> Result<Option<FoundGroup>> {
         // Standard input has no other files around it.
-        if on_disk(&request.file).is_none() {
+        if path_unless_stdin(&request.file).is_none() {
             return Ok(None);
         }
         let rows = self.rows_that_fit(request)?;
@@ -132,8 +140,10 @@ impl GroupImporter<'_> {
 
     /// Searches around the request's file, and returns the rows of the groups that the request may mean.
     pub(super) fn rows_that_fit(&self, request: &GroupRequest) -> Result<Vec<GroupRow>> {
-        let search = self.search(SearchScope::Groups);
-        let mut rows = search.run(&[surroundings_of(&request.file)])?.groups;
+        let search = self.new_search(SearchScope::Groups);
+        let mut rows = search
+            .run(&[folder_to_search_around(&request.file)])?
+            .groups;
         rows.retain(|row| row.source.is_some() && request.fits(row));
         Ok(rows)
     }
@@ -141,7 +151,7 @@ impl GroupImporter<'_> {
     /// Returns the group that a row of a search stands for.
     pub(super) fn group_of(&mut self, row: &GroupRow) -> Result<FoundGroup> {
         let Some(origin) = &row.source else {
-            let reason = row.reason.as_deref().unwrap_or_default();
+            let reason = row.why_incomplete.as_deref().unwrap_or_default();
             bail!("{reason}; make the file readable, or list it in a .ignore file");
         };
 
@@ -157,7 +167,7 @@ impl GroupImporter<'_> {
 }
 
 /// Returns the warning that the first of several groups was taken, or `None` if there is only one.
-fn doubt_between(source: &SourceOfGroups, positions: &[usize]) -> Option<Finding> {
+fn ambiguity_warning(source: &SourceOfGroups, positions: &[usize]) -> Option<Finding> {
     let [first, second, ..] = *positions else {
         return None;
     };
@@ -165,7 +175,7 @@ fn doubt_between(source: &SourceOfGroups, positions: &[usize]) -> Option<Finding
     let contents = &source.contents;
     let message = format!(
         "{} match the name or line that you gave; nodesmith imports the first, which is this one",
-        text::count(positions.len(), "node group")
+        text::count_with_noun(positions.len(), "node group")
     );
     let help = format!(
         "for the next one, pass --group '{}'",

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use anyhow::{Result, bail};
 
 use super::batch::ExistingPreset;
-use super::{FoundGroup, GroupImporter, GroupRequest, SourceOfGroups, surroundings_of};
+use super::{FoundGroup, GroupImporter, GroupRequest, SourceOfGroups, folder_to_search_around};
 use crate::import::{self, Imported};
 use crate::preset::{self, Destination, Document, Key};
 use crate::read::FileReading;
@@ -21,7 +21,7 @@ impl GroupImporter<'_> {
         let name = path.display().to_string();
         let source = match self.reader.read(&name, Some(path), &files::read(path)?)? {
             FileReading::Groups(contents) if !contents.may_be_a_preset(&name) => {
-                self.remember(path, &name, contents)?
+                self.cache_contents(path, &name, contents)?
             }
             _ => return Ok(None),
         };
@@ -68,7 +68,7 @@ impl GroupImporter<'_> {
         let mut imported = self.import_into_folder(found, folder)?;
 
         let document = &mut imported.document;
-        let relative_to_the_folder = document.text(Key::Into);
+        let relative_to_the_folder = document.field_text(Key::Into);
         if !relative_to_the_folder.is_empty() {
             let path = files::for_display(&folder.join(relative_to_the_folder));
             document.set_text(Key::Into, &path.to_string_lossy());
@@ -79,14 +79,14 @@ impl GroupImporter<'_> {
     /// Returns the path of a preset that writes the group, either by generating its whole file or
     /// by editing it in place. Failing that, returns a preset for another group that is declared by
     /// the same lines, as in a loop. The operator's saved presets are searched too.
-    pub fn preset_that_keeps(&mut self, found: &FoundGroup) -> Result<Option<PathBuf>> {
+    pub fn preset_that_writes(&mut self, found: &FoundGroup) -> Result<Option<PathBuf>> {
         // A preset may name the file that calls the group's module, or the module's own file.
         let mut readings = vec![found.clone()];
         readings.extend(self.in_its_own_module(found.group()));
 
         let folders = self.folders_to_search_for_presets(found);
         let mut fallback_preset = None;
-        for preset in self.search(SearchScope::Presets).run(&folders)?.presets {
+        for preset in self.new_search(SearchScope::Presets).run(&folders)?.presets {
             let Ok(document) = &preset.document else {
                 continue;
             };
@@ -109,7 +109,7 @@ impl GroupImporter<'_> {
     /// Returns the existing folders that may hold a preset for the group: the repository or folder
     /// around its file, and the operator's folder of saved presets.
     fn folders_to_search_for_presets(&self, found: &FoundGroup) -> Vec<PathBuf> {
-        let mut folders = vec![surroundings_of(&found.source.path)];
+        let mut folders = vec![folder_to_search_around(&found.source.path)];
         if let Some(home) = &self.options.home {
             folders.push(home.presets().folder().to_owned());
         }
@@ -122,11 +122,11 @@ impl GroupImporter<'_> {
 fn positions_written_by(document: &Document, found: &FoundGroup) -> Vec<usize> {
     let contents = &found.source.contents;
     match preset::destination(document) {
-        Some(Destination::Whole(file)) if is_the_file_of(found, &file) => {
+        Some(Destination::WholeFile(file)) if is_the_file_of(found, &file) => {
             (0..contents.groups.len()).collect()
         }
-        Some(Destination::Into { file, group })
-            if is_the_file_of(found, &file) && !document.is_only_a_base() =>
+        Some(Destination::GroupInFile { file, group })
+            if is_the_file_of(found, &file) && !document.lacks_os_and_ami_mode() =>
         {
             ExistingPreset::new(document, group).positions_in(contents)
         }

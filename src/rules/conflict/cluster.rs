@@ -15,7 +15,7 @@ const FROM_DESCRIBE_CLUSTER: &str = "copy the cluster's details from `aws eks de
 /// `var.name` or a `${name}` placeholder.
 fn literal_text(value: &Tree) -> Option<&str> {
     let literal = value.known_str()?;
-    if text::is_placeholder(literal) {
+    if text::has_template_or_shell_syntax(literal) {
         return None;
     }
     Some(literal)
@@ -48,12 +48,16 @@ fn values_in_user_data(node: &Node, keys: &ClusterDetailKeys) -> Vec<Tree> {
     } else {
         keys.in_node_config
     };
-    let mut values: Vec<_> = node.typed_values(path).cloned().collect();
+    let mut values: Vec<_> = node.user_written_config_values(path).cloned().collect();
     if !node.os.has_bootstrap_script() {
         return values;
     }
 
-    for call in node.bootstrap_calls().iter().filter(|call| call.is_typed()) {
+    for call in node
+        .bootstrap_calls()
+        .iter()
+        .filter(|call| call.is_user_written())
+    {
         values.extend(value_in_call(call, keys));
     }
     values
@@ -62,7 +66,7 @@ fn values_in_user_data(node: &Node, keys: &ClusterDetailKeys) -> Vec<Tree> {
 /// Returns the value that a call of the bootstrap script gives for one detail of the cluster, such
 /// as its endpoint, with its position in the user's file.
 fn value_in_call(call: &BootstrapCall, keys: &ClusterDetailKeys) -> Option<Tree> {
-    if let Some(argument) = call.argument(keys.in_preset) {
+    if let Some(argument) = call.argument_for_preset_key(keys.in_preset) {
         let value = argument.value.as_deref().unwrap_or_default();
         let place = call.piece.place_of(value, argument.offset);
         return Some(Tree::string(value, place));
@@ -70,7 +74,7 @@ fn value_in_call(call: &BootstrapCall, keys: &ClusterDetailKeys) -> Option<Tree>
 
     // bootstrap.sh takes the cluster's name as its first word, with no option before it.
     let is_the_name_wanted = keys.in_preset == NAME.in_preset;
-    let TextAtOffset { text: word, offset } = call.loose_words.first()?;
+    let TextAtOffset { text: word, offset } = call.positional_words.first()?;
     if !is_the_name_wanted || word.starts_with('-') {
         return None;
     }
@@ -110,7 +114,7 @@ fn name_mismatch(node: &Node, expected: &str, given: &str) -> Finding {
             .help("name the same cluster here and in the tag");
     }
 
-    let (severity, outcome) = match node.completed_by {
+    let (severity, outcome) = match node.bootstrap_appended_by {
         // EKS or the provisioning tool merges its own config over the user's, so the right name
         // wins.
         Some(actor) if !node.os.has_bootstrap_script() => (
@@ -140,7 +144,7 @@ fn region_of(endpoint: &Tree) -> Option<&str> {
 /// Reports an endpoint, or Bottlerocket's `aws.region`, that is not in the cluster's region.
 pub fn region_mismatch(node: &Node) -> Vec<Finding> {
     let region_setting = node
-        .typed_values("aws.region")
+        .user_written_config_values("aws.region")
         .next_back()
         .unwrap_or(Tree::NULL);
     if !region_setting.is_set() && !node.cluster.region.is_set() {

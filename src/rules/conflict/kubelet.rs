@@ -78,7 +78,10 @@ const GATED_KEYS: [GatedKey; 10] = [
 pub fn conflicting_settings(node: &Node) -> Vec<Finding> {
     // Most nodes set only labels and taints, which conflict with nothing.
     let harmless = [LABELS, TAINTS];
-    let mut typed_settings = node.kubelet.iter().filter(|setting| setting.is_typed());
+    let mut typed_settings = node
+        .kubelet
+        .iter()
+        .filter(|setting| setting.is_user_written());
     if typed_settings.all(|setting| harmless.contains(&setting.name.as_str())) {
         return Vec::new();
     }
@@ -119,9 +122,9 @@ fn conflicts_at_an_unknown_version(node: &Node) -> Vec<Finding> {
 /// Says whether `findings` already reports the same kubelet conflict as `wanted`. Message text is
 /// not compared, because it quotes the AMI's defaults, which differ by Kubernetes version.
 fn has_same_conflict(findings: &[Finding], wanted: &Finding) -> bool {
-    findings
-        .iter()
-        .any(|finding| finding.identity().in_any_words() == wanted.identity().in_any_words())
+    findings.iter().any(|finding| {
+        finding.identity().ignoring_message() == wanted.identity().ignoring_message()
+    })
 }
 
 /// Runs every check on the node's kubelet settings, merged with the AMI's defaults for `version`.
@@ -192,33 +195,33 @@ fn severity_of_conflict(
 
     // Something that we cannot read may override a default.
     let may_be_overridden =
-        relies_on_a_default && (node.has_unknown_settings || node.has_opaque_pieces());
+        relies_on_a_default && (node.has_unknown_kubelet_settings || node.has_opaque_pieces());
     Some(Severity::error_if(!may_be_overridden))
 }
 
 /// Says whether `key` appears in a script that the user wrote. Scripts that nodesmith generated do
 /// not count.
 fn is_named_in_an_operator_script(node: &Node, key: &str) -> bool {
-    node.typed_scripts()
-        .any(|piece| !piece.is_ours() && piece.text.contains(key))
+    node.user_written_scripts()
+        .any(|piece| !piece.is_generated_by_nodesmith() && piece.text.contains(key))
 }
 
 /// Formats a kubelet config key with its effective value, for a message: `KEY (30s)`, `KEY (30s,
 /// from the AMI)`, or `KEY (0s by default)` if nothing sets it and `default` is `0s`.
-fn key_with_value(kubelet: &MergedKubeletSettings, key: &str, default: &str) -> String {
-    match kubelet.strongest(key) {
+fn describe_key(kubelet: &MergedKubeletSettings, key: &str, default: &str) -> String {
+    match kubelet.winning_setting(key) {
         Some(setting) if setting.actor == Actor::Ami => {
-            format!("{key} ({}, from the AMI)", setting.value)
+            format!("{key} ({}, from the AMI)", setting.flag_value)
         }
-        Some(setting) => format!("{key} ({})", setting.value),
+        Some(setting) => format!("{key} ({})", setting.flag_value),
         None => format!("{key} ({default} by default)"),
     }
 }
 
 /// Formats a kubelet config key that is known to be set with its value, for a message: `KEY (30s)`.
-fn set_key_with_value(kubelet: &MergedKubeletSettings, key: &str) -> String {
+fn describe_key_that_is_set(kubelet: &MergedKubeletSettings, key: &str) -> String {
     let unused_default = "";
-    key_with_value(kubelet, key, unused_default)
+    describe_key(kubelet, key, unused_default)
 }
 
 /// Says whether the kubelet config key has a non-empty value, from the user or from the AMI.
@@ -227,7 +230,7 @@ fn is_set(kubelet: &MergedKubeletSettings, key: &str) -> bool {
 }
 
 fn is_on(kubelet: &MergedKubeletSettings, key: &str) -> bool {
-    kubelet.switch(key) == Some(true)
+    kubelet.boolean(key) == Some(true)
 }
 
 /// Says whether the key is set to a duration that is longer than zero.
@@ -275,8 +278,8 @@ fn inverted_image_ages(kubelet: &MergedKubeletSettings) -> Option<SettingConflic
 
     let cause = format!(
         "{} is not above {}",
-        key_with_value(kubelet, maximum_key, "0s"),
-        key_with_value(kubelet, minimum_key, "2m")
+        describe_key(kubelet, maximum_key, "0s"),
+        describe_key(kubelet, minimum_key, "2m")
     );
     let help = format!("raise {maximum_key}, or lower {minimum_key}");
     Some(SettingConflict::new(
@@ -297,7 +300,7 @@ fn parallel_and_serial_pulls(kubelet: &MergedKubeletSettings) -> Option<SettingC
 
     let cause = format!(
         "{} is above 1 while {serial_key} is true",
-        set_key_with_value(kubelet, parallel_key)
+        describe_key_that_is_set(kubelet, parallel_key)
     );
     let help = "set serializeImagePulls to false";
     Some(SettingConflict::new(
@@ -318,8 +321,8 @@ fn inverted_shutdown_periods(kubelet: &MergedKubeletSettings) -> Option<SettingC
 
     let cause = format!(
         "the shutdown grace period for critical pods is longer than the total grace period: {} is above {}",
-        key_with_value(kubelet, critical_key, "0s"),
-        key_with_value(kubelet, total_key, "0s")
+        describe_key(kubelet, critical_key, "0s"),
+        describe_key(kubelet, total_key, "0s")
     );
     let help = format!("set both periods, with {critical_key} no longer than {total_key}");
     Some(SettingConflict::new(
@@ -342,7 +345,7 @@ fn two_kinds_of_shutdown_period(kubelet: &MergedKubeletSettings) -> Option<Setti
 
     let cause = format!(
         "{priority_key} cannot be used together with {}",
-        set_key_with_value(kubelet, plain_key)
+        describe_key_that_is_set(kubelet, plain_key)
     );
     let help = "set shutdownGracePeriod and shutdownGracePeriodCriticalPods to 0s";
     Some(SettingConflict::new(
@@ -402,7 +405,7 @@ fn reserved_cpus_with_cgroup(kubelet: &MergedKubeletSettings) -> Option<SettingC
 
     let cause = format!(
         "reservedSystemCPUs cannot be used together with {}",
-        set_key_with_value(kubelet, cgroup_key)
+        describe_key_that_is_set(kubelet, cgroup_key)
     );
     let help = "set systemReservedCgroup and kubeReservedCgroup to \"\"";
     Some(SettingConflict::new(
@@ -414,7 +417,7 @@ fn reserved_cpus_with_cgroup(kubelet: &MergedKubeletSettings) -> Option<SettingC
 
 /// Returns the items of `enforceNodeAllocatable`, whose default is `pods`.
 fn enforced_allocations(kubelet: &MergedKubeletSettings) -> Vec<&str> {
-    match kubelet.strongest("enforceNodeAllocatable") {
+    match kubelet.winning_setting("enforceNodeAllocatable") {
         Some(setting) => setting.items().collect(),
         None => vec!["pods"],
     }
@@ -433,7 +436,7 @@ fn enforced_without_cgroup(kubelet: &MergedKubeletSettings) -> Option<SettingCon
             _ => continue,
         };
         // If we do not know this AMI's defaults, the AMI may set the cgroup itself.
-        if is_set(kubelet, cgroup_key) || !kubelet.knows_default_of(cgroup_key) {
+        if is_set(kubelet, cgroup_key) || !kubelet.knows_value_of(cgroup_key) {
             continue;
         }
 
@@ -454,13 +457,13 @@ fn enforced_without_cgroup(kubelet: &MergedKubeletSettings) -> Option<SettingCon
 
 /// Finds an item in `enforceNodeAllocatable` while `cgroupsPerQOS`, which it needs, is off.
 fn enforced_without_qos(kubelet: &MergedKubeletSettings) -> Option<SettingConflict> {
-    let is_qos_off = kubelet.switch("cgroupsPerQOS") == Some(false);
-    if !is_qos_off || !kubelet.knows_default_of("enforceNodeAllocatable") {
+    let is_qos_off = kubelet.boolean("cgroupsPerQOS") == Some(false);
+    if !is_qos_off || !kubelet.knows_value_of("enforceNodeAllocatable") {
         return None;
     }
     let name = enforced_allocations(kubelet)
         .into_iter()
-        .find(|name| *name != "none" && !unknown::is_in(name))?;
+        .find(|name| *name != "none" && !unknown::has_placeholder(name))?;
 
     let cause = format!("cgroupsPerQOS is off, but `{name}` in enforceNodeAllocatable needs it");
     let help = "leave cgroupsPerQOS on, or set enforceNodeAllocatable to `none`";
@@ -478,7 +481,7 @@ fn system_cgroups_without_root(kubelet: &MergedKubeletSettings) -> Option<Settin
     let root_key = "cgroupRoot";
     let is_root_missing = is_set(kubelet, system_key)
         && !is_set(kubelet, root_key)
-        && kubelet.knows_default_of(root_key);
+        && kubelet.knows_value_of(root_key);
     if !is_root_missing {
         return None;
     }
@@ -493,7 +496,7 @@ fn log_query_without_handler(kubelet: &MergedKubeletSettings) -> Option<SettingC
     let query_key = "enableSystemLogQuery";
     let handler_key = "enableSystemLogHandler";
     let is_handler_missing =
-        is_on(kubelet, query_key) && kubelet.switch(handler_key) == Some(false);
+        is_on(kubelet, query_key) && kubelet.boolean(handler_key) == Some(false);
     if !is_handler_missing {
         return None;
     }
@@ -511,7 +514,7 @@ fn allowlist_without_policy(kubelet: &MergedKubeletSettings) -> Option<SettingCo
     let policy_key = "imagePullCredentialsVerificationPolicy";
 
     let policy = kubelet.text(policy_key);
-    if !is_set(kubelet, list_key) || policy == NEEDED_POLICY || unknown::is_in(policy) {
+    if !is_set(kubelet, list_key) || policy == NEEDED_POLICY || unknown::has_placeholder(policy) {
         return None;
     }
     // The allowlist is only read from Kubernetes 1.33 on, and only with this feature gate.
@@ -540,21 +543,23 @@ fn is_gate_on(kubelet: &MergedKubeletSettings, name: &str) -> bool {
     }
 
     let is_on_by_default = gate
-        .on_since
+        .on_by_default_since
         .is_some_and(|since| kubelet.version.is_none_or(|version| version >= since));
     let may_all_be_on = ["AllAlpha", "AllBeta"].into_iter().any(|group| {
         let entry = configured_gates.iter().rfind(|entry| entry.name == group);
         entry.is_some_and(|entry| may_be_true(entry.value))
     });
     // A kubelet that is older than the gate ignores the gated key, so there is no conflict.
-    let is_older_than_the_gate = kubelet.version.is_some_and(|version| version < gate.first);
+    let is_older_than_the_gate = kubelet
+        .version
+        .is_some_and(|version| version < gate.first_version);
     is_on_by_default || may_all_be_on || is_older_than_the_gate
 }
 
 /// Says whether a feature gate's value could be true. Only a literal false is ruled out, so a
 /// variable counts.
 fn may_be_true(value: &str) -> bool {
-    Shape::Bool.read(value) != Some(false.into())
+    Shape::Bool.parse_flag_value(value) != Some(false.into())
 }
 
 /// Finds a kubelet config key that is in use while the feature gate that it needs is off.

@@ -39,7 +39,7 @@ enum HiddenDownload {
 pub fn unnoticed_failures(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
     for piece in fail_fast_scripts(node) {
-        for (command, fault) in all_hidden_downloads(piece) {
+        for (command, fault) in all_hidden_download_failures(piece) {
             if !is_allowed_to_fail(piece, command) {
                 let place = piece.text.place_of(command.span.clone());
                 findings.push(finding_for(fault).at_place(place));
@@ -51,10 +51,10 @@ pub fn unnoticed_failures(node: &Node) -> Vec<Finding> {
 
 /// Returns each command of a script that would hide a failed download, and how, in the order of the
 /// text. That includes a `bash -c '...'` whose inner script would hide one.
-fn all_hidden_downloads(piece: &Piece) -> Vec<(&Command, HiddenDownload)> {
-    let mut faults = hidden_downloads_in(&piece.script, &piece.text);
+fn all_hidden_download_failures(piece: &Piece) -> Vec<(&Command, HiddenDownload)> {
+    let mut faults = hidden_download_failures_in(&piece.script, &piece.text);
     for command in &piece.script.commands {
-        if let Some(fault) = hidden_download_in_inner_shell(piece, command) {
+        if let Some(fault) = hidden_failure_in_inner_shell(piece, command) {
             faults.push((command, fault));
         }
     }
@@ -93,7 +93,10 @@ fn is_allowed_to_fail(piece: &Piece, command: &Command) -> bool {
 
 /// Returns each command that would hide a failed download, and how. `script` is the parsed form of
 /// `text`.
-fn hidden_downloads_in<'a>(script: &'a Script, text: &str) -> Vec<(&'a Command, HiddenDownload)> {
+fn hidden_download_failures_in<'a>(
+    script: &'a Script,
+    text: &str,
+) -> Vec<(&'a Command, HiddenDownload)> {
     let mut faults = Vec::new();
     for command in &script.commands {
         if runs_a_substituted_download(script, text, command) {
@@ -116,7 +119,7 @@ fn hidden_downloads_in<'a>(script: &'a Script, text: &str) -> Vec<(&'a Command, 
 
 /// Checks the script inside a command such as `bash -c '...'`, and returns how it would hide a
 /// failed download. Returns `None` if it hides none, or if `shell` runs no inner script.
-fn hidden_download_in_inner_shell(piece: &Piece, shell: &Command) -> Option<HiddenDownload> {
+fn hidden_failure_in_inner_shell(piece: &Piece, shell: &Command) -> Option<HiddenDownload> {
     let text = shell.inner_script.as_ref()?;
     if !pipefail::may_download(text) {
         return None;
@@ -128,7 +131,7 @@ fn hidden_download_in_inner_shell(piece: &Piece, shell: &Command) -> Option<Hidd
         return Some(HiddenDownload::PipedInAnotherShell);
     }
     let inner = script::from_bash(text);
-    hidden_downloads_in(&inner, text)
+    hidden_download_failures_in(&inner, text)
         .first()
         .map(|(_, fault)| *fault)
 }
@@ -159,8 +162,8 @@ fn runs_a_substituted_download(script: &Script, text: &str, command: &Command) -
 /// `bash -c "$(curl URL)"`. Returns `None` if there is none. `text` is the whole script.
 fn substituted_code(text: &str, command: &Command) -> Option<String> {
     // The parser drops `bash` from `bash <(curl URL)`, so the substitution appears as the program.
-    if unknown::is_all_of(command.program()) {
-        return Some(unknown::reveal(command.program()));
+    if unknown::is_one_placeholder(command.program()) {
+        return Some(unknown::restore_source_code(command.program()));
     }
 
     // `sudo /bin/bash -c CODE` leaves the words `bash` and `CODE`.
@@ -175,7 +178,9 @@ fn substituted_code(text: &str, command: &Command) -> Option<String> {
 
     match words.next() {
         // The parser has replaced the substitution with a placeholder, which `reveal` turns back.
-        Some(operand) if unknown::is_in(operand) => Some(unknown::reveal(operand)),
+        Some(operand) if unknown::has_placeholder(operand) => {
+            Some(unknown::restore_source_code(operand))
+        }
         // The operand is literal code or a file name.
         Some(_) => None,
         // With no operand, the code may come on standard input: `bash < <(curl URL)`.
@@ -223,12 +228,17 @@ fn may_notice_http_errors(arguments: &[String]) -> bool {
 fn may_get_options_from_a_variable(arguments: &[String]) -> bool {
     let operands = arguments.iter().filter(|word| !word.starts_with('-'));
     // The parser has replaced each variable with a placeholder, which `reveal` turns back.
-    if operands.clone().any(|word| unknown::reveal(word) == "$@") {
+    if operands
+        .clone()
+        .any(|word| unknown::restore_source_code(word) == "$@")
+    {
         return true;
     }
 
     // A variable that is the only operand must be the URL.
-    let has_variable = operands.clone().any(|word| unknown::is_all_of(word));
+    let has_variable = operands
+        .clone()
+        .any(|word| unknown::is_one_placeholder(word));
     has_variable && operands.count() > 1
 }
 

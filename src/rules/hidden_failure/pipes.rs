@@ -11,7 +11,7 @@ const BRIEF_WRITERS: [&str; 2] = ["echo", "printf"];
 /// Returns the user's shell scripts that nodesmith runs so that they stop at the first failed
 /// command.
 pub fn fail_fast_scripts<'a>(node: &'a Node) -> impl Iterator<Item = &'a Piece> {
-    node.typed_scripts()
+    node.user_written_scripts()
         .filter(|piece| piece.stops_on_failure() && piece.kind == PieceKind::Shell)
 }
 
@@ -26,7 +26,7 @@ pub fn readers_that_exit_early(node: &Node) -> Vec<Finding> {
         }
 
         for pipeline in &piece.script.pipelines {
-            let Some(reader) = early_reader(piece, pipeline) else {
+            let Some(reader) = reader_that_exits_early(piece, pipeline) else {
                 continue;
             };
             let message = format!(
@@ -43,7 +43,7 @@ pub fn readers_that_exit_early(node: &Node) -> Vec<Finding> {
 
 /// Returns the first command of the pipeline that may exit while the previous one is still writing,
 /// such as `head`. Returns `None` if there is none, or if `|| true` follows the pipeline.
-fn early_reader<'a>(piece: &'a Piece, pipeline: &Pipeline) -> Option<&'a Command> {
+fn reader_that_exits_early<'a>(piece: &'a Piece, pipeline: &Pipeline) -> Option<&'a Command> {
     // The pipeline may stand inside `"$(...)"`, whose end is skipped.
     let text_after = piece
         .text

@@ -17,7 +17,7 @@ use crate::syntax::{duration, text, unknown};
 struct Limit {
     key: &'static str,
     /// From this minor version on, the kubelet is known to refuse other values.
-    since: u16,
+    enforced_since_minor: u16,
     /// These words tell the operator which values are valid.
     expected: &'static str,
     /// This says whether a value is valid.
@@ -28,27 +28,27 @@ const ZERO_OR_A_SECOND: &str = "0s, or at least 1s";
 
 #[rustfmt::skip]
 const LIMITS: &[Limit] = &[
-    Limit { key: "allowedUnsafeSysctls", since: 0, expected: "only sysctls that are namespaced for each pod, such as net.* and kernel.shm*", is_valid: |setting| setting.items().all(is_namespaced) },
-    Limit { key: "containerLogMaxWorkers", since: 30, expected: "at least 1", is_valid: |setting| number_passes(setting, |count| count >= 1) },
-    Limit { key: "containerLogMonitorInterval", since: 30, expected: "at least 3s", is_valid: |setting| duration_passes(&setting.value, |time| time >= 3.0) },
-    Limit { key: "cpuCFSQuotaPeriod", since: 26, expected: "1ms to 1s", is_valid: |setting| duration_passes(&setting.value, |time| (0.001..=1.0).contains(&time)) },
-    Limit { key: "crashLoopBackOff", since: 32, expected: "a period of 1s to 5m", is_valid: is_valid_restart_period },
-    Limit { key: "enforceNodeAllocatable", since: 34, expected: "`none` alone, or each of pods, system-reserved and kube-reserved at most once", is_valid: is_valid_enforcement_list },
-    Limit { key: "evictionHard", since: 0, expected: "quantities above 0; 0% switches a signal off", is_valid: |setting| amounts(setting).all(|amount| !is_zero(amount)) },
-    Limit { key: "evictionSoft", since: 0, expected: "quantities above 0; 0% switches a signal off", is_valid: |setting| amounts(setting).all(|amount| !is_zero(amount)) },
-    Limit { key: "evictionMinimumReclaim", since: 0, expected: "quantities, or percentages above 0", is_valid: |setting| amounts(setting).all(is_valid_minimum_reclaim) },
-    Limit { key: "imagePullCredentialsVerificationPolicy", since: 33, expected: "NeverVerify, NeverVerifyPreloadedImages, NeverVerifyAllowlistedImages or AlwaysVerify", is_valid: is_a_verification_policy },
-    Limit { key: "maxOpenFiles", since: 0, expected: "0 or more", is_valid: |setting| number_passes(setting, |count| count >= 0) },
-    Limit { key: "maxParallelImagePulls", since: 27, expected: "at least 1", is_valid: |setting| number_passes(setting, |count| count >= 1) },
-    Limit { key: "nodeStatusMaxImages", since: 0, expected: "-1 for no limit, or a count", is_valid: |setting| number_passes(setting, |count| count >= -1) },
-    Limit { key: "podLogsDir", since: 30, expected: "an absolute path", is_valid: |setting| setting.value.is_empty() || setting.value.starts_with('/') || setting.value.contains(':') },
-    Limit { key: "registerWithTaints", since: 23, expected: "keys and values in the syntax of labels, and the effect NoSchedule, PreferNoSchedule or NoExecute", is_valid: are_valid_taints },
-    Limit { key: "reservedSystemCPUs", since: 0, expected: "CPU numbers and ranges, such as 0-1,4", is_valid: |setting| setting.items().all(is_cpu_range) },
-    Limit { key: "shutdownGracePeriod", since: 0, expected: ZERO_OR_A_SECOND, is_valid: is_zero_or_at_least_a_second },
-    Limit { key: "shutdownGracePeriodCriticalPods", since: 0, expected: ZERO_OR_A_SECOND, is_valid: is_zero_or_at_least_a_second },
-    Limit { key: "tlsCipherSuites", since: 0, expected: "IANA cipher names, which start with TLS_, and not OpenSSL names", is_valid: |setting| setting.items().all(|name| name.starts_with("TLS_")) },
-    Limit { key: "tlsMinVersion", since: 0, expected: "a name such as VersionTLS12", is_valid: |setting| setting.items().all(|name| name.starts_with("VersionTLS1")) },
-    Limit { key: "userNamespaces", since: 33, expected: "an idsPerPod that is a multiple of 65536", is_valid: |setting| setting.data()["idsPerPod"].as_i64().is_none_or(|ids| ids % 65536 == 0) },
+    Limit { key: "allowedUnsafeSysctls", enforced_since_minor: 0, expected: "only sysctls that are namespaced for each pod, such as net.* and kernel.shm*", is_valid: |setting| setting.items().all(is_namespaced) },
+    Limit { key: "containerLogMaxWorkers", enforced_since_minor: 30, expected: "at least 1", is_valid: |setting| number_passes(setting, |count| count >= 1) },
+    Limit { key: "containerLogMonitorInterval", enforced_since_minor: 30, expected: "at least 3s", is_valid: |setting| duration_passes(&setting.flag_value, |time| time >= 3.0) },
+    Limit { key: "cpuCFSQuotaPeriod", enforced_since_minor: 26, expected: "1ms to 1s", is_valid: |setting| duration_passes(&setting.flag_value, |time| (0.001..=1.0).contains(&time)) },
+    Limit { key: "crashLoopBackOff", enforced_since_minor: 32, expected: "a period of 1s to 5m", is_valid: is_valid_restart_period },
+    Limit { key: "enforceNodeAllocatable", enforced_since_minor: 34, expected: "`none` alone, or each of pods, system-reserved and kube-reserved at most once", is_valid: is_valid_enforcement_list },
+    Limit { key: "evictionHard", enforced_since_minor: 0, expected: "quantities above 0; 0% switches a signal off", is_valid: |setting| eviction_thresholds(setting).all(|amount| !is_zero(amount)) },
+    Limit { key: "evictionSoft", enforced_since_minor: 0, expected: "quantities above 0; 0% switches a signal off", is_valid: |setting| eviction_thresholds(setting).all(|amount| !is_zero(amount)) },
+    Limit { key: "evictionMinimumReclaim", enforced_since_minor: 0, expected: "quantities, or percentages above 0", is_valid: |setting| eviction_thresholds(setting).all(is_valid_minimum_reclaim) },
+    Limit { key: "imagePullCredentialsVerificationPolicy", enforced_since_minor: 33, expected: "NeverVerify, NeverVerifyPreloadedImages, NeverVerifyAllowlistedImages or AlwaysVerify", is_valid: is_a_verification_policy },
+    Limit { key: "maxOpenFiles", enforced_since_minor: 0, expected: "0 or more", is_valid: |setting| number_passes(setting, |count| count >= 0) },
+    Limit { key: "maxParallelImagePulls", enforced_since_minor: 27, expected: "at least 1", is_valid: |setting| number_passes(setting, |count| count >= 1) },
+    Limit { key: "nodeStatusMaxImages", enforced_since_minor: 0, expected: "-1 for no limit, or a count", is_valid: |setting| number_passes(setting, |count| count >= -1) },
+    Limit { key: "podLogsDir", enforced_since_minor: 30, expected: "an absolute path", is_valid: |setting| setting.flag_value.is_empty() || setting.flag_value.starts_with('/') || setting.flag_value.contains(':') },
+    Limit { key: "registerWithTaints", enforced_since_minor: 23, expected: "keys and values in the syntax of labels, and the effect NoSchedule, PreferNoSchedule or NoExecute", is_valid: are_valid_taints },
+    Limit { key: "reservedSystemCPUs", enforced_since_minor: 0, expected: "CPU numbers and ranges, such as 0-1,4", is_valid: |setting| setting.items().all(is_cpu_range) },
+    Limit { key: "shutdownGracePeriod", enforced_since_minor: 0, expected: ZERO_OR_A_SECOND, is_valid: is_zero_or_at_least_a_second },
+    Limit { key: "shutdownGracePeriodCriticalPods", enforced_since_minor: 0, expected: ZERO_OR_A_SECOND, is_valid: is_zero_or_at_least_a_second },
+    Limit { key: "tlsCipherSuites", enforced_since_minor: 0, expected: "IANA cipher names, which start with TLS_, and not OpenSSL names", is_valid: |setting| setting.items().all(|name| name.starts_with("TLS_")) },
+    Limit { key: "tlsMinVersion", enforced_since_minor: 0, expected: "a name such as VersionTLS12", is_valid: |setting| setting.items().all(|name| name.starts_with("VersionTLS1")) },
+    Limit { key: "userNamespaces", enforced_since_minor: 33, expected: "an idsPerPod that is a multiple of 65536", is_valid: |setting| setting.config_value()["idsPerPod"].as_i64().is_none_or(|ids| ids % 65536 == 0) },
 ];
 
 /// Reports each kubelet setting that the user set to a value outside its entry in [`LIMITS`].
@@ -64,26 +64,27 @@ pub fn values_out_of_range(node: &Node) -> Vec<Finding> {
 fn value_out_of_range(kubelet: &MergedKubeletSettings, limit: &Limit) -> Option<Finding> {
     let Limit {
         key,
-        since,
+        enforced_since_minor,
         expected,
         is_valid,
     } = limit;
     let is_older_than_the_limit = kubelet
         .version
-        .is_some_and(|version| version < Kubernetes(*since));
+        .is_some_and(|version| version < Kubernetes(*enforced_since_minor));
     if is_older_than_the_limit {
         return None;
     }
 
     let setting = user_setting(kubelet, key)?;
-    let is_filled_in_later = unknown::is_in(&setting.value) || text::is_placeholder(&setting.value);
+    let is_filled_in_later = unknown::has_placeholder(&setting.flag_value)
+        || text::has_template_or_shell_syntax(&setting.flag_value);
     if is_filled_in_later || is_valid(setting) {
         return None;
     }
 
     let message = message![
         format!("{key} cannot be "),
-        typed(&setting.value),
+        typed(&setting.flag_value),
         format!(", so {KUBELET_EXITS}")
     ];
     let finding =
@@ -102,11 +103,11 @@ pub fn removed_cloud_provider(node: &Node) -> Vec<Finding> {
     let last_value = node
         .kubelet
         .iter()
-        .rfind(|setting| setting.is("cloud-provider"));
+        .rfind(|setting| setting.has_flag_name("cloud-provider"));
     let Some(setting) = last_value else {
         return Vec::new();
     };
-    if !lacks_aws_provider || !setting.is_typed() || setting.value != "aws" {
+    if !lacks_aws_provider || !setting.is_user_written() || setting.flag_value != "aws" {
         return Vec::new();
     }
 
@@ -121,7 +122,7 @@ pub fn removed_cloud_provider(node: &Node) -> Vec<Finding> {
 /// Applies `is_valid` to the setting's integer value. A value that is not an integer passes,
 /// because the type check reports it separately.
 fn number_passes(setting: &Setting, is_valid: fn(i64) -> bool) -> bool {
-    setting.value.parse().ok().is_none_or(is_valid)
+    setting.flag_value.parse().ok().is_none_or(is_valid)
 }
 
 /// Applies `is_valid` to a duration such as `1m30s`, converted to seconds. A value that is not a
@@ -131,12 +132,12 @@ fn duration_passes(value: &str, is_valid: fn(f64) -> bool) -> bool {
 }
 
 fn is_zero_or_at_least_a_second(setting: &Setting) -> bool {
-    duration_passes(&setting.value, |time| time == 0.0 || time >= 1.0)
+    duration_passes(&setting.flag_value, |time| time == 0.0 || time >= 1.0)
 }
 
 /// Says whether `maxContainerRestartPeriod` is from 1s to 5m, or is not given.
 fn is_valid_restart_period(setting: &Setting) -> bool {
-    let period = setting.data()["maxContainerRestartPeriod"]
+    let period = setting.config_value()["maxContainerRestartPeriod"]
         .as_str()
         .unwrap_or_default();
     duration_passes(period, |time| (1.0..=300.0).contains(&time))
@@ -155,7 +156,7 @@ fn is_namespaced(sysctl: &str) -> bool {
 
 /// Says whether `enforceNodeAllocatable` is `none` alone, or names known allocations once each.
 fn is_valid_enforcement_list(setting: &Setting) -> bool {
-    if setting.value == "none" {
+    if setting.flag_value == "none" {
         return true;
     }
 
@@ -172,7 +173,7 @@ fn is_valid_enforcement_list(setting: &Setting) -> bool {
 }
 
 /// Returns the non-empty thresholds of an eviction setting: `memory.available<1Gi` gives `1Gi`.
-fn amounts(setting: &Setting) -> impl Iterator<Item = &str> {
+fn eviction_thresholds(setting: &Setting) -> impl Iterator<Item = &str> {
     let amounts = setting.pairs().map(|(_, amount)| amount);
     amounts.filter(|amount| !amount.is_empty())
 }
@@ -185,14 +186,17 @@ fn is_zero(quantity: &str) -> bool {
 /// Says whether the amount is valid in `evictionMinimumReclaim`: a quantity, or a percentage above
 /// 0.
 fn is_valid_minimum_reclaim(amount: &str) -> bool {
-    Shape::Threshold.read(amount).is_some() && !amount.strip_suffix('%').is_some_and(is_zero)
+    Shape::QuantityOrPercentage
+        .parse_flag_value(amount)
+        .is_some()
+        && !amount.strip_suffix('%').is_some_and(is_zero)
 }
 
 /// Says whether the value is valid for the kubelet's `imagePullCredentialsVerificationPolicy`. An
 /// empty value selects the default.
 fn is_a_verification_policy(setting: &Setting) -> bool {
     matches!(
-        setting.value.as_str(),
+        setting.flag_value.as_str(),
         "" | "AlwaysVerify"
             | "NeverVerify"
             | "NeverVerifyPreloadedImages"
@@ -203,7 +207,7 @@ fn is_a_verification_policy(setting: &Setting) -> bool {
 /// Says whether every taint in `registerWithTaints` is valid. A taint with no key or no effect is
 /// skipped, because another check reports it.
 fn are_valid_taints(setting: &Setting) -> bool {
-    let taints = setting.data().as_array().into_iter().flatten();
+    let taints = setting.config_value().as_array().into_iter().flatten();
     taints
         .filter(|taint| taint["key"].is_string() && taint["effect"].is_string())
         .all(|taint| TaintText::from_item(taint).parse().is_ok())

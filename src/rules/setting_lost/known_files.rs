@@ -69,7 +69,7 @@ pub fn lost_writes(node: &Node) -> Vec<Finding> {
 }
 
 /// Lists the user's writes to paths for which nodesmith knows what the stock AMI does at boot.
-/// Writes in scripts that nodesmith generated (`is_ours`) are left out.
+/// Writes in scripts that nodesmith generated (`is_generated_by_nodesmith`) are left out.
 fn writes_to_known_files<'a>(node: &'a Node) -> Vec<Write<'a>> {
     let mut writes = Vec::new();
     let mut has_bootstrapped = false;
@@ -86,7 +86,7 @@ fn writes_to_known_files<'a>(node: &'a Node) -> Vec<Write<'a>> {
         for (effect, path) in invocation.command.file_effects() {
             let writes_a_file = !matches!(effect, FileEffect::MakesFolder | FileEffect::MountsOn);
             let is_known = files::facts_about(path, node.os).next().is_some();
-            if writes_a_file && is_known && !invocation.piece.is_ours() {
+            if writes_a_file && is_known && !invocation.piece.is_generated_by_nodesmith() {
                 let is_after_bootstrap =
                     has_bootstrapped || invocation.piece.stage == Some(Stage::Post);
                 writes.push(Write {
@@ -126,7 +126,7 @@ impl<'a> WriteJudge<'a> {
     /// Returns a finding if a command's `write` to a file fails or has no effect. `known.fate` says
     /// what the stock AMI does with that path.
     fn fault_of(&mut self, write: Write, known: &KnownFile) -> Option<Finding> {
-        match known.fate {
+        match known.caveat {
             Fate::RewrittenByNodeadm => Self::write_that_nodeadm_undoes(write),
             Fate::RewrittenByBootstrapSh => self.write_that_bootstrap_sh_undoes(write),
             Fate::NeverRead { why, unless, help } => {
@@ -268,7 +268,8 @@ impl<'a> WriteJudge<'a> {
     /// Says whether nothing reads the written file: its name has none of the `endings` that its
     /// folder requires, and no other command uses it.
     fn is_ignored_for_its_ending(&self, write: Write, endings: &[&str]) -> bool {
-        let is_known_to_be_a_file = !write.path.ends_with('/') && !unknown::is_in(write.path);
+        let is_known_to_be_a_file =
+            !write.path.ends_with('/') && !unknown::has_placeholder(write.path);
         // A copy such as `x.conf.bak` is meant to be ignored.
         let may_be_a_backup = write.effect == FileEffect::CopiesTo;
 
@@ -330,10 +331,10 @@ fn answer(node: &Node, question: Question) -> bool {
         Question::PatchesBootstrapSh => is_bootstrap_sh_patched(node),
         Question::MayRebootOrRunUnseenCode => {
             node.has_opaque_pieces()
-                || node.has_unseen_installs
-                || node
-                    .scripts()
-                    .any(|piece| piece.script.has_gaps || piece.script.false_end.is_some())
+                || node.may_install_unknown_programs
+                || node.scripts().any(|piece| {
+                    piece.script.may_be_incomplete || piece.script.mistyped_heredoc_end.is_some()
+                })
                 || commands.any(|command| commands::reboots(command) || runs_unseen_code(command))
         }
     }
@@ -345,7 +346,7 @@ fn may_call(command: &Command, name: &str) -> bool {
     // A value that is written to /proc/sys takes effect at once, as it does with `sysctl`.
     let acts_like_sysctl = name == "sysctl"
         && command
-            .outputs
+            .output_files
             .iter()
             .any(|path| path.starts_with("/proc/sys/"));
     let names_the_program = command
@@ -362,7 +363,7 @@ fn runs_unseen_code(command: &Command) -> bool {
     let is_another_script = program.ends_with(".sh") && !commands::is_bootstrap(command);
     let is_shell_with_unseen_input =
         matches!(program, "bash" | "sh") && command.inner_script.is_none();
-    is_another_script || is_shell_with_unseen_input || unknown::is_in(program)
+    is_another_script || is_shell_with_unseen_input || unknown::has_placeholder(program)
 }
 
 /// Says whether any script, or containerd's config, has `text` in it.
@@ -370,15 +371,18 @@ fn has_text(node: &Node, text: &str) -> bool {
     node.user_data_mentions(text)
         || node.containerd_config.contains(text)
         || node
-            .typed_values("containerd.config")
+            .user_written_config_values("containerd.config")
             .any(|config| config.str().contains(text))
 }
 
 /// Says whether anything in the user data may make `folder`, whose path ends in `/`.
 fn may_make_the_folder(node: &Node, folder: &str) -> bool {
     // nodeadm makes the folders for the drop-ins that set these variables.
-    let is_made_by_nodeadm =
-        folder.contains("systemd") && node.typed_values("instance.environment").next().is_some();
+    let is_made_by_nodeadm = folder.contains("systemd")
+        && node
+            .user_written_config_values("instance.environment")
+            .next()
+            .is_some();
     let is_in_cloud_config = node.pieces().any(|piece| {
         let mut files = piece.document().key("write_files").items().iter();
         files.any(|file| file.key("path").str().starts_with(folder))
@@ -401,12 +405,15 @@ fn may_make_the_folder(node: &Node, folder: &str) -> bool {
 /// Says whether one command may make `folder`. `name` is the last part of the folder's path.
 fn command_may_make_the_folder(invocation: Invocation, folder: &str, name: &str) -> bool {
     // A file in a `[[setup]]` block gets its folder made for it.
-    if invocation.piece.is_a_setup_file && invocation.writes(folder) {
+    if invocation.piece.is_a_setup_file && invocation.writes_path_containing(folder) {
         return true;
     }
 
     let command = invocation.command;
-    let may_name_it =
-        command.mentions(name) || command.words.iter().any(|word| unknown::is_in(word));
+    let may_name_it = command.mentions(name)
+        || command
+            .words
+            .iter()
+            .any(|word| unknown::has_placeholder(word));
     FOLDER_MAKERS.contains(&command.program()) && may_name_it
 }

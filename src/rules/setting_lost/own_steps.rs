@@ -18,12 +18,12 @@ const COPIERS: [&str; 5] = ["cp", "mv", "rsync", "tar", "umount"];
 
 /// Returns the user's commands that run exactly once and in order. It leaves out those under a
 /// condition or in a loop, those that nodesmith generated, and those that a systemd unit runs.
-fn certain_commands<'a>(node: &'a Node) -> impl Iterator<Item = Invocation<'a>> {
+fn commands_that_run_exactly_once<'a>(node: &'a Node) -> impl Iterator<Item = Invocation<'a>> {
     node.invocations().filter(|invocation| {
         let flow = invocation.command.flow;
         !flow.is_conditional
             && !flow.is_repeated
-            && !invocation.piece.is_ours()
+            && !invocation.piece.is_generated_by_nodesmith()
             && !invocation.piece.is_run_by_a_unit
     })
 }
@@ -45,7 +45,10 @@ pub fn overwritten_writes(node: &Node) -> Vec<Finding> {
         let may_read_a_file = !PASSIVE_PROGRAMS.contains(&command.program())
             || (effects.is_empty() && names_an_unread_file);
         // After such a command, no earlier write is certain to be lost.
-        if may_read_a_file || command.flow.is_conditional || invocation.piece.is_ours() {
+        if may_read_a_file
+            || command.flow.is_conditional
+            || invocation.piece.is_generated_by_nodesmith()
+        {
             unread_texts.clear();
             continue;
         }
@@ -73,7 +76,7 @@ fn record_write<'a>(
 ) -> Option<Finding> {
     // Outside /etc, as in /tmp, a file may well be replaced on purpose. A path with a variable in
     // it may name another file each time.
-    if !path.starts_with("/etc/") || unknown::is_in(path) {
+    if !path.starts_with("/etc/") || unknown::has_placeholder(path) {
         return None;
     }
     // The new text is not known, or the file is emptied on purpose.
@@ -99,7 +102,7 @@ pub fn writes_hidden_by_a_mount(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
     let mut writers_by_path: BTreeMap<&str, Invocation> = BTreeMap::new();
 
-    for invocation in certain_commands(node) {
+    for invocation in commands_that_run_exactly_once(node) {
         let command = invocation.command;
         // A copy may have saved the files that were written so far.
         if COPIERS.contains(&command.program()) {
@@ -157,12 +160,12 @@ pub fn changes_lost_at_the_reboot(node: &Node) -> Vec<Finding> {
     }
 
     let saved = SavedChanges {
-        mounts: node.a_script_mentions("fstab") || node.a_script_mentions(".mount"),
-        sysctls: node.a_script_mentions("/etc/sysctl"),
+        may_save_mounts: node.a_script_mentions("fstab") || node.a_script_mentions(".mount"),
+        may_save_sysctls: node.a_script_mentions("/etc/sysctl"),
     };
 
     let mut findings = Vec::new();
-    for invocation in certain_commands(node) {
+    for invocation in commands_that_run_exactly_once(node) {
         if is_a_reboot(invocation) {
             break;
         }
@@ -179,8 +182,8 @@ pub fn changes_lost_at_the_reboot(node: &Node) -> Vec<Finding> {
 
 /// Says which kinds of change the user data may also write to a file that is read at every boot.
 struct SavedChanges {
-    mounts: bool,
-    sysctls: bool,
+    may_save_mounts: bool,
+    may_save_sysctls: bool,
 }
 
 /// Warns if the command makes a change that a reboot undoes, and that is not `saved` to a file.
@@ -190,11 +193,11 @@ fn change_that_a_reboot_undoes(command: &Command, saved: &SavedChanges) -> Optio
             "after the reboot nodeadm rebuilds the node's config from the user data alone, so the settings from this call are lost",
             "write the NodeConfig to a file in /etc/eks/nodeadm.d, which is read at every boot",
         ),
-        "mount" if !saved.mounts => (
+        "mount" if !saved.may_save_mounts => (
             "the user data reboots the node later, and this mount does not survive the reboot",
             "add the file system to /etc/fstab too",
         ),
-        "sysctl" if command.mentions("=") && !saved.sysctls => (
+        "sysctl" if command.mentions("=") && !saved.may_save_sysctls => (
             "the user data reboots the node later, and this kernel parameter does not survive the reboot",
             "write the parameter to a file in /etc/sysctl.d",
         ),
@@ -213,10 +216,10 @@ fn configures_from_its_own_file(command: &Command) -> bool {
 
 /// Reports kernel arguments that are set in the boot loader, in user data that never reboots.
 pub fn kernel_arguments_without_a_reboot(node: &Node) -> Vec<Finding> {
-    let sets_arguments = certain_commands(node).find(|invocation| {
+    let sets_arguments = commands_that_run_exactly_once(node).find(|invocation| {
         let command = invocation.command;
         (command.program() == "grubby" && command.mentions("--args"))
-            || invocation.writes("/etc/default/grub")
+            || invocation.writes_path_containing("/etc/default/grub")
     });
     let Some(invocation) = sets_arguments else {
         return Vec::new();

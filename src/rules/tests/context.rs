@@ -74,7 +74,7 @@ fn a_setting_under_any_name_is_held_against_its_partner_of_the_same_name() {
         ),
     ] {
         assert_eq!(
-            problems_of_user_data(Sample::Settings, settings),
+            problems_of_user_data(Sample::BottlerocketSettings, settings),
             expected,
             "{settings}"
         );

@@ -50,7 +50,7 @@ pub fn findings_of_file(text: &str, hints: Hints) -> Vec<Finding> {
 /// that checks of the preset and of the export have the same information.
 pub fn without_unexported_cluster_fields(preset: &Document) -> Document {
     let mut cleared_fields = Vec::new();
-    for route in export::sketch(preset).routes {
+    for route in export::export_without_linting(preset).routes {
         let is_cluster_fact = [Key::Region, Key::Endpoint, Key::ServiceCidr].contains(&route.key);
         if is_cluster_fact && route.fate == Fate::NotNeeded {
             cleared_fields.push((route.key, ""));
@@ -62,7 +62,7 @@ pub fn without_unexported_cluster_fields(preset: &Document) -> Document {
 /// Exports the preset, runs `check` on the exported text, and returns the findings. Returns `None`
 /// if the preset cannot be exported.
 pub fn findings_of_export(preset: &Document) -> Option<Vec<Finding>> {
-    let sketch = export::sketch(preset);
+    let sketch = export::export_without_linting(preset);
     if sketch.has_errors() {
         return None;
     }
@@ -120,14 +120,14 @@ pub fn presets(input: Sample, text: &str) -> Vec<(&'static str, Document)> {
             forms
         }
         Sample::NodeConfig => vec![("nodeconfig", preset(Os::Al2023, &[(Key::NodeConfig, text)]))],
-        Sample::Settings => {
+        Sample::BottlerocketSettings => {
             vec![(
                 "bottlerocket",
                 preset(Os::Bottlerocket, &[(Key::Bottlerocket, text)]),
             )]
         }
         Sample::Preset => vec![(WHOLE, Document::parse(text, Origin::default()).unwrap())],
-        Sample::File(_) | Sample::Import(_) | Sample::Log => Vec::new(),
+        Sample::FileToCheck(_) | Sample::FileToImport(_) | Sample::Log => Vec::new(),
     }
 }
 
@@ -160,8 +160,10 @@ pub fn handwritten_user_data(input: Sample, text: &str) -> Option<(String, Hints
             )
         }
         Sample::NodeConfig => (Os::Al2023, mime(&[&node_config(text)])),
-        Sample::Settings => (Os::Bottlerocket, settings(text)),
-        Sample::Preset | Sample::File(_) | Sample::Import(_) | Sample::Log => return None,
+        Sample::BottlerocketSettings => (Os::Bottlerocket, settings(text)),
+        Sample::Preset | Sample::FileToCheck(_) | Sample::FileToImport(_) | Sample::Log => {
+            return None;
+        }
     };
     Some((file, hints(&format!("{os} self-managed {}", version(os)))))
 }

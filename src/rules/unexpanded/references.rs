@@ -31,9 +31,9 @@ const RESOURCE_TYPES: [&str; 8] = [
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum ReferenceKind {
     /// The text can only be Terraform's: `${var.x}` or `${aws_s3_bucket.a.id}`.
-    Reference,
+    TerraformReference,
     /// bash has no such form, but other languages have: `${a.b}` or `${join(",", a)}`.
-    Expression,
+    OtherExpression,
 }
 
 /// Reports each `${...}` in the script that is meant for Terraform or another template engine, and
@@ -78,17 +78,17 @@ fn report_expression(
     let is_certain = match kind {
         // If bash does not expand it and the script names a .tf file, the script may be generating
         // Terraform code on purpose.
-        ReferenceKind::Reference => {
+        ReferenceKind::TerraformReference => {
             is_expanded || !(text.contains(".tf") || text.contains(".tofu"))
         }
         // A preset's script is never rendered. Any other script may be a template that still will
         // be.
-        ReferenceKind::Expression if is_expanded => {
+        ReferenceKind::OtherExpression if is_expanded => {
             piece.stage.is_some() || is_in_a_preset(piece, offset)
         }
         // bash leaves this text alone, and it may be valid in whatever language the script is
         // writing.
-        ReferenceKind::Expression => return None,
+        ReferenceKind::OtherExpression => return None,
     };
 
     let span = offset..end_of_placeholder(text, offset);
@@ -108,8 +108,8 @@ fn report_expression(
 fn describe_unfilled(placeholder: &str, kind: ReferenceKind, is_expanded: bool) -> String {
     let shown = text::excerpt(placeholder.trim_end());
     let description = match kind {
-        ReferenceKind::Reference => "is a Terraform reference",
-        ReferenceKind::Expression => "is a template expression",
+        ReferenceKind::TerraformReference => "is a Terraform reference",
+        ReferenceKind::OtherExpression => "is a template expression",
     };
     let outcome = if is_expanded {
         "bash fails on it as a bad substitution"
@@ -168,7 +168,7 @@ pub fn is_escaped_or_a_comment(text: &str, offset: usize) -> bool {
 fn kind_of(expression: &str) -> Option<ReferenceKind> {
     let expression = expression.trim_start_matches(['~', ' ']);
     if starts_with_a_reference(expression) {
-        return Some(ReferenceKind::Reference);
+        return Some(ReferenceKind::TerraformReference);
     }
 
     // bash allows neither `.` nor `(` after a variable's name, so only those two mark a template.
@@ -181,9 +181,9 @@ fn kind_of(expression: &str) -> Option<ReferenceKind> {
     let is_a_call = rest.starts_with('(');
     let mut arguments = rest.split(['(', ',', ' ', '[']);
     if is_a_call && arguments.any(starts_with_a_reference) {
-        Some(ReferenceKind::Reference)
+        Some(ReferenceKind::TerraformReference)
     } else {
-        Some(ReferenceKind::Expression)
+        Some(ReferenceKind::OtherExpression)
     }
 }
 
@@ -229,5 +229,5 @@ fn starts_with_a_reference(expression: &str) -> bool {
 /// Returns the field of a preset that holds the script's text at `offset`, if a preset holds it.
 pub fn preset_key_at(piece: &Piece, offset: usize) -> Option<Key> {
     let place = piece.text.place_at(offset)?;
-    Key::holding(place.file.key()?)
+    Key::containing(place.file.preset_key()?)
 }

@@ -143,7 +143,7 @@ impl<'a> UnitGraph<'a> {
         dead_ends: &mut HashSet<&'a str>,
     ) -> Option<Vec<&Wait<'a>>> {
         // The path has each unit from `start` on, with its waits that are still to be followed.
-        let mut path = vec![(start, self.waits_of(start))];
+        let mut path = vec![(start, self.edges_from(start))];
         let mut on_the_path = HashSet::from([start]);
         // `followed[i]` is the wait that leads from `path[i]` to the unit after it.
         let mut followed = Vec::new();
@@ -158,7 +158,7 @@ impl<'a> UnitGraph<'a> {
                 }
                 Some(wait) if dead_ends.contains(wait.awaited) => {}
                 Some(wait) => {
-                    path.push((wait.awaited, self.waits_of(wait.awaited)));
+                    path.push((wait.awaited, self.edges_from(wait.awaited)));
                     on_the_path.insert(wait.awaited);
                     followed.push(wait);
                 }
@@ -175,7 +175,7 @@ impl<'a> UnitGraph<'a> {
     }
 
     /// Returns an edge ("wait") for each systemd unit that has to start before `unit`.
-    fn waits_of(&self, unit: &str) -> std::slice::Iter<'_, Wait<'a>> {
+    fn edges_from(&self, unit: &str) -> std::slice::Iter<'_, Wait<'a>> {
         self.0
             .get(unit)
             .map(|waits| waits.iter())

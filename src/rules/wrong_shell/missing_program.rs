@@ -47,7 +47,7 @@ pub fn call_of_a_missing_program(node: &Node, invocation: Invocation) -> Option<
 
     let finding = if let Some(missing) = missing_from_the_ami(node, invocation.command) {
         missing_tool(node, invocation, missing)?
-    } else if let Some(meant) = programs::meant_by(program) {
+    } else if let Some(meant) = programs::intended_program(program) {
         misspelt_program(node, invocation, meant)?
     } else if let Some(location) = programs::location_of(program, node.os) {
         call_by_a_wrong_path(node, invocation, location)?
@@ -146,7 +146,7 @@ fn foreign_package_manager(node: &Node, invocation: Invocation, program: &str) -
 
     // A tested command is usually a probe, as in `apt-get install || yum install`. The exception is
     // `apt-get update && ...`, which is expected to succeed.
-    let is_a_probe = invocation.command.flow.is_tested && !invocation.heads_an_and_list();
+    let is_a_probe = invocation.command.flow.is_status_checked && !invocation.heads_an_and_list();
     if is_a_probe {
         return None;
     }
@@ -184,7 +184,8 @@ fn is_installed_by_a_command(node: &Node, package: &str) -> bool {
 /// Reports the use of a program or service that the AMI lacks, unless a script may install it.
 fn missing_tool(node: &Node, invocation: Invocation, missing: &Missing) -> Option<Finding> {
     // A command such as `docker info || true` only asks whether the tool is there.
-    let is_a_probe = invocation.command.flow.is_tested && !invocation.failure_fails_the_script();
+    let is_a_probe =
+        invocation.command.flow.is_status_checked && !invocation.failure_fails_the_script();
     if is_a_probe || may_be_installed(node, invocation, missing.package) {
         return None;
     }
@@ -229,13 +230,14 @@ fn is_fetched(node: &Node, invocation: Invocation, program: &str) -> bool {
 fn may_fetch(invocation: Invocation, program: &str) -> bool {
     // The command may write the program itself, or a unit such as
     // /etc/systemd/system/docker.service.
-    if invocation.writes(&format!("bin/{program}"))
-        || invocation.writes(&format!("system/{program}"))
+    if invocation.writes_path_containing(&format!("bin/{program}"))
+        || invocation.writes_path_containing(&format!("system/{program}"))
     {
         return true;
     }
     let is_a_fetcher = FETCHERS.contains(&invocation.command.program());
-    is_a_fetcher && (invocation.command.mentions(program) || invocation.writes(program))
+    is_a_fetcher
+        && (invocation.command.mentions(program) || invocation.writes_path_containing(program))
 }
 
 /// Says whether the user data may install programs that it does not name, so that any program may
@@ -246,13 +248,15 @@ fn may_install_anything(node: &Node, invocation: Invocation) -> bool {
     let writes_files = node.pieces().any(|piece| {
         piece.kind == PieceKind::CloudConfig && piece.document().key("write_files").is_set()
     });
-    // `is_ours` means that nodesmith generated the script.
-    let operator_scripts = node.typed_scripts().filter(|piece| !piece.is_ours());
+    // `is_generated_by_nodesmith` means that nodesmith generated the script.
+    let operator_scripts = node
+        .user_written_scripts()
+        .filter(|piece| !piece.is_generated_by_nodesmith());
     let may_have_unseen_commands = operator_scripts
         .flat_map(|piece| piece.text.lines())
         .any(may_become_any_command);
 
-    node.has_unseen_installs
+    node.may_install_unknown_programs
         || writes_files
         || may_have_unseen_commands
         || follows_an_installer(node, invocation)
@@ -261,11 +265,11 @@ fn may_install_anything(node: &Node, invocation: Invocation) -> bool {
 /// Says whether a line of a script has a value that is filled in later, such as `${var.setup}`, and
 /// that could turn out to be any command.
 fn may_become_any_command(line: &str) -> bool {
-    if !unknown::is_in(line) {
+    if !unknown::has_placeholder(line) {
         return false;
     }
     // In `cfn-init --stack ${AWS::StackName}` the value is only an argument. What cfn-init itself
-    // may install is judged separately, by `follows_an_installer` and `has_unseen_installs`.
+    // may install is judged separately, by `follows_an_installer` and `may_install_unknown_programs`.
     let only_fills_in_arguments = line.contains("cfn-init");
     !only_fills_in_arguments
 }
@@ -275,13 +279,16 @@ fn may_become_any_command(line: &str) -> bool {
 fn follows_an_installer(node: &Node, invocation: Invocation) -> bool {
     // In user data that nodesmith generated, the steps of cfn-init are checked as scripts of their
     // own, so its call hides nothing.
-    let is_our_export = node.pieces().any(|piece| piece.is_ours());
+    let is_our_export = node.pieces().any(|piece| piece.is_generated_by_nodesmith());
     for earlier in node.invocations() {
         if std::ptr::eq(earlier.command, invocation.command) {
             break;
         }
         let is_generated_cfn_init = is_our_export && earlier.command.program() == "cfn-init";
-        if !earlier.piece.is_ours() && !is_generated_cfn_init && is_an_installer(earlier.command) {
+        if !earlier.piece.is_generated_by_nodesmith()
+            && !is_generated_cfn_init
+            && is_an_installer(earlier.command)
+        {
             return true;
         }
     }
@@ -302,7 +309,7 @@ fn is_an_installer(command: &Command) -> bool {
         .last()
         .is_some_and(|word| word.trim_end_matches('/').ends_with("/bin"));
     INSTALLERS.contains(&program)
-        || unknown::is_in(program)
+        || unknown::has_placeholder(program)
         || fills_a_folder_of_programs
         || (is_a_script && !commands::is_bootstrap(command))
 }
@@ -310,7 +317,7 @@ fn is_an_installer(command: &Command) -> bool {
 /// Says whether a package may install `docker` or `kubectl` under another name, as `moby-engine`
 /// does. A package whose name is filled in later may be any.
 fn may_bring_another_program(package: &str) -> bool {
-    unknown::is_in(package)
+    unknown::has_placeholder(package)
         || OTHER_PACKAGE_NAMES
             .iter()
             .any(|name| package.contains(name))

@@ -42,7 +42,7 @@ pub fn bash_on_windows(node: &Node) -> Vec<Finding> {
     let may_have_ports = may_have_ported_programs(node);
 
     let mut findings = Vec::new();
-    for piece in node.typed_scripts() {
+    for piece in node.user_written_scripts() {
         let Some(command) = linux_command_in(piece, may_have_ports) else {
             continue;
         };
@@ -121,10 +121,10 @@ fn sets_bash_options(command: &Command) -> bool {
 
 /// Says whether a Windows node may have ports of Linux programs, such as those of Git for Windows.
 fn may_have_ported_programs(node: &Node) -> bool {
-    if node.machine.has_custom_image || node.has_unseen_installs {
+    if node.machine.has_custom_image || node.may_install_unknown_programs {
         return true;
     }
-    node.typed_scripts().any(|piece| {
+    node.user_written_scripts().any(|piece| {
         let script = piece.text.to_lowercase();
         SOURCES_OF_PORTS
             .iter()

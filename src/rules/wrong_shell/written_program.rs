@@ -56,7 +56,7 @@ fn failing_call(invocation: Invocation, path: &str, user_data: &Preparations) ->
     let (folder, name) = path.rsplit_once('/').unwrap_or_default();
     // The parser drops a leading `bash` or `source`, so the first word then starts later than the
     // command. Such a call needs neither an executable file nor a folder on `PATH`.
-    let is_called_directly = command.offsets.first() == Some(&command.span.start);
+    let is_called_directly = command.word_offsets.first() == Some(&command.span.start);
     if !is_called_directly || invocation.piece.script.function(name).is_some() {
         return None;
     }
@@ -86,9 +86,9 @@ fn script_written_by(invocation: Invocation<'_>) -> Option<&str> {
         .input
         .as_ref()
         .is_some_and(|input| input.text.starts_with("#!"));
-    // A script that nodesmith generated (`is_ours`) is not the user's to fix, and a file in a
+    // A script that nodesmith generated (`is_generated_by_nodesmith`) is not the user's to fix, and a file in a
     // `[[setup]]` block gets its mode from that block.
-    if !writes_a_script || piece.is_ours() || piece.is_a_setup_file {
+    if !writes_a_script || piece.is_generated_by_nodesmith() || piece.is_a_setup_file {
         return None;
     }
 

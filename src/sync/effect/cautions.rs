@@ -196,12 +196,12 @@ fn about_first_ami_type(old: &NodeGroup, new: &NodeGroup) -> Option<Caution> {
 fn about_failing_stack_update(manager: Manager, differences: &Differences) -> Option<Caution> {
     // With a new name or cluster, CloudFormation creates a separate group, so neither failure
     // occurs.
-    if manager != Manager::EksStack || differences.has(Aspect::Identity) {
+    if manager != Manager::EksViaCloudFormation || differences.has(Aspect::Identity) {
         return None;
     }
 
     // https://github.com/aws/aws-cdk/issues/26931
-    if differences.aspects().any(Aspect::is_fixed_by_eks) {
+    if differences.aspects().any(Aspect::is_immutable_in_eks) {
         return Some(Caution::remark(message![
             "CloudFormation creates the new node group before it deletes the old one, and fails if both have the same name, so change ",
             Key::GroupName,
@@ -225,7 +225,8 @@ fn about_failing_stack_update(manager: Manager, differences: &Differences) -> Op
 /// Warns that the group's AMI is not pinned, so that even a harmless change replaces the nodes if
 /// AWS has published a newer AMI.
 pub fn about_unpinned_ami(group: &NodeGroup, export: &Export, manager: Manager) -> Option<Caution> {
-    let new_ami_replaces_nodes = manager.effect_of(Aspect::Machine) >= Effect::RollsNodes;
+    let new_ami_replaces_nodes =
+        manager.effect_of(Aspect::OtherLaunchSetting) >= Effect::RollsNodes;
     if !new_ami_replaces_nodes || !uses_the_newest_ami(group, export) {
         return None;
     }
@@ -253,6 +254,6 @@ fn uses_the_newest_ami(group: &NodeGroup, export: &Export) -> bool {
 /// <https://docs.aws.amazon.com/AWSCloudFormation/latest/UserGuide/cloudformation-supplied-parameter-types.html>
 fn is_ami_looked_up(group: &NodeGroup) -> bool {
     // The references are the parts of the id that are only resolved at deploy time.
-    unknown::all(group.field(Key::AmiId).str())
+    unknown::placeholders_in(group.field(Key::AmiId).str())
         .any(|reference| group.tool == Target::Cloudformation || reference.data_source().is_some())
 }

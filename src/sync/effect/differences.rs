@@ -122,7 +122,7 @@ pub fn differences(old: &NodeGroup, new: &NodeGroup) -> Differences {
     comparison.compare_keys();
 
     if new.tool == Target::Karpenter {
-        comparison.note_karpenters_wider_choice();
+        comparison.mark_karpenters_wider_choices();
     }
     comparison.differences
 }
@@ -167,7 +167,7 @@ impl GroupComparison<'_> {
         // Unless EKS picks the AMI, a new release means a new AMI id in the launch template, and
         // `Machine` is the aspect for changes to that template.
         if aspect == Aspect::Release && !self.is_ami_left_to_eks() {
-            self.differences.add(Aspect::Machine, name);
+            self.differences.add(Aspect::OtherLaunchSetting, name);
         } else {
             self.differences.add(aspect, name);
         }
@@ -185,7 +185,7 @@ impl GroupComparison<'_> {
         let aspect = if self.is_ami_left_to_eks() {
             Aspect::ImageType
         } else {
-            Aspect::Machine
+            Aspect::OtherLaunchSetting
         };
         self.compare(aspect, "the AMI type", AmiChoice::for_group);
 
@@ -205,13 +205,14 @@ impl GroupComparison<'_> {
 
         for key in keys {
             // A key with no aspect, such as `ami_type`, has already been compared by its meaning.
-            let Some(aspect) = Tool::of(self.new.tool).aspect_of(key) else {
+            let Some(aspect) = Tool::of(self.new.tool).change_kind_of(key) else {
                 continue;
             };
 
             // If "the subnets" are noted already, naming the tool's key for them adds nothing.
             // `Machine` covers many unrelated keys, so each of those is named.
-            let is_already_noted = noted_aspects.contains(&aspect) && aspect != Aspect::Machine;
+            let is_already_noted =
+                noted_aspects.contains(&aspect) && aspect != Aspect::OtherLaunchSetting;
             if !is_already_noted {
                 let name = format!("`{}`", text::excerpt(key));
                 self.compare(aspect, &name, |group| normalized_values(group, key, aspect));
@@ -222,7 +223,7 @@ impl GroupComparison<'_> {
     /// Reclassifies changes that only give Karpenter more instance types or subnets to choose from.
     /// They cause no drift: Karpenter keeps a node that the NodePool and the EC2NodeClass still
     /// allow.
-    fn note_karpenters_wider_choice(&mut self) {
+    fn mark_karpenters_wider_choices(&mut self) {
         let old_requirements = self.old.written_value(karpenter::REQUIREMENTS).items();
         let new_requirements = self.new.written_value(karpenter::REQUIREMENTS).items();
         let allows_every_old_node = new_requirements
@@ -240,11 +241,11 @@ impl GroupComparison<'_> {
     }
 
     /// Replaces the recorded differences of the aspect `widened`, if there are any, with one
-    /// `WiderChoice` difference called `name`.
+    /// `WiderKarpenterChoice` difference called `name`.
     fn mark_as_wider_choice(&mut self, widened: Aspect, name: &str) {
         if self.differences.has(widened) {
             self.differences.remove(|aspect| aspect == widened);
-            self.differences.add(Aspect::WiderChoice, name);
+            self.differences.add(Aspect::WiderKarpenterChoice, name);
         }
     }
 }
@@ -305,7 +306,12 @@ fn user_data_texts(group: &NodeGroup) -> Vec<String> {
             texts.push(document.to_json().to_string());
         }
     }
-    texts.extend(group.opened.scripts().map(|script| script.text.to_string()));
+    texts.extend(
+        group
+            .embedded
+            .scripts()
+            .map(|script| script.text.to_string()),
+    );
 
     // The tool writes these settings into the user data itself, so they count as part of it.
     let mut fields = NODE_FIELDS.to_vec();

@@ -12,7 +12,7 @@ use crate::tools::updates::{Effect, Manager};
 pub fn verdict_between_exports(earlier: &str, export: &Export) -> Verdict {
     let manager = export.manager(export.preset.mode);
     // Raw user data has no node group settings to compare.
-    if export.target().is_raw() {
+    if export.target().is_raw_user_data() {
         let differences = raw_user_data_differences(earlier, export);
         return Verdict::from_differences(export.target(), manager, &differences);
     }
@@ -77,7 +77,7 @@ fn decoded(base64: &str) -> String {
 /// Reads `text` as a file for the same tool and OS as `export`, and returns its first node group.
 fn first_group(text: &str, export: &Export) -> Option<NodeGroup> {
     // A fragment has only the group's keys, so it needs a file around it before it can be parsed.
-    let text = if export.preset.export.fragment {
+    let text = if export.preset.export.is_fragment {
         wrap_fragment(text, export)
     } else {
         text.to_owned()

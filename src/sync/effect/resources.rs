@@ -110,21 +110,23 @@ fn add_difference(
         (Access, Deleted) => {}
         // In CloudFormation, a parameter of the same name replaces the deleted profile. The
         // launch template's text then stays the same, so its change has to be recorded here.
-        (InstanceProfile, Deleted) => differences.add(Aspect::Machine, "the instance profile"),
+        (InstanceProfile, Deleted) => {
+            differences.add(Aspect::OtherLaunchSetting, "the instance profile")
+        }
         // These replace no node.
         (Access | InstanceProfile, Added) | (Permission, _) => {
-            differences.add(Aspect::Paperwork, "the IAM role's permissions")
+            differences.add(Aspect::NoNodeImpact, "the IAM role's permissions")
         }
         // An edited look-up gives another AMI. If a new Kubernetes version or AMI release is
         // recorded already, that explains the edit.
         (AmiLookup, Edited) if !differences.has(Aspect::Release) => {
-            differences.add(Aspect::Machine, "the AMI")
+            differences.add(Aspect::OtherLaunchSetting, "the AMI")
         }
         // Any other change of the lookup already shows in the group's own AMI settings.
         (AmiLookup, _) => {}
         // The effect of these is not known.
         (Access | InstanceProfile, Edited) | (Other, _) => {
-            differences.add(Aspect::Unlisted, &format!("`{name}`"))
+            differences.add(Aspect::Unclassified, &format!("`{name}`"))
         }
     }
 }

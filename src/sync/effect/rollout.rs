@@ -129,7 +129,7 @@ impl Rollout {
     /// number never moves, and `help` explains how to unpin it. For an unresolved expression, such
     /// as a variable, the outcome is not known.
     fn by_number(version: &Tree, help: &'static str) -> Self {
-        let shown_version = text::excerpt(&unknown::reveal(version.str()));
+        let shown_version = text::excerpt(&unknown::restore_source_code(version.str()));
         if version.known_str().is_some() {
             let cause =
                 format!("the group is pinned to version {shown_version} of its launch template");
@@ -192,7 +192,7 @@ fn rollout_by_version(group: &NodeGroup, block: &Tree) -> Rollout {
 /// Returns whether the Terraform expression for `version` mentions `attribute`, such as
 /// `.latest_version`.
 fn refers_to(version: &Tree, attribute: &str) -> bool {
-    if unknown::reveal(version.str()).contains(attribute) {
+    if unknown::restore_source_code(version.str()).contains(attribute) {
         return true;
     }
 
@@ -257,7 +257,7 @@ fn ignore_changes_obstacle(group: &NodeGroup, paths: &[&str]) -> Option<RolloutO
         .filter(|(key, _)| key == "lifecycle");
     for item in lifecycles.flat_map(|(_, block)| block.get("ignore_changes").as_items()) {
         // A bare entry is parsed as an unresolved reference, and a quoted one as a string.
-        let entry = match unknown::all(item.str()).next() {
+        let entry = match unknown::placeholders_in(item.str()).next() {
             Some(reference) => reference.expression,
             None => item.str().to_owned(),
         };

@@ -249,7 +249,7 @@ fn the_cloudformation_deploy_command_passes_the_ami_parameter() {
     let stack = complete((Os::Al2023, SelfManaged), Target::Cloudformation);
     let export = export(&with(&stack, &[(Key::Kubernetes, "1.33")]));
 
-    let command = export.applying().commands.remove(0);
+    let command = export.apply_instructions().commands.remove(0);
     assert!(
         command.contains("AmiId=/aws/service/eks/optimized-ami/1.33/"),
         "{command}"

@@ -30,7 +30,7 @@ pub struct Additions {
     pub unchanged_fields: Vec<Key>,
     /// The preset changes some setting of the kubelet or the OS, other than labels and taints.
     pub changes_settings: bool,
-    pub new_script_goes: NewScriptGoes,
+    pub new_script_position: NewScriptGoes,
 }
 
 /// Says where a new script goes among the hand-written ones.
@@ -58,7 +58,7 @@ impl Additions {
     /// it was typed, without any generated lines. Returns `None` if the preset changes or leaves
     /// out something in the group's user data, which then has to be written anew.
     pub fn of(document: &Document, handwritten: &NodeGroup) -> Option<Self> {
-        let wanted = document.flat().ok()?;
+        let wanted = document.self_contained_copy().ok()?;
         let (preset, _) = preset::lower(&wanted);
         let handwritten = with_the_presets_os(handwritten, &preset)?;
         let imported = import::import_for_adoption(&handwritten).ok()?;
@@ -81,7 +81,7 @@ impl Additions {
         // before the hand-written `pre` script.
         if !baseline.bootstrap.extra_parts.is_empty() && added.runs_anything() {
             let script = imported.values.get(Key::Pre.field().path).text();
-            additions.new_script_goes = NewScriptGoes::JustBeforePre {
+            additions.new_script_position = NewScriptGoes::JustBeforePre {
                 start_of_pre: script.place_near(0)?,
             };
         }
@@ -114,7 +114,7 @@ impl BaselineComparison<'_> {
             document: document.clone(),
             unchanged_fields: self.unchanged_fields(),
             changes_settings: self.changes_settings(),
-            new_script_goes: NewScriptGoes::BeforeEveryScript,
+            new_script_position: NewScriptGoes::BeforeEveryScript,
         };
         self.subtract_scripts(&mut additions.document)?;
         self.subtract_values(&mut additions)?;
@@ -124,14 +124,14 @@ impl BaselineComparison<'_> {
     /// Returns whether the preset has the same value in the field `key` as the hand-written user
     /// data.
     fn is_unchanged(&self, key: Key) -> bool {
-        is_the_same(&self.wanted.data(key), &self.baseline.data(key))
+        is_the_same(&self.wanted.field_json(key), &self.baseline.field_json(key))
     }
 
     /// Returns the fields that the hand-written user data (`baseline`) sets, and that the preset
     /// sets to the same value.
     fn unchanged_fields(&self) -> Vec<Key> {
         let mut fields = Key::ALL.to_vec();
-        fields.retain(|key| !self.baseline.data(*key).is_null() && self.is_unchanged(*key));
+        fields.retain(|key| !self.baseline.field_json(*key).is_null() && self.is_unchanged(*key));
         fields
     }
 
@@ -174,7 +174,7 @@ impl BaselineComparison<'_> {
     /// inside a hand-written script or document, since that text is not edited.
     fn subtract_values(&self, additions: &mut Additions) -> Option<()> {
         for &key in Key::ALL {
-            let baseline = self.baseline.data(key);
+            let baseline = self.baseline.field_json(key);
             // Metadata does not reach the node. The scripts and their options are in `commands`,
             // and are compared separately.
             let is_metadata_or_commands = key.scope() == Scope::Meta || key.table() == "commands";
@@ -201,7 +201,7 @@ impl BaselineComparison<'_> {
         } else if key.scope() == Scope::Node {
             // Only what the hand-written text does not set has to be written.
             let staying = self.part_set_in_user_data(key, baseline);
-            let rest = without(&self.wanted.data(key), &staying)?;
+            let rest = without(&self.wanted.field_json(key), &staying)?;
             additions.document.set_data(key, &rest);
         }
         // A changed value of the cluster or the group stays whole, and is checked later.
@@ -214,7 +214,7 @@ impl BaselineComparison<'_> {
     fn part_set_in_user_data(&self, key: Key, value: Value) -> Value {
         // If the tool's keys have something that `value` lacks, the two cannot be told apart, and
         // all of `value` is taken to be in the text.
-        without(&value, &self.in_tool_keys.data(key)).unwrap_or(value)
+        without(&value, &self.in_tool_keys.field_json(key)).unwrap_or(value)
     }
 
     /// Returns whether the hand-written scripts and the `added` ones, run side by side, behave as
@@ -231,14 +231,15 @@ impl BaselineComparison<'_> {
 
         // The added scripts are installed first, so their every-boot stage would run before a
         // hand-written `pre`. Their post stage waits for the join, so it would run last.
-        let would_be_out_of_order = (added.runs(Stage::EveryBoot) && baseline.runs(Stage::Pre))
-            || (added.runs(Stage::Post) && baseline.runs(Stage::Post));
+        let would_be_out_of_order = (added.has_work_in_stage(Stage::EveryBoot)
+            && baseline.has_work_in_stage(Stage::Pre))
+            || (added.has_work_in_stage(Stage::Post) && baseline.has_work_in_stage(Stage::Post));
         // An option applies to every script of a preset, but cannot reach a hand-written one. So
         // the preset must have the options that the hand-written scripts already run with.
         let keeps_the_options = OPTIONS_OF_ALL_SCRIPTS
             .iter()
             .all(|key| self.is_unchanged(*key))
-            && added.commands.shared_env == baseline.commands.shared_env
+            && added.commands.proxy_and_ca_env == baseline.commands.proxy_and_ca_env
             && added.commands.on_failure == baseline.commands.on_failure;
 
         !would_be_out_of_order && keeps_the_options
@@ -250,14 +251,15 @@ impl BaselineComparison<'_> {
 fn is_a_setting(key: Key) -> bool {
     key.scope() == Scope::Node
         && key.table() == "bootstrap"
-        && key.kind() != FieldKind::Parts
+        && key.kind() != FieldKind::ScriptList
         && !matches!(key, Key::Labels | Key::Taints)
 }
 
 /// Returns the scripts of one stage as a preset has them, in the order in which they run.
 pub fn scripts_of(document: &Document, stage: Stage) -> Vec<Value> {
-    let mut scripts = json::as_items(&document.data(stage.key_of_preceding_scripts())).to_vec();
-    scripts.push(document.data(stage.key()));
+    let mut scripts =
+        json::as_items(&document.field_json(stage.key_of_preceding_scripts())).to_vec();
+    scripts.push(document.field_json(stage.key()));
     scripts.retain(|script| !script.is_null() && script != "");
     scripts
 }

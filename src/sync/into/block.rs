@@ -41,7 +41,7 @@ pub struct GroupBlock {
     /// These are the HCL or YAML comments. A comment inside a script is part of a value instead.
     pub comments: Vec<Comment>,
     /// These lines run from `# BEGIN nodesmith` to `# END nodesmith`, and include both.
-    pub marked: Option<Range<usize>>,
+    pub generated_lines: Option<Range<usize>>,
     /// This is the preset's path and the checksum from the `# BEGIN nodesmith` comment.
     pub stamp: Option<Stamp>,
 }
@@ -63,7 +63,7 @@ pub struct Comment {
 }
 
 /// Returns the `# BEGIN nodesmith` comment, with the preset's path and the checksum from `stamp`.
-pub fn first_marker(stamp: &Stamp) -> String {
+pub fn begin_marker(stamp: &Stamp) -> String {
     stamp.comment(&FIRST_MARKER)
 }
 
@@ -89,7 +89,7 @@ pub fn remark_after_the_stamp(line: &str) -> &str {
     let Some(stamp) = stamp_on(line) else {
         return "";
     };
-    let remark = without_indent_or_dash(line).strip_prefix(&first_marker(&stamp));
+    let remark = without_indent_or_dash(line).strip_prefix(&begin_marker(&stamp));
     remark.unwrap_or_default()
 }
 
@@ -128,7 +128,7 @@ impl GroupBlock {
             // nodesmith has not written to this group yet.
             [] => {}
             [begin, end] if self.is_a_pair_around_whole_keys(begin, end) => {
-                self.marked = Some(begin.line..end.line + 1);
+                self.generated_lines = Some(begin.line..end.line + 1);
                 self.stamp = stamp_on(&begin.text);
                 self.keep_remark(begin, remark_after_the_stamp(&begin.text));
                 self.keep_remark(end, &end.text[END.len()..]);
@@ -161,22 +161,27 @@ impl GroupBlock {
 
     /// Renumbers the block's lines for an `edit` that has been made inside one of its values. If a
     /// script gains two lines, for example, each key and comment below it moves down by two.
-    pub fn move_lines(&mut self, edit: &LineEdit) {
-        for lines in [&mut self.lines].into_iter().chain(&mut self.marked) {
-            *lines = edit.moved_lines(lines);
+    pub fn renumber_lines_after(&mut self, edit: &LineEdit) {
+        for lines in [&mut self.lines]
+            .into_iter()
+            .chain(&mut self.generated_lines)
+        {
+            *lines = edit.line_range_after_edit(lines);
         }
-        self.insertion_line = self.insertion_line.map(|line| edit.moved_line(line));
+        self.insertion_line = self
+            .insertion_line
+            .map(|line| edit.line_number_after_edit(line));
         for entry in &mut self.entries {
-            entry.lines = edit.moved_lines(&entry.lines);
+            entry.lines = edit.line_range_after_edit(&entry.lines);
         }
         for comment in &mut self.comments {
-            comment.line = edit.moved_line(comment.line);
+            comment.line = edit.line_number_after_edit(comment.line);
         }
     }
 
     /// Returns whether the line is between `# BEGIN nodesmith` and `# END nodesmith`, inclusive.
-    pub fn is_marked(&self, line: usize) -> bool {
-        self.marked
+    pub fn is_generated_line(&self, line: usize) -> bool {
+        self.generated_lines
             .as_ref()
             .is_some_and(|marked| marked.contains(&line))
     }
@@ -185,12 +190,12 @@ impl GroupBlock {
     pub fn is_generated_place(&self, place: &Place) -> bool {
         self.file
             .line_of(place)
-            .is_some_and(|line| self.is_marked(line))
+            .is_some_and(|line| self.is_generated_line(line))
     }
 
     /// Returns whether the entry is between `# BEGIN nodesmith` and `# END nodesmith`.
     pub fn is_generated(&self, entry: &KeyInFile) -> bool {
-        self.is_marked(entry.lines.start)
+        self.is_generated_line(entry.lines.start)
     }
 
     /// Returns whether the group has a key of this name, hand-written or generated.
@@ -214,17 +219,17 @@ impl GroupBlock {
 
     /// Returns the line numbers strictly between `# BEGIN nodesmith` and `# END nodesmith`, or
     /// `None` if the group does not have those comments.
-    pub fn between_markers(&self) -> Option<Range<usize>> {
-        self.marked
+    pub fn lines_between_markers(&self) -> Option<Range<usize>> {
+        self.generated_lines
             .as_ref()
             .map(|marked| marked.start + 1..marked.end - 1)
     }
 
     /// Returns the text between `# BEGIN nodesmith` and `# END nodesmith`, without indent or
     /// padding. Returns `None` if the group does not have those comments.
-    pub fn marked_content(&self) -> Option<String> {
+    pub fn text_between_markers(&self) -> Option<String> {
         let lines: Vec<_> = self
-            .between_markers()?
+            .lines_between_markers()?
             .map(|line| self.file.line(line))
             .collect();
         Some(self.normalised_content(&lines))

@@ -29,7 +29,7 @@ pub fn assign<'a>(file: &'a UserFile, requests: &[WriteRequest]) -> Vec<Claim<'a
     in_order_of_priority.sort_by_key(|(request, _)| request.may_be_only_a_base);
 
     for (request, claim) in in_order_of_priority {
-        *claim = claim_for(file, request, &owners);
+        *claim = assignment_for(file, request, &owners);
         if let Claim::Group(group) = *claim {
             owners.insert(group, request.document.origin.label());
         }
@@ -39,7 +39,7 @@ pub fn assign<'a>(file: &'a UserFile, requests: &[WriteRequest]) -> Vec<Claim<'a
 
 /// Works out which group of `file` the preset of `request` gets. `owners` names the preset of each
 /// group that is already taken. A base preset need not have a group of its own.
-fn claim_for<'a>(
+fn assignment_for<'a>(
     file: &'a UserFile,
     request: &WriteRequest,
     owners: &HashMap<*const NodeGroup, String>,
@@ -68,11 +68,11 @@ fn group_for_request<'a>(
     request: &WriteRequest,
 ) -> Result<&'a NodeGroup, Finding> {
     let wanted = match &request.destination {
-        Destination::Into { group, .. } => group.as_deref(),
-        Destination::Whole(_) => None,
+        Destination::GroupInFile { group, .. } => group.as_deref(),
+        Destination::WholeFile(_) => None,
     };
 
-    let group_name = request.document.text(Key::GroupName);
+    let group_name = request.document.field_text(Key::GroupName);
     let default_name = if group_name.is_empty() {
         &request.document.origin.name
     } else {

@@ -77,7 +77,7 @@ impl Dialect {
     /// Escapes `text` so that rendering gives it back. Each placeholder in it for one of the
     /// preset's Terraform `expressions` is written as `${…}`. Fails if this dialect cannot do that.
     pub fn escape(&self, text: &str, expressions: &Expressions) -> Result<String, Finding> {
-        if !matches!(self, Self::TerraformHeredoc { .. }) && expressions.are_in(text) {
+        if !matches!(self, Self::TerraformHeredoc { .. }) && expressions.any_occurs_in(text) {
             return Err(refusal(
                 "the preset has a Terraform expression, but this group's user data is in a file that cannot refer to Terraform's values",
                 "pass the Terraform value to the template as a variable, and edit the template by hand to use it",
@@ -165,7 +165,7 @@ mod tests {
 
     #[test]
     fn only_a_terraform_file_takes_an_expression() {
-        let script = format!("echo {}", unknown::word(Until::Deploy, "var.team"));
+        let script = format!("echo {}", unknown::placeholder(Until::Deploy, "var.team"));
 
         let in_a_heredoc = Dialect::NEW_HEREDOC.escape(&script, &Expressions::of(&script));
         assert_eq!(in_a_heredoc.unwrap(), "echo ${var.team}");

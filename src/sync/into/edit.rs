@@ -10,7 +10,7 @@ use super::keys::{self, KeysToWrite};
 use super::sections::{self, SectionChanges, SectionKind, SectionWriter, WantedSection};
 use super::user_file::UserFile;
 use super::{fields, splice, verify};
-use crate::eks::{Os, Target, is_signed};
+use crate::eks::{Os, Target, names_nodesmith_as_author};
 use crate::export::{Export, FragmentParts};
 use crate::finding::{Finding, Rule};
 use crate::import;
@@ -26,12 +26,12 @@ use crate::tools::eksctl::OVERRIDE_COMMAND;
 pub struct Edit<'a> {
     pub group: &'a NodeGroup,
     pub document: &'a Document,
-    pub lines_given_up: &'a HashSet<LineId>,
+    pub lines_approved_for_replacing: &'a HashSet<LineId>,
     /// The block is empty if the group's keys cannot be edited, and none has to be.
     pub block: GroupBlock,
     pub keys: KeysToWrite,
     /// These are the new lines between the two markers, with their indent and no line endings.
-    pub body: Vec<String>,
+    pub new_generated_lines: Vec<String>,
     /// This is `None` if the keys are written without markers.
     pub stamp: Option<Stamp>,
     /// This says who wrote the text between the markers. It is `None` if there are no markers yet.
@@ -46,7 +46,7 @@ pub struct Edit<'a> {
     /// The hand-written user data stays, and the preset only adds to it.
     pub only_adds: bool,
     /// The preset only adds to the hand-written user data, but that has no room for new lines.
-    pub found_no_room: bool,
+    pub has_no_room_for_additions: bool,
 }
 
 /// The report for the operator, and the edit behind it. The edit is `None` if there is an error.
@@ -107,7 +107,7 @@ impl<'a> GroupWriter<'a, '_> {
     /// hand-written user data, or the whole preset.
     fn smallest_edit(&self) -> Prepared<'a> {
         let mut whole_preset = None;
-        let has_generated_keys = self.block.marked.is_some();
+        let has_generated_keys = self.block.generated_lines.is_some();
         if has_generated_keys {
             // Generated keys that already hold the whole preset stay as they are, because any
             // change to the bytes of the user data would replace the nodes.
@@ -127,7 +127,7 @@ impl<'a> GroupWriter<'a, '_> {
         let (change, mut edit) = whole_preset.unwrap_or_else(|| self.prepare_the_whole_preset());
         if let Some(edit) = &mut edit {
             // This lets a later error explain why the hand-written user data has to be replaced.
-            edit.found_no_room = obstacle == Obstacle::NoRoom;
+            edit.has_no_room_for_additions = obstacle == Obstacle::NoRoom;
         }
         (change, edit)
     }
@@ -205,7 +205,7 @@ impl<'a> GroupWriter<'a, '_> {
             origin: &self.request.document.origin,
             home: self.options.home.as_ref(),
             leaves_no_marker: self.request.leaves_no_marker,
-            new_script_goes: &additions.new_script_goes,
+            new_script_position: &additions.new_script_position,
         };
 
         let wanted = wanted_sections(&fragment, &keys).ok_or(Obstacle::NoRoom)?;
@@ -222,7 +222,9 @@ impl<'a> GroupWriter<'a, '_> {
         // The runner is the generated script that runs a preset's commands. A second copy would
         // overwrite the files of the first on the node.
         let pieces = &handwritten.user_data.pieces;
-        let has_our_runner = pieces.iter().any(|piece| is_signed(&piece.text));
+        let has_our_runner = pieces
+            .iter()
+            .any(|piece| names_nodesmith_as_author(&piece.text));
         // A fault such as a script that never runs is mended by writing the whole preset. No preset
         // can mend one inside a variable or another file, so the fault has to show both with
         // references resolved (`self.group`) and without (`handwritten`).
@@ -251,10 +253,11 @@ impl<'a> GroupWriter<'a, '_> {
 
         // Of both kinds of field, only those that the file spells as the preset does are kept.
         let in_the_file = import::group_settings_as_preset(&handwritten);
-        label_fields
-            .retain(|key| additions::is_the_same(&in_the_file.data(*key), &document.data(*key)));
+        label_fields.retain(|key| {
+            additions::is_the_same(&in_the_file.field_json(*key), &document.field_json(*key))
+        });
         expression_fields.retain(|key| {
-            expression::to_data(handwritten.field(*key).str()) == document.data(*key)
+            expression::to_data(handwritten.field(*key).str()) == document.field_json(*key)
         });
         [label_fields, expression_fields].concat()
     }
@@ -362,16 +365,16 @@ impl<'a> GroupWriter<'a, '_> {
         let mut change = GroupChange::unchanged(export, group.name.clone());
         // Other groups and module calls may use the same launch template or class, and so change
         // too.
-        let names = sharers_of(file, group).map(|sharer| sharer.name.clone());
+        let names = groups_sharing_template_with(file, group).map(|sharer| sharer.name.clone());
         let names = names.chain(modules_with_the_template(file, group, block));
-        change.sharers = names.map(Sharer::unchanged).collect();
+        change.also_affected_groups = names.map(Sharer::unchanged).collect();
         if change.export.has_errors() {
             return (change, None);
         }
 
         change.is_stale = !edit.is_current();
-        for entry in &edit.keys.replaced {
-            change.taken_over.push(TakenKey {
+        for entry in &edit.keys.replaced_entries {
+            change.replaced_handwritten_keys.push(TakenKey {
                 key: entry.key.clone(),
                 line: entry.lines.start + 1,
             });
@@ -386,7 +389,7 @@ impl<'a> GroupWriter<'a, '_> {
         } = self;
         // A group that nodesmith has never written to, and need not write to now, only has to have
         // the preset's OS and AMI mode.
-        let is_left_untouched = edit.is_current() && block.marked.is_none();
+        let is_left_untouched = edit.is_current() && block.generated_lines.is_none();
         if is_left_untouched {
             if let Err(fault) = verify::expect_the_same_os_and_mode(group, &export.preset) {
                 export.findings.push(fault.at_place(group.at.clone()));
@@ -407,27 +410,27 @@ impl<'a> GroupWriter<'a, '_> {
         parts: FragmentParts,
     ) -> Edit<'a> {
         let block = &self.block;
-        let body = splice::body(block, &keys);
-        let new_content = block.normalised_content(&body);
-        let old_content = block.marked_content();
+        let new_generated_lines = splice::lines_between_markers(block, &keys);
+        let new_content = block.normalised_content(&new_generated_lines);
+        let old_content = block.text_between_markers();
         let author = old_content.as_ref().map(|old| self.author_of(old));
         // A group with no markers is up to date if there is nothing to put between them.
         let keys_are_current =
-            keys.replaced.is_empty() && old_content.unwrap_or_default() == new_content;
+            keys.replaced_entries.is_empty() && old_content.unwrap_or_default() == new_content;
 
         // Markers that the group has already are kept. New ones are added only around some text.
-        let has_markers =
-            !self.request.leaves_no_marker && (block.marked.is_some() || !body.is_empty());
+        let has_markers = !self.request.leaves_no_marker
+            && (block.generated_lines.is_some() || !new_generated_lines.is_empty());
         let stamp = has_markers.then(|| self.stamp_for(&new_content, keys_are_current));
 
         let expected_texts = texts_expected_after_the_write(&keys, &sections, parts);
         Edit {
             group: self.group,
             document: &self.request.document,
-            lines_given_up: &self.request.lines_given_up,
+            lines_approved_for_replacing: &self.request.lines_approved_for_replacing,
             block: block.clone(),
             keys,
-            body,
+            new_generated_lines,
             stamp,
             author,
             keys_are_current,
@@ -435,7 +438,7 @@ impl<'a> GroupWriter<'a, '_> {
             sections,
             expected_texts,
             only_adds: false,
-            found_no_room: false,
+            has_no_room_for_additions: false,
         }
     }
 
@@ -478,7 +481,7 @@ fn texts_expected_after_the_write(
     sections: &SectionChanges,
     parts: FragmentParts,
 ) -> Vec<String> {
-    if keys.left_to_sections.is_empty() {
+    if keys.keys_left_handwritten.is_empty() {
         return parts.texts.into_iter().flatten().collect();
     }
 
@@ -492,12 +495,12 @@ fn texts_expected_after_the_write(
 /// data, because that user data occupies the key that would hold the text. Returns `None` if a text
 /// of the rendered preset (`fragment`) cannot be written that way.
 fn wanted_sections(fragment: &Fragment, keys: &KeysToWrite) -> Option<Vec<WantedSection>> {
-    if keys.left_to_sections.is_empty() {
+    if keys.keys_left_handwritten.is_empty() {
         return Some(Vec::new());
     }
     // With eksctl, only scripts can become a section. Its settings have keys of their own.
     let preset = &fragment.export.preset;
-    let is_eksctl = preset.export.to == Target::Eksctl;
+    let is_eksctl = preset.export.target == Target::Eksctl;
     if is_eksctl && eksctl_settings_are_handwritten(preset.os, keys) {
         return None;
     }
@@ -529,7 +532,7 @@ fn eksctl_settings_are_handwritten(os: Os, keys: &KeysToWrite) -> bool {
         return true;
     }
     // On any other OS, only the user's own bootstrap command is in the way of settings.
-    let mut handwritten_keys = keys.left_to_sections.iter();
+    let mut handwritten_keys = keys.keys_left_handwritten.iter();
     handwritten_keys.any(|key| key == OVERRIDE_COMMAND)
 }
 
@@ -550,14 +553,15 @@ fn is_a_command(line: &str) -> bool {
 /// they are compared in other ways.
 fn fields_set_to_an_expression(document: &Document) -> Vec<Key> {
     let mut fields = Key::ALL.to_vec();
-    fields
-        .retain(|key| key.scope() != Scope::Node && Code::in_data(&document.data(*key)).is_some());
+    fields.retain(|key| {
+        key.scope() != Scope::Node && Code::in_data(&document.field_json(*key)).is_some()
+    });
     fields
 }
 
 /// Returns the other groups in the file that use the same launch template or EC2NodeClass as
 /// `group`. Such groups have the same source position (`at`), which is the shared definition.
-pub fn sharers_of<'a>(
+pub fn groups_sharing_template_with<'a>(
     file: &'a UserFile,
     group: &'a NodeGroup,
 ) -> impl Iterator<Item = &'a NodeGroup> {

@@ -105,7 +105,7 @@ fn outcome_without_its_own_key(
 ) -> FieldOutcome {
     match key {
         Key::GroupName => {
-            outcome_of_unwritten_field(file.is_named(group, &fragment.document.text(key)))
+            outcome_of_unwritten_field(file.is_named(group, &fragment.document.field_text(key)))
         }
         Key::Labels | Key::Taints => outcome_of_labels(key, fragment, group),
         // One generated `ami_type`, such as `AL2023_x86_64_NVIDIA`, can hold all three fields.

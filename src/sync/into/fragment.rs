@@ -65,7 +65,7 @@ pub struct Fragment<'a> {
     /// may remove those.
     surviving_keys: Tree,
     /// These keys are between `# BEGIN nodesmith` and `# END nodesmith`.
-    marked_keys: Vec<String>,
+    generated_key_names: Vec<String>,
 }
 
 /// Renders the preset `document` as keys for `group`, whose lines in the user's file are `block`.
@@ -80,13 +80,13 @@ pub fn render<'a>(
     additions: Option<&'a Additions>,
     ignored: &[Rule],
 ) -> Result<Fragment<'a>, Finding> {
-    expect_the_same_tool(file, group, document)?;
+    ensure_the_same_tool(file, group, document)?;
     let file_document = import::group_settings_as_preset(group);
     let (file_preset, faults_of_the_file) = preset::lower(&file_document);
 
     let mut layered = LayeredPreset::new(document, &file_document, group);
     // The file's choice of AMI is of no use to a preset for another OS.
-    let is_same_os = document.text(Key::Os) == file_document.text(Key::Os);
+    let is_same_os = document.field_text(Key::Os) == file_document.field_text(Key::Os);
     for key in fields_to_inherit(group, block, is_same_os, &faults_of_the_file) {
         layered.copy_from_the_file(key);
     }
@@ -116,7 +116,7 @@ pub fn render<'a>(
         file_preset,
         group,
         surviving_keys: surviving_keys(group, block),
-        marked_keys: marked_keys(block),
+        generated_key_names: generated_key_names(block),
     })
 }
 
@@ -124,7 +124,9 @@ pub fn render<'a>(
 /// `file` does not declare.
 fn refers_to_an_undeclared_cluster(parts: &FragmentParts, file: &UserFile) -> bool {
     let mut addresses = parts.outside_references.iter();
-    addresses.any(|address| is_a_cluster_reference(address) && !file.root.declares(address))
+    addresses.any(|address| {
+        is_a_cluster_reference(address) && !file.root.declares_single_instance(address)
+    })
 }
 
 /// Exports the preset `document` as Terraform code that needs no data source for the cluster. The
@@ -195,7 +197,7 @@ fn surviving_keys(group: &NodeGroup, block: &GroupBlock) -> Tree {
 }
 
 /// Returns the names of the keys between `# BEGIN nodesmith` and `# END nodesmith`.
-fn marked_keys(block: &GroupBlock) -> Vec<String> {
+fn generated_key_names(block: &GroupBlock) -> Vec<String> {
     let generated = block
         .entries
         .iter()
@@ -243,13 +245,13 @@ fn is_bootstrapped_by_hand(group: &NodeGroup, block: &GroupBlock) -> bool {
 }
 
 /// Returns an error if the preset names a target other than the tool that the group is written for.
-fn expect_the_same_tool(
+fn ensure_the_same_tool(
     file: &UserFile,
     group: &NodeGroup,
     document: &Document,
 ) -> Result<(), Finding> {
     let tool = group.tool;
-    match document.text(Key::To).parse::<Target>() {
+    match document.field_text(Key::To).parse::<Target>() {
         Ok(wanted) if wanted != tool => {
             let message = format!(
                 "the preset exports to {wanted}, but the group in {} is written for {tool}",
@@ -300,10 +302,11 @@ impl<'a> LayeredPreset<'a> {
     /// Copies the field `key` from the user's file into the preset, if only the file sets it.
     /// Returns whether it was copied.
     fn copy_from_the_file(&mut self, key: Key) -> bool {
-        let is_copied =
-            self.document.text(key).is_empty() && !self.file_document.text(key).is_empty();
+        let is_copied = self.document.field_text(key).is_empty()
+            && !self.file_document.field_text(key).is_empty();
         if is_copied {
-            self.document.set_data(key, &self.file_document.data(key));
+            self.document
+                .set_data(key, &self.file_document.field_json(key));
             self.fields_from_the_file.insert(key);
         }
         is_copied
@@ -317,7 +320,7 @@ impl<'a> LayeredPreset<'a> {
     fn drop_labels_set_on_the_node_group(&mut self, group: &NodeGroup) {
         // In `managed` mode EKS bootstraps the node, so its user data need not repeat any of them.
         let settings = match group.possible_os_mode_pairs().first() {
-            Some(&cell) if cell.mode != AmiMode::Managed => group.settings(cell),
+            Some(&cell) if cell.mode != AmiMode::Managed => group.kubelet_settings(cell),
             _ => Vec::new(),
         };
 
@@ -397,7 +400,7 @@ impl<'a> LayeredPreset<'a> {
     fn add_cluster_address(&mut self, file: &UserFile, parts: &FragmentParts) -> bool {
         let mut references = parts.outside_references.iter();
         if references.any(|reference| is_a_cluster_reference(reference))
-            && let Some(address) = file.root.cluster()
+            && let Some(address) = file.root.only_cluster_address()
         {
             self.document.set_text(Key::ClusterModule, address);
             self.fields_from_the_file.insert(Key::ClusterModule);
@@ -443,7 +446,7 @@ impl<'a> LayeredPreset<'a> {
 fn items_in_user_data(settings: &[Setting], flag: &str) -> Vec<String> {
     let mut items = Vec::new();
     for setting in settings {
-        let is_from_user_data = setting.via != Via::Field;
+        let is_from_user_data = setting.via != Via::ToolField;
         if setting.name == flag && is_from_user_data {
             items.extend(
                 setting
@@ -465,7 +468,7 @@ fn short_policy_name(item: &str) -> &str {
 /// label. Any other value is a single item. Taints are normalised, so that two spellings of one
 /// taint compare equal.
 fn items_of_field(document: &Document, key: Key) -> Vec<String> {
-    let text = document.text(key);
+    let text = document.field_text(key);
     let separator = if key.kind() == FieldKind::List {
         ", "
     } else {
@@ -506,9 +509,9 @@ impl Fragment<'_> {
         let region_of_the_file = self.file_preset.cluster.region.as_deref();
         ExistingGroup {
             preset,
-            written: &self.surviving_keys,
+            keys_in_file: &self.surviving_keys,
             region: preset.cluster.region.as_deref().or(region_of_the_file),
-            major_version: self.group.module_version.map(|version| version.major),
+            module_major_version: self.group.module_version.map(|version| version.major),
         }
     }
 
@@ -531,7 +534,7 @@ impl Fragment<'_> {
     /// Returns whether the group's key `name` is between `# BEGIN nodesmith` and `# END nodesmith`
     /// before the write.
     fn is_already_generated(&self, name: &str) -> bool {
-        self.marked_keys.iter().any(|marked| marked == name)
+        self.generated_key_names.iter().any(|marked| marked == name)
     }
 
     /// Returns the value that the user's file has for the preset field `key`, as a comma-separated
@@ -553,20 +556,20 @@ impl Fragment<'_> {
     /// tags, security groups and policies, the file may have more items than the preset.
     pub fn file_has_same_value(&self, key: Key) -> bool {
         // An expression is the same only as the same expression, whatever its value is today.
-        if Code::in_data(&self.document.data(key)).is_some() {
+        if Code::in_data(&self.document.field_json(key)).is_some() {
             return self.fields_spelt_the_same.contains(&key);
         }
 
         let wanted = &self.export.preset;
         let in_file = &self.file_preset;
         match key {
-            Key::Os if wanted.export.to == Target::Eksctl => {
+            Key::Os if wanted.export.target == Target::Eksctl => {
                 wanted.image().eksctl_family() == in_file.image().eksctl_family()
             }
             Key::Os | Key::Release | Key::Variant | Key::Architecture => {
                 self.file_has_same_ami_type()
             }
-            Key::AmiRelease if wanted.export.to == Target::Karpenter => {
+            Key::AmiRelease if wanted.export.target == Target::Karpenter => {
                 self.file_pins_same_release()
             }
             Key::CapacityType => self.file_has_same_capacity_type(),
@@ -597,7 +600,8 @@ impl Fragment<'_> {
     fn file_pins_same_release(&self) -> bool {
         let wanted = self.export.preset.image();
         let in_file = self.file_preset.image();
-        wanted.pinned.map(|release| release.name) == in_file.pinned.map(|release| release.name)
+        wanted.pinned_build.map(|release| release.name)
+            == in_file.pinned_build.map(|release| release.name)
     }
 
     /// Returns whether the user's file has the preset's capacity type, such as Spot.

@@ -12,7 +12,7 @@ impl UserFile {
         group.name == name
             || group.field(Key::GroupName).str() == name
             || group
-                .object
+                .kubernetes_object
                 .as_ref()
                 .is_some_and(|object| object.name == name)
     }
@@ -81,7 +81,7 @@ impl UserFile {
         let file = self.name();
         let groups = &self.contents.groups;
         // A file of raw user data is parsed as a group too, but declares none.
-        if groups.iter().all(|group| group.tool.is_raw()) {
+        if groups.iter().all(|group| group.tool.is_raw_user_data()) {
             let message = format!("{file} declares no EKS node group");
             return Finding::error(Rule::MissingValue, message)
                 .help("name the file that declares the group");

@@ -124,7 +124,7 @@ impl HclFile {
 /// Returns the indent that `terraform fmt` gives to the keys below a line that ends in `{`.
 fn indent_below(opening_line: &str) -> String {
     let indent = indent_of(opening_line);
-    let opens_more_than_it_closes = hcl::bracket_change(opening_line) > 0;
+    let opens_more_than_it_closes = hcl::net_opened_brackets(opening_line) > 0;
     if opens_more_than_it_closes {
         format!("{indent}  ")
     } else {

@@ -111,9 +111,8 @@ impl HclSearch<'_> {
 
         match type_of(block) {
             TEMPLATE_TYPE => location_in_block(&position.file, block),
-            NODE_GROUP_TYPE => {
-                NodeGroupResource::new(self.file, &position.file, block).map(Location::NewTemplate)
-            }
+            NODE_GROUP_TYPE => NodeGroupResource::new(self.file, &position.file, block)
+                .map(Location::NeedsLaunchTemplate),
             _ => Err(with_advice_to_load_a_file(
                 "nodesmith cannot edit this group: it uses a launch configuration instead of an aws_launch_template",
                 self.group,
@@ -248,7 +247,7 @@ impl HclSearch<'_> {
             return self.location_in_map(&CodePosition::of(file, argument), locals_left);
         }
 
-        self.location_in_unmerged_map(file, &map)
+        self.location_in_map_without_merge(file, &map)
     }
 
     /// Returns where generated keys go for the group in `map`, a map of groups in `file` that is
@@ -257,7 +256,7 @@ impl HclSearch<'_> {
     /// A map such as `var.groups` has no place for keys yet. The location is then the `{}` that
     /// appears once the map is rewritten as
     /// `{ for name, group in var.groups : name => merge(group, {}) }`.
-    fn location_in_unmerged_map(
+    fn location_in_map_without_merge(
         &self,
         file: &HclFile,
         map: &FoundExpression,
@@ -279,7 +278,7 @@ impl HclSearch<'_> {
                 let map_code = file.code_of(map.expression);
                 let may_be_null = self.file.root.is_null_by_default(map_code);
                 let rewrite = objects::with_each_entry_merged(file, map, may_be_null)?;
-                Ok(Location::Rearranged(rewrite))
+                Ok(Location::NeedsRearranging(rewrite))
             }
         }
     }
@@ -315,7 +314,7 @@ impl HclSearch<'_> {
     /// its name is then an expression, such as `${var.groups}`.
     fn has_an_unknown_name(&self) -> bool {
         let name = &self.group.name;
-        self.group.stands_for_many && name.starts_with("${") && name.ends_with('}')
+        self.group.is_collection_placeholder && name.starts_with("${") && name.ends_with('}')
     }
 
     /// Returns the position of `place`. Fails unless it is in this module's own Terraform code.
@@ -347,15 +346,15 @@ fn location_in_last_object(file: &HclFile, value: &FoundExpression) -> Result<Lo
 
     let rewrite = if let Expression::Object(object) = candidate {
         if let Some(block) = lines_ready_for_keys(file, object, value)? {
-            return Ok(Location::Lines(block));
+            return Ok(Location::ExistingBlock(block));
         }
-        objects::opened(file, &CodePosition::of(file, candidate).look_up()?)
+        objects::spread_over_lines(file, &CodePosition::of(file, candidate).look_up()?)
     } else if last_argument.is_some() {
         objects::with_one_more_argument(file, value)
     } else {
         objects::wrapped_in_merge(file, value)
     };
-    Ok(Location::Rearranged(rewrite?))
+    Ok(Location::NeedsRearranging(rewrite?))
 }
 
 /// Returns the lines of `object`, which is all or part of a group's `value`, if keys can be written
@@ -372,7 +371,7 @@ fn lines_ready_for_keys(
 
     // Groups in one conditional, as in `on ? { web = {...}, db = {...} } : {}`, must all have the
     // same keys. So the conditional has to be split before one of them first gains generated keys.
-    let is_first_write = block.marked.is_none();
+    let is_first_write = block.generated_lines.is_none();
     if is_first_write && SharedConditional::around(value).is_some() {
         return Ok(None);
     }
@@ -409,7 +408,7 @@ fn widened_over_conditionals(position: &CodePosition) -> Result<CodePosition, Fi
 fn location_in_block(file: &HclFile, block: &Block) -> Result<Location, Finding> {
     match file.group_in_block(block) {
         Some(lines) => Location::of_lines(lines),
-        None => objects::opened_block(file, block).map(Location::Rearranged),
+        None => objects::block_spread_over_lines(file, block).map(Location::NeedsRearranging),
     }
 }
 

@@ -47,10 +47,10 @@ const TOOL_OS_AND_MODE: [Key; 3] = [Key::To, Key::Os, Key::AmiMode];
 
 /// A node group that is edited in its own file, as the file was when the group was opened.
 pub struct InPlaceGroup {
-    opened: Rc<GroupSnapshot>,
+    snapshot_when_opened: Rc<GroupSnapshot>,
     options: WriteOptions,
     /// The group had these errors before any change.
-    known_errors: HashSet<Identity>,
+    errors_when_opened: HashSet<Identity>,
 }
 
 /// The operator's changes, made again on a group that has been read anew.
@@ -64,7 +64,7 @@ impl InPlaceGroup {
     /// Opens a node group for editing directly in its file. `adopted` is a preset imported from
     /// that group, which names the file and the group, and gives the OS.
     pub fn open(adopted: &Document, options: &WriteOptions) -> Result<Self, Finding> {
-        let Some(Destination::Into { file, group }) = preset::destination(adopted) else {
+        let Some(Destination::GroupInFile { file, group }) = preset::destination(adopted) else {
             let message = message!["the preset names no group in ", Key::Into];
             return Err(Finding::error(Rule::MissingValue, message).help("open the group's file"));
         };
@@ -75,8 +75,8 @@ impl InPlaceGroup {
 
         let export = export_as_fragment(&opened.document, options, AskBash::Always);
         Ok(Self {
-            known_errors: export.errors().map(identity_of).collect(),
-            opened: Rc::new(opened),
+            errors_when_opened: export.errors().map(identity_of).collect(),
+            snapshot_when_opened: Rc::new(opened),
             options: options.clone(),
         })
     }
@@ -88,42 +88,46 @@ impl InPlaceGroup {
 
     /// Returns the group as a document, which the operator edits.
     pub fn document(&self) -> &Document {
-        &self.opened.document
+        &self.snapshot_when_opened.document
     }
 
     pub fn name(&self) -> &str {
-        &self.opened.group().name
+        &self.snapshot_when_opened.group().name
     }
 
     pub fn path(&self) -> &Path {
-        &self.opened.file.main.path
+        &self.snapshot_when_opened.file.main.path
     }
 
     /// Says whether the group has a fault, such as a script that never runs, that a write mends.
     pub fn has_a_fault_to_mend(&self) -> bool {
-        self.opened.needs_rewriting
+        self.snapshot_when_opened.needs_rewriting
     }
 
     /// Returns the group's lines that the document does not show, and that stay as they are.
     pub fn lines_not_shown(&self) -> &[Place] {
-        &self.opened.lines_not_shown
+        &self.snapshot_when_opened.lines_not_shown
     }
 
     /// Returns whether the group had `error` when it was opened. The operator did not cause such an
     /// error, so it does not block a write.
     pub fn had_error(&self, error: &Finding) -> bool {
-        self.known_errors.contains(&identity_of(error))
+        self.errors_when_opened.contains(&identity_of(error))
     }
 
     /// Returns whether any field of `edited` differs from the group as it was opened.
     pub fn is_changed_by(&self, edited: &Document) -> bool {
         let edited = FieldValues::of(edited);
-        !self.opened.values.fields_changed_in(&edited).is_empty()
+        !self
+            .snapshot_when_opened
+            .values
+            .fields_changed_in(&edited)
+            .is_empty()
     }
 
     /// Returns a file of the group that has been changed on disk since the group was opened.
     pub fn file_changed_on_disk(&self) -> Option<PathBuf> {
-        self.opened.file_changed_on_disk()
+        self.snapshot_when_opened.file_changed_on_disk()
     }
 
     /// Works out how the files change when the group gets the values of `edited`. Nothing is
@@ -138,13 +142,13 @@ impl InPlaceGroup {
 
         let mut new_texts = Vec::new();
         if !change.export.has_errors() {
-            match self.make_the_changes(&with_script_files_inlined(edited), &mut change) {
+            match self.snapshot_after_changes(&with_script_files_inlined(edited), &mut change) {
                 Ok(result) => new_texts = result.new_texts(),
                 Err(fault) => change.refuse(fault),
             }
         }
         change.is_stale = !new_texts.is_empty();
-        super::file_change(&self.opened.file, new_texts, vec![change])
+        super::file_change(&self.snapshot_when_opened.file, new_texts, vec![change])
     }
 
     /// Returns the group as it would be with the values of `edited`. Records in `change` what that
@@ -152,18 +156,18 @@ impl InPlaceGroup {
     ///
     /// Each changed field is edited where it stands in the file, if that can be done exactly. The
     /// other fields are generated as `sync` would write them.
-    fn make_the_changes(
+    fn snapshot_after_changes(
         &self,
         edited: &Document,
         change: &mut GroupChange,
     ) -> Result<Rc<GroupSnapshot>, Finding> {
         let wanted = FieldValues::of(edited);
-        let changed = self.opened.values.fields_changed_in(&wanted);
+        let changed = self.snapshot_when_opened.values.fields_changed_in(&wanted);
 
         // `to_generate` is `None` if there is nothing to generate. `Some` of an empty list still
         // generates the user data, which mends a fault such as a script that never runs.
         let (mut current, to_generate) = if self.must_generate_anew(&changed) {
-            (self.opened.clone(), Some(changed))
+            (self.snapshot_when_opened.clone(), Some(changed))
         } else {
             let (retyped, left_over) = self.edit_fields_where_they_stand(changed, &wanted);
             (retyped, (!left_over.is_empty()).then_some(left_over))
@@ -173,13 +177,13 @@ impl InPlaceGroup {
             let Some(result) = self.generate_fields(&current, edited, &wanted, &keys, change)?
             else {
                 // The errors are already in `change`, so the group is returned unchanged.
-                return Ok(self.opened.clone());
+                return Ok(self.snapshot_when_opened.clone());
             };
             current = Rc::new(result);
         }
 
         if !current.new_texts().is_empty() {
-            guard::check(&self.opened, &current, change)?;
+            guard::check(&self.snapshot_when_opened, &current, change)?;
         }
         Ok(current)
     }
@@ -195,13 +199,14 @@ impl InPlaceGroup {
         keys: &[Key],
         change: &mut GroupChange,
     ) -> Result<Option<GroupSnapshot>, Finding> {
-        let rendered = rendering::render(current, edited, keys, &self.options, change)?;
+        let rendered =
+            rendering::plan_generated_fields(current, edited, keys, &self.options, change)?;
         // A write that only needs to be forced goes on, so that its result can be shown.
         if change.export.has_errors() && !change.needs_force {
             return Ok(None);
         }
 
-        let result = self.opened.with_change(current, &rendered)?;
+        let result = self.snapshot_when_opened.with_change(current, &rendered)?;
         rendering::expect_changes_took_effect(current, &result, wanted, keys)?;
         Ok(Some(result))
     }
@@ -214,10 +219,15 @@ impl InPlaceGroup {
         keys: Vec<Key>,
         wanted: &FieldValues,
     ) -> (Rc<GroupSnapshot>, Vec<Key>) {
-        let mut current = self.opened.clone();
+        let mut current = self.snapshot_when_opened.clone();
         let mut left_over = Vec::new();
         for key in keys {
-            match retyping::retype(&self.opened, &current, key, wanted) {
+            match retyping::with_value_edited_in_place(
+                &self.snapshot_when_opened,
+                &current,
+                key,
+                wanted,
+            ) {
                 Some(retyped) => current = Rc::new(retyped),
                 None => left_over.push(key),
             }
@@ -242,19 +252,19 @@ impl InPlaceGroup {
     /// that a preset leaves to the file, such as the sizes, are in it only if they were changed.
     pub fn to_preset(&self, edited: &Document) -> Result<Document, Finding> {
         let changed = self
-            .opened
+            .snapshot_when_opened
             .values
             .fields_changed_in(&FieldValues::of(edited));
-        rendering::imported_preset_with_changes(&self.opened, edited, &changed)
+        rendering::imported_preset_with_changes(&self.snapshot_when_opened, edited, &changed)
     }
 
     /// Applies the operator's changes, which turned the document `before` into `edited`, to this
     /// newer reading of the group. The result also has a conflict if one of those fields has
     /// meanwhile been changed on disk too, to a different value than the operator's.
-    pub fn carry_over(&self, before: &Document, edited: &Document) -> CarriedChanges {
+    pub fn reapply_changes(&self, before: &Document, edited: &Document) -> CarriedChanges {
         let old_values = FieldValues::of(before);
         let wanted = FieldValues::of(edited);
-        let current = &self.opened.values;
+        let current = &self.snapshot_when_opened.values;
 
         let mut document = self.document().clone();
         let mut contested = Vec::new();
@@ -274,8 +284,12 @@ impl InPlaceGroup {
         let mut lines = Vec::new();
         for &key in contested {
             // The error lists the lines on disk that the operator's value does not have.
-            let operators_value = edited.text(key);
-            let places = self.opened.places_of(key).places().into_iter();
+            let operators_value = edited.field_text(key);
+            let places = self
+                .snapshot_when_opened
+                .value_with_places(key)
+                .places()
+                .into_iter();
             lines.extend(places.filter(|place| !operators_value.contains(place.text().trim())));
         }
 
@@ -301,13 +315,13 @@ fn export_as_fragment(document: &Document, options: &WriteOptions, ask_bash: Ask
 /// Returns a key for `error` that leaves out its position, so that the same error is recognised
 /// after an edit has moved it.
 fn identity_of(error: &Finding) -> Identity {
-    error.identity().at_any_place()
+    error.identity().ignoring_location()
 }
 
 /// Returns `document` with the text of each script file in place of that file's name. Returns it
 /// unchanged if that fails.
 fn with_script_files_inlined(document: &Document) -> Document {
-    let Ok(mut flat) = document.flat() else {
+    let Ok(mut flat) = document.self_contained_copy() else {
         return document.clone();
     };
     // Flattening fills in the group's name. The original value is put back, so that this does not

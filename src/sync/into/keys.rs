@@ -53,9 +53,9 @@ pub struct KeysToWrite {
     /// This text has the keys with their values, and no indent.
     pub text: String,
     /// The generated keys replace these hand-written entries. They are in the order of the file.
-    pub replaced: Vec<KeyInFile>,
+    pub replaced_entries: Vec<KeyInFile>,
     /// These keys are not generated, because they would replace hand-written user data.
-    pub left_to_sections: Vec<String>,
+    pub keys_left_handwritten: Vec<String>,
     /// These fields of the preset are written, each to the tool's key of that name.
     fields: Vec<(Key, &'static str)>,
     /// These fields of the preset cannot be written, each for that reason.
@@ -70,7 +70,7 @@ struct KeyChooser<'a> {
     tool: &'static Tool,
     /// These keys have been chosen so far, each with its name.
     chosen_keys: Vec<(String, KeyValue)>,
-    replaced: Vec<KeyInFile>,
+    replaced_entries: Vec<KeyInFile>,
     fields: Vec<(Key, &'static str)>,
     obstacles: Vec<(Key, Obstacle)>,
 }
@@ -96,7 +96,7 @@ impl KeysToWrite {
             fragment,
             tool: Tool::of(group.tool),
             chosen_keys,
-            replaced: Vec::new(),
+            replaced_entries: Vec::new(),
             fields: Vec::new(),
             obstacles: Vec::new(),
         };
@@ -104,7 +104,7 @@ impl KeysToWrite {
         chooser.drop_unneeded_keys();
         chooser.leave_the_ami_type_to_the_file();
         let left_to_sections = chooser.drop_keys_over_handwritten_texts();
-        chooser.replace_handwritten_user_data();
+        chooser.mark_user_data_for_replacement();
         chooser.add_os_and_group_fields();
         chooser.switch_off_the_newest_release();
         chooser.keep_shared_tables();
@@ -115,7 +115,7 @@ impl KeysToWrite {
 
     /// Returns the hand-written key that covers `line` of the file, if the write replaces that key.
     pub fn replaced_entry_at(&self, line: usize) -> Option<&KeyInFile> {
-        self.replaced
+        self.replaced_entries
             .iter()
             .find(|entry| entry.lines.contains(&line))
     }
@@ -144,8 +144,8 @@ impl KeysToWrite {
 
 impl KeyChooser<'_> {
     /// Renders the chosen keys as text, and returns them with all else that was decided.
-    /// `left_to_sections` names the keys that were left out to keep hand-written user data.
-    fn into_keys(mut self, left_to_sections: Vec<String>) -> KeysToWrite {
+    /// `keys_left_handwritten` names the keys that were left out to keep hand-written user data.
+    fn into_keys(mut self, keys_left_handwritten: Vec<String>) -> KeysToWrite {
         let mut names = Vec::new();
         let mut texts = Vec::new();
         for (name, content) in &self.chosen_keys {
@@ -153,12 +153,12 @@ impl KeyChooser<'_> {
             texts.push(self.render_key(name, content));
         }
 
-        self.replaced.sort_by_key(|entry| entry.lines.start);
+        self.replaced_entries.sort_by_key(|entry| entry.lines.start);
         KeysToWrite {
             names,
             text: joined(&texts, self.block.language),
-            replaced: self.replaced,
-            left_to_sections,
+            replaced_entries: self.replaced_entries,
+            keys_left_handwritten,
             fields: self.fields,
             obstacles: self.obstacles,
         }
@@ -315,7 +315,7 @@ impl KeyChooser<'_> {
             return false;
         };
         self.group.mode == Some(AmiMode::SelfManaged)
-            && Interface::SelfManagedEntry.availability(AMI_TYPE_KEY, version)
+            && Interface::SelfManagedGroupEntry.availability(AMI_TYPE_KEY, version)
                 != Availability::Present
     }
 
@@ -348,7 +348,7 @@ impl KeyChooser<'_> {
 
         let mut dropped = Vec::new();
         self.chosen_keys.retain(|(name, _)| {
-            let is_blocked = holds_text(name, self.group.tool)
+            let is_blocked = holds_a_script_or_document(name, self.group.tool)
                 && (blocks_every_text_key || handwritten.contains(&name.as_str()));
             if is_blocked {
                 dropped.push(name.clone());
@@ -360,7 +360,7 @@ impl KeyChooser<'_> {
 
     /// Marks for replacement each hand-written key whose user data the preset takes over, or that
     /// has the same name as a key that will be generated.
-    fn replace_handwritten_user_data(&mut self) {
+    fn mark_user_data_for_replacement(&mut self) {
         for entry in self.block.handwritten_entries() {
             let is_outdated = match self.fragment.additions {
                 // The whole preset is written, and replaces all hand-written user data.
@@ -374,7 +374,7 @@ impl KeyChooser<'_> {
                 }
             };
             if is_outdated || self.is_chosen(&entry.key) {
-                self.replaced.push(entry.clone());
+                self.replaced_entries.push(entry.clone());
             }
         }
     }
@@ -407,7 +407,7 @@ impl KeyChooser<'_> {
             .iter()
             .filter(|entry| block.is_generated(entry))
         {
-            if let Some(table) = self.tables().shared_table(&entry.key) {
+            if let Some(table) = self.tables().table_that_must_stay(&entry.key) {
                 self.add(&entry.key, table);
             }
         }
@@ -476,7 +476,7 @@ pub fn is_user_data_key(key: &str, tool: Target) -> bool {
 }
 
 /// Returns whether the key of this name holds a script, a document or all of the user data.
-fn holds_text(key: &str, tool: Target) -> bool {
+fn holds_a_script_or_document(key: &str, tool: Target) -> bool {
     is_user_data_key(key, tool) && !SETTINGS_KEYS.contains(&key)
 }
 
@@ -489,8 +489,9 @@ pub fn handwritten_text_keys<'g>(group: &'g NodeGroup, block: &GroupBlock) -> Ve
         let is_computed = block
             .handwritten_entries()
             .any(|entry| entry.key == key.name && entry.is_computed());
-        let is_handwritten = (key.is_set || is_computed) && !block.has_generated_key(&key.name);
-        if is_handwritten && holds_text(&key.name, group.tool) {
+        let is_handwritten =
+            (key.has_content || is_computed) && !block.has_generated_key(&key.name);
+        if is_handwritten && holds_a_script_or_document(&key.name, group.tool) {
             names.push(key.name.as_str());
         }
     }

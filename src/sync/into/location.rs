@@ -14,31 +14,33 @@ use crate::syntax::source::Place;
 /// carries what is needed to make it.
 pub enum Location {
     /// The keys can be written among these lines.
-    Lines(GroupBlock),
+    ExistingBlock(GroupBlock),
     /// The keys go into the room that this rewrite has yet to make, such as the `{}` when `var.web`
     /// becomes `merge(var.web, {})`.
-    Rearranged(Rearrangement),
+    NeedsRearranging(Rearrangement),
     /// The keys go into a launch template that this resource has yet to be given.
-    NewTemplate(NodeGroupResource),
+    NeedsLaunchTemplate(NodeGroupResource),
 }
 
 impl Location {
     /// Returns the location of a group that has the lines of `block`. Fails if its
     /// `# BEGIN nodesmith` and `# END nodesmith` comments are not one pair around whole keys.
     pub fn of_lines(block: GroupBlock) -> Result<Self, Finding> {
-        block.with_markers().map(Self::Lines)
+        block.with_markers().map(Self::ExistingBlock)
     }
 
     /// Returns whether both locations put the generated keys in the same place, whether that place
     /// exists already or has yet to be made.
     fn is_the_same_as(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::Lines(first), Self::Lines(second)) => {
+            (Self::ExistingBlock(first), Self::ExistingBlock(second)) => {
                 first.file.path == second.file.path && first.lines == second.lines
             }
-            (Self::Rearranged(first), Self::Rearranged(second)) => first.is_the_same_as(second),
+            (Self::NeedsRearranging(first), Self::NeedsRearranging(second)) => {
+                first.is_the_same_as(second)
+            }
             // A launch template that has yet to be added has no lines that could differ.
-            (Self::NewTemplate(_), Self::NewTemplate(_)) => true,
+            (Self::NeedsLaunchTemplate(_), Self::NeedsLaunchTemplate(_)) => true,
             _ => false,
         }
     }
@@ -50,17 +52,17 @@ impl UserFile {
     /// adding a launch template.
     pub fn block(&self, group: &NodeGroup) -> Result<GroupBlock, Finding> {
         let fault = match self.location_of(group)? {
-            Location::Lines(block) => {
+            Location::ExistingBlock(block) => {
                 return Ok(GroupBlock {
                     is_read_by_terraform: self.language == FileLanguage::Hcl,
                     ..block
                 });
             }
-            Location::Rearranged(_) => cannot_edit_error(
+            Location::NeedsRearranging(_) => cannot_edit_error(
                 "the group's keys are on the same lines as other code, and nodesmith cannot separate them without changing other groups",
                 "rewrite the group as a separate entry, with one key on each line",
             ),
-            Location::NewTemplate(_) => cannot_edit_error(
+            Location::NeedsLaunchTemplate(_) => cannot_edit_error(
                 "the group has no aws_launch_template, and only a launch template can hold user data",
                 "add an aws_launch_template for the group to this file, and try again",
             ),
@@ -123,7 +125,7 @@ impl UserFile {
 
         let yaml = YamlText {
             file: text,
-            dialect: self.dialect_as_it_stands(keys_at, group),
+            dialect: self.dialect_judged_by_all_lines(keys_at, group),
         };
         yaml.location_of(group, keys_at.line)
     }
@@ -136,7 +138,7 @@ fn is_nested_in_another_object(group: &NodeGroup) -> bool {
     let kind_line = group.at.as_ref().map_or("", Place::text);
     let unindented = kind_line.trim_start_matches([' ', '-']);
     let is_indented = unindented.len() < kind_line.len();
-    group.object.is_some() && unindented.starts_with("kind") && is_indented
+    group.kubernetes_object.is_some() && unindented.starts_with("kind") && is_indented
 }
 
 /// Returns the error for a group whose manifest is not a YAML document of its own.

@@ -39,7 +39,7 @@ const INHERITABLE_FIELDS: [Key; 6] = [
 pub fn find(file: &UserFile, edit: &Edit, new_file: &UserFile, new: &NodeGroup) -> Vec<Finding> {
     let sections = edit.sections.edits.iter();
     let mut losses: Vec<_> = sections
-        .filter_map(|section| section.loss.clone())
+        .filter_map(|section| section.overwrite_error.clone())
         .collect();
     // The other losses come from writing keys, which this edit then does not do.
     if edit.keys_are_current || edit.keys_are_written_by_another {
@@ -51,7 +51,7 @@ pub fn find(file: &UserFile, edit: &Edit, new_file: &UserFile, new: &NodeGroup) 
     // Losing a reference also loses the values behind it, so further errors would only repeat this.
     let references = lost_reference_errors(edit, &new_file.block(new).unwrap_or_default());
     if !references.is_empty() {
-        if edit.found_no_room {
+        if edit.has_no_room_for_additions {
             losses.push(no_room_error(edit.group));
         }
         losses.extend(references);
@@ -68,13 +68,13 @@ pub fn find(file: &UserFile, edit: &Edit, new_file: &UserFile, new: &NodeGroup) 
 /// `# END nodesmith` that this preset did not write, such as a hand edit.
 fn overwritten_text_error(edit: &Edit) -> Option<Finding> {
     let Edit { block, .. } = edit;
-    let old = block.marked_content()?;
-    let new = block.normalised_content(&edit.body);
+    let old = block.text_between_markers()?;
+    let new = block.normalised_content(&edit.new_generated_lines);
     if old == new {
         return None;
     }
 
-    let first_line = block.between_markers()?.start;
+    let first_line = block.lines_between_markers()?.start;
     let mut removed = Vec::new();
     for offset in loss::removed_lines(&old, &new) {
         removed.push(block.file.place_of_line(first_line + offset));
@@ -134,7 +134,8 @@ fn edited_section_errors(file: &UserFile, edit: &Edit) -> Vec<Finding> {
 /// that form hides some of the user data, the group with its resolved values is returned instead.
 fn group_to_compare(file: &UserFile, edit: &Edit) -> NodeGroup {
     let group = edit.group;
-    let has_generated_text = edit.block.marked.is_some() || !sections::find(file, group).is_empty();
+    let has_generated_text =
+        edit.block.generated_lines.is_some() || !sections::find(file, group).is_empty();
     let Some(handwritten) = file.handwritten_part_of(group) else {
         return group.clone();
     };
@@ -163,7 +164,7 @@ fn lost_reference_errors(edit: &Edit, new_block: &GroupBlock) -> Vec<Finding> {
         .collect();
 
     let mut losses = Vec::new();
-    for entry in &edit.keys.replaced {
+    for entry in &edit.keys.replaced_entries {
         let mut lost: Vec<_> = entry
             .references
             .iter()
@@ -298,7 +299,7 @@ fn changed_value_errors(edit: &Edit, new: &NodeGroup) -> Vec<Finding> {
     ];
 
     let mut losses = Vec::new();
-    for entry in &edit.keys.replaced {
+    for entry in &edit.keys.replaced_entries {
         let name = &entry.key;
         let lines = lines_of(&edit.block.file, entry);
         if loses_its_value(name, &lines, edit, new) {
@@ -405,7 +406,7 @@ fn has_every_value_of(new: &Value, old: &Value) -> bool {
 /// would drop or run differently. There is one error for each key and cause.
 fn lost_meaning_errors(file: &UserFile, edit: &Edit, new: &NodeGroup) -> Vec<Finding> {
     let Edit { group, keys, .. } = edit;
-    let mut entries: Vec<_> = keys.replaced.iter().collect();
+    let mut entries: Vec<_> = keys.replaced_entries.iter().collect();
     entries.retain(|entry| holds_user_data_or_labels(&entry.key, group.tool));
     if entries.is_empty() {
         return Vec::new();
@@ -455,7 +456,7 @@ fn entry_holding<'a>(
 /// Returns whether the operator has changed this line's value while editing the group directly in
 /// its file. Removing the line is then intended, and is no loss.
 fn is_changed_on_purpose(edit: &Edit, line: &Place) -> bool {
-    edit.lines_given_up.contains(&line.line_id())
+    edit.lines_approved_for_replacing.contains(&line.line_id())
 }
 
 /// Returns the place of each line of a key and its value.

@@ -52,9 +52,9 @@ pub enum Cause {
     /// The preset runs the line at another stage of the boot.
     OtherStage,
     /// Today a failure ends the script, and under the preset it would not.
-    WouldGoOn,
+    WouldContinueOnFailure,
     /// Today the script goes on after a failure, and under the preset it would not.
-    WouldStop,
+    WouldStopOnFailure,
     /// The preset has the line, but it relies on sharing a shell with the bootstrap call.
     WorksDifferently,
 }
@@ -75,10 +75,10 @@ impl Cause {
                     "the preset would run these lines of `{key}` at a different stage of the boot"
                 )
             }
-            Self::WouldGoOn => format!(
+            Self::WouldContinueOnFailure => format!(
                 "today the script in `{key}` stops if one of these commands fails, but with the preset it would continue"
             ),
-            Self::WouldStop => format!(
+            Self::WouldStopOnFailure => format!(
                 "today the script in `{key}` continues if one of these commands fails, but with the preset it would stop"
             ),
             Self::WorksDifferently => format!(
@@ -116,7 +116,7 @@ impl Cause {
                     Remedy::Force
                 ]
             }
-            Self::WouldGoOn => {
+            Self::WouldContinueOnFailure => {
                 message![
                     "set ",
                     Key::OnFailure,
@@ -125,7 +125,7 @@ impl Cause {
                     " if you intend the change"
                 ]
             }
-            Self::WouldStop => {
+            Self::WouldStopOnFailure => {
                 message![
                     "set ",
                     Key::OnFailure,
@@ -151,7 +151,9 @@ pub fn lost_lines(
     document: &Document,
 ) -> Vec<LostLine> {
     // The flat form has the base presets and the script files written into it.
-    let flat_document = document.flat().unwrap_or_else(|_| document.clone());
+    let flat_document = document
+        .self_contained_copy()
+        .unwrap_or_else(|_| document.clone());
     let (preset, _) = preset::lower(&flat_document);
 
     // A cell is an OS with an AMI mode. If the file leaves those open, the old group is taken to
@@ -174,13 +176,13 @@ pub fn lost_lines(
     };
     match import::import_for_rewriting(&old_with_its_os) {
         Ok(imported) => {
-            comparison.compare_import(&imported, old_resolved, old_as_written, &flat_document)
+            comparison.record_losses(&imported, old_resolved, old_as_written, &flat_document)
         }
         // If the group cannot be imported, no line is known to be kept.
         Err(_) => comparison.record_missing(user_data_lines(old_resolved)),
     }
-    comparison.compare_kubelet_settings(old_resolved, old_cell, new_group, new_cell);
-    comparison.compare_comments(old_as_written, document, &flat_document);
+    comparison.record_lost_kubelet_settings(old_resolved, old_cell, new_group, new_cell);
+    comparison.record_lost_comments(old_as_written, document, &flat_document);
     comparison.lost
 }
 
@@ -216,30 +218,35 @@ impl<'a> MeaningComparison<'a> {
         let scripts = scripts.filter(|script| stage.is_none_or(|stage| script.stage == stage));
         scripts
             .flat_map(|script| script.text.lines())
-            .map(|line| unknown::reveal(line.trim()))
+            .map(|line| unknown::restore_source_code(line.trim()))
             .collect()
     }
 
     /// Records each line of the old group that the preset (`flat_document`) drops or runs
     /// differently, going by the preset that was `imported` from that group. Where `old_as_written`
     /// has a reference such as `${var.env}`, `old_resolved` has its value.
-    fn compare_import(
+    fn record_losses(
         &mut self,
         imported: &Imported,
         old_resolved: &NodeGroup,
         old_as_written: &NodeGroup,
         flat_document: &Document,
     ) {
-        self.compare_commands(imported);
-        self.compare_fields(imported, flat_document);
+        self.record_lost_commands(imported);
+        self.record_lost_fields(imported, flat_document);
         // The import of a group with a fault has already said that its lines will work differently.
         let import_has_warned = import::needs_rewriting(old_resolved);
-        self.compare_unimported_lines(imported, old_as_written, flat_document, import_has_warned);
+        self.record_lost_unimported_lines(
+            imported,
+            old_as_written,
+            flat_document,
+            import_has_warned,
+        );
     }
 
     /// Records each command of the old user data (`imported`) that the preset does not run in the
     /// same boot stage, in the same order, and with the same consequence if it fails.
-    fn compare_commands(&mut self, imported: &Imported) {
+    fn record_lost_commands(&mut self, imported: &Imported) {
         let (imported_preset, _) = preset::lower(&imported.document);
         let import_stops = imported_preset.commands.stops_on_failure();
         let preset_stops = self.preset.commands.stops_on_failure();
@@ -251,16 +258,16 @@ impl<'a> MeaningComparison<'a> {
                 .flat_map(|key| script_lines(imported_value(imported, *key)))
                 .collect();
             let new_lines = self.preset_lines(Some(stage));
-            let kept = self.compare_stage(&old_lines, &new_lines, &in_any_stage);
+            let kept = self.record_losses_in_stage(&old_lines, &new_lines, &in_any_stage);
 
             // A script also stops at a failure if it has its own `set -e`.
             let old_stops =
                 import_stops || old_lines.iter().any(|line| stops_at_failures(&line.code));
             let new_stops = preset_stops || new_lines.iter().any(|line| stops_at_failures(line));
             if new_stops && !old_stops {
-                self.record_lost(kept, Cause::WouldStop);
+                self.record_lost(kept, Cause::WouldStopOnFailure);
             } else if old_stops && !new_stops {
-                self.record_lost(kept, Cause::WouldGoOn);
+                self.record_lost(kept, Cause::WouldContinueOnFailure);
             }
         }
     }
@@ -268,7 +275,7 @@ impl<'a> MeaningComparison<'a> {
     /// Compares the old and the new commands of one boot stage, and records each old line that is
     /// missing, reordered or moved to another stage. `in_any_stage` holds the preset's lines from
     /// all stages. Returns the locations of the old lines that are kept.
-    fn compare_stage(
+    fn record_losses_in_stage(
         &mut self,
         old_lines: &[ScriptLine],
         new_lines: &[String],
@@ -322,7 +329,7 @@ impl<'a> MeaningComparison<'a> {
     /// Records each setting of the old user data (`imported`) that the preset (`flat_document`)
     /// does not have, such as a bootstrap option, a label or an extra MIME part. The scripts of the
     /// boot stages are compared separately.
-    fn compare_fields(&mut self, imported: &Imported, flat_document: &Document) {
+    fn record_lost_fields(&mut self, imported: &Imported, flat_document: &Document) {
         let node_fields = Key::ALL
             .iter()
             .copied()
@@ -333,22 +340,22 @@ impl<'a> MeaningComparison<'a> {
             let is_compared_with_the_commands = matches!(key, Key::OnFailure | Key::Plain)
                 || STAGES.iter().any(|(_, keys)| keys.contains(&key));
             if !is_compared_with_the_commands {
-                self.compare_field(key, imported, flat_document);
+                self.record_losses_in_field(key, imported, flat_document);
             }
         }
     }
 
     /// Records each line or value that the old user data (`imported`) has in the field `key`, and
     /// that the preset (`flat_document`) does not have there.
-    fn compare_field(&mut self, key: Key, imported: &Imported, flat_document: &Document) {
+    fn record_losses_in_field(&mut self, key: Key, imported: &Imported, flat_document: &Document) {
         let old_value = imported_value(imported, key);
-        let new_value = flat_document.data(key);
-        if new_value == imported.document.data(key) {
+        let new_value = flat_document.field_json(key);
+        if new_value == imported.document.field_json(key) {
             return;
         }
 
         let missing = match key.kind() {
-            FieldKind::Script | FieldKind::Parts | FieldKind::Blocks => {
+            FieldKind::Script | FieldKind::ScriptList | FieldKind::SetupBlocks => {
                 missing_lines(old_value, &new_value)
             }
             _ => missing_values(old_value, &new_value),
@@ -360,14 +367,14 @@ impl<'a> MeaningComparison<'a> {
     /// import could not convert. If the preset (`flat_document`) does not render such a line, it is
     /// recorded as missing. If it does, the line is recorded as one that may work differently,
     /// unless `import_has_warned` the operator of that already.
-    fn compare_unimported_lines(
+    fn record_lost_unimported_lines(
         &mut self,
         imported: &Imported,
         old: &NodeGroup,
         flat_document: &Document,
         import_has_warned: bool,
     ) {
-        let rendered = export::sketch(flat_document).text;
+        let rendered = export::export_without_linting(flat_document).text;
         let mut new_lines: HashSet<_> = rendered
             .lines()
             .map(|line| line.trim().to_owned())
@@ -407,23 +414,24 @@ impl<'a> MeaningComparison<'a> {
     /// `new` group would no longer get. For example, `--node-labels=a=1,b=2` is recorded if the new
     /// nodes get only the label `a=1`. `old_cell` and `new_cell` are the OS and AMI mode of the two
     /// groups.
-    fn compare_kubelet_settings(
+    fn record_lost_kubelet_settings(
         &mut self,
         old: &NodeGroup,
         old_cell: Cell,
         new: &NodeGroup,
         new_cell: Cell,
     ) {
-        let new_settings = new.settings(new_cell);
+        let new_settings = new.kubelet_settings(new_cell);
         let mut kept = HashSet::new();
         for setting in effective_settings(&new_settings) {
             kept.extend(items_of(setting).map(|item| (&setting.name, item)));
         }
 
-        let old_settings = old.settings(old_cell);
-        for setting in effective_settings(&old_settings).filter(|setting| setting.is_typed()) {
+        let old_settings = old.kubelet_settings(old_cell);
+        for setting in effective_settings(&old_settings).filter(|setting| setting.is_user_written())
+        {
             // A value that is only resolved at deploy time or at boot cannot be compared.
-            let mut known_items = items_of(setting).filter(|item| !unknown::is_in(item));
+            let mut known_items = items_of(setting).filter(|item| !unknown::has_placeholder(item));
             let loses_an_item = known_items.any(|item| !kept.contains(&(&setting.name, item)));
             if loses_an_item && !self.is_already_reported(setting) {
                 self.record_missing(setting.at.clone());
@@ -441,10 +449,15 @@ impl<'a> MeaningComparison<'a> {
     /// Records each comment of the `old` user data that the preset `document` does not have. It is
     /// enough that the comment is somewhere in the preset, whether or not it reaches the node.
     /// `flat_document` is the preset with its bases and script files written into it.
-    fn compare_comments(&mut self, old: &NodeGroup, document: &Document, flat_document: &Document) {
+    fn record_lost_comments(
+        &mut self,
+        old: &NodeGroup,
+        document: &Document,
+        flat_document: &Document,
+    ) {
         let preset_text = self.all_text_of_the_preset(document, flat_document);
 
-        let pieces = old.user_data.pieces.iter().chain(&old.dropped);
+        let pieces = old.user_data.pieces.iter().chain(&old.dropped_inputs);
         for row in pieces.flat_map(|piece| piece.text.rows()) {
             let is_a_users_comment = is_a_comment(row.trim()) && !sections::is_a_marker(&row);
             let words = row.trim().trim_start_matches('#').trim();
@@ -471,7 +484,7 @@ impl<'a> MeaningComparison<'a> {
 /// Returns the place of each line of the group's user data that is not blank, including text that
 /// the tool drops.
 fn user_data_lines(group: &NodeGroup) -> Vec<Place> {
-    let pieces = group.user_data.pieces.iter().chain(&group.dropped);
+    let pieces = group.user_data.pieces.iter().chain(&group.dropped_inputs);
     let places = pieces.flat_map(|piece| piece.text.places());
     places
         .filter(|at| !at.text().trim().is_empty())
@@ -503,7 +516,7 @@ fn script_lines(scripts: &Tree) -> Vec<ScriptLine> {
                 ["#!/bin/bash", "#!/bin/sh", "#!/usr/bin/env bash"].contains(&code);
             if !code.is_empty() && !is_a_comment(code) && !is_the_usual_shell {
                 lines.push(ScriptLine {
-                    code: unknown::reveal(code),
+                    code: unknown::restore_source_code(code),
                     at: row.place_near(0),
                 });
             }
@@ -622,7 +635,7 @@ fn normalised_value(value: &Value) -> String {
 /// config value is by a flag.
 pub fn effective_settings(settings: &[Setting]) -> impl Iterator<Item = &Setting> {
     // A setting's winner is the setting that overrides it, if there is one.
-    let winners = kubelet::winners(settings);
+    let winners = kubelet::overrider_of_each(settings);
     settings
         .iter()
         .zip(winners)
@@ -634,7 +647,7 @@ pub fn effective_settings(settings: &[Setting]) -> impl Iterator<Item = &Setting
 /// for a flag and for a config file.
 pub fn items_of(setting: &Setting) -> impl Iterator<Item = String> {
     // A flag with no value is a switch that is turned on.
-    let implied_value = setting.value.is_empty().then(|| "true".to_owned());
+    let implied_value = setting.flag_value.is_empty().then(|| "true".to_owned());
     setting
         .items()
         .map(|item| normalised_value(&item.into()))

@@ -60,12 +60,12 @@ pub struct ToDo {
 #[derive(Clone)]
 pub enum GroupMove {
     /// The group moves. The notes say what else changes for its nodes.
-    Moves {
+    Migrates {
         verdict: Verdict,
         notes: Vec<String>,
     },
     /// The group runs AL2, and is left exactly as it was.
-    Stays(Vec<ToDo>),
+    StaysOnAl2(Vec<ToDo>),
     /// The files do not show whether the group runs AL2.
     OsUnknown(ToDo),
     /// The group runs another OS. That is assumed if its file names no AMI.
@@ -75,14 +75,14 @@ pub enum GroupMove {
 /// Says whether the groups of a file are to be moved.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum SourceRole {
-    ToMove,
+    ToMigrate,
     /// The operator did not ask for these groups, so they must not change.
-    Bystander,
+    MustNotChange,
 }
 
 /// Works out a migration, for files that are added one after another. It writes nothing.
 pub struct MigrationPlanner {
-    to: Os,
+    target_os: Os,
     /// The operator says that a group runs this OS if its file does not show one.
     stated_os: Option<Os>,
     reader: Reader,
@@ -108,7 +108,7 @@ struct Source {
     name: String,
     contents: Contents,
     /// The plan of the file's first group has this position among all plans.
-    first_plan: usize,
+    first_plan_index: usize,
     /// These are the groups with their references unresolved. Few files need that reading.
     groups_with_references: OnceCell<Option<TypedGroups>>,
 }
@@ -116,7 +116,7 @@ struct Source {
 impl Source {
     /// Returns the positions that the plans of this file's groups have among all plans.
     fn plan_indices(&self) -> Range<usize> {
-        self.first_plan..self.first_plan + self.contents.groups.len()
+        self.first_plan_index..self.first_plan_index + self.contents.groups.len()
     }
 }
 
@@ -139,13 +139,13 @@ impl ToDo {
 }
 
 impl MigrationPlanner {
-    /// Makes a planner for a move to `to`, which is AL2023 or Bottlerocket.
-    pub fn new(to: Os, hints: Hints, inputs: &TerraformValues) -> Self {
+    /// Makes a planner for a move to `target_os`, which is AL2023 or Bottlerocket.
+    pub fn new(target_os: Os, hints: Hints, inputs: &TerraformValues) -> Self {
         // The reader is not told the operator's `--os`. With `--os al2` it would still take a group
         // for AL2 when it reads the group back after the edits.
-        let reader = Reader::new(Hints { os: None, ..hints }).with_inputs(inputs.clone());
+        let reader = Reader::new(Hints { os: None, ..hints }).with_terraform_inputs(inputs.clone());
         Self {
-            to,
+            target_os,
             stated_os: hints.os,
             reader,
             roots: RootCache::new(inputs),
@@ -174,7 +174,7 @@ impl MigrationPlanner {
             path: path.to_owned(),
             name,
             contents,
-            first_plan: self.plans.len(),
+            first_plan_index: self.plans.len(),
             groups_with_references: OnceCell::new(),
         };
 
@@ -182,7 +182,7 @@ impl MigrationPlanner {
             let mut plan = GroupPlan::new(group, Standing::of(group, self.stated_os), role);
             if let Some(reason) = reasons_to_stay.remove(&position) {
                 plan.to_dos.push(reason);
-            } else if plan.is_moving() {
+            } else if plan.will_migrate() {
                 self.plan_group(&source, group, &mut plan);
             }
             self.plans.push(plan);
@@ -232,7 +232,7 @@ impl MigrationPlanner {
 fn changes_by_folder(new_texts: Vec<NewText>) -> Vec<FileChange> {
     // A `FileChange` is saved only if one of its groups is marked stale, and each group needs an
     // export. A migration has no preset, so a blank one stands in.
-    let no_preset = export::sketch(&Document::blank());
+    let no_preset = export::export_without_linting(&Document::with_required_fields());
 
     let mut changes: BTreeMap<PathBuf, FileChange> = BTreeMap::new();
     for NewText { file, text } in new_texts {
@@ -240,7 +240,7 @@ fn changes_by_folder(new_texts: Vec<NewText>) -> Vec<FileChange> {
         if let Some(change) = changes.get_mut(&folder) {
             change.other_files.push(OtherFile {
                 path: file.path.clone(),
-                before: file.saved.clone(),
+                before: file.saved_text.clone(),
                 after: text,
             });
             continue;
@@ -252,13 +252,13 @@ fn changes_by_folder(new_texts: Vec<NewText>) -> Vec<FileChange> {
         };
         let change = FileChange {
             path: file.path.clone(),
-            before: file.saved.clone(),
+            before: file.saved_text.clone(),
             after: text,
             other_files: Vec::new(),
             groups: vec![stale_group],
-            is_whole: false,
-            saved_bytes: Some(file.saved.clone().into_bytes()),
-            recorded_stamp: None,
+            is_whole_file_export: false,
+            saved_bytes: Some(file.saved_text.clone().into_bytes()),
+            stamp_for_lock_file: None,
         };
         changes.insert(folder, change);
     }

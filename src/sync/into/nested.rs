@@ -74,7 +74,7 @@ impl GroupTables<'_> {
     /// Returns the current value of the generated table `name` if the table has to stay when the
     /// preset no longer sets anything in it. For example, `iam` stays if it holds a key of the
     /// user's beside the preset's role. Returns `None` if the table can go, or cannot be copied.
-    pub fn shared_table(&self, name: &str) -> Option<Value> {
+    pub fn table_that_must_stay(&self, name: &str) -> Option<Value> {
         // Without its list of security groups, the group would lose the cluster's security group
         // too.
         if self.holds_the_cluster_security_group(name) {
@@ -151,8 +151,10 @@ impl GroupTables<'_> {
     fn literal_value(&self, name: &str) -> Option<Value> {
         let mut entries = self.block.entries.iter().filter(|entry| entry.key == name);
         let value = self.group.written_value(name);
-        let has_a_part_filled_in_later =
-            value.walk().iter().any(|inner| unknown::is_in(inner.str()));
+        let has_a_part_filled_in_later = value
+            .walk()
+            .iter()
+            .any(|inner| unknown::has_placeholder(inner.str()));
 
         if has_a_part_filled_in_later || entries.any(|entry| entry.is_computed()) {
             return None;
@@ -180,7 +182,7 @@ impl GroupTables<'_> {
     /// type that the tool would have used.
     fn filled_skeleton(&self, name: &str, skeleton: Value) -> Option<Value> {
         let given_fields = &self.preset.given_fields;
-        let circumstances = self.group.circumstances(Cell {
+        let circumstances = self.group.facts_for_tool_defaults(Cell {
             os: self.preset.os,
             mode: self.preset.mode,
         });
@@ -207,8 +209,7 @@ impl GroupTables<'_> {
     /// name. Returns `None` if the tool defines no skeleton for it.
     fn skeleton_of(&self, name: &str) -> Option<Value> {
         let mut keys = Tool::of(self.group.tool).group_keys();
-        keys.find(|key| key.path == name)?
-            .empty_table_for(self.preset)
+        keys.find(|key| key.path == name)?.skeleton_for(self.preset)
     }
 
     /// Returns the tool's known keys that are nested in the top-level table `name`.

@@ -26,9 +26,9 @@ pub struct Override {
 struct EditedBlock<'a> {
     address: &'a str,
     /// In a module call, this argument, such as `eks_managed_node_groups`, holds the group.
-    holder: Option<&'a str>,
+    argument_with_the_group: Option<&'a str>,
     /// The blocks at these addresses, such as a node group, refer to the edited launch template.
-    users: &'a [String],
+    referring_addresses: &'a [String],
 }
 
 /// Searches the Terraform override files (`*_override.tf`) for a key that would keep the generated
@@ -49,10 +49,10 @@ pub fn find(
     let brace = hcl_file.start_of_line(block.lines.start).checked_sub(1)?;
     let address = address_of(hcl_file.block_at(brace)?);
     let edited = EditedBlock {
-        holder: hcl_file
+        argument_with_the_group: hcl_file
             .attribute_at(brace)
             .map(|argument| argument.key.as_str()),
-        users: file.root.users_of(&address),
+        referring_addresses: file.root.users_of(&address),
         address: &address,
     };
 
@@ -80,9 +80,9 @@ fn blocking_key<'a>(
 ) -> Option<&'a str> {
     let address = address_of(override_block);
     if address == edited.address {
-        hiding_argument(override_block, edited.holder, group, keys)
+        hiding_argument(override_block, edited.argument_with_the_group, group, keys)
             .or_else(|| rollout_key(override_block))
-    } else if edited.users.contains(&address) {
+    } else if edited.referring_addresses.contains(&address) {
         // A block that only uses the edited launch template can still pin an old version of it.
         rollout_key(override_block)
     } else {

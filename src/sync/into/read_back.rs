@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use super::edit::{Edit, sharers_of};
+use super::edit::{Edit, groups_sharing_template_with};
 use super::splice::NewText;
 use super::user_file::UserFile;
 use super::{losses, sharing, verify};
@@ -15,7 +15,7 @@ use crate::syntax::source::Place;
 /// Checks the groups of `file` as they are with the `new_texts`. The entry in `changes` of each
 /// edited group gets either the effect on its nodes, or an error that stops the write. `edits` and
 /// `changes` are in the same order.
-pub fn check(
+pub fn verify_and_report_groups(
     file: &UserFile,
     new_texts: &[NewText],
     edits: &[Option<Edit>],
@@ -38,14 +38,14 @@ pub fn check(
             Err(fault) => Err(fault.clone()),
         };
         if let Err(fault) = outcome {
-            change.refuse(in_a_saved_file(fault, new_texts, edit.group));
+            change.refuse(pointing_at_a_saved_line(fault, new_texts, edit.group));
         }
     }
 
     // Bystanders are the groups that no preset edits, but that share lines with an edited one.
     if let Ok(new_file) = &new_file {
         let bystanders = Bystanders::new(edits, changes, new_texts);
-        account_for_bystanders(file, new_file, bystanders, may_reach_other_files);
+        report_or_refuse_side_effects(file, new_file, bystanders, may_reach_other_files);
     }
 }
 
@@ -53,7 +53,7 @@ pub fn check(
 /// `new_file` because they share lines, such as a template, with an edited group. Each is added to
 /// that group's report, or stops its edit. If the edits `may_reach_other_files`, the groups in the
 /// other files of the Terraform root are checked too.
-fn account_for_bystanders(
+fn report_or_refuse_side_effects(
     old_file: &UserFile,
     new_file: &UserFile,
     mut bystanders: Bystanders,
@@ -83,7 +83,11 @@ fn edits_a_shared_text(file: &UserFile, edit: &Edit) -> bool {
 
 /// Makes sure that `fault` points at a line that the operator can open. If it has no place, or
 /// points into one of the unsaved `new_texts`, it is moved to the declaration of `group`.
-pub fn in_a_saved_file(fault: Finding, new_texts: &[NewText], group: &NodeGroup) -> Finding {
+pub fn pointing_at_a_saved_line(
+    fault: Finding,
+    new_texts: &[NewText],
+    group: &NodeGroup,
+) -> Finding {
     let is_in_unsaved_text = |place: &Place| {
         new_texts.iter().any(|new| {
             let is_in_this_file = new.file.line_of(place).is_some();
@@ -112,8 +116,8 @@ fn verify_and_record_effects(
     change.verdict = effect::verdict_on_group(edit.group, new_group, &change.export);
 
     // `change.sharers` lists what else uses the launch template: node groups, then module calls.
-    let mut sharers = change.sharers.iter_mut();
-    for (old, sharer) in sharers_of(old_file, edit.group).zip(&mut sharers) {
+    let mut sharers = change.also_affected_groups.iter_mut();
+    for (old, sharer) in groups_sharing_template_with(old_file, edit.group).zip(&mut sharers) {
         let new = verify::group_after_the_write(old_file, new_file, old)?;
         verify::check_sharer(old, new, &change.export)?;
         sharer.verdict = effect::verdict_on_group(old, new, &change.export);
@@ -205,8 +209,10 @@ impl<'r, 'a> Bystanders<'r, 'a> {
 
         let change = &mut self.changes[position];
         match outcome {
-            Ok(sharer) => change.sharers.push(sharer),
-            Err(fault) => change.refuse(in_a_saved_file(fault, self.new_texts, edit.group)),
+            Ok(sharer) => change.also_affected_groups.push(sharer),
+            Err(fault) => {
+                change.refuse(pointing_at_a_saved_line(fault, self.new_texts, edit.group))
+            }
         }
     }
 
@@ -247,7 +253,7 @@ impl<'r, 'a> Bystanders<'r, 'a> {
         change: &GroupChange,
     ) -> Result<Sharer, Finding> {
         if self.has_a_current_preset(old) {
-            return Err(sharing::disagreement(old));
+            return Err(sharing::shared_text_conflict_error(old));
         }
 
         // In a YAML file, one group's keys reach another only through an anchor. That is there to

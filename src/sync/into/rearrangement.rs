@@ -40,7 +40,7 @@ pub struct Rearrangement {
     /// The group gets a launch template, which EKS cannot give to a group that exists.
     replaces_the_group: bool,
     /// The group loses something that the user asked for, as this error says.
-    loss: Option<Finding>,
+    loss_error: Option<Finding>,
 }
 
 /// Replaces some bytes of a file's text. An empty range inserts.
@@ -82,7 +82,7 @@ impl Rearrangement {
             changes,
             is_hcl: true,
             replaces_the_group: false,
-            loss: None,
+            loss_error: None,
         })
     }
 

@@ -38,7 +38,7 @@ pub struct TerraformRoot {
     reader: RefCell<Reader>,
     declarations: OnceCell<RootDeclarations>,
     /// These texts stand in for the saved files. Each key is a resolved path.
-    unsaved: HashMap<PathBuf, String>,
+    unsaved_texts: HashMap<PathBuf, String>,
     /// These groups were read from the root's files, to see whether a write changes them.
     groups_by_file: RefCell<HashMap<PathBuf, Rc<[NodeGroup]>>>,
     outside_files: Rc<OutsideFiles>,
@@ -47,7 +47,7 @@ pub struct TerraformRoot {
 #[derive(Default)]
 struct RootDeclarations {
     /// These name each variable, resource, data source and module call that has one instance.
-    addresses: HashSet<String>,
+    single_instance_addresses: HashSet<String>,
     /// These name each block that has `count` or `for_each`.
     repeated_addresses: HashSet<String>,
     /// These name each variable whose default is `null`.
@@ -57,10 +57,10 @@ struct RootDeclarations {
     /// The root creates the EKS clusters at these addresses.
     clusters: Vec<String>,
     /// The root looks EKS clusters up with the data sources at these addresses.
-    cluster_sources: Vec<String>,
+    cluster_data_sources: Vec<String>,
     overrides: Vec<(PathBuf, Rc<ParsedFile>)>,
     /// This maps a launch template's address to those of the blocks that refer to it.
-    users: HashMap<String, Vec<String>>,
+    launch_template_users: HashMap<String, Vec<String>>,
 }
 
 impl RootCache {
@@ -80,14 +80,14 @@ impl RootCache {
         self.last.take_if(|root| root.folder != folder);
 
         let root = self.last.get_or_insert_with(|| {
-            let reader = Reader::new(Hints::default()).with_inputs(self.inputs.clone());
+            let reader = Reader::new(Hints::default()).with_terraform_inputs(self.inputs.clone());
             Rc::new(TerraformRoot::new(
                 folder,
                 reader,
                 self.outside_files.clone(),
             ))
         });
-        root.reader.borrow_mut().hints.reach = reach;
+        root.reader.borrow_mut().hints.file_reach = reach;
         root.clone()
     }
 }
@@ -98,7 +98,7 @@ impl TerraformRoot {
             folder: folder.to_owned(),
             reader: reader.into(),
             declarations: OnceCell::new(),
-            unsaved: HashMap::new(),
+            unsaved_texts: HashMap::new(),
             groups_by_file: RefCell::default(),
             outside_files,
         }
@@ -106,13 +106,13 @@ impl TerraformRoot {
 
     /// Returns this root module as it would be if the `new_texts` were saved.
     pub fn with_unsaved(&self, new_texts: &[NewText]) -> Self {
-        let mut unsaved = self.unsaved.clone();
+        let mut unsaved_texts = self.unsaved_texts.clone();
         for new in new_texts {
-            unsaved.insert(files::resolved(&new.file.path), new.text.clone());
+            unsaved_texts.insert(files::resolved(&new.file.path), new.text.clone());
         }
-        let reader = self.reader.borrow().with_unsaved(unsaved.clone());
+        let reader = self.reader.borrow().with_unsaved(unsaved_texts.clone());
         Self {
-            unsaved,
+            unsaved_texts,
             ..Self::new(&self.folder, reader, self.outside_files.clone())
         }
     }
@@ -127,7 +127,7 @@ impl TerraformRoot {
 
     /// Opens a file for editing, with its unsaved text if it has one.
     pub fn text_file(&self, path: &Path) -> Result<TextFile, Finding> {
-        match self.unsaved.get(&files::resolved(path)) {
+        match self.unsaved_texts.get(&files::resolved(path)) {
             Some(text) => TextFile::with_text(path, text.clone()),
             None => TextFile::open(path),
         }
@@ -135,9 +135,13 @@ impl TerraformRoot {
 
     /// Reads the groups of `file` with their references unresolved, as if the `new_texts` were
     /// saved. Returns `None` if the file cannot be read that way.
-    pub fn read_as_typed(&self, file: &TextFile, new_texts: &[NewText]) -> Option<TypedGroups> {
+    pub fn read_unresolved_groups(
+        &self,
+        file: &TextFile,
+        new_texts: &[NewText],
+    ) -> Option<TypedGroups> {
         let new_text = new_texts.iter().find(|new| new.file.path == file.path);
-        let text = new_text.map_or(&file.saved, |new| &new.text);
+        let text = new_text.map_or(&file.saved_text, |new| &new.text);
 
         // A reader with unsaved files parses the whole root again, so it is used only if need be.
         let edits_other_files = new_texts.iter().any(|new| new.file.path != file.path);
@@ -147,16 +151,16 @@ impl TerraformRoot {
             self.reader.borrow().clone()
         };
         reader
-            .read_as_typed(file.name(), Some(&file.path), text)
+            .read_keeping_references(file.name(), Some(&file.path), text)
             .ok()
     }
 
     /// Reads the groups of `file` with references such as `var.env` unresolved, except that a
     /// script which comes from a local or a file is replaced by its text.
-    pub fn read_with_scripts_opened(&self, file: &TextFile) -> Option<TypedGroups> {
-        let reader = self.reader.borrow().opening_scripts();
+    pub fn read_with_scripts_inlined(&self, file: &TextFile) -> Option<TypedGroups> {
+        let reader = self.reader.borrow().following_script_references();
         reader
-            .read_as_typed(file.name(), Some(&file.path), &file.saved)
+            .read_keeping_references(file.name(), Some(&file.path), &file.saved_text)
             .ok()
     }
 
@@ -174,7 +178,7 @@ impl TerraformRoot {
             let Ok(file) = self.text_file(path) else {
                 return Rc::default();
             };
-            match self.read(file.name(), path, &file.saved) {
+            match self.read(file.name(), path, &file.saved_text) {
                 Ok(FileReading::Groups(contents)) => contents.groups.into(),
                 Ok(FileReading::Preset(_)) | Err(_) => Rc::default(),
             }
@@ -191,19 +195,19 @@ impl TerraformRoot {
 
     /// Returns the parsed form of a Terraform file, or `None` if it does not parse.
     pub fn parsed(&self, file: &Arc<SourceFile>, path: &Path) -> Option<Rc<ParsedFile>> {
-        self.reader.borrow().terraform(file, path)
+        self.reader.borrow().parse_terraform_file(file, path)
     }
 
     /// Returns the Terraform address of the only EKS cluster that the root module creates. If it
     /// creates none, returns the address of its only `aws_eks_cluster` data source. Returns `None`
     /// if there is no single candidate.
-    pub fn cluster(&self) -> Option<&str> {
+    pub fn only_cluster_address(&self) -> Option<&str> {
         let RootDeclarations {
             clusters,
-            cluster_sources,
+            cluster_data_sources,
             ..
         } = self.declarations();
-        match (&clusters[..], &cluster_sources[..]) {
+        match (&clusters[..], &cluster_data_sources[..]) {
             ([only], _) | ([], [only]) => Some(only),
             _ => None,
         }
@@ -218,14 +222,17 @@ impl TerraformRoot {
     /// Returns whether the root module has a block that code can refer to by this address alone,
     /// such as `var.env`. A block with `count` or `for_each` does not count, since it needs an
     /// index.
-    pub fn declares(&self, address: &str) -> bool {
-        self.declarations().addresses.contains(address)
+    pub fn declares_single_instance(&self, address: &str) -> bool {
+        self.declarations()
+            .single_instance_addresses
+            .contains(address)
     }
 
     /// Returns whether the root module has a block at this address, such as
     /// `aws_launch_template.nodes`. A block with `count` or `for_each` counts too.
     pub fn has_block(&self, address: &str) -> bool {
-        self.declares(address) || self.declarations().repeated_addresses.contains(address)
+        self.declares_single_instance(address)
+            || self.declarations().repeated_addresses.contains(address)
     }
 
     /// Returns whether `address`, such as `var.groups`, is a variable whose default is `null`.
@@ -244,7 +251,7 @@ impl TerraformRoot {
     /// Returns the addresses of the blocks that refer to the launch template at this address.
     pub fn users_of(&self, template: &str) -> &[String] {
         self.declarations()
-            .users
+            .launch_template_users
             .get(template)
             .map_or(&[], Vec::as_slice)
     }
@@ -254,7 +261,7 @@ impl TerraformRoot {
     pub fn undeclared_address_errors(&self, addresses: &[String], keys_text: &str) -> Vec<Finding> {
         let mut errors = Vec::new();
         for address in addresses {
-            if !text::has_word(keys_text, address) || self.declares(address) {
+            if !text::has_word(keys_text, address) || self.declares_single_instance(address) {
                 continue;
             }
 
@@ -319,7 +326,7 @@ impl RootDeclarations {
             let address = address_of(block);
             let code = block.span().and_then(|span| file.code.get(span));
             for template in templates_named_in(code.unwrap_or_default()) {
-                self.users
+                self.launch_template_users
                     .entry(template)
                     .or_default()
                     .push(address.clone());
@@ -356,9 +363,9 @@ impl RootDeclarations {
         if calls_the_cluster_module || address.starts_with("aws_eks_cluster.") {
             self.clusters.push(address.clone());
         } else if address.starts_with("data.aws_eks_cluster.") {
-            self.cluster_sources.push(address.clone());
+            self.cluster_data_sources.push(address.clone());
         }
-        self.addresses.insert(address);
+        self.single_instance_addresses.insert(address);
     }
 }
 

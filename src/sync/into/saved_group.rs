@@ -11,7 +11,7 @@ use crate::sync::WriteOptions;
 /// Returns what `nodesmith check` says of the group that `preset` writes into. That includes the
 /// keys that the preset leaves to the file. It is empty if there is no such group yet.
 pub fn findings_of_saved_group(preset: &Document, options: &WriteOptions) -> Vec<Finding> {
-    let Some(Destination::Into { file, group }) = preset::destination(preset) else {
+    let Some(Destination::GroupInFile { file, group }) = preset::destination(preset) else {
         return Vec::new();
     };
 

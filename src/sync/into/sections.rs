@@ -20,7 +20,7 @@ use super::block::END;
 use super::dialect::Dialect;
 use super::text_file::{LineEdit, TextFile, indent_of};
 use super::user_file::UserFile;
-use crate::eks::{Os, is_signed, nodeconfig};
+use crate::eks::{Os, names_nodesmith_as_author, nodeconfig};
 use crate::finding::Finding;
 use crate::node::{Piece, PieceKind};
 use crate::preset::Origin;
@@ -60,7 +60,7 @@ pub struct WantedSection {
 pub struct ExistingSection<'a> {
     kind: SectionKind,
     /// The section is a part of this script or document.
-    host: &'a Piece,
+    enclosing_piece: &'a Piece,
     /// The text of `host` has the section in these bytes.
     span: Range<usize>,
     first_marker: Place,
@@ -82,7 +82,7 @@ pub struct SectionChanges {
 pub struct SectionEdit {
     pub edit: LineEdit,
     /// The edit overwrites lines that this preset did not write, as this error says.
-    pub loss: Option<Finding>,
+    pub overwrite_error: Option<Finding>,
 }
 
 /// Writes the sections of one preset into the user data of one group.
@@ -96,7 +96,7 @@ pub struct SectionWriter<'a> {
     pub home: Option<&'a Home>,
     /// New sections get no marker comments, because no preset will keep them up to date.
     pub leaves_no_marker: bool,
-    pub new_script_goes: &'a NewScriptGoes,
+    pub new_script_position: &'a NewScriptGoes,
 }
 
 /// Parses the preset's path and the checksum from the comment that opens a section. Returns `None`
@@ -141,7 +141,7 @@ pub fn find<'a>(file: &UserFile, group: &'a NodeGroup) -> Vec<ExistingSection<'a
     let mut sections = Vec::new();
     for piece in &group.user_data.pieces {
         // A piece is one script or document. No section is put into one that is inside another.
-        if piece.is_inner {
+        if piece.is_embedded {
             continue;
         }
         for span in marked_spans(&piece.text) {
@@ -176,23 +176,23 @@ fn marked_spans(text: &str) -> Vec<Range<usize>> {
 }
 
 impl<'a> ExistingSection<'a> {
-    /// Returns the section in the bytes `span` of `host`, or `None` if its lines are not lines of
+    /// Returns the section in the bytes `span` of `enclosing_piece`, or `None` if its lines are not lines of
     /// a file that can be edited, as when they are in base64.
-    fn at(file: &UserFile, host: &'a Piece, span: Range<usize>) -> Option<Self> {
-        let first_marker = host.text.place_at(span.start)?;
-        let last_marker = host.text.place_at(span.end - 1)?;
+    fn at(file: &UserFile, enclosing_piece: &'a Piece, span: Range<usize>) -> Option<Self> {
+        let first_marker = enclosing_piece.text.place_at(span.start)?;
+        let last_marker = enclosing_piece.text.place_at(span.end - 1)?;
         let stamp = stamp_on(first_marker.text())?;
 
         let text_file = file.editable_file_of(&first_marker)?;
         let lines = first_marker.line..text_file.line_of(&last_marker)? + 1;
-        let kind = if host.is_script() {
+        let kind = if enclosing_piece.is_script() {
             SectionKind::Script
         } else {
             SectionKind::Settings
         };
         Some(Self {
             kind,
-            host,
+            enclosing_piece,
             span,
             first_marker,
             stamp,
@@ -222,8 +222,8 @@ impl<'a> ExistingSection<'a> {
     /// Returns the text of the script or document before the section, and the text after it.
     fn surroundings(&self) -> Surroundings<'_> {
         Surroundings {
-            before: &self.host.text[..self.span.start],
-            after: &self.host.text[self.span.end..],
+            before: &self.enclosing_piece.text[..self.span.start],
+            after: &self.enclosing_piece.text[self.span.end..],
         }
     }
 
@@ -286,7 +286,7 @@ impl SectionWriter<'_> {
                 // The preset no longer has a text of this kind, so the section is removed.
                 None => changes.edits.push(SectionEdit {
                     edit: frames::removal_with_frame(&existing.file, existing.lines.clone()),
-                    loss: existing.error_if_lines_are_lost("", self.origin),
+                    overwrite_error: existing.error_if_lines_are_lost("", self.origin),
                 }),
             }
         }
@@ -294,7 +294,7 @@ impl SectionWriter<'_> {
         if unplaced.is_empty() {
             return Ok(Some(changes));
         }
-        let found_room = self.place(&unplaced, &mut changes)?;
+        let found_room = self.try_insert_sections(&unplaced, &mut changes)?;
         Ok(found_room.then_some(changes))
     }
 
@@ -326,7 +326,7 @@ impl SectionWriter<'_> {
                     &self.with_marker_comments(&content, &existing.file),
                 ),
             },
-            loss: existing.error_if_lines_are_lost(&content, self.origin),
+            overwrite_error: existing.error_if_lines_are_lost(&content, self.origin),
         });
         Ok(())
     }
@@ -393,7 +393,7 @@ fn script_adapted_to(script: &str, around: Surroundings) -> String {
     // those are switched off around them. A script with nodesmith's signature is left alone: it
     // sets its own options, and may need `-e` to stop the bootstrap.
     let options = shell_options_after(around.before);
-    if options.is_empty() || is_signed(script) {
+    if options.is_empty() || names_nodesmith_as_author(script) {
         return text;
     }
     format!("set +{options}\n{text}set -{options}\n")

@@ -32,7 +32,7 @@ struct EditPosition {
 /// For example, two groups made by one loop share their keys, and two groups that load one template
 /// share its sections (generated text inside hand-written user data). `planned` remembers the edits
 /// of sections from one file to the next.
-pub fn reconcile(
+pub fn drop_conflicting_edits(
     edits: &mut [Option<Edit>],
     changes: &mut [GroupChange],
     planned: &mut PlannedSections,
@@ -43,7 +43,8 @@ pub fn reconcile(
         let edit_and_writer = edits.get_disjoint_mut([position, writers[position]]);
         let agrees_on_keys = if let Ok([Some(edit), Some(writer)]) = edit_and_writer {
             leave_keys_to_the_writer(edit, writer);
-            edit.body == writer.body && edit.keys_are_current == writer.keys_are_current
+            edit.new_generated_lines == writer.new_generated_lines
+                && edit.keys_are_current == writer.keys_are_current
         } else {
             // The edit is its own writer, or one of the two edits is gone.
             true
@@ -55,7 +56,7 @@ pub fn reconcile(
         // The sections of an edit are planned only if its keys are accepted.
         let is_accepted = agrees_on_keys && planned.try_add_all(&edit.sections.edits);
         if !is_accepted {
-            changes[position].refuse(disagreement(edit.group));
+            changes[position].refuse(shared_text_conflict_error(edit.group));
             edits[position] = None;
         }
     }
@@ -134,7 +135,7 @@ impl PlannedSections {
         }
 
         // If one preset can make this edit without losing text, so can all that want the same edit.
-        if planned.loss.is_some() && section.loss.is_none() {
+        if planned.overwrite_error.is_some() && section.overwrite_error.is_none() {
             *planned = section.clone();
         }
         true
@@ -145,7 +146,7 @@ impl PlannedSections {
     fn copy_planned_edit_into(&self, section: &mut SectionEdit) {
         if let Some(planned) = self.by_position.get(&position_of(section)) {
             section.edit.new_lines.clone_from(&planned.edit.new_lines);
-            section.loss.clone_from(&planned.loss);
+            section.overwrite_error.clone_from(&planned.overwrite_error);
         }
     }
 }
@@ -172,7 +173,7 @@ fn lines_without_stamps(section: &SectionEdit) -> impl Iterator<Item = &String> 
 
 /// Returns the error for the preset of `group`, which wants something else in a shared text than
 /// the preset of another group does.
-pub fn disagreement(group: &NodeGroup) -> Finding {
+pub fn shared_text_conflict_error(group: &NodeGroup) -> Finding {
     let message = format!(
         "the group {} is defined by the same lines of the file as another group, and their two presets would write different values there",
         group.name
@@ -194,7 +195,7 @@ pub fn drop_sharers_with_a_preset(changes: &mut [GroupChange]) {
         // A sharer with this change's own name is another group of the same name, and stays.
         let own_name = &change.name;
         change
-            .sharers
+            .also_affected_groups
             .retain(|sharer| sharer.name == *own_name || !claimed.contains(&sharer.name));
     }
 }

@@ -43,14 +43,14 @@ impl KeyEdit<'_> {
     /// Returns whether the edit removes line `number`, which it does if the line belongs to a
     /// replaced hand-written key or to the old generated section.
     fn removes_line(&self, number: usize) -> bool {
-        self.keys.replaced_entry_at(number).is_some() || self.block.is_marked(number)
+        self.keys.replaced_entry_at(number).is_some() || self.block.is_generated_line(number)
     }
 }
 
 impl NewText {
     /// Returns the text of each of the files with the given lines left empty, so that all other
     /// lines keep their numbers.
-    pub fn without_lines(ranges: &[(Rc<TextFile>, Range<usize>)]) -> Vec<Self> {
+    pub fn with_lines_blanked(ranges: &[(Rc<TextFile>, Range<usize>)]) -> Vec<Self> {
         let mut by_path = BTreeMap::new();
         for (file, range) in ranges {
             let (_, lines) = by_path
@@ -88,7 +88,7 @@ pub fn apply(edits: &[&Edit]) -> Vec<NewText> {
     let mut splices = Vec::new();
     for edit in edits {
         // Generated keys that are up to date are included, since their BEGIN comment may not be.
-        let has_keys_to_write = edit.block.marked.is_some() || !edit.keys_are_current;
+        let has_keys_to_write = edit.block.generated_lines.is_some() || !edit.keys_are_current;
         if has_keys_to_write && !edit.keys_are_written_by_another {
             splices.push(Splice::Keys(edit));
         }
@@ -193,7 +193,7 @@ fn replace_lines(file_lines: &mut Vec<String>, edit: &LineEdit) {
     file_lines.splice(edit.lines.clone(), new_lines);
 
     if was_aligned {
-        paragraph.end = edit.moved_line(paragraph.end);
+        paragraph.end = edit.line_number_after_edit(paragraph.end);
         hcl::align(&mut file_lines[paragraph]);
     }
 }
@@ -214,7 +214,7 @@ fn write_keys(file_lines: &mut Vec<String>, edit: &Edit, applied_edits: &[&LineE
     let mut key_edit = KeyEdit {
         block: edit.block.clone(),
         keys: edit.keys.clone(),
-        body: &edit.body,
+        body: &edit.new_generated_lines,
         stamp: edit.stamp.as_ref(),
     };
 
@@ -223,22 +223,22 @@ fn write_keys(file_lines: &mut Vec<String>, edit: &Edit, applied_edits: &[&LineE
     let count_below =
         applied_edits.partition_point(|other| other.lines.start > edit.block.lines.end);
     for inside in &applied_edits[count_below..] {
-        key_edit.block.move_lines(inside);
-        for entry in &mut key_edit.keys.replaced {
-            entry.lines = inside.moved_lines(&entry.lines);
+        key_edit.block.renumber_lines_after(inside);
+        for entry in &mut key_edit.keys.replaced_entries {
+            entry.lines = inside.line_range_after_edit(&entry.lines);
         }
     }
 
     if !edit.keys_are_current {
         rewrite_group_keys(file_lines, &key_edit);
-    } else if let (Some(marked), Some(stamp)) = (&key_edit.block.marked, key_edit.stamp) {
+    } else if let (Some(marked), Some(stamp)) = (&key_edit.block.generated_lines, key_edit.stamp) {
         restamp(&mut file_lines[marked.start], stamp);
     }
 }
 
 /// Returns the lines to put between `# BEGIN nodesmith` and `# END nodesmith`, indented for the
 /// group and without line endings. HCL is aligned as `terraform fmt` would align it.
-pub fn body(block: &GroupBlock, keys: &KeysToWrite) -> Vec<String> {
+pub fn lines_between_markers(block: &GroupBlock, keys: &KeysToWrite) -> Vec<String> {
     let mut lines: Vec<_> = keys.text.lines().map(str::to_owned).collect();
     let mut is_heredoc_text = vec![false; lines.len()];
 
@@ -263,7 +263,7 @@ pub fn body(block: &GroupBlock, keys: &KeysToWrite) -> Vec<String> {
 /// as they do in a CRLF file. An existing call is kept, so that a checkout with other line endings
 /// causes no change.
 fn must_remove_crs(block: &GroupBlock) -> bool {
-    let mut generated_lines = block.marked.clone().into_iter().flatten();
+    let mut generated_lines = block.generated_lines.clone().into_iter().flatten();
     let has_the_call = generated_lines.any(|line| block.file.line(line).contains(TO_UNIX_LINES));
     has_the_call || block.file.line_ending_at(block.lines.start) == "\r\n"
 }
@@ -273,7 +273,7 @@ fn must_remove_crs(block: &GroupBlock) -> bool {
 fn restamp(line: &mut String, stamp: &Stamp) {
     let start = line.find('#').unwrap_or_default();
     let end = line.trim_end_matches(['\r', '\n']).len();
-    let marker = block::first_marker(stamp) + block::remark_after_the_stamp(line);
+    let marker = block::begin_marker(stamp) + block::remark_after_the_stamp(line);
     line.replace_range(start..end, &marker);
 }
 
@@ -308,7 +308,7 @@ fn rewrite_group_keys(file_lines: &mut Vec<String>, edit: &KeyEdit) {
 /// For the lines `a = 1`, `b = 2`, a blank line and `c = 3`, the range `1..2` widens to `0..2`.
 pub fn paragraph_around(file_lines: &[String], range: &Range<usize>) -> Range<usize> {
     let is_an_assignment =
-        |line: &&String| hcl::is_lined_up(line) && hcl::opened_heredoc(line).is_none();
+        |line: &&String| hcl::takes_part_in_alignment(line) && hcl::opened_heredoc(line).is_none();
     let lines_above = file_lines[..range.start].iter().rev();
     let lines_below = file_lines[range.end..].iter();
 
@@ -334,7 +334,7 @@ fn inserted_lines(file_lines: &[String], edit: &KeyEdit, line_ending: &str) -> V
     // date. Markers around no keys at all would only be clutter.
     match edit.stamp {
         Some(stamp) if !edit.body.is_empty() => {
-            inserted.push(format!("{indent}{}", block::first_marker(stamp)));
+            inserted.push(format!("{indent}{}", block::begin_marker(stamp)));
             inserted.extend(edit.body.iter().cloned());
             inserted.push(format!("{indent}{END}"));
         }
@@ -492,7 +492,7 @@ fn needs_a_gap_at(number: usize, file_lines: &[String], edit: &KeyEdit) -> bool 
         return false;
     };
     let starts_a_multi_line_value =
-        entry.lines.start == number && !hcl::is_lined_up(&file_lines[number]);
+        entry.lines.start == number && !hcl::takes_part_in_alignment(&file_lines[number]);
     starts_a_multi_line_value && is_between_aligned_keys(entry, file_lines, edit)
 }
 
@@ -502,16 +502,16 @@ fn needs_a_gap_at(number: usize, file_lines: &[String], edit: &KeyEdit) -> bool 
 /// that a template's conditions require, or else in place of the first replaced key where they
 /// would not split a run of aligned HCL keys.
 fn insertion_line(file_lines: &[String], edit: &KeyEdit) -> Option<usize> {
-    if let Some(marked) = &edit.block.marked {
+    if let Some(marked) = &edit.block.generated_lines {
         return Some(marked.start);
     }
     if edit.block.insertion_line.is_some() {
         return edit.block.insertion_line;
     }
 
-    for entry in &edit.keys.replaced {
+    for entry in &edit.keys.replaced_entries {
         let would_split_aligned_keys = is_between_aligned_keys(entry, file_lines, edit)
-            && hcl::is_lined_up(&file_lines[entry.lines.start]);
+            && hcl::takes_part_in_alignment(&file_lines[entry.lines.start]);
         if !would_split_aligned_keys {
             return Some(entry.lines.start);
         }
@@ -537,11 +537,11 @@ fn is_in_a_kept_aligned_key(number: usize, file_lines: &[String], edit: &KeyEdit
     for entry in edit.block.handwritten_entries() {
         let is_replaced = edit
             .keys
-            .replaced
+            .replaced_entries
             .iter()
             .any(|replaced| replaced.lines == entry.lines);
         if !is_replaced && entry.lines.contains(&number) {
-            return hcl::is_lined_up(&file_lines[entry.lines.start]);
+            return hcl::takes_part_in_alignment(&file_lines[entry.lines.start]);
         }
     }
     false

@@ -8,10 +8,10 @@ pub struct Tag<'a>(pub &'a str);
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum TagRole {
     /// The tag starts an `if` or a loop.
-    Opens,
+    OpensBlock,
     /// The tag is an `else`.
-    Continues,
-    Closes,
+    Else,
+    ClosesBlock,
     /// The tag is a comment or an assignment.
     PrintsNothing,
     Prints,
@@ -56,9 +56,9 @@ impl Tag<'_> {
         let code = self.0.trim_matches(['{', '}', '%', '-', '~', ' ']);
         let mut words = code.split_whitespace();
         match (words.next().unwrap_or_default(), words.next()) {
-            ("if" | "range" | "with" | "for" | "define" | "block", _) => TagRole::Opens,
-            ("else" | "elif", _) => TagRole::Continues,
-            ("end" | "endif" | "endfor" | "endblock", _) => TagRole::Closes,
+            ("if" | "range" | "with" | "for" | "define" | "block", _) => TagRole::OpensBlock,
+            ("else" | "elif", _) => TagRole::Else,
+            ("end" | "endif" | "endfor" | "endblock", _) => TagRole::ClosesBlock,
             // These assign a variable, as Jinja's `{% set x = 1 %}` and Go's `{{ $x := 1 }}` do.
             ("set", _) | (_, Some(":=" | "=")) => TagRole::PrintsNothing,
             // This is a comment of a Go template.

@@ -33,7 +33,10 @@ fn plan_write(name: &str, text: &str, document: &Document, force: bool) -> FileC
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join(name);
     fs::write(&file, text).unwrap();
-    let request = WriteRequest::new(document.clone(), Destination::Into { file, group: None });
+    let request = WriteRequest::new(
+        document.clone(),
+        Destination::GroupInFile { file, group: None },
+    );
     plan(
         request,
         &WriteOptions {
@@ -136,7 +139,7 @@ fn commands_are_written_for_every_tool_os_and_ami_mode_with_lf_or_crlf() {
         let has_labels = !matches!(target, Target::Karpenter | Target::Terraform);
         let mut document = with(&bare, &[(Key::Pre, pre)]);
         document.set_text(Key::Labels, if has_labels { "team=data" } else { "" });
-        if !target.can_share_a_file() || export(&document).has_errors() {
+        if !target.can_update_one_group() || export(&document).has_errors() {
             continue;
         }
         // The file already has the group's settings, such as its sizes, so the preset drops them.

@@ -18,7 +18,7 @@ const BYTE_ORDER_MARK: char = '\u{feff}';
 pub struct TextFile {
     pub path: PathBuf,
     /// This is the text as it was saved, with its byte order mark and its line endings.
-    pub saved: String,
+    pub saved_text: String,
     /// This is the text as the readers see it, with LF line endings.
     pub source: Arc<SourceFile>,
     line_endings: Vec<&'static str>,
@@ -38,7 +38,7 @@ impl Default for TextFile {
     fn default() -> Self {
         Self {
             path: PathBuf::new(),
-            saved: String::new(),
+            saved_text: String::new(),
             source: SourceFile::new("", String::new()),
             line_endings: Vec::new(),
         }
@@ -64,14 +64,17 @@ impl TextFile {
         Self::with_text(path, saved)
     }
 
-    /// Returns the file at `path` as it would be if it held `saved`.
-    pub fn with_text(path: &Path, saved: String) -> Result<Self, Finding> {
-        let source = SourceFile::from_bytes(&path.display().to_string(), saved.as_bytes())
+    /// Returns the file at `path` as it would be if it held `saved_text`.
+    pub fn with_text(path: &Path, saved_text: String) -> Result<Self, Finding> {
+        let source = SourceFile::from_bytes(&path.display().to_string(), saved_text.as_bytes())
             .map_err(|cause| not_editable(path, &cause))?;
         Ok(Self {
             path: path.to_owned(),
-            line_endings: saved.split_inclusive('\n').map(line_ending_of).collect(),
-            saved,
+            line_endings: saved_text
+                .split_inclusive('\n')
+                .map(line_ending_of)
+                .collect(),
+            saved_text,
             source,
         })
     }
@@ -96,14 +99,14 @@ impl TextFile {
 
     /// Returns the saved lines, each with its line ending.
     pub fn saved_lines(&self) -> Vec<String> {
-        let lines = self.saved.split_inclusive('\n');
+        let lines = self.saved_text.split_inclusive('\n');
         lines.map(str::to_owned).collect()
     }
 
     /// Returns `new_text` with a byte order mark in front if the saved file has one. An edit that
     /// replaces the first line drops that mark.
     pub fn with_its_byte_order_mark(&self, mut new_text: String) -> String {
-        if self.saved.starts_with(BYTE_ORDER_MARK) && !new_text.starts_with(BYTE_ORDER_MARK) {
+        if self.saved_text.starts_with(BYTE_ORDER_MARK) && !new_text.starts_with(BYTE_ORDER_MARK) {
             new_text.insert(0, BYTE_ORDER_MARK);
         }
         new_text
@@ -173,7 +176,7 @@ impl LineEdit {
     /// edit replaces keeps its number.
     ///
     /// For example, if line 3 is replaced by three lines, line 4 becomes line 6.
-    pub fn moved_line(&self, number: usize) -> usize {
+    pub fn line_number_after_edit(&self, number: usize) -> usize {
         if number < self.lines.end {
             return number;
         }
@@ -181,8 +184,8 @@ impl LineEdit {
     }
 
     /// Returns the numbers that the old `lines` have once this edit is made.
-    pub fn moved_lines(&self, lines: &Range<usize>) -> Range<usize> {
-        self.moved_line(lines.start)..self.moved_line(lines.end)
+    pub fn line_range_after_edit(&self, lines: &Range<usize>) -> Range<usize> {
+        self.line_number_after_edit(lines.start)..self.line_number_after_edit(lines.end)
     }
 }
 

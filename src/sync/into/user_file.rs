@@ -29,7 +29,7 @@ pub struct UserFile {
     parsed_files: RefCell<HashMap<PathBuf, Option<Rc<ParsedFile>>>>,
     outlines: RefCell<HashMap<PathBuf, Rc<HclOutline>>>,
     /// These are the groups as they were typed, without any generated lines.
-    handwritten: OnceCell<Option<TypedGroups>>,
+    handwritten_groups: OnceCell<Option<TypedGroups>>,
     pub root: Rc<TerraformRoot>,
 }
 
@@ -51,7 +51,7 @@ impl UserFile {
         may_reach_other_files: bool,
     ) -> Result<Self, Finding> {
         let new_main = new_texts.iter().find(|new| new.file.path == self.main.path);
-        let main_text = new_main.map_or(&self.main.saved, |new| &new.text);
+        let main_text = new_main.map_or(&self.main.saved_text, |new| &new.text);
 
         let edits_other_files = new_texts.iter().any(|new| new.file.path != self.main.path);
         let root = if may_reach_other_files || edits_other_files {
@@ -69,7 +69,7 @@ impl UserFile {
     /// file that declares groups.
     fn read(main: TextFile, root: Rc<TerraformRoot>) -> Result<Self, Finding> {
         let name = main.name();
-        let contents = match root.read(name, &main.path, &main.saved) {
+        let contents = match root.read(name, &main.path, &main.saved_text) {
             Ok(FileReading::Groups(contents)) => contents,
             Ok(FileReading::Preset(_)) => {
                 return Err(not_a_file_of_groups(format!(
@@ -97,7 +97,7 @@ impl UserFile {
             other_files: RefCell::default(),
             parsed_files: RefCell::default(),
             outlines: RefCell::default(),
-            handwritten: OnceCell::new(),
+            handwritten_groups: OnceCell::new(),
             root,
         })
     }
@@ -209,7 +209,7 @@ impl UserFile {
     /// For example, a `{{` in a generated script does not make a plain YAML file count as a
     /// template.
     pub fn dialect_at(&self, place: &Place, group: &NodeGroup) -> Dialect {
-        let dialect = self.dialect_as_it_stands(place, group);
+        let dialect = self.dialect_judged_by_all_lines(place, group);
         // Only `UnknownEngine` is a guess from the file's text. For a shell script that guess
         // stands, since it does not rest on template syntax.
         let is_certain = dialect != Dialect::UnknownEngine || self.is_a_script();
@@ -227,7 +227,7 @@ impl UserFile {
 
     /// Returns what seems to render the text at `place`, such as Terraform, Helm or a shell. All of
     /// the file's lines count as evidence, including those that nodesmith generated.
-    pub fn dialect_as_it_stands(&self, place: &Place, group: &NodeGroup) -> Dialect {
+    pub fn dialect_judged_by_all_lines(&self, place: &Place, group: &NodeGroup) -> Dialect {
         if let Some(file) = self.editable_file_of(place)
             && file.is_hcl()
         {
@@ -242,7 +242,7 @@ impl UserFile {
         }
 
         // Terraform reads the other file, either with `templatefile()` or with `file()`.
-        if place.is_rendered {
+        if place.is_in_terraform_template {
             Dialect::TerraformTemplate
         } else {
             Dialect::Verbatim
@@ -253,9 +253,9 @@ impl UserFile {
     /// nodesmith generated. Returns `None` if the group cannot be read that way.
     pub fn handwritten_part_of(&self, group: &NodeGroup) -> Option<NodeGroup> {
         let groups = self
-            .handwritten
+            .handwritten_groups
             .get_or_init(|| self.read_handwritten_parts());
-        Some(groups.as_ref()?.counterpart(group))
+        Some(groups.as_ref()?.unresolved_version_of(group))
     }
 
     /// Reads the file once more for all its groups, with every generated line left empty.
@@ -264,7 +264,7 @@ impl UserFile {
         for group in &self.contents.groups {
             if let Ok(GroupBlock {
                 file,
-                marked: Some(lines),
+                generated_lines: Some(lines),
                 ..
             }) = self.block(group)
             {
@@ -274,7 +274,7 @@ impl UserFile {
             generated.extend(sections.map(|section| (section.file, section.lines)));
         }
         self.root
-            .read_as_typed(&self.main, &NewText::without_lines(&generated))
+            .read_unresolved_groups(&self.main, &NewText::with_lines_blanked(&generated))
     }
 
     /// Returns the address of the top-level Terraform block that holds a group's lines.

@@ -16,7 +16,7 @@ use crate::finding::{
     Finding, Identity, Message, Rule, StaticMessage, Term, message, static_message,
 };
 use crate::preset::{Key, Preset};
-use crate::read::candidate::hidden_by;
+use crate::read::candidate::overriding_tofu_file;
 use crate::read::{Cell, NodeGroup};
 use crate::rules::{self, AskBash};
 use crate::sync::effect;
@@ -39,10 +39,10 @@ pub fn check_before_writing(
     block: &GroupBlock,
     keys: &KeysToWrite,
 ) -> Option<Finding> {
-    let fault = hidden_by_opentofu(file)
-        .or_else(|| overridden(file, group, block, keys))
-        .or_else(|| unsupported_by_old_karpenter(group, keys))
-        .or_else(|| without_a_launch_template(group, keys))?;
+    let fault = error_if_hidden_by_opentofu(file)
+        .or_else(|| error_if_overridden(file, group, block, keys))
+        .or_else(|| error_if_karpenter_too_old(group, keys))
+        .or_else(|| error_if_no_launch_template(group, keys))?;
 
     if fault.place().is_some() {
         return Some(fault);
@@ -51,8 +51,8 @@ pub fn check_before_writing(
 }
 
 /// Returns an error if OpenTofu reads a `.tofu` file of the same name in place of this file.
-pub fn hidden_by_opentofu(file: &UserFile) -> Option<Finding> {
-    let twin = hidden_by(&file.main.path)?;
+pub fn error_if_hidden_by_opentofu(file: &UserFile) -> Option<Finding> {
+    let twin = overriding_tofu_file(&file.main.path)?;
     let why = format!("OpenTofu reads {} in place of this file", twin.display());
     Some(refusal(
         why,
@@ -62,7 +62,7 @@ pub fn hidden_by_opentofu(file: &UserFile) -> Option<Finding> {
 
 /// Returns an error if a Terraform override file would keep the generated `keys` from reaching the
 /// nodes.
-fn overridden(
+fn error_if_overridden(
     file: &UserFile,
     group: &NodeGroup,
     block: &GroupBlock,
@@ -81,7 +81,7 @@ fn overridden(
 
 /// Returns an error if terraform-aws-eks would drop the generated user data, because it is told to
 /// make no launch template for the group.
-fn without_a_launch_template(group: &NodeGroup, keys: &KeysToWrite) -> Option<Finding> {
+fn error_if_no_launch_template(group: &NodeGroup, keys: &KeysToWrite) -> Option<Finding> {
     let switch = group.written_value("use_custom_launch_template");
     let has_a_launch_template = switch.str() != "false";
     let writes_user_data = keys
@@ -114,8 +114,8 @@ fn without_a_launch_template(group: &NodeGroup, keys: &KeysToWrite) -> Option<Fi
 /// it does not know.
 /// <https://github.com/aws/karpenter-provider-aws/blob/v0.37.0/pkg/apis/v1beta1/ec2nodeclass.go>
 /// <https://karpenter.sh/v1.0/upgrading/v1-migration/>
-fn unsupported_by_old_karpenter(group: &NodeGroup, keys: &KeysToWrite) -> Option<Finding> {
-    let class = group.object.as_ref()?;
+fn error_if_karpenter_too_old(group: &NodeGroup, keys: &KeysToWrite) -> Option<Finding> {
+    let class = group.kubernetes_object.as_ref()?;
     let version = class.api_version.strip_prefix("karpenter.k8s.aws/")?;
     let unknown_keys: &[&str] = match version {
         "v1beta1" => &[CLASS_KUBELET],
@@ -131,13 +131,13 @@ fn unsupported_by_old_karpenter(group: &NodeGroup, keys: &KeysToWrite) -> Option
         return Some(refusal(why, help));
     }
 
-    user_data_beside_a_launch_template(group, keys)
-        .or_else(|| custom_family_before_v1(group, version))
+    error_if_template_and_user_data(group, keys)
+        .or_else(|| error_if_custom_family_before_v1(group, version))
 }
 
 /// Returns an error if the generated `keys` would give `userData` to a Karpenter node class that
 /// names a `launchTemplate`.
-fn user_data_beside_a_launch_template(group: &NodeGroup, keys: &KeysToWrite) -> Option<Finding> {
+fn error_if_template_and_user_data(group: &NodeGroup, keys: &KeysToWrite) -> Option<Finding> {
     // Karpenter checks this in `validateUserData`, in
     // pkg/apis/v1alpha1/awsnodetemplate_validation.go.
     let names_a_launch_template = group.written_value(karpenter::LAUNCH_TEMPLATE).is_set();
@@ -153,7 +153,7 @@ fn user_data_beside_a_launch_template(group: &NodeGroup, keys: &KeysToWrite) -> 
 
 /// Returns an error if a Karpenter node class of the old API `version` has `amiFamily: Custom`.
 /// Versions before v1 do not remove the `unregistered` taint from a node.
-fn custom_family_before_v1(group: &NodeGroup, version: &str) -> Option<Finding> {
+fn error_if_custom_family_before_v1(group: &NodeGroup, version: &str) -> Option<Finding> {
     if group.written_value(karpenter::AMI_FAMILY).str() != "Custom" {
         return None;
     }
@@ -341,7 +341,7 @@ fn points_at_a_generated_key(finding: &Finding, keys: &KeysToWrite) -> bool {
 /// Returns a key for comparing findings before and after a write. It leaves out the location,
 /// because the write moves lines.
 fn identity_without_place(finding: &Finding) -> Identity {
-    finding.identity().at_any_place()
+    finding.identity().ignoring_location()
 }
 
 /// Returns whether the same user data works on both systems. AL2 and Ubuntu share `bootstrap.sh`.
@@ -397,7 +397,7 @@ fn expect_no_user_data_from_elsewhere(new: &NodeGroup, keys: &KeysToWrite) -> Re
         .iter()
         .flat_map(|piece| piece.text.places())
     {
-        let key = place.input;
+        let key = place.tool_input;
         if keys::is_user_data_key(key, new.tool) && !keys.has(key) {
             let why = format!(
                 "the group also inherits `{key}` from {}, which would add to the preset's user data",
@@ -450,7 +450,7 @@ fn expect_sound_sections(new_file: &UserFile, new: &NodeGroup, edit: &Edit) -> R
     // Another preset of this run may have put a section of its own into the same text.
     let sections = sections::find(new_file, new);
     if sections.len() > edit.sections.expected_texts.len() {
-        return Err(sharing::disagreement(edit.group));
+        return Err(sharing::shared_text_conflict_error(edit.group));
     }
 
     // A scenario with another OS has other user data, which the preset is not for.
@@ -477,7 +477,7 @@ fn expect_sound_sections(new_file: &UserFile, new: &NodeGroup, edit: &Edit) -> R
 /// Returns whether any piece of the group's user data has a fault, such as a repeated key.
 fn has_malformed_user_data(group: &NodeGroup) -> bool {
     let pieces = &group.user_data.pieces;
-    pieces.iter().any(|piece| piece.fault.is_some())
+    pieces.iter().any(|piece| piece.parse_fault.is_some())
 }
 
 /// Fails if `nodesmith check` finds an error or a missing bootstrap in the `new` group that the
@@ -529,7 +529,7 @@ fn expect_the_markers(new_file: &UserFile, new: &NodeGroup, edit: &Edit) -> Resu
     let content = new_file
         .block(new)
         .ok()
-        .and_then(|block| block.marked_content());
+        .and_then(|block| block.text_between_markers());
     if stamp.matches_content(&content.unwrap_or_default()) {
         return Ok(());
     }

@@ -16,7 +16,7 @@ pub enum WriteBack {
     /// The preset can be written back.
     Possible,
     /// The source is raw user data, a file that nodesmith generated, or not a file at all.
-    NotExpected,
+    NotApplicable,
     /// The preset cannot be written back, and the error says why.
     Impossible(Finding),
 }
@@ -61,7 +61,7 @@ impl WriteBacks {
     }
 
     /// Checks whether `nodesmith sync` could write a preset that is imported from `group` back into
-    /// the file at `path`, which the group was read from. The answer is `NotExpected` for raw user
+    /// the file at `path`, which the group was read from. The answer is `NotApplicable` for raw user
     /// data and for a file that nodesmith generated, which have no hand-written group to edit.
     pub fn check(&mut self, path: &Path, group: &NodeGroup, reach: FileReach) -> WriteBack {
         // A file that the previous call opened is known to be the user's, so it is not read again.
@@ -72,9 +72,9 @@ impl WriteBacks {
         let is_a_users_file = is_already_open || (path.is_file() && !is_an_export(path));
         // A group with a `maker` is not raw user data, but is declared for a tool that nodesmith
         // does not export to.
-        let is_raw_user_data = group.tool.is_raw() && group.maker.is_none();
+        let is_raw_user_data = group.tool.is_raw_user_data() && group.other_tool_id.is_none();
         if !is_a_users_file || is_raw_user_data {
-            return WriteBack::NotExpected;
+            return WriteBack::NotApplicable;
         }
 
         match self.expect_an_editable_group(path, group, reach) {

@@ -50,7 +50,7 @@ impl YamlText {
         let mut keys = group.written_keys.iter();
         // A key whose name is entirely a value that the template fills in later could be any key,
         // including one that nodesmith would write.
-        let has_a_templated_key = keys.any(|(name, _)| unknown::is_all_of(name));
+        let has_a_templated_key = keys.any(|(name, _)| unknown::is_one_placeholder(name));
         if has_a_templated_key {
             return Err(unknown_keys_error());
         }
@@ -65,8 +65,9 @@ impl YamlText {
         }
 
         // A mapping between braces first has to be rewritten with one key on each line.
-        let opened = flow_style::opened(&self.file, group_line).ok_or_else(flow_style_error)?;
-        Ok(Location::Rearranged(opened))
+        let opened =
+            flow_style::spread_over_lines(&self.file, group_line).ok_or_else(flow_style_error)?;
+        Ok(Location::NeedsRearranging(opened))
     }
 
     /// Returns the line of the dash that starts the list item whose first key is on `line`. Only
@@ -158,7 +159,7 @@ impl<'a> MappingScanner<'a> {
         };
         let tags = tags_in(line, self.dialect);
         let open_scalar = self.open_scalar.as_mut();
-        let is_block_scalar_text = open_scalar.is_some_and(|scalar| scalar.continues_at(indent));
+        let is_block_scalar_text = open_scalar.is_some_and(|scalar| scalar.try_take_line(indent));
 
         let is_in_the_mapping = if is_block_scalar_text {
             self.extend_the_last_entry(number, &tags);
@@ -168,7 +169,7 @@ impl<'a> MappingScanner<'a> {
         } else {
             self.read_yaml_line(number, line, indent, &tags)
         };
-        self.follow_open_tags(number, &tags);
+        self.update_open_tags(number, &tags);
         is_in_the_mapping
     }
 
@@ -236,7 +237,7 @@ impl<'a> MappingScanner<'a> {
     fn read_template_line(&mut self, number: usize, tags: &[Tag]) -> bool {
         let belongs_to_the_last_entry = match tags[0].role() {
             // An `end` or an `else` belongs to the key in whose lines its `if` or loop was opened.
-            TagRole::Closes | TagRole::Continues => {
+            TagRole::ClosesBlock | TagRole::Else => {
                 let Some(opening) = self.open_tags.last() else {
                     return false;
                 };
@@ -245,7 +246,7 @@ impl<'a> MappingScanner<'a> {
             }
             // What the tag prints is taken to continue the last key's value.
             TagRole::Prints => true,
-            TagRole::Opens | TagRole::PrintsNothing => false,
+            TagRole::OpensBlock | TagRole::PrintsNothing => false,
         };
 
         self.has_template_lines = true;
@@ -268,15 +269,15 @@ impl<'a> MappingScanner<'a> {
     }
 
     /// Notes the conditions and loops that the `tags` of line `number` start or end.
-    fn follow_open_tags(&mut self, number: usize, tags: &[Tag]) {
+    fn update_open_tags(&mut self, number: usize, tags: &[Tag]) {
         for tag in tags {
             match tag.role() {
-                TagRole::Opens => self.open_tags.push(OpenTag {
+                TagRole::OpensBlock => self.open_tags.push(OpenTag {
                     text: tag.0.to_owned(),
                     line: number,
                 }),
-                TagRole::Closes => _ = self.open_tags.pop(),
-                TagRole::Continues | TagRole::PrintsNothing | TagRole::Prints => {}
+                TagRole::ClosesBlock => _ = self.open_tags.pop(),
+                TagRole::Else | TagRole::PrintsNothing | TagRole::Prints => {}
             }
         }
     }

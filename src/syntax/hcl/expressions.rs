@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{align, escape_template, in_heredocs, is_lined_up};
+use super::{align, escape_template, in_heredocs, takes_part_in_alignment};
 use crate::syntax::entry::{self, EntryPart};
 use crate::syntax::shell;
 use crate::syntax::unknown::{self, Unknown, Until};
@@ -24,7 +24,8 @@ impl Expressions {
     /// Adds to this set the Terraform expression, such as `var.name`, of each placeholder word in
     /// `text`. Placeholders for values that the node computes at boot are left out.
     pub fn add(&mut self, text: &str) {
-        let unknowns = unknown::all(text).filter(|unknown| unknown.until == Until::Deploy);
+        let unknowns =
+            unknown::placeholders_in(text).filter(|unknown| unknown.known_at == Until::Deploy);
         self.0.extend(unknowns.map(|unknown| unknown.expression));
     }
 
@@ -32,20 +33,20 @@ impl Expressions {
     /// expressions, in order. Text that merely looks like a placeholder is not in the set, and so
     /// never becomes code.
     pub fn found_in(&self, text: &str) -> impl Iterator<Item = Unknown> {
-        unknown::all(text).filter(|unknown| {
-            unknown.until == Until::Deploy && self.0.contains(&unknown.expression)
+        unknown::placeholders_in(text).filter(|unknown| {
+            unknown.known_at == Until::Deploy && self.0.contains(&unknown.expression)
         })
     }
 
     /// Says whether `text` has a placeholder word for any of this set's Terraform expressions.
-    pub fn are_in(&self, text: &str) -> bool {
+    pub fn any_occurs_in(&self, text: &str) -> bool {
         self.found_in(text).next().is_some()
     }
 
     /// Returns the Terraform expression, such as `var.script`, if `text` is nothing but its
     /// placeholder and perhaps a final newline. Returns `None` for any other text, and for the
     /// placeholder of a `%{ if }` or `%{ for }` block, which is not an expression.
-    pub fn whole_of(&self, text: &str) -> Option<String> {
+    pub fn sole_expression_in(&self, text: &str) -> Option<String> {
         let text = text.strip_suffix('\n').unwrap_or(text);
         let unknown = self.found_in(text).next()?;
         let is_whole = unknown.span == (0..text.len()) && !unknown.is_directive();
@@ -70,12 +71,12 @@ impl Expressions {
     /// `text` ends in a newline.
     pub fn add_base64_of(&mut self, text: &str) -> String {
         // A text that is one expression is passed as it is, and any other in a heredoc.
-        let argument = self.whole_of(text).unwrap_or_else(|| {
+        let argument = self.sole_expression_in(text).unwrap_or_else(|| {
             let marker = shell::heredoc_marker("SCRIPT", text);
             format!("<<{marker}\n{}{marker}\n", self.to_template(text))
         });
 
-        let word = unknown::word(Until::Deploy, &format!("base64encode({argument})"));
+        let word = unknown::placeholder(Until::Deploy, &format!("base64encode({argument})"));
         self.add(&word);
         word
     }
@@ -157,12 +158,12 @@ impl Expressions {
                             .map(|line| EntryPart::Line(line.to_owned())),
                     );
                 }
-                EntryPart::TextLine(line) => {
+                EntryPart::BlockTextLine(line) => {
                     let restored = self.restore_in_template(&line);
                     parts.extend(
                         restored
                             .split_inclusive('\n')
-                            .map(|line| EntryPart::TextLine(line.to_owned())),
+                            .map(|line| EntryPart::BlockTextLine(line.to_owned())),
                     );
                 }
                 EntryPart::Entry(mut entry) => {
@@ -180,7 +181,7 @@ impl Expressions {
 fn unpadded_if_multiline(attribute: String) -> String {
     let first_line = attribute.lines().next().unwrap_or_default();
     if attribute.lines().count() > 1
-        && !is_lined_up(first_line)
+        && !takes_part_in_alignment(first_line)
         && let Some((name, value)) = attribute.split_once(" = ")
     {
         return format!("{} = {value}", name.trim_end());
@@ -193,7 +194,7 @@ fn lines_of(parts: &mut [EntryPart]) -> Vec<&mut String> {
     let mut lines = Vec::new();
     for part in parts {
         match part {
-            EntryPart::Line(line) | EntryPart::TextLine(line) => lines.push(line),
+            EntryPart::Line(line) | EntryPart::BlockTextLine(line) => lines.push(line),
             EntryPart::Entry(entry) => lines.extend(lines_of(&mut entry.parts)),
         }
     }

@@ -37,8 +37,8 @@ pub fn align(lines: &mut [String]) {
 }
 
 /// Returns how many more brackets the line opens than it closes.
-pub fn bracket_change(line: &str) -> isize {
-    AlignedOffsets::in_line(line).bracket_change
+pub fn net_opened_brackets(line: &str) -> isize {
+    AlignedOffsets::in_line(line).net_opened_brackets
 }
 
 /// Returns how many levels `terraform fmt` indents each line, or `None` for one that it leaves alone.
@@ -55,7 +55,7 @@ pub fn depths(lines: &[String]) -> Vec<Option<usize>> {
             continue;
         }
 
-        let change = bracket_change(line);
+        let change = net_opened_brackets(line);
         if change < 0 {
             close_brackets(&mut levels, -change);
         }
@@ -112,7 +112,7 @@ pub fn formatted(lines: &[String]) -> Vec<String> {
 /// {` gives `tags = {`. `terraform fmt` does not align such a line with its neighbours.
 fn unpadded_if_multiline(line: &str) -> String {
     if let Some((key, value)) = line.split_once(" = ")
-        && bracket_change(line) > 0
+        && net_opened_brackets(line) > 0
         // After an odd number of quotes, the ` = ` is inside a string.
         && key.matches('"').count().is_multiple_of(2)
     {
@@ -177,7 +177,7 @@ struct AlignedOffsets {
     equals_sign: Option<usize>,
     comment: Option<usize>,
     /// The line opens this many more brackets than it closes.
-    bracket_change: isize,
+    net_opened_brackets: isize,
 }
 
 impl AlignedOffsets {
@@ -218,13 +218,13 @@ impl AlignedOffsets {
         Self {
             equals_sign,
             comment,
-            bracket_change: open_brackets,
+            net_opened_brackets: open_brackets,
         }
     }
 }
 
 /// Says whether `terraform fmt` lines this line's `=` up with those of its neighbours.
-pub fn is_lined_up(line: &str) -> bool {
+pub fn takes_part_in_alignment(line: &str) -> bool {
     AlignedOffsets::in_line(line).equals_sign.is_some()
 }
 

@@ -54,13 +54,13 @@ fn syntax_fault(error: &hcl_edit::parser::Error, prefix_length: usize) -> CodeFa
 
 /// Checks a Terraform expression such as `var.name`, and returns the placeholder word that stands
 /// for it until the export. Fails on a syntax error, or on a bare name such as `HOME`.
-pub fn read_expression(code: &str) -> Result<String, CodeFault> {
+pub fn expression_to_placeholder(code: &str) -> Result<String, CodeFault> {
     let code = bracketed_if_it_ends_in_a_heredoc(code.trim());
 
     // An export may write the code as `name = CODE` or as `${CODE}`, so it must parse in both
     // forms. Only the first refuses a line break, and only the second a comment at the end.
     check_as_attribute(&code)?;
-    read_template(&format!("${{{code}}}")).map_err(|fault| CodeFault {
+    template_with_placeholders(&format!("${{{code}}}")).map_err(|fault| CodeFault {
         offset: fault.offset.saturating_sub("${".len()),
         ..fault
     })
@@ -92,7 +92,7 @@ fn bracketed_if_it_ends_in_a_heredoc(code: &str) -> String {
 /// Checks a Terraform template, and returns its text with a placeholder word in place of each
 /// `${...}` and of each whole `%{ if }` or `%{ for }` block. `$${` becomes `${`, and `%%{` becomes
 /// `%{`. Fails on a syntax error, or on a bare name such as `${HOME}`.
-pub fn read_template(template: &str) -> Result<String, CodeFault> {
+pub fn template_with_placeholders(template: &str) -> Result<String, CodeFault> {
     let parsed = parse(template)?;
 
     let mut text = String::new();
@@ -119,8 +119,8 @@ fn placeholder_for(code: &str) -> String {
         .strip_prefix("${")
         .and_then(|rest| rest.strip_suffix('}'));
     match interpolated {
-        Some(expression) => unknown::word(Until::Deploy, expression),
-        None => unknown::directive(code),
+        Some(expression) => unknown::placeholder(Until::Deploy, expression),
+        None => unknown::directive_placeholder(code),
     }
 }
 
@@ -161,7 +161,8 @@ pub fn literal_text_of(directive: &str) -> String {
 /// Says whether `code` is a valid Terraform expression that refers to something, as `var.name` does
 /// and `"text"` does not.
 pub fn has_a_reference(code: &str) -> bool {
-    read_expression(code).is_ok() && !super::references(&format!("${{{code}}}")).is_empty()
+    expression_to_placeholder(code).is_ok()
+        && !super::references(&format!("${{{code}}}")).is_empty()
 }
 
 /// Makes a Terraform template of a script that was typed as plain text. What can only be Terraform
@@ -325,7 +326,7 @@ mod tests {
             "%{ for k, v in var.m ~}\n${k}=${v} $${k}\n%{ endfor ~}\nend ${~ var.z ~}\n",
             "${join(\"}\", [for a in var.l : \"${a}\"])} \u{e9}",
         ] {
-            let text = read_template(template).unwrap();
+            let text = template_with_placeholders(template).unwrap();
             assert_eq!(Expressions::of(&text).to_template(&text), template);
         }
     }
@@ -341,10 +342,10 @@ mod tests {
             "name",
             "1\nb = 2",
         ] {
-            assert!(read_expression(code).is_err(), "{code}");
+            assert!(expression_to_placeholder(code).is_err(), "{code}");
         }
         for template in ["${", "${HOME}", "${a:-b}", "%{ if var.a }", "%{ endif }"] {
-            assert!(read_template(template).is_err(), "{template}");
+            assert!(template_with_placeholders(template).is_err(), "{template}");
         }
     }
 

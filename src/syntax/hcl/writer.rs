@@ -15,7 +15,7 @@ pub struct HclWriter {
     parts: Vec<EntryPart>,
     depth: usize,
     /// Neighbouring attributes, held back until their `=` signs can be lined up.
-    attributes: Vec<(String, Expression)>,
+    pending_attributes: Vec<(String, Expression)>,
     /// The lines of a comment, held back for the entry below it.
     comment: Vec<EntryPart>,
 }
@@ -81,7 +81,7 @@ impl Expression {
                 let marker = shell::heredoc_marker("EOT", &body);
                 let mut lines = vec![EntryPart::Line(format!("{start}{before}<<{marker}\n"))];
                 for line in body.split_inclusive('\n') {
-                    lines.push(EntryPart::TextLine(line.to_owned()));
+                    lines.push(EntryPart::BlockTextLine(line.to_owned()));
                 }
 
                 // The closing marker must have its line to itself.
@@ -103,7 +103,7 @@ impl HclWriter {
 
     /// Writes `name = expression`, where the expression may be a heredoc.
     pub fn set_expression(&mut self, name: &str, expression: Expression) {
-        self.attributes.push((name.to_owned(), expression));
+        self.pending_attributes.push((name.to_owned(), expression));
     }
 
     /// Writes `name = "text"`.
@@ -112,7 +112,7 @@ impl HclWriter {
     }
 
     /// Writes `name = expression`, or nothing if there is no expression.
-    pub fn set_some(&mut self, name: &str, expression: Option<impl ToString>) {
+    pub fn set_if_some(&mut self, name: &str, expression: Option<impl ToString>) {
         if let Some(expression) = expression {
             self.set(name, expression);
         }
@@ -122,16 +122,17 @@ impl HclWriter {
     pub fn has(&self, name: &str) -> bool {
         let is_the_entry =
             |part: &EntryPart| matches!(part, EntryPart::Entry(entry) if entry.name == name);
-        self.parts.iter().any(is_the_entry) || self.attributes.iter().any(|(key, _)| key == name)
+        self.parts.iter().any(is_the_entry)
+            || self.pending_attributes.iter().any(|(key, _)| key == name)
     }
 
     /// Writes `name = value` for a JSON value. An object gets a line for each key, and anything
     /// else goes on one line.
-    pub fn set_data(&mut self, name: &str, value: &Value) {
+    pub fn set_json(&mut self, name: &str, value: &Value) {
         match value {
             Value::Object(table) if !table.is_empty() => self.object(name, |inner| {
                 for (key, value) in table {
-                    inner.set_data(&object_key(key), value);
+                    inner.set_json(&object_key(key), value);
                 }
             }),
             _ => self.set(name, literal(value)),
@@ -231,7 +232,7 @@ impl HclWriter {
 
     /// Writes `kind "label" { ... }`, as for a module or a variable, with the entries that `body`
     /// writes. Later lookups by path find the block under `kind`.
-    pub fn labelled(&mut self, kind: &str, label: &str, body: impl FnOnce(&mut Self)) {
+    pub fn labelled_block(&mut self, kind: &str, label: &str, body: impl FnOnce(&mut Self)) {
         self.add_spaced_entry(kind, &format!("{kind} \"{label}\" {{"), "}", body);
     }
 
@@ -252,7 +253,7 @@ impl HclWriter {
     /// Writes a comment that stays attached to the entry that follows it.
     pub fn comment(&mut self, comment: &str) {
         self.blank_line();
-        for line in yaml::comment(comment).lines() {
+        for line in yaml::comment_lines(comment).lines() {
             self.comment.push(self.line(line));
         }
     }
@@ -260,7 +261,7 @@ impl HclWriter {
     /// Writes any pending attributes and then an empty line. The empty line is left out at the
     /// start of a block, after another empty line, and between a comment and its entry.
     pub fn blank_line(&mut self) {
-        self.line_up_attributes();
+        self.flush_pending_attributes();
         if !self.parts.is_empty() && !self.ends_in_a_blank_line() && self.comment.is_empty() {
             self.parts.push(EntryPart::Line("\n".to_owned()));
         }
@@ -275,7 +276,7 @@ impl HclWriter {
     /// Finishes writing, and returns the HCL as lines grouped by attribute or block, with no empty
     /// line at the end.
     pub fn into_parts(mut self) -> Vec<EntryPart> {
-        self.line_up_attributes();
+        self.flush_pending_attributes();
         if self.ends_in_a_blank_line() {
             self.parts.pop();
         }
@@ -338,8 +339,8 @@ impl HclWriter {
 
     /// Writes the pending attributes, with their `=` signs aligned. Attributes are buffered until
     /// now because the padding depends on the longest name.
-    fn line_up_attributes(&mut self) {
-        let attributes = std::mem::take(&mut self.attributes);
+    fn flush_pending_attributes(&mut self) {
+        let attributes = std::mem::take(&mut self.pending_attributes);
         let widest = attributes.iter().map(|(name, _)| width_of(name)).max();
         let indent = "  ".repeat(self.depth);
 

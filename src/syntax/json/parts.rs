@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Table, ascii};
+use super::{Table, escape_non_ascii};
 use crate::syntax::entry::{Entry, EntryPart};
 use crate::syntax::unknown;
 
@@ -13,7 +13,7 @@ pub fn parts(table: &Table) -> Vec<EntryPart> {
     for (position, (key, value)) in table.iter().enumerate() {
         let is_last = position + 1 == table.len();
         let comma = if is_last { "" } else { "," };
-        let text = ascii(&format!("{}: {value:#}{comma}", Value::from(key.as_str())));
+        let text = escape_non_ascii(&format!("{}: {value:#}{comma}", Value::from(key.as_str())));
         let text = unknown::without_needless_quotes(&text);
 
         let lines = text
@@ -40,7 +40,7 @@ mod tests {
         let data = json!({"é": {"a": [1, {}], "b": "x\ny"}, "empty": [], "last": null});
         let parts = parts(data.as_object().unwrap());
 
-        assert_eq!(text_of(&parts), ascii(&format!("{data:#}\n")));
+        assert_eq!(text_of(&parts), escape_non_ascii(&format!("{data:#}\n")));
         // Part 0 is the opening brace, so part 2 is the second key.
         assert_eq!(text_of(&parts[2..3]), "  \"empty\": [],\n");
     }

@@ -53,13 +53,18 @@ pub fn read(text: &str) -> Arc<Script> {
 /// most `shells_left` levels of `bash -c`. `expanded_bytes` is a running total of variable
 /// expansion, shared with those inner scripts so that one memory limit covers them all.
 fn read_within(text: &str, shells_left: usize, expanded_bytes: &Cell<usize>) -> Script {
-    let Some(Parsed { tree, false_end }) = parse(text) else {
+    let Some(Parsed {
+        tree,
+        mistyped_heredoc_end,
+    }) = parse(text)
+    else {
         return Script::unread();
     };
     let script = Script {
-        has_gaps: tree.root_node().has_error(),
-        has_doubts: false_end.is_some() || doubts::bash_may_reject(&tree, text),
-        false_end,
+        may_be_incomplete: tree.root_node().has_error(),
+        needs_bash_syntax_check: mistyped_heredoc_end.is_some()
+            || doubts::bash_may_reject(&tree, text),
+        mistyped_heredoc_end,
         ..Script::default()
     };
 
@@ -79,7 +84,7 @@ fn read_within(text: &str, shells_left: usize, expanded_bytes: &Cell<usize>) -> 
 
     expanded_bytes.set(walk.variables.expanded_bytes.get());
     if walk.variables.is_cut_short.get() {
-        walk.script.cut_short();
+        walk.script.mark_as_cut_short();
     }
     walk.script
 }
@@ -126,8 +131,8 @@ impl ScriptWalk<'_> {
         node: Node<'t>,
         context: BashContext<'t>,
     ) -> Vec<(Node<'t>, BashContext<'t>)> {
-        if context.depth > MAX_DEPTH {
-            self.script.cut_short();
+        if context.substitution_depth > MAX_DEPTH {
+            self.script.mark_as_cut_short();
             return Vec::new();
         }
         let kind = node.kind();
@@ -138,7 +143,7 @@ impl ScriptWalk<'_> {
 
         // Whether a `for` loop is sure to run depends on its word list, which may use the old value
         // of the loop's variable. So this must come before `record_effect` forgets that value.
-        let is_sure_loop = kind == "for_statement" && self.is_sure_to_run_its_body(node);
+        let is_loop_sure_to_run = kind == "for_statement" && self.is_sure_to_run_its_body(node);
         let children = children(node);
         self.record_effect(node, &children, &context);
 
@@ -152,8 +157,8 @@ impl ScriptWalk<'_> {
             kind,
             context: &context,
             children: &children,
-            is_sure_loop,
-            loop_waits: is_loop.then(|| self.waits_of_loop(node)),
+            is_loop_sure_to_run,
+            loop_retries: is_loop.then(|| self.retries_of_loop(node)),
         };
         parent.children_with_contexts()
     }
@@ -255,13 +260,13 @@ impl ScriptWalk<'_> {
         field(node, "value")
             .into_iter()
             .flat_map(|value| self.expand(value, WordContext::Argument))
-            .any(|word| !unknown::is_in(&word) && !word.contains(['*', '?', '[']))
+            .any(|word| !unknown::has_placeholder(&word) && !word.contains(['*', '?', '[']))
     }
 
     /// Guesses whether a loop is a retry loop, which repeats a command until it succeeds, and
     /// whether it ever gives up. The retried command may be in the condition (`until curl ...`) or
     /// in the body (`curl ... && break`), so there is an answer for each.
-    fn waits_of_loop(&self, node: Node) -> LoopWaits {
+    fn retries_of_loop(&self, node: Node) -> LoopWaits {
         /// A condition with a second test or a comparison of numbers probably counts the attempts.
         const SIGNS_OF_A_LIMIT: [&str; 6] = ["||", "&&", "-lt", "-le", "-gt", "-ge"];
 
@@ -417,7 +422,7 @@ impl ScriptWalk<'_> {
         self.forget_variables_set_by(&command, node, context);
         // `eval` may run commands that cannot be seen here.
         if command.program() == "eval" {
-            self.script.has_gaps = true;
+            self.script.may_be_incomplete = true;
         }
 
         command.inner_script = wrappers::strip_wrappers(&mut command);
@@ -447,7 +452,7 @@ impl ScriptWalk<'_> {
     /// Reads the words and the redirections of the command at `node`, whose children are `inside`.
     fn read_command(&self, node: Node, inside: &[Node], context: &BashContext) -> Command {
         // In `cmd >file`, tree-sitter puts `>file` in a node around the command: `redirected`.
-        let end = context.redirected.unwrap_or(node).end_byte();
+        let end = context.redirected_statement.unwrap_or(node).end_byte();
         let mut command = Command {
             line: node.start_position().row,
             span: node.start_byte()..end,
@@ -467,7 +472,10 @@ impl ScriptWalk<'_> {
             self.add_word(&mut command, word);
         }
 
-        let outer_redirections = context.redirected.map(children).unwrap_or_default();
+        let outer_redirections = context
+            .redirected_statement
+            .map(children)
+            .unwrap_or_default();
         for &candidate in inside.iter().chain(&outer_redirections) {
             self.add_redirection(&mut command, candidate);
         }
@@ -479,12 +487,12 @@ impl ScriptWalk<'_> {
     /// nested too deeply.
     fn inner_commands(&mut self, text: &str, shell: &Command) -> Vec<Command> {
         let Some(shells_left) = self.shells_left.checked_sub(1) else {
-            self.script.cut_short();
+            self.script.mark_as_cut_short();
             return Vec::new();
         };
 
         let script = read_within(text, shells_left, &self.variables.expanded_bytes);
-        self.script.has_gaps |= script.has_gaps;
+        self.script.may_be_incomplete |= script.may_be_incomplete;
         self.script.is_cut_short |= script.is_cut_short;
 
         let commands = script.commands.into_iter();
@@ -515,7 +523,7 @@ impl ScriptWalk<'_> {
         context.flow.is_conditional = true;
         for name in names {
             self.forget_variable(&name);
-            let value = unknown::word(Until::Boot, &format!("${name}"));
+            let value = unknown::placeholder(Until::Boot, &format!("${name}"));
             self.record_assignment(&name, value, node, &context, Visibility::Unchanged);
         }
     }
@@ -526,7 +534,7 @@ impl ScriptWalk<'_> {
             .words
             .extend(self.expand(node, WordContext::Argument));
         command
-            .offsets
+            .word_offsets
             .resize(command.words.len(), node.start_byte());
     }
 
@@ -562,7 +570,7 @@ impl ScriptWalk<'_> {
         let writes_a_file = operator.starts_with('>') && !operator.starts_with(">&");
         let targets = field(node, "destination");
         if writes_a_file && let Some(&file) = targets.first() {
-            command.outputs.push(self.expand_value(file));
+            command.output_files.push(self.expand_value(file));
             command.appends_output |= operator.starts_with(">>");
         }
 
@@ -627,18 +635,21 @@ fn sorted_offsets(text: &str, words: &[&str]) -> Vec<usize> {
 /// position of the `shell` command, and inherits whether that is conditional, in the background or
 /// under `timeout`.
 fn relocate_to_outer_script(inner: Command, shell: &Command) -> Command {
-    let wait = match inner.flow.wait {
+    let retry_loop = match inner.flow.retry_loop {
         // `timeout` ends even an endless retry loop.
-        Some(_) if shell.flow.is_timed => Some(Wait::Bounded),
-        wait => wait,
+        Some(_) if shell.flow.has_timeout => Some(Wait::Bounded),
+        retry_loop => retry_loop,
     };
     let flow = Flow {
         is_conditional: inner.flow.is_conditional || shell.flow.is_conditional,
         is_background: inner.flow.is_background || shell.flow.is_background,
         is_nested: true,
-        is_timed: inner.flow.is_timed || shell.flow.is_timed,
-        wait,
-        distribution: inner.flow.distribution.or(shell.flow.distribution),
+        has_timeout: inner.flow.has_timeout || shell.flow.has_timeout,
+        retry_loop,
+        only_on_distribution: inner
+            .flow
+            .only_on_distribution
+            .or(shell.flow.only_on_distribution),
         ..inner.flow
     };
 
@@ -646,10 +657,10 @@ fn relocate_to_outer_script(inner: Command, shell: &Command) -> Command {
         line: shell.line,
         span: shell.span.clone(),
         statement: shell.statement.clone(),
-        offsets: vec![shell.span.start; inner.words.len()],
+        word_offsets: vec![shell.span.start; inner.words.len()],
         flow,
         words: inner.words,
-        outputs: inner.outputs,
+        output_files: inner.output_files,
         appends_output: inner.appends_output,
         inner_script: inner.inner_script,
         input: inner.input.map(|input| TextAtOffset {
@@ -678,7 +689,7 @@ mod tests {
         read(script)
             .commands
             .iter()
-            .map(|command| unknown::reveal(&command.words.join("|")))
+            .map(|command| unknown::restore_source_code(&command.words.join("|")))
             .collect()
     }
 
@@ -696,7 +707,7 @@ mod tests {
         let tested = script
             .commands
             .iter()
-            .filter(|command| command.flow.is_tested);
+            .filter(|command| command.flow.is_status_checked);
         let programs: Vec<_> = tested.map(Command::program).collect();
         assert_eq!(programs, ["a", "c"]);
     }
@@ -742,7 +753,7 @@ mod tests {
             "until a; do\n{}break; done",
             "echo again\n".repeat(1000)
         ));
-        assert_eq!(script.commands[0].flow.wait, Some(Wait::Bounded));
+        assert_eq!(script.commands[0].flow.retry_loop, Some(Wait::Bounded));
 
         // Each line starts like the marker `E`, which makes tree-sitter end the heredoc too early.
         let script = read(&format!("cat <<E\n{}E\nlast\n", "Either\n".repeat(100)));
@@ -778,7 +789,7 @@ mod tests {
 
     #[test]
     fn retry_loops_are_classified_as_endless_or_bounded() {
-        let wait = |script| read(script).commands[0].flow.wait;
+        let wait = |script| read(script).commands[0].flow.retry_loop;
         assert_eq!(wait("until a; do b; done"), Some(Wait::Endless));
         assert_eq!(wait("while ! a; do b; done"), Some(Wait::Endless));
         assert_eq!(

@@ -28,7 +28,7 @@ impl Command {
             FileEffect::Replaces
         };
         let mut effects: Vec<_> = self
-            .outputs
+            .output_files
             .iter()
             .map(|path| (redirection, path.as_str()))
             .collect();

@@ -73,7 +73,11 @@ impl SplitWords {
 
     /// Appends `pieces` as separate words, except that the first one continues the current word.
     /// `empty` decides whether an empty piece counts as a word.
-    fn push_apart<'a>(&mut self, pieces: impl Iterator<Item = &'a str>, empty: EmptyWords) {
+    fn push_as_separate_words<'a>(
+        &mut self,
+        pieces: impl Iterator<Item = &'a str>,
+        empty: EmptyWords,
+    ) {
         for (position, piece) in pieces.enumerate() {
             if position > 0 {
                 self.finished.extend(self.current.take());
@@ -91,10 +95,10 @@ impl SplitWords {
         if context != WordContext::Argument {
             self.push(&values.join(" "));
         } else if is_quoted {
-            self.push_apart(values.iter().map(String::as_str), EmptyWords::Kept);
+            self.push_as_separate_words(values.iter().map(String::as_str), EmptyWords::Kept);
         } else {
             let joined = values.join(" ");
-            self.push_apart(joined.split([' ', '\t', '\n']), EmptyWords::Dropped);
+            self.push_as_separate_words(joined.split([' ', '\t', '\n']), EmptyWords::Dropped);
         }
     }
 
@@ -151,7 +155,7 @@ impl Variables {
 
     /// Adds an expansion of `size` bytes to the running total, and says whether both it and the
     /// total are within the memory limits. If not, sets `is_cut_short`.
-    fn count_within_limits(&self, size: usize) -> bool {
+    fn try_spend_byte_budget(&self, size: usize) -> bool {
         // An expansion over `LONGEST_VALUE` is refused and never copied, so it counts no more than
         // that towards the total.
         self.expanded_bytes
@@ -179,7 +183,7 @@ impl Variables {
         };
         // Each item counts one byte more than its text, so that empty items are not free.
         let size = values.iter().map(|value| value.len() + 1).sum();
-        if !self.count_within_limits(size) {
+        if !self.try_spend_byte_budget(size) {
             return vec![self.unknown_word(expansion)];
         }
 
@@ -197,8 +201,8 @@ impl Variables {
     /// `$(hostname)`. The placeholder embeds the expansion's text, so nested substitutions add up.
     /// Past the size limits, it embeds just `$(...)`.
     pub fn unknown_word(&self, expansion: &str) -> String {
-        let fits = self.count_within_limits(expansion.len());
-        unknown::word(Until::Boot, if fits { expansion } else { "$(...)" })
+        let fits = self.try_spend_byte_budget(expansion.len());
+        unknown::placeholder(Until::Boot, if fits { expansion } else { "$(...)" })
     }
 }
 

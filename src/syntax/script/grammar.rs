@@ -21,8 +21,8 @@ const HEREDOC_LEVELS: usize = 3;
 
 pub struct Parsed {
     pub tree: Tree,
-    /// See [`super::Script::false_end`].
-    pub false_end: Option<usize>,
+    /// See [`super::Script::mistyped_heredoc_end`].
+    pub mistyped_heredoc_end: Option<usize>,
 }
 
 /// A line at which tree-sitter ends a heredoc, although bash reads on.
@@ -51,7 +51,7 @@ impl EarlyEnd<'_> {
 ///
 /// tree-sitter ends a heredoc at any line that starts with its marker, but bash only at a line that
 /// is exactly the marker. To work around that, the first character of each such line is overwritten
-/// with `~` in a copy of the text, and the copy is parsed again. The result's `false_end` is the
+/// with `~` in a copy of the text, and the copy is parsed again. The result's `mistyped_heredoc_end` is the
 /// offset of the first such line that was probably meant as the end, like an indented `EOF`.
 pub fn parse(text: &str) -> Option<Parsed> {
     if text.len() > super::LONGEST_PARSED {
@@ -62,17 +62,20 @@ pub fn parse(text: &str) -> Option<Parsed> {
     let mut patched_text = text.as_bytes().to_vec();
     // All the parses share one budget of work, which is counted in tree-sitter's progress reports.
     let mut reports_left = SPARE_PROGRESS_REPORTS + text.len() / BYTES_PER_PROGRESS_REPORT;
-    let mut false_end = None;
+    let mut mistyped_heredoc_end = None;
 
-    for _ in 0..=most_retries(text) {
+    for _ in 0..=max_reparses(text) {
         let tree = parse_once(&mut parser, &patched_text, &mut reports_left)?;
         let Some(early_end) = first_early_end(&tree, text) else {
-            return Some(Parsed { tree, false_end });
+            return Some(Parsed {
+                tree,
+                mistyped_heredoc_end,
+            });
         };
 
         *patched_text.get_mut(early_end.offset)? = b'~';
-        if false_end.is_none() && early_end.was_meant_as_the_end(text) {
-            false_end = Some(early_end.offset);
+        if mistyped_heredoc_end.is_none() && early_end.was_meant_as_the_end(text) {
+            mistyped_heredoc_end = Some(early_end.offset);
         }
     }
     None
@@ -89,7 +92,7 @@ fn bash_parser() -> Option<Parser> {
 
 /// Returns how many times the script `text` may be parsed again after the first time. Each retry
 /// reads the whole text, so a long text gets fewer.
-fn most_retries(text: &str) -> usize {
+fn max_reparses(text: &str) -> usize {
     MOST_FALSE_ENDS.min(MOST_REPARSED_BYTES / text.len().max(1))
 }
 

@@ -153,7 +153,9 @@ fn may_set_a_variable_for(later: &str, text: &str) -> bool {
     let bare_names: HashSet<_> = text
         .split(|c: char| !c.is_alphanumeric() && !"_${".contains(c))
         .collect();
-    bare_names.iter().any(|name| is_ambient(name))
+    bare_names
+        .iter()
+        .any(|name| affects_commands_implicitly(name))
         || script::variable_names_in(later).any(|name| bare_names.contains(name))
 }
 
@@ -174,7 +176,7 @@ fn defines_a_word_of(later: &str, text: &str, script: &Script) -> bool {
 
 /// Says whether a variable, such as `PATH` or `https_proxy`, affects commands that never mention
 /// it.
-fn is_ambient(name: &str) -> bool {
+fn affects_commands_implicitly(name: &str) -> bool {
     AMBIENT_VARIABLES.contains(&name)
         || name.starts_with("LC_")
         || name.to_lowercase().ends_with("_proxy")

@@ -100,7 +100,7 @@ fn piped_download<'a>(script: &'a Script, pipeline: &Pipeline) -> Option<&'a Com
     let (last, writers) = pipeline.members.split_last()?;
     // `until curl URL | grep -q ok` hides nothing: with no download there is no match.
     let reader = script.commands_in(last).first();
-    if reader.is_some_and(|reader| reader.program() == "grep" && reader.flow.is_tested) {
+    if reader.is_some_and(|reader| reader.program() == "grep" && reader.flow.is_status_checked) {
         return None;
     }
 

@@ -26,7 +26,7 @@ struct ScannedStatement {
     /// The variable or the key that the statement assigns to.
     assigned_name: Option<String>,
     /// The statement has the call operator `&` or `.`.
-    is_call: bool,
+    has_call_operator: bool,
     is_piped: bool,
 }
 
@@ -37,7 +37,7 @@ impl ScannedStatement {
             operands: Vec::new(),
             operands_start: start,
             assigned_name: None,
-            is_call: false,
+            has_call_operator: false,
             is_piped: false,
         }
     }
@@ -45,7 +45,7 @@ impl ScannedStatement {
     /// Says whether the operands are a command such as `Get-Date` or `& $script`, and not an
     /// expression such as `$a + 1`.
     fn runs_a_command(&self) -> bool {
-        self.is_call || self.operands.first().is_some_and(Operand::names_a_command)
+        self.has_call_operator || self.operands.first().is_some_and(Operand::names_a_command)
     }
 }
 
@@ -117,10 +117,10 @@ impl<'a> Scanner<'a> {
 
     /// Adds `bytes` to the running total of text that was copied or scanned again, and says whether
     /// the total is still within the limit. If not, marks the script as only partly analysed.
-    fn count_within_limit(&mut self, bytes: usize) -> bool {
+    fn try_spend_byte_budget(&mut self, bytes: usize) -> bool {
         self.expanded_bytes += bytes;
         if !self.is_within_limit() {
-            self.script.cut_short();
+            self.script.mark_as_cut_short();
         }
         self.is_within_limit()
     }
@@ -237,7 +237,7 @@ impl<'a> Scanner<'a> {
         };
         // The output of a call or of a pipeline is known only at boot, so it gets a placeholder.
         let values = match evaluate(&statement.operands) {
-            Some(values) if !statement.is_call && !statement.is_piped => values,
+            Some(values) if !statement.has_call_operator && !statement.is_piped => values,
             _ => self.unknown_value_since(statement.operands_start.offset),
         };
 
@@ -275,7 +275,7 @@ impl<'a> Scanner<'a> {
                 // These are the call operators, as in `& script.ps1` and `. script.ps1`.
                 [b'&', ..] | [b'.', b' ', ..] if statement.operands.is_empty() => {
                     self.take(1);
-                    statement.is_call = true;
+                    statement.has_call_operator = true;
                 }
                 [b'=', ..] | [b'+', b'=', ..] if may_assign => {
                     statement.assigned_name = Some(assigned_name(&self.text[start..self.offset]));
@@ -345,8 +345,8 @@ impl<'a> Scanner<'a> {
         let keyword = previous
             .map(|operand| operand.text().to_lowercase())
             .unwrap_or_default();
-        if let Some(wait) = self.wait_after(&keyword) {
-            context.flow.wait = Some(wait);
+        if let Some(wait) = self.retry_loop_after(&keyword) {
+            context.flow.retry_loop = Some(wait);
         }
 
         let runs = match keyword.as_str() {
@@ -359,7 +359,7 @@ impl<'a> Scanner<'a> {
     /// Looks ahead to guess whether `keyword` starts a retry loop, which repeats its condition
     /// until that succeeds, as `while (-not (Test-Path x))` does. Returns whether such a loop ever
     /// gives up, or `None` for anything else. The scanner does not move.
-    fn wait_after(&mut self, keyword: &str) -> Option<Wait> {
+    fn retry_loop_after(&mut self, keyword: &str) -> Option<Wait> {
         let is_loop = matches!(keyword, "while" | "until") && self.rest().starts_with('(');
         if !is_loop || !self.is_within_limit() {
             return None;
@@ -367,8 +367,8 @@ impl<'a> Scanner<'a> {
 
         let condition_and_body = self.rest().split('}').next()?.to_lowercase();
         // Looking ahead counts towards the limit, so that many loops cannot take quadratic time.
-        self.count_within_limit(condition_and_body.len());
-        wait_of_loop(keyword, &condition_and_body)
+        self.try_spend_byte_budget(condition_and_body.len());
+        classify_retry_loop(keyword, &condition_and_body)
     }
 
     /// Records the assignment of `values` to the variable `name`, which starts at the offset
@@ -415,7 +415,7 @@ impl<'a> Scanner<'a> {
         if assignment.value.len() < LONGEST_VALUE {
             self.variables.insert(key, values);
         } else {
-            self.script.cut_short();
+            self.script.mark_as_cut_short();
         }
     }
 
@@ -437,7 +437,7 @@ impl<'a> Scanner<'a> {
                 .iter()
                 .map(|operand| operand.values.join(","))
                 .collect(),
-            offsets: operands.iter().map(|operand| operand.offset).collect(),
+            word_offsets: operands.iter().map(|operand| operand.offset).collect(),
             flow: context.flow,
             ..Command::default()
         });
@@ -460,7 +460,7 @@ fn assigned_name(left_side: &str) -> String {
 /// gives up. Returns `None` for any other loop. `keyword` is `while` or `until`, and
 /// `condition_and_body` is the text after it in lower case, such as `(-not (test-path x)) { sleep
 /// 1`.
-fn wait_of_loop(keyword: &str, condition_and_body: &str) -> Option<Wait> {
+fn classify_retry_loop(keyword: &str, condition_and_body: &str) -> Option<Wait> {
     const NEGATIONS: [&str; 5] = ["-ne", "-not", "!", "$null -eq", "-eq $null"];
     /// A loop that can be left early, or that compares numbers, probably counts its attempts.
     const SIGNS_OF_A_LIMIT: [&str; 8] = [
@@ -518,7 +518,7 @@ mod tests {
         let expression = format!("Get-Thing {}", "a".repeat(2000));
         let script = read(&format!("$x = {expression}"));
         assert_eq!(
-            unknown::reveal(&script.assignments[0].value),
+            unknown::restore_source_code(&script.assignments[0].value),
             format!("$({expression})")
         );
         assert!(!script.is_cut_short);
@@ -530,7 +530,7 @@ mod tests {
     fn a_table_is_no_longer_known_once_an_entry_is_assigned() {
         for assignment in ["$more.B = 2", "$more['B'] = 2"] {
             let script = format!("$more = @{{ B = 1 }}\n{assignment}\n& go.ps1 @more");
-            let words = unknown::reveal(&read(&script).commands[0].words.join("|"));
+            let words = unknown::restore_source_code(&read(&script).commands[0].words.join("|"));
             assert!(!words.contains("-B|1"), "{assignment}: {words}");
         }
     }
@@ -539,7 +539,7 @@ mod tests {
     fn variables_splatting_and_joins_are_followed() {
         let script = "[string]$Dir = \"$env:X\\EKS\"\n$more = @{ B = 'it''s'\n C = 1 }\n\
                       & \"$dir\\go.ps1\" -A ($u, 'x' -join ' ') `\n @more -D 'a', 'b' -E (Get-Date) 3>&1";
-        let words = unknown::reveal(&read(script).commands[0].words.join("|"));
+        let words = unknown::restore_source_code(&read(script).commands[0].words.join("|"));
         assert_eq!(
             words,
             r"$env:X\EKS\go.ps1|-A|$u x|-B|it's|-C|1|-D|a,b|-E|$((Get-Date))|3>&1"

@@ -39,7 +39,7 @@ struct CommandSoFar<'a> {
     /// The last program that takes a password in an option of its own.
     password_program: Option<PasswordProgram>,
     /// The span of a possible password that `echo` has printed in this pipeline.
-    echoed: Option<Range<usize>>,
+    echoed_password_span: Option<Range<usize>>,
 }
 
 /// Finds passwords that are recognisable by their position in a shell command, as in
@@ -64,7 +64,7 @@ pub fn find(text: &str) -> Vec<Secret> {
         if piece.ends_with('|') {
             // What `echo` printed carries over into the next command of a pipeline.
             command = CommandSoFar {
-                echoed: command.echoed,
+                echoed_password_span: command.echoed_password_span,
                 ..CommandSoFar::default()
             };
         } else if ends_line || piece.ends_with(';') || word == "&&" {
@@ -179,16 +179,16 @@ impl<'a> CommandSoFar<'a> {
     /// password from the pipe, the remembered argument is returned as a secret.
     fn track_echo(&mut self, word: &str, end: usize) -> Option<Secret> {
         if PIPED_TO.contains(&program_at_start(word)) {
-            let span = self.echoed.take()?;
+            let span = self.echoed_password_span.take()?;
             return Some(Secret::likely(PASSWORD, span));
         }
 
         let previous = program_at_end(self.previous);
         // In `echo -n password`, the password follows `-n`. Once one is remembered, a `-n` belongs
         // to a later program of the pipeline.
-        let follows_echo_n = previous == "-n" && self.echoed.is_none();
+        let follows_echo_n = previous == "-n" && self.echoed_password_span.is_none();
         if previous == "echo" || follows_echo_n {
-            self.echoed = echoed_password(word, end);
+            self.echoed_password_span = echoed_password(word, end);
         }
         None
     }

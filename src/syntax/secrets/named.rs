@@ -240,11 +240,11 @@ fn confidence_in(text: &str, name_span: Range<usize>, value: &NamedValue) -> Opt
     let is_reportable =
         has_clear_name && is_whole && !is_program_code(text, value) && is_literal(written);
 
-    let cannot_be_prose = value.is_quoted || (value.joint == Joint::Equals && is_whole);
+    let cannot_be_prose = value.is_quoted || (value.separator == Joint::Equals && is_whole);
     if cannot_be_prose {
         return Some(Confidence::likely_if(is_reportable));
     }
-    if value.joint == Joint::Colon {
+    if value.separator == Joint::Colon {
         return confidence_after_colon(before_name, name, written, is_reportable);
     }
     // A short word after a flag is more likely the rest of a sentence about that flag.

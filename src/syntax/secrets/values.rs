@@ -22,14 +22,14 @@ pub enum Joint {
     /// A colon joins them, as in YAML, a header or a sentence.
     Colon,
     /// The name is a flag, and the value is the next word or the next item of a list.
-    Argument,
+    NextArgument,
 }
 
 /// The value that a name is given.
 pub struct NamedValue {
     /// The bytes of the value, without its quotes.
     pub span: Range<usize>,
-    pub joint: Joint,
+    pub separator: Joint,
     pub is_quoted: bool,
 }
 
@@ -41,12 +41,12 @@ pub fn value_after(text: &str, name: Range<usize>) -> Option<NamedValue> {
     if let Some(rest) = text[name.end..].strip_prefix("\\x3d") {
         return Some(NamedValue {
             span: until_quote(text, start_of_suffix(text, rest), '\'', &[]),
-            joint: Joint::Equals,
+            separator: Joint::Equals,
             is_quoted: true,
         });
     }
 
-    let (joint, rest) = joint_after(text, name.clone())?;
+    let (separator, rest) = separator_after(text, name.clone())?;
     // For a list, only its first string counts as the value.
     let from_first_item = rest.strip_prefix('[').unwrap_or(rest);
     let quoted_span = inside_of_string(text, start_of_suffix(text, from_first_item));
@@ -54,11 +54,11 @@ pub fn value_after(text: &str, name: Range<usize>) -> Option<NamedValue> {
     let is_quoted = quoted_span.is_some();
     let span = match quoted_span {
         Some(span) => span,
-        None => unquoted_value(text, name.start, joint, start_of_suffix(text, rest))?,
+        None => unquoted_value(text, name.start, separator, start_of_suffix(text, rest))?,
     };
     Some(NamedValue {
         span,
-        joint,
+        separator,
         is_quoted,
     })
 }
@@ -101,7 +101,7 @@ pub fn starts_an_entry(before: &str) -> bool {
 /// Works out what connects the name at the span `name` to its value: `=`, `:`, or just being the
 /// next argument. Returns the connection and the text from the value on, or `None` if no value
 /// follows.
-fn joint_after(text: &str, name: Range<usize>) -> Option<(Joint, &str)> {
+fn separator_after(text: &str, name: Range<usize>) -> Option<(Joint, &str)> {
     let after_name = &text[name.end..];
     let after_quote = past_closing_quote(after_name).unwrap_or(after_name);
     let rest = after_quote.trim_start_matches(SPACES);
@@ -127,7 +127,7 @@ fn joint_after(text: &str, name: Range<usize>) -> Option<(Joint, &str)> {
     }
 
     let value = next_argument(text, name, rest)?;
-    Some((Joint::Argument, value))
+    Some((Joint::NextArgument, value))
 }
 
 /// Finds the value of the name at the span `name` where no `=` or `:` joins the two, as in

@@ -14,7 +14,7 @@ pub struct SourceFile {
     pub text: String,
     storage: Storage,
     /// The offset in `text` at which each line begins.
-    starts: Vec<usize>,
+    line_starts: Vec<usize>,
     /// The text with its secrets masked. It is masked as a whole, since one line of a private key does
     /// not show what it is.
     masked: OnceLock<String>,
@@ -35,10 +35,10 @@ enum Storage {
     /// The text was base64 or gzip, at this place or as the whole file.
     Encoded(Option<Place>),
     /// The text is the value of this key of a preset.
-    Value(KeyPath),
+    PresetValue(KeyPath),
     /// The text is one line of the file. This is the saved span that was worked out before the rest
     /// of the file was let go.
-    Line(Option<Range<usize>>),
+    SingleLine(Option<Range<usize>>),
 }
 
 /// A line that the operator would edit, or a part of one.
@@ -48,9 +48,9 @@ pub struct Place {
     /// The number of the line. Lines are counted from 0.
     pub line: usize,
     /// The input of a tool that the line was given to, or "" if there is none.
-    pub input: &'static str,
+    pub tool_input: &'static str,
     /// Terraform renders the line as a template, as `templatefile()` does, so `${` is not text there.
-    pub is_rendered: bool,
+    pub is_in_terraform_template: bool,
     /// The bytes of the line that are meant. `None` means the whole line.
     part: Option<Range<u32>>,
 }
@@ -98,26 +98,26 @@ impl SourceFile {
     /// Wraps the value of a preset's `key`, such as a script, as a source file, so that findings
     /// can point at its lines. The wizard's preset may not be saved in any real file yet.
     pub fn of_value(key: KeyPath, text: &str) -> Arc<Self> {
-        Self::with_storage("", text.to_owned(), Storage::Value(key))
+        Self::with_storage("", text.to_owned(), Storage::PresetValue(key))
     }
 
     /// Makes a source file, and indexes its lines. `storage` records how `text` relates to the
     /// bytes on disk.
     fn with_storage(name: &str, text: String, storage: Storage) -> Arc<Self> {
-        let starts = line_starts(&text).collect();
+        let line_starts = line_starts(&text).collect();
         Arc::new(Self {
             name: name.to_owned(),
             text,
             storage,
-            starts,
+            line_starts,
             masked: OnceLock::new(),
         })
     }
 
     /// Returns the preset's key if this "file" is really the value of one, as made by
     /// [`Self::of_value`].
-    pub fn key(&self) -> Option<&KeyPath> {
-        if let Storage::Value(key) = &self.storage {
+    pub fn preset_key(&self) -> Option<&KeyPath> {
+        if let Storage::PresetValue(key) = &self.storage {
             Some(key)
         } else {
             None
@@ -146,22 +146,25 @@ impl SourceFile {
     /// Returns the offset at which the line with this number starts, or the text's length past the end.
     pub fn start_of(&self, line: usize) -> usize {
         // A file that keeps only one line has it first, whatever its number is.
-        let is_one_line = matches!(self.storage, Storage::Line(_));
+        let is_one_line = matches!(self.storage, Storage::SingleLine(_));
         let index = if is_one_line { 0 } else { line };
-        self.starts.get(index).copied().unwrap_or(self.text.len())
+        self.line_starts
+            .get(index)
+            .copied()
+            .unwrap_or(self.text.len())
     }
 
     /// Returns the place of the whole line that holds `offset`.
     pub fn at(self: &Arc<Self>, offset: usize) -> Place {
         let line = self
-            .starts
+            .line_starts
             .partition_point(|start| *start <= offset)
             .saturating_sub(1);
         Place {
             file: self.clone(),
             line,
-            input: "",
-            is_rendered: false,
+            tool_input: "",
+            is_in_terraform_template: false,
             part: None,
         }
     }
@@ -179,7 +182,7 @@ impl SourceFile {
 
     /// Returns the file's whole text in a form in which each line remembers its file and line
     /// number, even after the text is cut up or joined with another.
-    pub fn mapped(self: &Arc<Self>) -> MappedText {
+    pub fn to_mapped_text(self: &Arc<Self>) -> MappedText {
         MappedText::from_lines(self.text.clone(), |line| Some(self.at(0).lines_below(line)))
     }
 }
@@ -222,10 +225,10 @@ impl Place {
     /// memory whole, such as a log.
     pub fn of_line(file: &str, line: usize, text: String) -> Self {
         Self {
-            file: SourceFile::with_storage(file, text, Storage::Line(None)),
+            file: SourceFile::with_storage(file, text, Storage::SingleLine(None)),
             line,
-            input: "",
-            is_rendered: false,
+            tool_input: "",
+            is_in_terraform_template: false,
             part: None,
         }
     }
@@ -237,7 +240,7 @@ impl Place {
 
     /// Says whether this is a position in a preset. Only such a position has a TOML key.
     pub fn is_in_a_preset(&self) -> bool {
-        self.file.key().is_some()
+        self.file.preset_key().is_some()
     }
 
     /// Returns the place of the whole line that is `lines` further down.
@@ -253,7 +256,7 @@ impl Place {
     pub fn line_id(&self) -> LineId {
         LineId {
             file: self.file.name.clone(),
-            key: self.file.key().cloned(),
+            key: self.file.preset_key().cloned(),
             line: self.line,
         }
     }
@@ -345,7 +348,7 @@ impl Place {
     /// Returns this place as a byte range of the file on disk, allowing for CRLF, a byte order mark
     /// and UTF-16. For text decoded from base64 or gzip, it is the range of the encoded value.
     /// Returns `None` if no such range is known, as for a value in an unsaved preset.
-    pub fn saved_span(&self) -> Option<Range<usize>> {
+    pub fn span_on_disk(&self) -> Option<Range<usize>> {
         let columns = self.columns();
         match &self.file.storage {
             Storage::Plain => {
@@ -364,24 +367,24 @@ impl Place {
                 let end = mark_length + saved_length(up_to_end, *is_utf16);
                 Some(start..end)
             }
-            Storage::Encoded(outer) => outer.as_ref()?.saved_span(),
-            Storage::Value(_) => None,
-            Storage::Line(span) => span.clone(),
+            Storage::Encoded(outer) => outer.as_ref()?.span_on_disk(),
+            Storage::PresetValue(_) => None,
+            Storage::SingleLine(span) => span.clone(),
         }
     }
 
     /// Returns the same place with only its own line, for a report that must not keep the whole file
     /// in memory.
-    pub fn detached(&self) -> Self {
-        let storage = Storage::Line(self.saved_span());
+    pub fn without_rest_of_file(&self) -> Self {
+        let storage = Storage::SingleLine(self.span_on_disk());
         Self {
-            file: SourceFile::with_storage(&self.file.name, self.masked().to_owned(), storage),
+            file: SourceFile::with_storage(&self.file.name, self.masked_line().to_owned(), storage),
             ..self.clone()
         }
     }
 
     /// Returns the whole line with its secrets masked, byte for byte.
-    fn masked(&self) -> &str {
+    fn masked_line(&self) -> &str {
         let masked = self
             .file
             .masked
@@ -395,11 +398,11 @@ impl Place {
     /// Returns this place's line for display, with secrets masked and control characters replaced.
     /// The result also has the byte range to underline in that displayed line.
     pub fn excerpt(&self) -> MarkedLine {
-        let masked = self.masked();
+        let masked = self.masked_line();
         let columns = self.columns();
         // A long line is cut, unless that would hide the text to underline.
         let shown = if columns.start < Self::LONGEST_SHOWN {
-            self.shown()
+            self.line_for_display()
         } else {
             text::printable(masked)
         };
@@ -415,8 +418,8 @@ impl Place {
 
     /// Returns the line with secrets masked and control characters replaced. A long line is cut,
     /// and ends in `...`.
-    pub fn shown(&self) -> String {
-        let masked = self.masked();
+    pub fn line_for_display(&self) -> String {
+        let masked = self.masked_line();
         let mut start: String = masked.chars().take(Self::LONGEST_SHOWN).collect();
         if start.len() < masked.len() {
             start.push_str("...");
@@ -438,7 +441,8 @@ impl PartialEq for Place {
     /// Two places are equal if they are on the same line of the same loaded file, or of the value
     /// of the same preset key. Their columns do not count.
     fn eq(&self, other: &Self) -> bool {
-        let is_one_value = self.file.key().is_some() && self.file.key() == other.file.key();
+        let is_one_value =
+            self.file.preset_key().is_some() && self.file.preset_key() == other.file.preset_key();
         self.line == other.line && (Arc::ptr_eq(&self.file, &other.file) || is_one_value)
     }
 }
@@ -448,7 +452,7 @@ impl Eq for Place {}
 /// Writes the name of the file or the key, and the number of the line, counted from 1.
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.file.key() {
+        match self.file.preset_key() {
             Some(key) => write!(f, "{key}:{}", self.line + 1),
             None => write!(f, "{}:{}", self.file.name, self.line + 1),
         }
@@ -473,12 +477,12 @@ mod tests {
     /// Checks that the place of `reboot` is on the third line, and covers `saved_word` in the file.
     #[track_caller]
     fn assert_reboot_is_saved_as(file: &[u8], saved_word: &[u8]) {
-        let text = SourceFile::from_bytes("f", file).unwrap().mapped();
+        let text = SourceFile::from_bytes("f", file).unwrap().to_mapped_text();
         let start = text.find("reboot").unwrap();
         let place = text.place_of(start..start + "reboot".len()).unwrap();
 
         assert_eq!(place.line, 2);
-        assert_eq!(&file[place.saved_span().unwrap()], saved_word);
+        assert_eq!(&file[place.span_on_disk().unwrap()], saved_word);
     }
 
     #[test]

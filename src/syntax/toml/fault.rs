@@ -30,10 +30,10 @@ impl TomlFault {
             };
         }
         if let Some(pasted) = first_unquoted(line).or_else(|| lookalike_at_the_end(line)) {
-            return Self::from_pasted(&pasted, line_start);
+            return Self::from_lookalike(&pasted, line_start);
         }
         if let Some(pasted) = triple_smart_quote(before_error) {
-            return Self::from_pasted(&pasted, 0);
+            return Self::from_lookalike(&pasted, 0);
         }
 
         Self {
@@ -45,7 +45,7 @@ impl TomlFault {
 
     /// Builds the TOML error for a pasted character that only looks like ASCII, such as a smart
     /// quote. `base` is the offset in the source from which the character's span is counted.
-    fn from_pasted(pasted: &Pasted, base: usize) -> Self {
+    fn from_lookalike(pasted: &Pasted, base: usize) -> Self {
         let kind = pasted.kind.name();
         let character = text::describe_character(pasted.character);
         Self {

@@ -15,7 +15,7 @@ const PARSER_DEPTH: usize = 79;
 /// Parses a TOML document into a tree that records where each value is in the source. Placeholders
 /// for unknown values are quoted first, so that a template still parses.
 pub fn read(source: &MappedText) -> Result<Tree, TreeFault> {
-    if unknown::is_in(source) {
+    if unknown::has_placeholder(source) {
         parse(&source.map_rows(quote_unknown))
     } else {
         parse(source)
@@ -64,11 +64,11 @@ fn nesting_depth(text: &str) -> usize {
 /// `X = 'X'`. Other lines are unchanged.
 fn quote_unknown(line: &str) -> String {
     let content = line.trim();
-    if unknown::is_all_of(content) {
+    if unknown::is_one_placeholder(content) {
         return format!("{content} = '{content}'\n");
     }
     if let Some((key, value)) = line.split_once('=')
-        && unknown::is_all_of(value.trim())
+        && unknown::is_one_placeholder(value.trim())
     {
         return format!("{key}= '{}'\n", value.trim());
     }
@@ -123,7 +123,7 @@ fn read_value(value: &Value, source: &MappedText) -> Tree {
         }
         Value::InlineTable(table) => read_table(table, source),
         Value::String(text) => Data::Text(string_with_places(text.value(), &written)),
-        other => Data::Literal(toml::value_to_json(other), written.to_string()),
+        other => Data::NumberOrBool(toml::value_to_json(other), written.to_string()),
     };
     tree_at(data, value.span(), source)
 }
@@ -158,8 +158,8 @@ mod tests {
     #[test]
     fn a_one_line_value_is_located_at_itself_and_a_multi_line_value_at_its_key() {
         let text = "[a]\nb = { c = 1, d = 1 } # Why.\ne = [\n  'x', 'y',\n]\n";
-        let tree = read(&SourceFile::new("f", text.to_owned()).mapped()).unwrap();
-        let span = |tree: &Tree| tree.at.as_ref().unwrap().saved_span().unwrap();
+        let tree = read(&SourceFile::new("f", text.to_owned()).to_mapped_text()).unwrap();
+        let span = |tree: &Tree| tree.at.as_ref().unwrap().span_on_disk().unwrap();
 
         assert_eq!(span(tree.get("a.b.d")), 21..22);
         assert_eq!(&text[span(tree.get("a.b"))], "{ c = 1, d = 1 }");
@@ -168,7 +168,7 @@ mod tests {
     }
 
     fn fault_in(text: String) -> Option<TreeFault> {
-        read(&SourceFile::new("f", text).mapped()).err()
+        read(&SourceFile::new("f", text).to_mapped_text()).err()
     }
 
     #[test]

@@ -59,13 +59,13 @@ struct YamlReader<'a> {
 /// still parses.
 pub fn read(source: &MappedText) -> Result<Vec<Tree>, TreeFault> {
     let parsable;
-    let source = if unknown::is_in(source) {
+    let source = if unknown::has_placeholder(source) {
         parsable = unknown_rows::make_parsable(source);
         &parsable
     } else {
         source
     };
-    parse(source).map_err(|fault| missing_space::as_cause_of(&fault, source).unwrap_or(fault))
+    parse(source).map_err(|fault| missing_space::diagnose(&fault, source).unwrap_or(fault))
 }
 
 /// Runs the YAML parser, and builds a tree from its events for each document that is not empty.
@@ -319,7 +319,7 @@ fn non_string_scalar(plain: &str) -> Option<Data> {
         "false" | "False" | "FALSE" | "no" | "No" | "NO" | "off" | "Off" | "OFF" => false.into(),
         _ => octal_number(plain).or_else(|| decimal_number(plain))?,
     };
-    Some(Data::Literal(value, plain.to_owned()))
+    Some(Data::NumberOrBool(value, plain.to_owned()))
 }
 
 /// Reads an integer with a leading zero as octal, so the file mode `0644` is 420.
@@ -402,7 +402,7 @@ mod tests {
     use crate::syntax::source::SourceFile;
 
     fn documents(text: &str) -> Result<Vec<Tree>, TreeFault> {
-        read(&SourceFile::new("f", text.to_owned()).mapped())
+        read(&SourceFile::new("f", text.to_owned()).to_mapped_text())
     }
 
     #[test]
@@ -426,7 +426,7 @@ mod tests {
     fn a_scalar_is_located_at_itself_and_a_collection_at_its_key() {
         let text = "é: {a: 1, b: 1} # Why.\nlist:\n  - \"x\"\nblock: |\n  inner: value\n";
         let read = documents(text).unwrap();
-        let span = |tree: &Tree| tree.at.as_ref().unwrap().saved_span().unwrap();
+        let span = |tree: &Tree| tree.at.as_ref().unwrap().span_on_disk().unwrap();
 
         assert_eq!(span(read[0].get("é.b")), 14..15);
         assert_eq!(&text[span(read[0].key("list"))], "list");

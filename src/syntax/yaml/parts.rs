@@ -12,17 +12,17 @@ use crate::syntax::json::Table;
 type Lines<'a> = SplitInclusive<'a, char>;
 
 /// Writes `table` as YAML, with the lines grouped by the key that they belong to.
-pub fn parts(table: &Table) -> Vec<EntryPart> {
-    indented_parts(table, 0)
+pub fn write_grouped_by_key(table: &Table) -> Vec<EntryPart> {
+    write_indented_grouped_by_key(table, 0)
 }
 
 /// Writes `table` as YAML that is indented by `depth` spaces, with the lines grouped by the key
 /// that they belong to.
-pub fn indented_parts(table: &Table, depth: usize) -> Vec<EntryPart> {
+pub fn write_indented_grouped_by_key(table: &Table, depth: usize) -> Vec<EntryPart> {
     let text = indented(table, depth);
     let mut lines = text.split_inclusive('\n');
 
-    let mut parts = entries_of(table, &mut lines);
+    let mut parts = take_lines_by_key(table, &mut lines);
     // Any lines that no key has claimed are kept, so that no text is lost.
     parts.extend(lines.map(|line| EntryPart::Line(line.to_owned())));
     parts
@@ -30,17 +30,19 @@ pub fn indented_parts(table: &Table, depth: usize) -> Vec<EntryPart> {
 
 /// Consumes the `lines` of YAML that were written for `table`, and groups them by key, at every
 /// depth. The data says how many lines each key has, so the YAML is not parsed.
-fn entries_of(table: &Table, lines: &mut Lines) -> Vec<EntryPart> {
+fn take_lines_by_key(table: &Table, lines: &mut Lines) -> Vec<EntryPart> {
     let mut entries = Vec::new();
     for (key, value) in table {
         let parts = match value {
             // A nested table or list has one line for its key, and then the lines of its contents.
             Value::Object(inner) if !inner.is_empty() => {
-                [take_lines(lines, 1, value), entries_of(inner, lines)].concat()
+                [take_lines(lines, 1, value), take_lines_by_key(inner, lines)].concat()
             }
-            Value::Array(items) if !items.is_empty() => {
-                [take_lines(lines, 1, value), items_of(items, lines)].concat()
-            }
+            Value::Array(items) if !items.is_empty() => [
+                take_lines(lines, 1, value),
+                take_lines_by_item(items, lines),
+            ]
+            .concat(),
             // Any other value has one line, or several if it is a block scalar.
             _ => take_lines(lines, line_count(key, value.clone()), value),
         };
@@ -54,13 +56,17 @@ fn entries_of(table: &Table, lines: &mut Lines) -> Vec<EntryPart> {
 
 /// Consumes the `lines` of YAML that were written for a list's `items`, and groups them by item. An
 /// item that is a table is grouped by its keys instead.
-fn items_of(items: &[Value], lines: &mut Lines) -> Vec<EntryPart> {
+fn take_lines_by_item(items: &[Value], lines: &mut Lines) -> Vec<EntryPart> {
     let mut parts = Vec::new();
     for item in items {
         match item {
             // The dash of a table or a list stands on the line of its first key or item.
-            Value::Object(table) if !table.is_empty() => parts.extend(entries_of(table, lines)),
-            Value::Array(inner) if !inner.is_empty() => parts.extend(items_of(inner, lines)),
+            Value::Object(table) if !table.is_empty() => {
+                parts.extend(take_lines_by_key(table, lines))
+            }
+            Value::Array(inner) if !inner.is_empty() => {
+                parts.extend(take_lines_by_item(inner, lines))
+            }
             _ => {
                 // To count the item's lines, write it alone under a dummy key, and subtract the
                 // key's line.
@@ -88,7 +94,7 @@ fn take_lines(lines: &mut Lines, count: usize, value: &Value) -> Vec<EntryPart> 
     let mut parts = Vec::new();
     for line in lines.take(count) {
         if value.is_string() && !parts.is_empty() {
-            parts.push(EntryPart::TextLine(line.to_owned()));
+            parts.push(EntryPart::BlockTextLine(line.to_owned()));
         } else {
             parts.push(EntryPart::Line(line.to_owned()));
         }
@@ -110,7 +116,7 @@ mod tests {
             "list": [{"a": 1, "b": []}, [1, [2]], "x\ny"],
             "tags": {"a": "b"},
         });
-        let texts: Vec<_> = parts(data.as_object().unwrap())
+        let texts: Vec<_> = write_grouped_by_key(data.as_object().unwrap())
             .into_iter()
             .map(|part| text_of(&[part]))
             .collect();

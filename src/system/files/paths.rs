@@ -39,12 +39,12 @@ fn has_parent_step(path: &Path) -> bool {
 /// Returns the absolute path with its links followed. Unlike for `canonicalize`, the file need not
 /// exist.
 pub fn resolved(path: &Path) -> PathBuf {
-    fs::canonicalize(path).unwrap_or_else(|_| resolved_by_hand(path, MOST_LINKS))
+    fs::canonicalize(path).unwrap_or_else(|_| resolve_each_component(path, MOST_LINKS))
 }
 
 /// Makes `path` absolute and follows its links one component at a time, so the file need not exist.
 /// `links_left` ends a circle of links.
-fn resolved_by_hand(path: &Path, links_left: usize) -> PathBuf {
+fn resolve_each_component(path: &Path, links_left: usize) -> PathBuf {
     let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
 
     let mut resolved = PathBuf::new();
@@ -57,7 +57,7 @@ fn resolved_by_hand(path: &Path, links_left: usize) -> PathBuf {
         if links_left > 0
             && let Ok(target) = fs::read_link(&resolved)
         {
-            resolved = resolved_by_hand(&folder_of(&resolved).join(target), links_left - 1);
+            resolved = resolve_each_component(&folder_of(&resolved).join(target), links_left - 1);
         }
     }
     resolved
@@ -98,7 +98,7 @@ pub fn for_display(path: &Path) -> PathBuf {
 }
 
 /// Reads a path that was typed into the wizard. No shell has seen it, so `~/` is expanded here.
-pub fn typed_path(typed: &str) -> PathBuf {
+pub fn expand_typed_path(typed: &str) -> PathBuf {
     let typed = typed.trim();
     if let Some(inside_home) = typed.strip_prefix("~/")
         && let Some(home) = std::env::home_dir()

@@ -84,7 +84,7 @@ impl App {
     /// value, or has not yet been asked for it.
     fn should_show(&self, finding: &Finding) -> bool {
         // A finding that belongs to no step has nothing to wait for.
-        let Some(step) = finding.key().and_then(WizardStep::holding) else {
+        let Some(step) = finding.key().and_then(WizardStep::showing_path) else {
             return true;
         };
         if self.is_about_unfinished_text(finding) {
@@ -112,7 +112,7 @@ impl App {
     /// Says whether the finding is about the field that is being typed, while that holds a name that
     /// is still being completed, or a path that has yet to be replaced by the file's certificates.
     fn is_about_unfinished_text(&self, finding: &Finding) -> bool {
-        let Some(typing) = &self.typing else {
+        let Some(typing) = &self.field_editor else {
             return false;
         };
         let is_unfinished = typing.suggestions.is_some() || typing.is_certificate_path();

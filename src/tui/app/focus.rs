@@ -22,12 +22,12 @@ impl App {
     /// Shows the step that has the field at `path`, and focuses that field. A field of a set-up
     /// item (such as a proxy or a file) is shown in that item's form. Does nothing if no step has
     /// the field.
-    pub fn go_to(&mut self, path: &KeyPath) {
-        let Some(step) = WizardStep::holding(path) else {
+    pub fn go_to_field(&mut self, path: &KeyPath) {
+        let Some(step) = WizardStep::showing_path(path) else {
             return;
         };
-        let row = FieldAddress::holding(path).map(FormRow::Field);
-        let item = SetupItem::holding(path);
+        let row = FieldAddress::containing(path).map(FormRow::Field);
+        let item = SetupItem::containing(path);
 
         // A field that is on screen already gets the focus where it is, so that no row moves.
         if step == self.form.step
@@ -42,7 +42,7 @@ impl App {
     }
 
     /// Shows the list of the Set-up step, with the focus on `item`.
-    pub fn show_in_list(&mut self, item: SetupItem) {
+    pub fn show_in_setup_list(&mut self, item: SetupItem) {
         self.show_form(WizardStep::Setup, None, Some(FormRow::SetupItem(item)));
     }
 
@@ -62,8 +62,8 @@ impl App {
 
         self.form = Form::new(step, opened_item, wanted_row, &self.session);
         self.shows_preview_alone = false;
-        self.browsing = None;
-        self.is_about_to_leave = false;
+        self.step_browsing = None;
+        self.awaits_second_escape = false;
 
         let arrival = if wanted_row.is_some() {
             Arrival::ToEdit
@@ -78,7 +78,7 @@ impl App {
         self.stop_typing();
         self.form.focus = index.min(self.form.rows.len() - 1);
         self.form.has_just_closed_item = false;
-        self.browsing = None;
+        self.step_browsing = None;
         self.start_typing(arrival);
     }
 
@@ -91,19 +91,19 @@ impl App {
     /// Opens an editor on the focused row, unless one is already open or the row is not a text
     /// field.
     pub fn start_typing(&mut self, arrival: Arrival) {
-        if self.typing.is_some() {
+        if self.field_editor.is_some() {
             return;
         }
         let Some(address) = self.form.focused_row().text_field_address() else {
             return;
         };
 
-        let text = self.session.document().text(address);
-        self.typing = Typing::new(address, &text, arrival);
+        let text = self.session.document().field_text(address);
+        self.field_editor = Typing::new(address, &text, arrival);
         self.shows_preview_alone = false;
 
         // `Typing::new` fails only when the text is too long for the built-in editor.
-        if self.typing.is_none() {
+        if self.field_editor.is_none() {
             let key = self.key_for(Action::ExternalEditor);
             self.show_notice(Notice::Caution(format!(
                 "This text is too long to edit here. Press {key} to open it in $EDITOR."
@@ -115,8 +115,8 @@ impl App {
     pub fn stop_typing(&mut self) {
         // A path that was typed for the private CA is first replaced by that file's certificates.
         self.inline_certificates();
-        self.flush_typed_text();
-        self.typing = None;
+        self.store_typed_text_and_lint();
+        self.field_editor = None;
     }
 
     /// If the private CA field is being edited and holds a file path, replaces the path with the
@@ -125,14 +125,14 @@ impl App {
     /// Returns false, and shows the reason, if the file has no usable certificates. Returns true
     /// otherwise, including when there was no path to replace.
     pub fn inline_certificates(&mut self) -> bool {
-        let Some(typing) = &mut self.typing else {
+        let Some(typing) = &mut self.field_editor else {
             return true;
         };
         if !typing.is_certificate_path() || typing.editor.text().trim().is_empty() {
             return true;
         }
 
-        let path = files::typed_path(&typing.editor.text());
+        let path = files::expand_typed_path(&typing.editor.text());
         match read_certificates(&path) {
             Ok(pem) => {
                 typing.replace(&pem);
@@ -151,7 +151,7 @@ impl App {
 
     /// Stores the editor's text in the preset and lets the lint rules run again, so that whatever
     /// happens next sees current values and findings. The editor stays open.
-    pub fn flush_typed_text(&mut self) {
+    pub fn store_typed_text_and_lint(&mut self) {
         self.session.resume_rules();
         self.store_typed_text();
     }
@@ -159,12 +159,12 @@ impl App {
     /// Copies the editor's text into the preset, and closes the editor if the text has become too
     /// long for it.
     pub(super) fn store_typed_text(&mut self) {
-        let Some(typing) = &mut self.typing else {
+        let Some(typing) = &mut self.field_editor else {
             return;
         };
         let still_fits = typing.store_in(&mut self.session);
         if !still_fits {
-            self.typing = None;
+            self.field_editor = None;
         }
     }
 }

@@ -48,11 +48,11 @@ fn field_rows(step: WizardStep, session: &Session) -> Vec<FormRow> {
 
         if key == Key::InstanceTypes {
             // Raw user data creates no instances, so it gets no picker.
-            if !session.export().target().is_raw() {
+            if !session.export().target().is_raw_user_data() {
                 rows.push(FormRow::Button(Action::InstanceTypes));
             }
             let offers = Offer::all_for(&session.export().preset);
-            rows.extend(offers.into_iter().map(FormRow::Offer));
+            rows.extend(offers.into_iter().map(FormRow::SuggestedSetting));
         }
     }
     rows
@@ -73,7 +73,7 @@ fn inherited_script_rows(session: &Session) -> Vec<FormRow> {
     let scripts = session.export().preset.commands.scripts.iter();
     scripts
         .enumerate()
-        .filter(|(_, script)| lineage.base_of(&script.source).is_some())
+        .filter(|(_, script)| lineage.base_path_that_set(&script.source).is_some())
         .map(|(index, _)| FormRow::InheritedScript(index))
         .collect()
 }
@@ -91,7 +91,7 @@ pub fn rows_of_setup_item(
     let sources = content::source_addresses(item);
 
     let mut rows = Vec::new();
-    for address in item.addresses() {
+    for address in item.field_addresses() {
         if Some(address) == chosen_source {
             rows.push(FormRow::ContentFrom(item));
             rows.push(FormRow::Field(address));
@@ -153,7 +153,7 @@ fn review_rows(session: &Session) -> Vec<FormRow> {
             None => "How to apply the export",
         };
         rows.push(FormRow::Heading(heading));
-        rows.push(FormRow::Applying);
+        rows.push(FormRow::HowToApply);
     }
 
     // The step's own fields follow.

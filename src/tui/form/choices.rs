@@ -66,7 +66,7 @@ impl Choices {
             };
         };
 
-        let default = address.field().default;
+        let default = address.field().default_description;
         let default_is_a_choice = all.iter().any(|choice| choice.id == default);
         // The OS and the AMI mode have no default, and an export needs them both.
         let is_required = matches!(address, FieldAddress::Key(Key::Os | Key::AmiMode));
@@ -75,7 +75,7 @@ impl Choices {
             all.insert(0, &NOT_SET);
         }
 
-        let typed = document.text(address);
+        let typed = document.field_text(address);
         let value = if typed.is_empty() && default_is_a_choice {
             default
         } else {

@@ -71,7 +71,7 @@ pub fn active_source(
     let addresses = source_addresses(item);
 
     for &address in &addresses {
-        if !document.text(address).is_empty() {
+        if !document.field_text(address).is_empty() {
             return Some(address);
         }
     }

@@ -83,16 +83,16 @@ impl Offer {
     }
 
     /// Says whether the preset already has this suggested setting.
-    pub fn is_taken(self, document: &Document) -> bool {
+    pub fn is_set_in(self, document: &Document) -> bool {
         match self {
             Self::Taint(key) => taints_of(document).iter().any(|taint| has_key(taint, key)),
-            Self::Raid0 => document.text(Key::LocalStorage) == LocalStorage::Raid0.id(),
+            Self::Raid0 => document.field_text(Key::LocalStorage) == LocalStorage::Raid0.id(),
         }
     }
 
     /// Adds this suggested setting to the preset, or removes it if the preset has it.
     pub fn toggle(self, session: &mut Session) {
-        let is_taken = self.is_taken(session.document());
+        let is_taken = self.is_set_in(session.document());
         let value = match self {
             Self::Raid0 if is_taken => String::new(),
             Self::Raid0 => LocalStorage::Raid0.id().to_owned(),
@@ -119,7 +119,7 @@ fn has_key(taint: &str, key: &str) -> bool {
 }
 
 fn taints_of(document: &Document) -> Vec<String> {
-    let typed = document.text(Key::Taints);
+    let typed = document.field_text(Key::Taints);
     let taints = typed.split(',').map(str::trim);
     taints
         .filter(|taint| !taint.is_empty())

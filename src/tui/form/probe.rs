@@ -42,7 +42,7 @@ impl ProbeResults {
         for &row in rows {
             if let FormRow::Question(key) = row {
                 self.try_each_answer(key, session);
-            } else if let Some(reason) = probe_row(row, session) {
+            } else if let Some(reason) = why_row_refused(row, session) {
                 self.refusals.push(RefusedRow {
                     row,
                     answer: None,
@@ -58,7 +58,7 @@ impl ProbeResults {
         let known_findings = &session.export().findings;
 
         for choice in Choices::for_field(key.into(), document).all {
-            if let Some(reason) = probe_answer(document, known_findings, key, choice.id) {
+            if let Some(reason) = why_answer_refused(document, known_findings, key, choice.id) {
                 self.refusals.push(RefusedRow {
                     row: FormRow::Question(key),
                     answer: Some(choice.id),
@@ -127,7 +127,7 @@ fn is_caused_by(finding: &Finding, address: FieldAddress, known_findings: &[Find
 
 /// Returns why setting `key` (the target, the OS or the AMI mode) to `answer` would make the export
 /// fail, or `None` if it would work.
-fn probe_answer(
+fn why_answer_refused(
     document: &Document,
     known_findings: &[Finding],
     key: Key,
@@ -152,21 +152,21 @@ fn probe_answer(
 
 /// Returns why the preset cannot use an empty field or an unticked recipe, which is found by trying
 /// an export with an example value. Returns `None` if it can be used, and for any other row.
-fn probe_row(row: FormRow, session: &Session) -> Option<Message> {
+fn why_row_refused(row: FormRow, session: &Session) -> Option<Message> {
     let document = session.document();
     let export = session.export();
     let address = match row {
         FormRow::Field(address) => address,
         FormRow::SetupItem(recipe @ SetupItem::Recipe(_)) if !document.has_setup_item(recipe) => {
-            recipe.main_address()
+            recipe.main_field_address()
         }
-        FormRow::Offer(offer) => offer.key().into(),
+        FormRow::SuggestedSetting(offer) => offer.key().into(),
         _ => return None,
     };
 
     // A field about the preset itself or its export is never ruled out. A field that has a value
     // needs no trial, because the real export already reports on it.
-    if address.scope() == Scope::Meta || !document.text(address).is_empty() {
+    if address.scope() == Scope::Meta || !document.field_text(address).is_empty() {
         return None;
     }
     if let Some(reason) = relevance::why_unused(address, &export.preset) {

@@ -6,8 +6,8 @@ use crate::preset::{Console, Document, ElementKind, FieldAddress, Key, Preset, S
 
 /// Says whether the field at `address` is commonly set for this preset's target and AMI mode. The
 /// form shows such fields up front, and folds the others away as optional.
-pub fn is_usual(address: FieldAddress, preset: &Preset) -> bool {
-    let is_for_karpenter = preset.export.to == Target::Karpenter;
+pub fn is_commonly_set(address: FieldAddress, preset: &Preset) -> bool {
+    let is_for_karpenter = preset.export.target == Target::Karpenter;
     match address {
         // Karpenter has no AMI mode to ask for, so its step shows what else chooses the AMI.
         FieldAddress::Key(key) if key.picks_the_ami() && is_for_karpenter => true,
@@ -15,18 +15,20 @@ pub fn is_usual(address: FieldAddress, preset: &Preset) -> bool {
         FieldAddress::Key(Key::Role) => is_for_karpenter,
         // Karpenter starts as many nodes as the pods need.
         FieldAddress::Key(Key::MinSize | Key::DesiredSize | Key::MaxSize) => {
-            preset.export.has_group() && !is_for_karpenter
+            preset.export.makes_a_node_group() && !is_for_karpenter
         }
-        FieldAddress::Key(Key::CapacityType | Key::DiskSize) => preset.export.has_group(),
+        FieldAddress::Key(Key::CapacityType | Key::DiskSize) => preset.export.makes_a_node_group(),
         FieldAddress::Key(Key::AmiId) => preset.mode == AmiMode::Custom,
-        FieldAddress::Key(Key::GroupName | Key::InstanceTypes) => preset.export.has_group(),
+        FieldAddress::Key(Key::GroupName | Key::InstanceTypes) => {
+            preset.export.makes_a_node_group()
+        }
         FieldAddress::Key(Key::ClusterName | Key::Kubernetes) => true,
         FieldAddress::Key(Key::Labels | Key::Taints | Key::MaxPods | Key::Pre | Key::Post) => true,
         // Any other key counts only if it belongs to a recipe, such as the HTTP proxy.
-        FieldAddress::Key(key) => SetupItem::holding(&key.path()).is_some(),
+        FieldAddress::Key(key) => SetupItem::containing(&key.path()).is_some(),
         // An item that the operator added shows its main field, and for some kinds one more.
         FieldAddress::Attribute(item, field) => {
-            item.main_address() == address || second_usual_field(item) == Some(field.path)
+            item.main_field_address() == address || second_usual_field(item) == Some(field.path)
         }
     }
 }
@@ -50,8 +52,8 @@ fn second_usual_field(item: SetupItem) -> Option<&'static str> {
 
 /// Says whether the field at `address` has a value other than its default.
 pub fn is_set(address: FieldAddress, document: &Document) -> bool {
-    let value = document.text(address);
-    let is_default = value.is_empty() || value == address.field().default;
+    let value = document.field_text(address);
+    let is_default = value.is_empty() || value == address.field().default_description;
     // The wizard writes this value into every new preset, so it counts as a default too.
     let is_set_by_wizard =
         address == FieldAddress::Key(Key::Console) && value == Console::Line.id();
@@ -68,10 +70,10 @@ pub fn is_for_another_target(address: FieldAddress, target: Target) -> bool {
     match key {
         // Karpenter creates no role, and so no access entry for one.
         Key::AccessEntry => target == Target::Karpenter,
-        Key::Into | Key::IntoGroup => !target.can_share_a_file(),
+        Key::Into | Key::IntoGroup => !target.can_update_one_group(),
         // A fragment is the keys to paste into an existing node group, which these targets do not
         // offer.
-        Key::Fragment => target.is_raw() || target == Target::Cloudformation,
+        Key::Fragment => target.is_raw_user_data() || target == Target::Cloudformation,
         Key::ClusterModule | Key::Provider => !target.is_terraform(),
         _ => key
             .target()
@@ -90,7 +92,8 @@ pub fn why_unused(address: FieldAddress, preset: &Preset) -> Option<&'static str
     // checked against them.
     let only_describes_group =
         key.scope() == Scope::Group && !key.picks_the_ami() && key != Key::InstanceTypes;
-    let writes_a_group = preset.export.has_group() || preset.export.is_into_a_file();
+    let writes_a_group =
+        preset.export.makes_a_node_group() || preset.export.updates_group_in_existing_file();
     if only_describes_group && !writes_a_group {
         return Some("this export does not create a node group");
     }

@@ -14,7 +14,7 @@ pub enum FormRow {
     Question(Key),
     Field(FieldAddress),
     /// Asks whether to make a setting that suits the chosen instance types.
-    Offer(Offer),
+    SuggestedSetting(Offer),
     /// Shows the script at this index among the preset's scripts, which comes from a base.
     InheritedScript(usize),
     /// Picks the source that the content of a file or an archive comes from.
@@ -24,9 +24,9 @@ pub enum FormRow {
     AddFile,
     Button(Action),
     /// Shows or hides the optional fields, which few presets need.
-    OptionalFields,
+    OptionalFieldsToggle,
     /// Shows or hides the reasons why this preset cannot use some fields.
-    Unavailable,
+    UnavailableFieldsToggle,
     /// Shows in the Review step what was chosen in a step.
     Summary(WizardStep),
     /// Shows in the review the finding at this index among the session's findings.
@@ -34,11 +34,11 @@ pub enum FormRow {
     /// Shows in the review the finding at this index among those of the group in its own file.
     FileFinding(usize),
     /// Shows in the Review step what applying the export does, and which command applies it.
-    Applying,
+    HowToApply,
     /// This button ends a step. It is drawn in the pane's border, and so is always visible.
     Continue,
     /// These buttons are drawn in the border of the review, to copy, write or save the result.
-    Deliver(Action),
+    DeliveryButton(Action),
 }
 
 impl FormRow {
@@ -55,7 +55,7 @@ impl FormRow {
     pub fn path(self) -> Option<KeyPath> {
         match self {
             Self::SetupItem(item) => Some(item.path()),
-            Self::Offer(offer) => Some(offer.key().path()),
+            Self::SuggestedSetting(offer) => Some(offer.key().path()),
             _ => self.address().map(FieldAddress::path),
         }
     }
@@ -80,26 +80,28 @@ impl FormRow {
 
     /// Says whether the row has its choices in one line, so that Left and Right change its value.
     pub fn is_picked_from_a_list(self) -> bool {
-        matches!(self, Self::Field(_) | Self::ContentFrom(_) | Self::Offer(_))
-            && self.text_field_address().is_none()
+        matches!(
+            self,
+            Self::Field(_) | Self::ContentFrom(_) | Self::SuggestedSetting(_)
+        ) && self.text_field_address().is_none()
     }
 
     /// Says whether the focus stops at this row when the operator walks through a step with Enter.
     pub fn is_stop_for_enter(self) -> bool {
         let asks_for_a_value = matches!(
             self,
-            Self::Question(_) | Self::Field(_) | Self::ContentFrom(_) | Self::Offer(_)
+            Self::Question(_) | Self::Field(_) | Self::ContentFrom(_) | Self::SuggestedSetting(_)
         );
         asks_for_a_value || self.is_border_button()
     }
 
     /// Says whether the row is one of the buttons in the bottom border of the pane.
     pub fn is_border_button(self) -> bool {
-        matches!(self, Self::Continue | Self::Deliver(_))
+        matches!(self, Self::Continue | Self::DeliveryButton(_))
     }
 
     pub fn is_focusable(self) -> bool {
-        !matches!(self, Self::Heading(_) | Self::Applying)
+        !matches!(self, Self::Heading(_) | Self::HowToApply)
     }
 
     /// Returns the preset key if the row is the `pre`, `post` or `every-boot` script. Those rows

@@ -51,13 +51,13 @@ impl DetailPart {
 /// Returns the details pane's lines for `row`: its findings, boot order and diff, starting with the
 /// part whose tab is selected. That part needs no heading, because the tab names it.
 pub fn lines(home: &HomeScreen, row: &HomeRow, keys: KeysNow) -> Vec<PageLine> {
-    let Some(found) = &row.found else {
+    let Some(found) = &row.inventory_row else {
         return introduction(row, keys);
     };
 
     let mut lines = Vec::new();
     for offset in 0..DetailPart::ALL.len() {
-        let part = home.first_detail.after(offset);
+        let part = home.selected_detail_tab.after(offset);
         let lines_of_part = match part {
             DetailPart::Findings => findings(home, row, found, keys),
             DetailPart::BootOrder if found.kind == RowKind::Base => groups_built_on(home, found),
@@ -76,12 +76,12 @@ pub fn lines(home: &HomeScreen, row: &HomeRow, keys: KeysNow) -> Vec<PageLine> {
 /// would do to the nodes, such as "rolls the nodes". The text is "…" until the preset has been
 /// compared with its file, and empty if there is nothing to compare.
 pub fn applying_column(home: &HomeScreen, row: &HomeRow) -> (&'static str, StyleRole) {
-    let found = match &row.found {
+    let found = match &row.inventory_row {
         Some(found) if found.kind == RowKind::Preset => found,
         _ => return ("", StyleRole::Muted),
     };
-    let Some(standing) = home.standing_of(row) else {
-        let awaits_comparison = home.standings.is_none() && found.document.is_some();
+    let Some(standing) = home.sync_status_of(row) else {
+        let awaits_comparison = home.sync_statuses.is_none() && found.document.is_some();
         return (if awaits_comparison { "…" } else { "" }, StyleRole::Muted);
     };
 
@@ -97,7 +97,7 @@ pub fn applying_column(home: &HomeScreen, row: &HomeRow) -> (&'static str, Style
 /// built-in preset: what the row is for, and then the preset's text.
 fn introduction(row: &HomeRow, keys: KeysNow) -> Vec<PageLine> {
     let enter = keys.key_for(Action::Choose);
-    let sentence = match (&row.pick, row.section) {
+    let sentence = match (&row.command, row.section) {
         (Pick::NewPreset, _) => return welcome(keys),
         (Pick::ReturnToWizard, _) => format!("Press {enter} to go back to this preset in the wizard."),
         (_, Section::Start) => "Open a preset or a node's log, or import user data or an eksctl, Terraform, CloudFormation or Karpenter file. You can also paste the text of any of these here.".to_owned(),
@@ -111,7 +111,10 @@ fn introduction(row: &HomeRow, keys: KeysNow) -> Vec<PageLine> {
         _ => "This preset has not been checked.".to_owned(),
     };
 
-    let mut lines = vec![PageLine::words(sentence, StyleRole::Base), PageLine::Blank];
+    let mut lines = vec![
+        PageLine::wrapped_text(sentence, StyleRole::Base),
+        PageLine::Blank,
+    ];
     lines.extend(page::code_lines(&row.preset_text));
     lines
 }
@@ -121,11 +124,11 @@ fn introduction(row: &HomeRow, keys: KeysNow) -> Vec<PageLine> {
 fn welcome(keys: KeysNow) -> Vec<PageLine> {
     let promise = "Your commands run on the node in the order shown. If a command cannot run, nodesmith tells you why.";
     let mut lines = vec![
-        PageLine::words(
+        PageLine::wrapped_text(
             "Build the user data of Amazon EKS worker nodes.",
             StyleRole::Title,
         ),
-        PageLine::words(promise, StyleRole::Base),
+        PageLine::wrapped_text(promise, StyleRole::Base),
         PageLine::Blank,
     ];
 
@@ -178,12 +181,12 @@ fn findings(
 /// Returns the line above a row's `findings`: why its group could not be checked in full, or else
 /// that all is well. Returns `None` for a fully checked group that has errors or warnings.
 fn summary_of_check(found: &InventoryRow, findings: &[Located]) -> Option<PageLine> {
-    if let Some(reason) = &found.group.reason {
+    if let Some(reason) = &found.group.why_incomplete {
         let extent = match found.group.completeness {
             Completeness::NotChecked => "Not checked",
-            Completeness::Partly | Completeness::Judged => "Only partly checked",
+            Completeness::PartlyChecked | Completeness::FullyChecked => "Only partly checked",
         };
-        return Some(PageLine::words(
+        return Some(PageLine::wrapped_text(
             format!("{extent}: {reason}."),
             StyleRole::Warning,
         ));
@@ -192,7 +195,7 @@ fn summary_of_check(found: &InventoryRow, findings: &[Located]) -> Option<PageLi
     let has_only_notes = findings
         .iter()
         .all(|located| located.finding.severity == Severity::Note);
-    has_only_notes.then(|| PageLine::words("✓ No errors or warnings.", StyleRole::Success))
+    has_only_notes.then(|| PageLine::wrapped_text("✓ No errors or warnings.", StyleRole::Success))
 }
 
 /// Says where a finding is, as the start of its headline: `line 3: ` in the row's own file, or
@@ -204,19 +207,19 @@ fn describe_place(home: &HomeScreen, located: &Located, file_of_the_row: &str) -
     if located.file == file_of_the_row {
         format!("line {line}: ")
     } else {
-        format!("{}:{line}: ", home.short_name(&located.file))
+        format!("{}:{line}: ", home.path_from_folder(&located.file))
     }
 }
 
 /// Lists what runs when a node of this group boots, as numbered steps.
 fn boot_order(found: &InventoryRow) -> Vec<PageLine> {
     let steps = match &found.document {
-        Some(document) => export::sketch(document).boot_order,
+        Some(document) => export::export_without_linting(document).boot_order,
         None => found.group.boot_order.clone(),
     };
     if steps.is_empty() {
         let sentence = "The boot order is unknown, because the file does not show the OS and the AMI mode (EKS's AMI, your own AMI, or self-managed).";
-        return vec![PageLine::words(sentence, StyleRole::Muted)];
+        return vec![PageLine::wrapped_text(sentence, StyleRole::Muted)];
     }
     steps
         .iter()
@@ -229,7 +232,7 @@ fn boot_order(found: &InventoryRow) -> Vec<PageLine> {
 /// secrets masked, and any other step ends with who runs it.
 fn step_line(step: &Step, number: usize) -> PageLine {
     let (remark, role) = match step.actor {
-        Actor::You => (secrets::mask(&step.detail), StyleRole::Base),
+        Actor::Operator => (secrets::mask(&step.detail), StyleRole::Base),
         actor => (actor.name().to_owned(), StyleRole::Muted),
     };
     let mut text = step.what.clone();
@@ -256,7 +259,7 @@ fn groups_built_on(home: &HomeScreen, base: &InventoryRow) -> Vec<PageLine> {
     }
     if lines.is_empty() {
         let sentence = "No preset in this folder extends this base.";
-        lines.push(PageLine::words(sentence, StyleRole::Muted));
+        lines.push(PageLine::wrapped_text(sentence, StyleRole::Muted));
     }
     lines
 }
@@ -264,8 +267,8 @@ fn groups_built_on(home: &HomeScreen, base: &InventoryRow) -> Vec<PageLine> {
 /// Returns the details pane's Diff part: any errors, the effect on the nodes, and the lines that
 /// would change if the row's preset were written into its file.
 fn diff(home: &HomeScreen, row: &HomeRow, found: &InventoryRow, keys: KeysNow) -> Vec<PageLine> {
-    let Some(standing) = home.standing_of(row) else {
-        return vec![PageLine::words(
+    let Some(standing) = home.sync_status_of(row) else {
+        return vec![PageLine::wrapped_text(
             why_no_diff(home, found, keys),
             StyleRole::Muted,
         )];
@@ -284,7 +287,7 @@ fn diff(home: &HomeScreen, row: &HomeRow, found: &InventoryRow, keys: KeysNow) -
     // A write that is refused has no effect on the nodes to describe.
     if standing.status != SyncStatus::Refused {
         let verdict = &standing.verdict;
-        lines.push(PageLine::words(
+        lines.push(PageLine::wrapped_text(
             verdict.reason.to_string(),
             effect_role(verdict.effect),
         ));
@@ -311,7 +314,7 @@ fn why_no_diff(home: &HomeScreen, found: &InventoryRow, keys: KeysNow) -> String
         RowKind::Base => format!(
             "Press {} to see what a sync would change in the {} built on this base.",
             keys.key_for(Action::Sync),
-            text::count(home.presets_extending(found).count(), "group")
+            text::count_with_noun(home.presets_extending(found).count(), "group")
         ),
         RowKind::Preset if writes_a_file => {
             "The preset has not been compared with its file yet.".to_owned()
@@ -319,7 +322,7 @@ fn why_no_diff(home: &HomeScreen, found: &InventoryRow, keys: KeysNow) -> String
         RowKind::Preset => {
             "The preset names no file to write, so there is nothing to compare.".to_owned()
         }
-        RowKind::Group | RowKind::File => format!(
+        RowKind::Group | RowKind::FileWithoutGroups => format!(
             "No preset manages this group, so there is nothing to sync. Press {} to open it and see whether nodesmith can edit it in its file.",
             keys.key_for(Action::Choose)
         ),

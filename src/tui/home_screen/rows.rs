@@ -38,9 +38,9 @@ pub struct HomeRow {
     /// description instead.
     pub place: String,
     /// Enter does this.
-    pub pick: Pick,
+    pub command: Pick,
     /// This is what the search found, for a row that it has checked.
-    pub found: Option<Rc<InventoryRow>>,
+    pub inventory_row: Option<Rc<InventoryRow>>,
     /// This is the text of a draft or a built-in preset.
     pub preset_text: String,
     /// The filter looks for its words in this text, which is in lower case.
@@ -75,7 +75,7 @@ impl RowId {
 
     /// Returns the id of a row that the search found. One file can hold several groups, so the id
     /// also says where the group was read from.
-    pub(super) fn of_found(found: &InventoryRow) -> Self {
+    pub(super) fn of_inventory_row(found: &InventoryRow) -> Self {
         Self {
             source: found.group.source.clone(),
             ..Self::of_file(&found.path)
@@ -91,7 +91,7 @@ impl LibraryRows {
             HomeRow::new(
                 Section::Start,
                 "Open or import a file",
-                Pick::Ask(PromptTopic::Open),
+                Pick::OpenPrompt(PromptTopic::Open),
             ),
         ];
 
@@ -131,7 +131,7 @@ impl LibraryRows {
             if is_in_the_library {
                 attach_to_saved_preset(&mut rows, found_row);
             } else {
-                rows.push(HomeRow::of_found(found_row, folder));
+                rows.push(HomeRow::of_inventory_row(found_row, folder));
             }
         }
 
@@ -144,7 +144,7 @@ impl LibraryRows {
 }
 
 impl HomeRow {
-    fn new(section: Section, name: &str, pick: Pick) -> Self {
+    fn new(section: Section, name: &str, command: Pick) -> Self {
         Self {
             id: RowId {
                 name: name.to_owned(),
@@ -156,8 +156,8 @@ impl HomeRow {
             os: "",
             kubernetes: String::new(),
             place: String::new(),
-            pick,
-            found: None,
+            command,
+            inventory_row: None,
             preset_text: String::new(),
             searched_text: String::new(),
         }
@@ -225,7 +225,7 @@ impl HomeRow {
     }
 
     /// Makes the row for a preset, a node group or another file that the search of `folder` found.
-    fn of_found(found: &Rc<InventoryRow>, folder: &Path) -> Self {
+    fn of_inventory_row(found: &Rc<InventoryRow>, folder: &Path) -> Self {
         let group = &found.group;
         let file = Path::new(&group.file);
 
@@ -246,19 +246,19 @@ impl HomeRow {
             group.name.as_str().into()
         };
         Self {
-            id: RowId::of_found(found),
+            id: RowId::of_inventory_row(found),
             cluster: cluster_of(found, folder),
             os: group.os.map_or("", Os::name),
             kubernetes: kubernetes_of(found),
             place,
-            found: Some(found.clone()),
-            ..Self::new(section, &name, pick_that_opens(found))
+            inventory_row: Some(found.clone()),
+            ..Self::new(section, &name, command_that_opens(found))
         }
     }
 
     /// Says whether this row leads back to the unsaved preset that is open in the wizard.
     pub fn is_the_open_work(&self) -> bool {
-        self.pick == Pick::ReturnToWizard
+        self.command == Pick::ReturnToWizard
     }
 
     /// Returns the words by which the filter finds the row: its columns, its tool, and the
@@ -271,7 +271,7 @@ impl HomeRow {
             &self.kubernetes,
             &self.place,
         ];
-        if let Some(found) = &self.found {
+        if let Some(found) = &self.inventory_row {
             words.push(found.group.tool);
             for located in &found.group.findings {
                 let finding = &located.finding;
@@ -319,24 +319,24 @@ fn kubernetes_of(found: &InventoryRow) -> String {
 /// Adds what the search has `found` out about a saved preset to that preset's row among `rows`, so
 /// that it is not listed twice. Does nothing if there is no such row, as for a draft.
 fn attach_to_saved_preset(rows: &mut [HomeRow], found: &Rc<InventoryRow>) {
-    let id = RowId::of_found(found);
+    let id = RowId::of_inventory_row(found);
     let saved_row = rows
         .iter_mut()
         .find(|row| row.id == id && row.section == Section::Saved);
     if let Some(row) = saved_row {
         row.kubernetes = kubernetes_of(found);
-        row.found = Some(found.clone());
+        row.inventory_row = Some(found.clone());
     }
 }
 
 /// Returns what choosing the row of `found` does. It opens a preset, imports a node group, or opens
 /// any other file in `$EDITOR` at its first finding.
-fn pick_that_opens(found: &InventoryRow) -> Pick {
+fn command_that_opens(found: &InventoryRow) -> Pick {
     let group = &found.group;
     let file = Path::new(&group.file);
     match found.kind {
         RowKind::Preset | RowKind::Base => Pick::OpenPreset(Origin::of_file(file)),
-        RowKind::File => {
+        RowKind::FileWithoutGroups => {
             let first_finding = group.findings.first();
             let line_index = first_finding.and_then(|located| located.finding.line());
             Pick::EditFile(file.to_owned(), line_index.map(|index| index + 1))

@@ -26,8 +26,8 @@ pub struct Scan {
 pub enum ScanResult {
     Rows(Inventory),
     /// These are the same rows, checked for the Kubernetes version that is being tried.
-    Trial(Inventory),
-    Standings(HashMap<PathBuf, SyncStanding>),
+    RowsOnTriedVersion(Inventory),
+    SyncStatuses(HashMap<PathBuf, SyncStanding>),
     Failed(String),
     Ended,
 }
@@ -107,7 +107,7 @@ fn search(
             .map_err(|_| anyhow!("the scan was dropped"))
     };
 
-    let (inventory, fleet) = Inventory::take(&request)?;
+    let (inventory, fleet) = Inventory::build(&request)?;
     send(ScanResult::Rows(inventory))?;
 
     if version_to_try.is_some() {
@@ -116,8 +116,8 @@ fn search(
             progress: Arc::default(),
             ..request
         };
-        let (inventory, _) = Inventory::take(&trial_request)?;
-        send(ScanResult::Trial(inventory))?;
+        let (inventory, _) = Inventory::build(&trial_request)?;
+        send(ScanResult::RowsOnTriedVersion(inventory))?;
     }
-    send(ScanResult::Standings(fleet.standings(options)?))
+    send(ScanResult::SyncStatuses(fleet.sync_summaries(options)?))
 }

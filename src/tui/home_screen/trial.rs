@@ -30,19 +30,19 @@ impl Trial {
     /// Records, for each row, the errors and warnings that a change of Kubernetes version would
     /// add. `current_rows` were checked against their own versions, and `on_tried_version` holds
     /// the same rows checked against the version that is being tried.
-    pub(super) fn compare(
+    pub(super) fn record_new_findings(
         &mut self,
         current_rows: &[Rc<InventoryRow>],
         on_tried_version: Inventory,
     ) {
         let current_findings: HashMap<_, _> = current_rows
             .iter()
-            .map(|row| (RowId::of_found(row), row.group.findings.as_slice()))
+            .map(|row| (RowId::of_inventory_row(row), row.group.findings.as_slice()))
             .collect();
 
         let mut new_findings = HashMap::new();
         for row in on_tried_version.rows {
-            let id = RowId::of_found(&row);
+            let id = RowId::of_inventory_row(&row);
             let known_findings = current_findings.get(&id).copied().unwrap_or_default();
 
             let mut findings = row.group.findings;
@@ -70,5 +70,5 @@ impl Trial {
 /// turns into an error counts as a new problem.
 fn is_the_same_fault(first: &Located, second: &Located) -> bool {
     first.finding.severity == second.finding.severity
-        && first.identity().in_any_words() == second.identity().in_any_words()
+        && first.identity().ignoring_message() == second.identity().ignoring_message()
 }

@@ -43,7 +43,7 @@ impl Vocabulary for HomeVocabulary<'_> {
     /// Returns how the operator can apply `remedy`. The home screen has a key for leaving Amazon
     /// Linux 2, and gives the command line's advice for anything else.
     fn ways(&self, remedy: &Remedy) -> Vec<String> {
-        if !matches!(remedy, Remedy::LeaveAl2) {
+        if !matches!(remedy, Remedy::MigrateFromAl2) {
             return CommandLine.ways(remedy);
         }
         let migrate_key = self.keys.key_for(Action::Migrate);

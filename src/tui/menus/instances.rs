@@ -61,7 +61,7 @@ fn describe_hardware(instance: &InstanceType, networking: Networking) -> String 
         Some(count) => format!("{count} vCPU"),
         None => String::new(),
     };
-    let memory = match instance.mebibytes {
+    let memory = match instance.memory_mib {
         Some(mebibytes) => {
             let mebibytes_per_tenth = 1024.0 / 10.0;
             let tenths_of_gibibytes = (f64::from(mebibytes) / mebibytes_per_tenth).round();

@@ -16,17 +16,17 @@ use crate::tui::draft;
 /// Lists the presets and EKS files in and below the current folder. The presets come first.
 pub fn nearby_files() -> Menu {
     // If the search cannot start its threads, the list stays empty, and a path can still be typed.
-    let repository = RepositorySearch::new(SearchScope::Glance)
+    let repository = RepositorySearch::new(SearchScope::QuickSearch)
         .run(&[".".into()])
         .unwrap_or_default();
 
     let mut files: Vec<_> = repository.files.iter().collect();
     // `false` sorts before `true`, so the presets lead.
-    files.sort_by_key(|file| !matches!(file.holds, FileHolding::Preset(_)));
+    files.sort_by_key(|file| !matches!(file.content_kind, FileHolding::Preset(_)));
 
     let mut items = Vec::new();
     for file in files {
-        if let Some(description) = describe_file(&file.holds, &repository) {
+        if let Some(description) = describe_file(&file.content_kind, &repository) {
             let label = file.path.display().to_string();
             items.push(MenuItem::new(
                 label,
@@ -56,14 +56,14 @@ fn describe_file(holding: &FileHolding, repository: &Repository) -> Option<Strin
         FileHolding::Groups { tool, count } => {
             Some(format!("{} · {count} groups", file_kind(tool)))
         }
-        FileHolding::Nothing => None,
+        FileHolding::NothingToOpen => None,
     }
 }
 
 /// Returns a summary such as "preset · AL2023 · prod", without the parts that are not set.
 fn describe_preset(document: &Document) -> String {
-    let os = document.text(Key::Os).parse().map_or("", Os::name);
-    let cluster = document.text(Key::ClusterName);
+    let os = document.field_text(Key::Os).parse().map_or("", Os::name);
+    let cluster = document.field_text(Key::ClusterName);
     let cluster = text::excerpt(cluster.lines().next().unwrap_or_default());
 
     let parts = ["preset", os, &cluster]
@@ -84,7 +84,7 @@ fn file_kind(tool: Target) -> &'static str {
 
 /// Builds the menu that offers to resume the newest unsaved draft of the preset at `file`. Returns
 /// `None` if there is no such draft.
-pub fn offer_draft(home: &Home, file: &Path) -> Option<Menu> {
+pub fn resume_draft_menu(home: &Home, file: &Path) -> Option<Menu> {
     let mut drafts = draft::list(home).into_iter();
     let draft_path = drafts.find(|draft_path| is_draft_of(draft_path, file))?;
     Some(draft_question(
@@ -95,7 +95,7 @@ pub fn offer_draft(home: &Home, file: &Path) -> Option<Menu> {
 
 /// Builds the menu that offers to resume the newest edit of `group` that was never written. Returns
 /// `None` if there is no such draft.
-pub fn offer_unwritten_edit(home: &Home, group: &InPlaceGroup) -> Option<Menu> {
+pub fn resume_unwritten_edit_menu(home: &Home, group: &InPlaceGroup) -> Option<Menu> {
     let mut drafts = draft::list(home).into_iter();
     let draft_path = drafts.find(|draft_path| is_edit_of(draft_path, group))?;
     Some(draft_question(
@@ -109,13 +109,15 @@ pub fn offer_unwritten_edit(home: &Home, group: &InPlaceGroup) -> Option<Menu> {
 fn is_edit_of(draft_path: &Path, group: &InPlaceGroup) -> bool {
     let group_source = draft::read(draft_path)
         .ok()
-        .and_then(|draft| draft.group_before);
+        .and_then(|draft| draft.group_as_opened);
     let Some(Ok(drafted_group)) = group_source.map(|source| source.parse()) else {
         return false;
     };
 
-    let is_same_file = Path::new(&drafted_group.text(Key::Into)) == files::resolved(group.path());
-    is_same_file && drafted_group.text(Key::IntoGroup) == group.document().text(Key::IntoGroup)
+    let is_same_file =
+        Path::new(&drafted_group.field_text(Key::Into)) == files::resolved(group.path());
+    is_same_file
+        && drafted_group.field_text(Key::IntoGroup) == group.document().field_text(Key::IntoGroup)
 }
 
 /// Builds the menu that asks whether to resume the draft at `draft_path` or to open the saved file.

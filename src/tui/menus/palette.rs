@@ -39,7 +39,12 @@ fn action_item(action: Action, keys: &KeyMap) -> MenuItem {
     );
     MenuItem {
         keywords: binding.name.to_owned(),
-        ..MenuItem::new(binding.about, keys.all(action), Pick::Do(action)).with_help(help)
+        ..MenuItem::new(
+            binding.about,
+            keys.describe_keys_of(action),
+            Pick::RunAction(action),
+        )
+        .with_help(help)
     }
 }
 
@@ -47,7 +52,7 @@ fn action_item(action: Action, keys: &KeyMap) -> MenuItem {
 pub fn help(keys: &KeyMap, screen: Screen) -> Menu {
     let mut items = Vec::new();
     for &action in Action::ALL.iter().filter(|action| action.exists_on(screen)) {
-        let mut item = action_item(action, keys).under_heading(action.binding().task);
+        let mut item = action_item(action, keys).under_heading(action.binding().help_heading);
         if screen == Screen::Wizard && action == Action::Choose {
             item.help = ABOUT_ENTER.to_owned();
         } else if action == Action::Edit {
@@ -63,7 +68,7 @@ pub fn help(keys: &KeyMap, screen: Screen) -> Menu {
 pub fn palette(document: &Document, keys: KeysNow) -> Menu {
     let mut items = Vec::new();
     for &key in Key::ALL {
-        if WizardStep::holding(&key.path()).is_some() {
+        if WizardStep::showing_path(&key.path()).is_some() {
             items.push(field_item(key, document, keys));
             items.extend(choice_items(key, document));
         }
@@ -86,7 +91,7 @@ fn action_items(screen: Screen, keys: &KeyMap) -> Vec<MenuItem> {
     let mut items = Vec::new();
     for &action in Action::ALL {
         let only_navigates =
-            action.is_a_move() || matches!(action, Action::ScrollDown | Action::ScrollUp);
+            action.is_navigation() || matches!(action, Action::ScrollDown | Action::ScrollUp);
         if action.exists_on(screen) && !only_navigates && action != Action::Palette {
             items.push(action_item(action, keys));
         }
@@ -113,7 +118,7 @@ fn field_item(key: Key, document: &Document, keys: KeysNow) -> MenuItem {
 /// Returns a field's value in one line: a choice's label, the length of a script or the like, or
 /// else its lines joined with commas.
 fn describe_value(key: Key, document: &Document) -> String {
-    let value = document.text(key);
+    let value = document.field_text(key);
     if value.is_empty() {
         return String::new();
     }
@@ -122,8 +127,8 @@ fn describe_value(key: Key, document: &Document) -> String {
     }
 
     match key.kind() {
-        FieldKind::Script | FieldKind::Parts | FieldKind::Blocks => {
-            text::count(value.lines().count(), "line")
+        FieldKind::Script | FieldKind::ScriptList | FieldKind::SetupBlocks => {
+            text::count_with_noun(value.lines().count(), "line")
         }
         _ => text::join(value.lines(), ", "),
     }

@@ -32,14 +32,14 @@ pub fn lines(changes: &[Rc<FileChange>], losses: &[String]) -> Vec<PageLine> {
         lines.push(PageLine::Code(format!("- {line}"), Some(StyleRole::Error)));
     }
     if removed.len() > MOST_LINES {
-        let rest = text::count(removed.len() - MOST_LINES, "more line");
+        let rest = text::count_with_noun(removed.len() - MOST_LINES, "more line");
         lines.push(PageLine::indented(
             format!("and {rest}, which the diff shows"),
             StyleRole::Muted,
         ));
     }
     if lines.is_empty() {
-        lines.push(PageLine::words(
+        lines.push(PageLine::wrapped_text(
             "None. Lines are only added.",
             StyleRole::Muted,
         ));

@@ -26,7 +26,7 @@ fn describe_unsaved_changes(session: &Session, keys: KeysNow) -> Vec<PageLine> {
     let export = session.export();
     if saved_text == export.text {
         let sentence = "The export is the same as that of the saved preset.";
-        return vec![PageLine::words(sentence, StyleRole::Base)];
+        return vec![PageLine::wrapped_text(sentence, StyleRole::Base)];
     }
 
     let mut report = WriteReport::default();
@@ -75,7 +75,7 @@ fn describe_file_change(change: &sync::FileChange, keys: KeysNow) -> Vec<PageLin
     }
     if !change.is_stale() {
         let sentence = format!("{} is up to date.", change.path.display());
-        return vec![PageLine::words(sentence, StyleRole::Base)];
+        return vec![PageLine::wrapped_text(sentence, StyleRole::Base)];
     }
 
     lines.extend(report.effect_lines(keys));

@@ -51,7 +51,7 @@ impl Preview {
         if words.is_empty() {
             return false;
         }
-        if direction == SearchDirection::Here {
+        if direction == SearchDirection::AtOrAfterCursor {
             self.open_only_matching_folds(session);
         }
 
@@ -63,7 +63,7 @@ impl Preview {
             return false;
         };
         self.cursor = index;
-        self.line_to_reveal = Some(LineToReveal::AtIndex(index));
+        self.line_to_reveal = Some(LineToReveal::OfTheShownLines(index));
         true
     }
 
@@ -94,13 +94,13 @@ impl Preview {
 /// matching lines, in order. The search wraps around from one end of the preview to the other.
 fn nearest_match(matches: &[usize], cursor: usize, direction: SearchDirection) -> Option<usize> {
     let nearest = match direction {
-        SearchDirection::Here => matches.iter().find(|index| **index >= cursor),
+        SearchDirection::AtOrAfterCursor => matches.iter().find(|index| **index >= cursor),
         SearchDirection::Next => matches.iter().find(|index| **index > cursor),
         SearchDirection::Previous => matches.iter().rfind(|index| **index < cursor),
     };
     let from_the_other_end = match direction {
         SearchDirection::Previous => matches.last(),
-        SearchDirection::Here | SearchDirection::Next => matches.first(),
+        SearchDirection::AtOrAfterCursor | SearchDirection::Next => matches.first(),
     };
     nearest.or(from_the_other_end).copied()
 }

@@ -14,10 +14,10 @@ use crate::tui::step::label_of;
 
 pub struct PreviewLine<'a> {
     pub text: Cow<'a, str>,
-    pub paint: Paint,
+    pub colouring: Paint,
     pub label: Option<FieldLabel>,
     /// A line is marked if it comes from the field that has the focus.
-    pub is_marked: bool,
+    pub is_from_focused_field: bool,
     pub link: LineLink<'a>,
     /// This is the index of the outline's line that this one shows, if it shows one.
     pub outline_index: Option<usize>,
@@ -38,7 +38,7 @@ pub enum Paint {
     Text,
     FoldCaption,
     /// The line is the title of the script below it.
-    Divider,
+    ScriptTitle,
 }
 
 /// Says what Enter or a click does on a line.
@@ -67,29 +67,29 @@ impl FoldName {
     /// Names the folded section at `index` by its caption, and by how many earlier sections have
     /// that caption. Unlike the index, this name stays the same when lines are added above it.
     pub(super) fn at(outline: &[OutlineLine], index: usize) -> Self {
-        let caption = purpose_of(&outline[index]);
+        let caption = caption_if_folded(&outline[index]);
         let namesakes = outline[..index]
             .iter()
-            .filter(|line| purpose_of(line) == caption);
+            .filter(|line| caption_if_folded(line) == caption);
         Self(caption.unwrap_or_default().to_owned(), namesakes.count())
     }
 }
 
 /// Returns the caption of a folded section of the preview, or `None` for any other line.
-fn purpose_of(line: &OutlineLine) -> Option<&str> {
+fn caption_if_folded(line: &OutlineLine) -> Option<&str> {
     match line {
         OutlineLine::Folded { purpose, .. } => Some(purpose),
-        OutlineLine::Frame(_) | OutlineLine::Typed { .. } => None,
+        OutlineLine::ToolSyntax(_) | OutlineLine::FromOperator { .. } => None,
     }
 }
 
 impl<'a> PreviewLine<'a> {
-    fn new(text: impl Into<Cow<'a, str>>, paint: Paint) -> Self {
+    fn new(text: impl Into<Cow<'a, str>>, colouring: Paint) -> Self {
         Self {
             text: text.into(),
-            paint,
+            colouring,
             label: None,
-            is_marked: false,
+            is_from_focused_field: false,
             link: LineLink::None,
             outline_index: None,
         }
@@ -120,14 +120,14 @@ impl Preview {
             // The first line of a field says where it comes from. A script gets a title above that
             // line, and any other field gets a label beside it.
             let mut needs_a_label = false;
-            if let OutlineLine::Typed {
+            if let OutlineLine::FromOperator {
                 key, is_decoded, ..
             } = outline_line
                 && !follows_a_line_of(key, outline, index)
             {
                 heredocs = session.heredoc_lines(key);
                 match session.script_at(key) {
-                    Some(script) => lines.push(divider(session, script, *is_decoded)),
+                    Some(script) => lines.push(script_title_line(session, script, *is_decoded)),
                     None => needs_a_label = true,
                 }
             }
@@ -154,17 +154,17 @@ impl Preview {
         let is_open = unfolded_lines.is_some();
 
         let mut line = match &outline[index] {
-            OutlineLine::Frame(text) => PreviewLine::new(text, Paint::Scaffolding),
+            OutlineLine::ToolSyntax(text) => PreviewLine::new(text, Paint::Scaffolding),
             OutlineLine::Folded {
                 indent,
                 purpose,
                 hidden_lines,
                 ..
             } => fold_caption(index, *indent, purpose, hidden_lines.len(), is_open),
-            typed @ OutlineLine::Typed { .. } => typed_line(typed, heredocs, needs_a_label),
+            typed @ OutlineLine::FromOperator { .. } => typed_line(typed, heredocs, needs_a_label),
         };
         line.outline_index = Some(index);
-        line.is_marked = self.marked.binary_search(&index).is_ok();
+        line.is_from_focused_field = self.lines_of_focused_field.binary_search(&index).is_ok();
         lines.push(line);
 
         for text in unfolded_lines.unwrap_or_default() {
@@ -201,7 +201,7 @@ fn fold_caption<'a>(
     is_open: bool,
 ) -> PreviewLine<'a> {
     let arrow = if is_open { '▿' } else { '▹' };
-    let length = text::count(line_count, "line");
+    let length = text::count_with_noun(line_count, "line");
     PreviewLine {
         link: LineLink::Fold(outline_index),
         ..PreviewLine::new(
@@ -212,7 +212,11 @@ fn fold_caption<'a>(
 }
 
 /// Returns the title above a script. It says when the script runs, or which base it comes from.
-fn divider<'a>(session: &Session, script: &'a StageScript, is_decoded: bool) -> PreviewLine<'a> {
+fn script_title_line<'a>(
+    session: &Session,
+    script: &'a StageScript,
+    is_decoded: bool,
+) -> PreviewLine<'a> {
     let remark = match session.document().lineage.base_file_name(&script.source) {
         Some(base) => format!("from {base}"),
         None => match script.stage {
@@ -228,12 +232,12 @@ fn divider<'a>(session: &Session, script: &'a StageScript, is_decoded: bool) -> 
         link: LineLink::Field(&script.source, Some(0)),
         ..PreviewLine::new(
             format!("{} commands{decoded} · {remark}", script.stage),
-            Paint::Divider,
+            Paint::ScriptTitle,
         )
     }
 }
 
-/// Makes the preview's line for an `OutlineLine::Typed`, which holds text that the operator typed.
+/// Makes the preview's line for an `OutlineLine::FromOperator`, which holds text that the operator typed.
 /// With `needs_a_label`, the label beside the line names its field. A line that Terraform partly
 /// fills in is always labelled as such.
 fn typed_line<'a>(
@@ -241,7 +245,7 @@ fn typed_line<'a>(
     heredocs: &HeredocLines,
     needs_a_label: bool,
 ) -> PreviewLine<'a> {
-    let OutlineLine::Typed {
+    let OutlineLine::FromOperator {
         text,
         key,
         line: script_line,
@@ -301,7 +305,7 @@ fn label_text(
 /// `field`.
 fn follows_a_line_of(field: &KeyPath, outline: &[OutlineLine], index: usize) -> bool {
     let line_above = outline[..index].last();
-    matches!(line_above, Some(OutlineLine::Typed { key, .. }) if key == field)
+    matches!(line_above, Some(OutlineLine::FromOperator { key, .. }) if key == field)
 }
 
 /// Returns the lines of the export exactly as it is written. All are coloured as code, except

@@ -24,9 +24,9 @@ pub(super) struct BaseRole {
 impl BaseRole {
     /// Fills in stand-ins for the OS, AMI mode and target that a `base` preset leaves to the
     /// presets that extend it, so that it can be exported for the preview.
-    pub(super) fn complete(&self, base: &mut Document) {
+    pub(super) fn fill_in_stand_ins(&self, base: &mut Document) {
         for key in FIELDS_TO_BORROW {
-            if base.text(key).is_empty() {
+            if base.field_text(key).is_empty() {
                 base.set_text(key, &self.value_to_borrow(key));
             }
         }
@@ -36,7 +36,7 @@ impl BaseRole {
     /// a preset that extends the base, or is a default if there is no such preset.
     fn value_to_borrow(&self, key: Key) -> String {
         match (&self.extending_preset, key) {
-            (Some(extending_preset), _) => extending_preset.text(key),
+            (Some(extending_preset), _) => extending_preset.field_text(key),
             (None, Key::Os) => Os::Al2023.id().to_owned(),
             (None, Key::AmiMode) => AmiMode::Managed.id().to_owned(),
             (None, _) => String::new(),
@@ -95,7 +95,7 @@ impl Session {
         let Some(base_role) = &self.base_role else {
             return false;
         };
-        self.document().text(Key::Os).is_empty() && base_role.extending_preset.is_none()
+        self.document().field_text(Key::Os).is_empty() && base_role.extending_preset.is_none()
     }
 }
 
@@ -108,5 +108,5 @@ fn is_about_a_value_in(document: &Document, finding: &Finding) -> bool {
         return true;
     }
     // The path may lead to a part of a field's value.
-    FieldAddress::holding(path).is_some_and(|field| !document.text(field).is_empty())
+    FieldAddress::containing(path).is_some_and(|field| !document.field_text(field).is_empty())
 }

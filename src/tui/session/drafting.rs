@@ -17,10 +17,10 @@ pub(super) enum DraftWaiver {
 impl Session {
     /// Marks the session as an unsaved import. No draft (the recovery copy of unsaved work) is kept
     /// until the first edit, since the import can be repeated.
-    pub fn imported(self) -> Self {
+    pub fn marked_as_imported(self) -> Self {
         Self {
-            draft_waiver: Some(DraftWaiver::Imported(self.text().to_owned())),
-            ..self.unsaved()
+            recoverable_text: Some(DraftWaiver::Imported(self.text().to_owned())),
+            ..self.marked_as_unsaved()
         }
     }
 
@@ -34,10 +34,14 @@ impl Session {
         }
 
         // If the copy cannot be written, the draft stays.
-        if files::write_with_folder(&self.home.last_exported(), self.text(), Access::Scratch)
-            .is_ok()
+        if files::write_with_folder(
+            &self.home.last_exported_preset_file(),
+            self.text(),
+            Access::OwnerOnlyUnflushed,
+        )
+        .is_ok()
         {
-            self.draft_waiver = Some(DraftWaiver::Exported(self.text().to_owned()));
+            self.recoverable_text = Some(DraftWaiver::Exported(self.text().to_owned()));
             // A new revision makes `update_draft` run again, and so delete the draft.
             self.revision += 1;
         }
@@ -45,14 +49,14 @@ impl Session {
 
     /// Says whether the preset has been exported, but not saved.
     pub fn was_exported_unsaved(&self) -> bool {
-        self.is_unsaved() && matches!(self.draft_waiver, Some(DraftWaiver::Exported(_)))
+        self.is_unsaved() && matches!(self.recoverable_text, Some(DraftWaiver::Exported(_)))
     }
 
     /// Says whether there is unsaved work to keep in a draft, which is a recovery copy on disk. An
     /// unsaved preset needs no draft while its text is still what was imported or exported, because
     /// that text can be had again.
     pub fn needs_a_draft(&self) -> bool {
-        let can_be_had_again = match &self.draft_waiver {
+        let can_be_had_again = match &self.recoverable_text {
             Some(DraftWaiver::Imported(text) | DraftWaiver::Exported(text)) => text == self.text(),
             None => false,
         };

@@ -26,7 +26,7 @@ impl Session {
     /// preset writes into, without those that the wizard already reports. The result is cached
     /// until the preset names another file or group, and is not renewed while the operator types.
     pub fn file_findings(&self) -> Rc<[Finding]> {
-        let destination = [Key::Into, Key::IntoGroup].map(|key| self.document().text(key));
+        let destination = [Key::Into, Key::IntoGroup].map(|key| self.document().field_text(key));
         let mut cache = self.file_findings.0.borrow_mut();
         if let Some(checked) = cache.as_ref()
             && (checked.destination == destination || self.are_rules_paused())

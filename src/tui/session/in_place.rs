@@ -69,7 +69,7 @@ impl Session {
         let opened = edit.group.document();
         let has_same_destination = DESTINATION_FIELDS
             .into_iter()
-            .all(|key| self.document.text(key) == opened.text(key));
+            .all(|key| self.document.field_text(key) == opened.field_text(key));
         has_same_destination.then_some(edit)
     }
 

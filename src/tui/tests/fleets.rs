@@ -12,7 +12,7 @@ impl Wizard {
         for (name, text) in files {
             fs::write(wizard.folder.path().join(name), text).unwrap();
         }
-        wizard.app.reach = FileReach::Anywhere;
+        wizard.app.file_reach = FileReach::Anywhere;
 
         let (last_name, _) = files.last().unwrap();
         let last_path = wizard.folder.path().join(last_name);

@@ -10,7 +10,7 @@ use crate::tui::step::WizardStep;
 #[test]
 fn enter_alone_leads_to_the_review_and_changes_nothing() {
     let built_in = Source::built_in().map(|source| source.parse().unwrap());
-    for document in built_in.chain([Document::blank()]) {
+    for document in built_in.chain([Document::with_required_fields()]) {
         let mut wizard = Wizard::new();
         wizard.app.open_preset(document);
         let mut steps = vec![wizard.app.form.step];
@@ -150,7 +150,7 @@ fn arrows_change_the_answer_but_tab_and_the_wheel_only_move_the_focus() {
     // In the AMI mode step, Tab and the wheel move the focus and keep the answer.
     assert_eq!(
         wizard.press("2 Tab").app.form.focused_row(),
-        FormRow::OptionalFields
+        FormRow::OptionalFieldsToggle
     );
     for _ in 0..3 {
         wizard.point(MouseEventKind::ScrollDown, "Self-managed");
@@ -328,7 +328,10 @@ fn the_review_offers_a_migration_once_the_os_is_al2() {
             .words(80, 24)
             .contains("Move to another OS")
     );
-    wizard.app.session.amend(Key::Os.into(), "al2");
+    wizard
+        .app
+        .session
+        .set_merging_undo_step(Key::Os.into(), "al2");
     assert!(
         wizard
             .press("1 7")

@@ -239,7 +239,7 @@ fn a_pasted_log_leads_to_the_failing_line() {
     ]);
 
     wizard.press("Enter");
-    let typing = wizard.app.typing.as_ref().unwrap();
+    let typing = wizard.app.field_editor.as_ref().unwrap();
     assert_eq!(typing.address, Key::Pre.into());
     assert_eq!(
         typing.editor.lines()[typing.editor.cursor().line],

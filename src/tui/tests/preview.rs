@@ -169,7 +169,7 @@ fn each_stage_has_a_divider_and_a_here_document_is_not_coloured_as_code() {
             .iter()
             .find(|line| line.text.starts_with(start))
             .unwrap()
-            .paint
+            .colouring
     };
     assert!(paint_of("if #") == Paint::TypedText && paint_of("if true") == Paint::TypedCode);
 }

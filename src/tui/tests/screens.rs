@@ -96,7 +96,7 @@ fn the_help_of_every_field_is_shown_in_full_at_80x24() {
             continue;
         }
 
-        wizard.app.go_to(&key.path());
+        wizard.app.go_to_field(&key.path());
         let row = wizard.app.form.focused_row();
         let help = key.field().help;
         assert_eq!(row.path(), Some(key.path()));

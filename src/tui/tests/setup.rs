@@ -136,7 +136,7 @@ fn changing_the_content_source_of_a_file_moves_the_typed_text_to_the_new_source(
         .type_text("https://example.com/motd")
         .press("Up Right");
     let document = wizard.app.session.document();
-    let texts = ["content", "url", "s3"].map(|source| document.text(file.address_of(source)));
+    let texts = ["content", "url", "s3"].map(|source| document.field_text(file.address_of(source)));
     assert_eq!(texts, ["", "", "https://example.com/motd"]);
     assert!(!wizard.screen(80, 24).contains("Base64"));
 }

@@ -51,7 +51,7 @@ fn typing_at_a_highlighted_value_replaces_it_unless_the_operator_starts_to_edit_
             .app
             .session
             .set(Key::InstanceTypes.into(), "m6i.large");
-        wizard.app.go_to(&Key::InstanceTypes.path());
+        wizard.app.go_to_field(&Key::InstanceTypes.path());
         assert_eq!(
             wizard.press(keys).text(Key::InstanceTypes),
             value,
@@ -97,7 +97,8 @@ fn opening_or_exporting_leaves_no_draft_but_a_later_change_does() {
     wizard.press("Space").type_text(" -u").app.update_draft();
     assert_eq!(draft::list(&wizard.app.home).len(), 1);
 
-    let DraftOutcome::Exported(copy) = wizard.app.farewell(OnQuit::PrintExport).draft else {
+    let DraftOutcome::Exported(copy) = wizard.app.save_draft_and_finish(OnQuit::PrintExport).draft
+    else {
         panic!("a draft was left");
     };
     assert!(std::fs::read_to_string(copy).unwrap().contains("date -u"));
@@ -206,13 +207,13 @@ fn names_complete_from_the_tables() {
 
     for case in cases {
         let mut wizard = Wizard::for_user_data();
-        wizard.app.go_to(&case.key.path());
+        wizard.app.go_to_field(&case.key.path());
         wizard
             .type_text(case.typed)
             .sees(&["Tab completes"])
             .press(case.keys);
         assert_eq!(
-            wizard.app.typing.as_ref().unwrap().editor.text(),
+            wizard.app.field_editor.as_ref().unwrap().editor.text(),
             case.completed
         );
     }
@@ -265,7 +266,7 @@ fn the_menu_of_themes_shows_each_one_and_escape_takes_it_back() {
         Theme::load("dark", &wizard.app.home).unwrap()
     );
     assert_eq!(wizard.press("Esc").app.theme, theme_before);
-    assert!(!wizard.app.home.settings().exists());
+    assert!(!wizard.app.home.settings_file().exists());
 }
 
 #[test]
@@ -346,7 +347,7 @@ fn typing_at_labels_starts_another_label() {
     let mut wizard = Wizard::for_user_data();
     wizard.app.session.set(Key::Labels.into(), "owner=platform");
 
-    wizard.app.go_to(&Key::Labels.path());
+    wizard.app.go_to_field(&Key::Labels.path());
     wizard.type_text("team=ml").press("Esc");
 
     assert_eq!(wizard.text(Key::Labels), "owner=platform\nteam=ml");

@@ -38,19 +38,19 @@ impl ClusterSource<'_> {
 
 /// Fills in the cluster's fields from a file that holds the output of `aws eks describe-cluster`.
 pub fn load_file(app: &mut App, typed_path: &str) -> Result<()> {
-    let path = files::typed_path(typed_path);
+    let path = files::expand_typed_path(typed_path);
     ensure!(path.is_file(), "there is no file {}", path.display());
 
     app.go_to_step(WizardStep::Cluster);
     let message = load(app, ClusterSource::File(&path))?;
-    app.report(Ok(message));
+    app.show_outcome(Ok(message));
     Ok(())
 }
 
 /// Sets the cluster's fields (name, endpoint and so on) from `source`, as one undo step. If the
 /// node group needs subnets and has none, it also gets the cluster's. Returns the success message.
 fn load(app: &mut App, source: ClusterSource) -> Result<String> {
-    app.flush_typed_text();
+    app.store_typed_text_and_lint();
     let description = "loading the cluster".to_owned();
     let loaded = app.session.change(
         Key::ClusterName.into(),
@@ -62,7 +62,7 @@ fn load(app: &mut App, source: ClusterSource) -> Result<String> {
     )?;
 
     // An editor that is open on one of these fields would write its old text back.
-    app.typing
+    app.field_editor
         .take_if(|typing| typing.address.scope() == Scope::Cluster);
 
     let takes_cluster_subnets = lacks_required_subnets(app) && !loaded.subnets.is_empty();
@@ -77,7 +77,7 @@ fn load(app: &mut App, source: ClusterSource) -> Result<String> {
     }
 
     let source = source.name();
-    let values = text::count(loaded.keys.len(), "value");
+    let values = text::count_with_noun(loaded.keys.len(), "value");
     let mut notice = format!("Loaded {values} from {source}.");
     if takes_cluster_subnets {
         notice.push_str(
@@ -109,14 +109,14 @@ fn lacks_required_subnets(app: &App) -> bool {
     let needs_subnets = findings.iter().any(|finding| {
         finding.rule == Rule::MissingValue && finding.is_about(&Key::Subnets.path())
     });
-    let has_subnets = !app.session.document().text(Key::Subnets).is_empty();
+    let has_subnets = !app.session.document().field_text(Key::Subnets).is_empty();
     needs_subnets && !has_subnets
 }
 
 /// Sets the node group's subnets, and drops any text that is being typed into that field.
 fn set_subnets(app: &mut App, subnets: &[String]) {
     // An editor that is open on this field would write its old text back.
-    app.typing
+    app.field_editor
         .take_if(|typing| typing.address == Key::Subnets.into());
     app.session.set(Key::Subnets.into(), &subnets.join(", "));
 }
@@ -124,18 +124,18 @@ fn set_subnets(app: &mut App, subnets: &[String]) {
 /// Opens the menu of the clusters in the preset's region.
 pub fn offer_clusters(app: &mut App) {
     let region = known_region(app);
-    if let Err(error) = request_names(app, region) {
+    if let Err(error) = request_cluster_names(app, region) {
         app.report_error(&error);
     }
 }
 
 /// Starts `aws eks list-clusters`, and opens the menu that its answer will fill. Without a
 /// `region`, `aws` uses the operator's default one.
-fn request_names(app: &mut App, region: Option<String>) -> Result<()> {
+fn request_cluster_names(app: &mut App, region: Option<String>) -> Result<()> {
     let request = AwsRequest::list_clusters(region.as_deref())?;
     app.aws_request = Some(PendingAwsRequest {
         request,
-        question: AwsQuestion::Names(region),
+        question: AwsQuestion::ListClusters(region),
     });
 
     // The menu opens now, empty. If it popped up only when the answer came, it would capture keys
@@ -148,7 +148,7 @@ fn request_names(app: &mut App, region: Option<String>) -> Result<()> {
 /// `describe-cluster`, and a region alone starts `list-clusters`.
 pub fn ask_aws(app: &mut App, typed: &str) -> Result<()> {
     if let Ok(region) = ids::region(typed) {
-        return request_names(app, Some(region));
+        return request_cluster_names(app, Some(region));
     }
 
     let mut words = typed.split_whitespace();
@@ -161,7 +161,7 @@ pub fn ask_aws(app: &mut App, typed: &str) -> Result<()> {
     let request = AwsRequest::describe_cluster(&name, region.as_deref())?;
     app.aws_request = Some(PendingAwsRequest {
         request,
-        question: AwsQuestion::Cluster,
+        question: AwsQuestion::DescribeCluster,
     });
     Ok(())
 }
@@ -183,20 +183,20 @@ pub fn poll_aws(app: &mut App) {
     };
 
     let question = app.aws_request.take().map(|pending| pending.question);
-    if let Some(AwsQuestion::Names(region)) = question {
-        show_names(app, answer, region.as_deref());
+    if let Some(AwsQuestion::ListClusters(region)) = question {
+        show_cluster_names(app, answer, region.as_deref());
     } else {
         let outcome = answer.and_then(|json| load(app, ClusterSource::Aws { json: &json }));
-        app.report(outcome);
+        app.show_outcome(outcome);
     }
 }
 
 /// Shows the answer of `aws eks list-clusters` as a menu. If the listing failed, asks for the
 /// cluster's name instead.
-fn show_names(app: &mut App, answer: Result<String>, region: Option<&str>) {
+fn show_cluster_names(app: &mut App, answer: Result<String>, region: Option<&str>) {
     match answer.and_then(|json| aws::cluster_names(&json)) {
         Ok(names) => {
-            let clusters = text::count(names.len(), "cluster");
+            let clusters = text::count_with_noun(names.len(), "cluster");
             let region_name = region.unwrap_or("your default region");
             let mut menu = menus::clusters(&format!("{clusters} in {region_name}"), &names, region);
 
@@ -221,5 +221,5 @@ fn show_names(app: &mut App, answer: Result<String>, region: Option<&str>) {
 /// such as `var.region`, whose value only Terraform knows.
 fn known_region(app: &App) -> Option<String> {
     let region = app.session.export().preset.cluster.region.clone();
-    region.filter(|region| !unknown::is_in(region))
+    region.filter(|region| !unknown::has_placeholder(region))
 }

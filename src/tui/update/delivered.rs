@@ -22,12 +22,12 @@ pub fn report_delivery(app: &mut App, outcome: Result<String>) {
 
     match outcome {
         Ok(done) if warning_count > 0 => {
-            let warnings = text::count(warning_count, "warning");
+            let warnings = text::count_with_noun(warning_count, "warning");
             let key = app.key_for(Action::Findings);
             app.show_notice(Notice::Caution(format!(
                 "{done} The export has {warnings}: press {key} for details."
             )));
         }
-        outcome => app.report(outcome),
+        outcome => app.show_outcome(outcome),
     }
 }

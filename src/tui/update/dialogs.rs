@@ -29,12 +29,12 @@ pub fn update(app: &mut App, action: Action) {
         // Enter (`Choose`) picks the highlighted item. So does Space (`Edit`), in a menu that does
         // not take it as search text.
         (Some(Dialog::Menu(menu)), Action::Choose | Action::Edit) => {
-            carry_out_and_report(app, menu.current_pick());
+            carry_out_and_report(app, menu.selected_command());
         }
         (Some(Dialog::Menu(mut menu)), _) => {
             menu.navigate(action);
             // The menu of themes previews the highlighted one.
-            if let Pick::Theme(name) = menu.current_pick() {
+            if let Pick::SwitchTheme(name) = menu.selected_command() {
                 show_theme(app, &name);
             }
             app.show_menu(menu);
@@ -51,7 +51,7 @@ pub fn update(app: &mut App, action: Action) {
 /// Cleans up before a dialog closes: cancels a running `aws eks list-clusters`, and restores the
 /// theme from before the menu of themes was opened.
 fn end_any_cluster_listing_or_theme_preview(app: &mut App) {
-    if matches!(app.aws_question(), Some(AwsQuestion::Names(_))) {
+    if matches!(app.aws_question(), Some(AwsQuestion::ListClusters(_))) {
         app.aws_request = None;
     }
     // That menu only previews the highlighted theme. If the operator has picked one, the caller
@@ -86,17 +86,17 @@ pub fn carry_out_and_report(app: &mut App, pick: Pick) {
 fn carry_out(app: &mut App, pick: Pick) -> Result<()> {
     match pick {
         Pick::Nothing => {}
-        Pick::Do(action) => super::update(app, action),
-        Pick::Ask(topic) => app.open_prompt(topic),
-        Pick::Add(item) => setup::add(app, item),
-        Pick::NewPreset => app.open_preset(Document::blank()),
+        Pick::RunAction(action) => super::update(app, action),
+        Pick::OpenPrompt(topic) => app.open_prompt(topic),
+        Pick::AddSetupItem(item) => setup::add(app, item),
+        Pick::NewPreset => app.open_preset(Document::with_required_fields()),
         Pick::GoTo(path, line) => moves::go_to_line(app, &path, line),
         Pick::SetChoice(key, choice) => moves::set_choice_from_palette(app, key, choice),
-        Pick::Read(title, lines) => app.show_page(title, lines),
+        Pick::ShowPage(title, lines) => app.show_page(title, lines),
         Pick::ReturnToWizard => app.show_wizard(),
         Pick::EditFile(path, line) => app.terminal_task = Some(TerminalTask::EditFile(path, line)),
         Pick::TryKubernetes(version) => home::try_kubernetes(app, Some(version)),
-        Pick::MigrateInPlace(os) => planning::migrate_in_place(app, os)?,
+        Pick::MigrateInPlace(os) => planning::show_planned_migration(app, os)?,
         Pick::OpenPresetAt(origin, path, line) => {
             files::open_preset(app, &origin)?;
             moves::go_to_line(app, &path, line);
@@ -104,13 +104,13 @@ fn carry_out(app: &mut App, pick: Pick) -> Result<()> {
             app.show_notice(Notice::Caution(text.to_owned()));
         }
         Pick::CopyText(text) => editing::copy(app, text),
-        Pick::Theme(name) => switch_theme(app, &name)?,
+        Pick::SwitchTheme(name) => switch_theme(app, &name)?,
         Pick::ToggleInstanceType(name) => toggle_instance_type(app, name),
         Pick::Import(pending) => imports::open_or_ask(app, pending)?,
         Pick::Migrate(os) => imports::migrate(app, os)?,
         Pick::OpenPreset(origin) => files::open_preset(app, &origin)?,
         Pick::OpenFile(path) => imports::open_file(app, &path)?,
-        Pick::Cluster(typed) => cluster::ask_aws(app, &typed)?,
+        Pick::FetchCluster(typed) => cluster::ask_aws(app, &typed)?,
         Pick::ResumeDraft(path) => files::resume_draft(app, &path)?,
         Pick::DeleteDraft(path) => files::delete_draft(app, &path)?,
         Pick::SaveOver(path) => files::save_over(app, &path)?,
@@ -138,7 +138,7 @@ fn toggle_instance_type(app: &mut App, name: &str) {
         return;
     }
 
-    let typed = app.session.document().text(Key::InstanceTypes);
+    let typed = app.session.document().field_text(Key::InstanceTypes);
     let mut names: Vec<_> = typed
         .split([',', ' '])
         .filter(|word| !word.is_empty())
@@ -152,5 +152,5 @@ fn toggle_instance_type(app: &mut App, name: &str) {
     app.stop_typing();
     app.session
         .set(Key::InstanceTypes.into(), &text::join(names, ", "));
-    app.go_to(&Key::InstanceTypes.path());
+    app.go_to_field(&Key::InstanceTypes.path());
 }

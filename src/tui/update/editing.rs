@@ -12,7 +12,7 @@ use crate::tui::typing::Arrival;
 /// Inserts text into the focused field, and opens its editor if needed. Shows a notice instead if
 /// the focused row is not a text field, or if the text would break a script's `{ file = "…" }`.
 pub fn paste(app: &mut App, pasted: &str) {
-    app.flush_typed_text();
+    app.store_typed_text_and_lint();
     // A file's "Content from" selector takes no text, so the paste goes to the field below it.
     if app.form.is_on_content_selector() {
         app.go_to_content();
@@ -23,7 +23,7 @@ pub fn paste(app: &mut App, pasted: &str) {
     if is_refused {
         return;
     }
-    let Some(typing) = &mut app.typing else {
+    let Some(typing) = &mut app.field_editor else {
         // No editor has opened: the row is not a text field, or its text is too long to edit here.
         show_fault_unless_notice_is_set(app, "Go to a text field to paste.".to_owned());
         return;
@@ -31,15 +31,15 @@ pub fn paste(app: &mut App, pasted: &str) {
 
     typing.paste(pasted);
     // The next digit or arrow belongs to this field, and must not switch to another step.
-    app.browsing = None;
-    app.flush_typed_text();
+    app.step_browsing = None;
+    app.store_typed_text_and_lint();
 }
 
 /// Guards a script field that holds only a reference such as `{ file = "pre.sh" }`. If new text at
 /// the cursor would break that reference, this shows how to edit the file instead and returns true,
 /// and the caller must not insert the text.
 pub fn refuse_text_beside_a_script_file(app: &mut App) -> bool {
-    let Some(typing) = &app.typing else {
+    let Some(typing) = &app.field_editor else {
         return false;
     };
     let Some(file) = typing.script_file_beside_the_cursor() else {
@@ -63,7 +63,7 @@ fn show_fault_unless_notice_is_set(app: &mut App, reason: String) {
 
 /// Copies the selected text, and also deletes it if the action is `Cut`.
 pub fn copy_or_cut(app: &mut App, action: Action) {
-    let typing = app.typing.as_ref();
+    let typing = app.field_editor.as_ref();
     let Some(selected) = typing.and_then(|typing| typing.editor.selected_text()) else {
         let text = "Select some text first, with Shift or the mouse.";
         app.show_notice(Notice::Fault(text.to_owned()));
@@ -96,7 +96,7 @@ pub fn paste_copied(app: &mut App) {
 
 /// Completes the path in the open text editor, and says so if no file or several files match.
 pub fn complete_path(app: &mut App) {
-    let Some(typing) = &mut app.typing else {
+    let Some(typing) = &mut app.field_editor else {
         return;
     };
     let typed = typing.editor.text();
@@ -127,9 +127,9 @@ pub fn describe_candidates(completion: &Completion) -> Option<String> {
 }
 
 /// Asks the event loop to open the focused field in `$EDITOR`.
-pub fn hand_to_editor(app: &mut App) {
+pub fn request_external_editor(app: &mut App) {
     match app.form.focused_row().text_field_address() {
-        Some(address) => app.terminal_task = Some(TerminalTask::ExternalEditor(address)),
+        Some(address) => app.terminal_task = Some(TerminalTask::EditFieldExternally(address)),
         None => app.show_notice(Notice::Fault(
             "Go to a text field first, to open it in $EDITOR.".to_owned(),
         )),
@@ -145,8 +145,8 @@ pub fn open_script_prompt(app: &mut App, topic: PromptTopic) {
     }
 
     // Even a multi-line field opens no editor if its text is too long to edit in the wizard.
-    if let Some(typing) = &mut app.typing
-        && typing.editor.extent == Extent::Lines
+    if let Some(typing) = &mut app.field_editor
+        && typing.editor.line_mode == Extent::MultiLine
     {
         // The prompt moves the cursor, so Enter should then add a line, and not leave the field.
         typing.has_begun_editing = true;
@@ -163,7 +163,7 @@ pub fn open_script_prompt(app: &mut App, topic: PromptTopic) {
 /// there is no match.
 pub fn find(app: &mut App, prompt: &mut Prompt, direction: SearchDirection) {
     let words = prompt.editor.text();
-    let has_match = match &mut app.typing {
+    let has_match = match &mut app.field_editor {
         Some(typing) => typing.editor.search(&words, direction),
         None => false,
     };
@@ -178,16 +178,16 @@ pub fn find(app: &mut App, prompt: &mut Prompt, direction: SearchDirection) {
 /// Removes the highlighting of search matches from the focused script and from the preview.
 pub fn clear_any_search_marks(app: &mut App) {
     app.preview.searched_words.clear();
-    if let Some(typing) = &mut app.typing {
+    if let Some(typing) = &mut app.field_editor {
         // A search for nothing replaces the earlier search, and highlights nothing.
-        typing.editor.search("", SearchDirection::Here);
+        typing.editor.search("", SearchDirection::AtOrAfterCursor);
     }
 }
 
 /// Answers the Go to line prompt, which opens only over a text editor: moves that editor's cursor
 /// to the line whose number was typed. The operator counts lines from 1.
 pub fn go_to_typed_line(app: &mut App, typed: &str) -> Result<()> {
-    let Some(typing) = &mut app.typing else {
+    let Some(typing) = &mut app.field_editor else {
         return Ok(());
     };
     let line_count = typing.editor.text().lines().count().max(1);

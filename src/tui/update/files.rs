@@ -51,11 +51,11 @@ pub fn resume_draft(app: &mut App, path: &Path) -> Result<()> {
 
     // A draft that has `group_before` (the group before the edits) is not of a preset, but of a
     // node group that was edited directly in its own file.
-    if let Some(group_before) = &draft.group_before {
+    if let Some(group_before) = &draft.group_as_opened {
         super::in_place::resume(app, parse(group_before)?, document);
     } else {
         app.open_at_review(document, |session| {
-            session.resumed(draft.original_digest.clone())
+            session.marked_as_resumed(draft.original_digest.clone())
         });
     }
 
@@ -215,7 +215,7 @@ fn describe_errors(app: &App) -> Option<String> {
     }
     Some(format!(
         "It has {}, so nothing can be exported from it yet: press {} for details.",
-        text::count(count, "error"),
+        text::count_with_noun(count, "error"),
         app.key_for(Action::Findings)
     ))
 }
@@ -234,7 +234,7 @@ pub fn describe_dependents(app: &App) -> Option<String> {
         .collect();
     let list_of_groups = format!(
         "It is the base of {}: {}.",
-        text::count(names.len(), "group"),
+        text::count_with_noun(names.len(), "group"),
         list_names(&names)
     );
 
@@ -267,7 +267,7 @@ fn describe_stale_files(app: &App, stale_count: usize) -> String {
 
 /// Asks whether to replace a file, and does `pick` if the operator agrees.
 fn confirm_replacing(app: &mut App, reason: String, pick: Pick) {
-    app.show_menu(menus::confirm(
+    app.show_menu(menus::confirmation(
         "Replace the file?",
         reason,
         "Replace it",
@@ -302,7 +302,7 @@ fn script_file(merged: &Document, address: FieldAddress) -> Option<PathBuf> {
 /// Lets `$EDITOR` change a field's text, and stores the result in the preset.
 fn edit_field_text(app: &mut App, address: FieldAddress) -> Result<()> {
     let extension = file_extension(address, app.session.export().preset.os);
-    let edited = editor::edit_text(&app.session.document().text(address), extension)?;
+    let edited = editor::edit_text(&app.session.document().field_text(address), extension)?;
 
     // Editors add a final newline, which a one-line value must not keep.
     if address.kind().is_multiline() {
@@ -318,9 +318,9 @@ fn edit_field_text(app: &mut App, address: FieldAddress) -> Result<()> {
 fn file_extension(address: FieldAddress, os: Os) -> &'static str {
     match (address, address.kind()) {
         (FieldAddress::Key(Key::DockerConfigJson), _) => "json",
-        (FieldAddress::Key(Key::ContainerdConfig), _) | (_, FieldKind::Table) => "toml",
+        (FieldAddress::Key(Key::ContainerdConfig), _) | (_, FieldKind::ForeignConfig) => "toml",
         (_, FieldKind::Script) if os == Os::Windows => "ps1",
-        (_, FieldKind::Script | FieldKind::Parts) => "sh",
+        (_, FieldKind::Script | FieldKind::ScriptList) => "sh",
         _ => "txt",
     }
 }

@@ -17,7 +17,7 @@ pub fn apply(app: &mut App) {
         ));
         return;
     };
-    let Some(fixed) = app.session.with_fix(finding) else {
+    let Some(fixed) = app.session.document_with_fix(finding) else {
         let text = "This finding has no automatic fix, so make the change by hand.";
         app.show_notice(Notice::Hint(text.to_owned()));
         return;

@@ -45,10 +45,10 @@ pub fn undo_or_redo(app: &mut App, action: Action) {
 fn focus_on_changed_field(app: &mut App, address: FieldAddress) {
     // The open editor still has the text from before the undo, so it is closed without being
     // stored.
-    let earlier_typing = app.typing.take();
+    let earlier_typing = app.field_editor.take();
     // The export target is always shown in the header, so the focus need not move to it.
     if address != Key::To.into() {
-        app.go_to(&address.path());
+        app.go_to_field(&address.path());
     }
     // Going to a text field opens its editor, where a second press of the undo key `u` would be
     // typed as text. So it is closed, and reopened only if the operator was typing before.
@@ -62,7 +62,7 @@ fn focus_on_changed_field(app: &mut App, address: FieldAddress) {
 /// names no field, the result is `Key::Format`. That key has no row in the form, so the focus then
 /// stays where it is.
 pub fn field_to_focus_on_undo(finding: &Finding) -> FieldAddress {
-    let field = finding.key().and_then(FieldAddress::holding);
+    let field = finding.key().and_then(FieldAddress::containing);
     field.unwrap_or(Key::Format.into())
 }
 
@@ -70,7 +70,7 @@ pub fn field_to_focus_on_undo(finding: &Finding) -> FieldAddress {
 /// new one is on the same field, its cursor goes to the end of the text that changed.
 fn resume_typing(app: &mut App, earlier: &Typing) {
     app.start_typing(Arrival::ToEdit);
-    let Some(typing) = &mut app.typing else {
+    let Some(typing) = &mut app.field_editor else {
         return;
     };
     // The operator was in the middle of typing, so the next letter must not replace the value.
@@ -130,10 +130,10 @@ fn describe_value(app: &App, address: FieldAddress) -> String {
         return choice.label.to_owned();
     }
 
-    let typed = document.text(address);
+    let typed = document.field_text(address);
     match typed.lines().count() {
         0 => "empty".to_owned(),
         1 => format!("`{}`", text::excerpt(typed.trim())),
-        count => text::count(count, "line"),
+        count => text::count_with_noun(count, "line"),
     }
 }

@@ -31,14 +31,14 @@ fn run_action(app: &mut App, action: Action) -> Result<()> {
     let home = &mut app.home_screen;
     // The page keys move by two rows less than the list's height, so that the pages overlap.
     let page_length = home.height.get().saturating_sub(2).max(1).cast_signed();
-    let shown_tab = home.first_detail;
+    let shown_tab = home.selected_detail_tab;
     // While the details pane shows the diff or the boot order, the page keys scroll that pane.
     let scrolls_the_details = shown_tab != DetailPart::Findings;
 
     match action {
         Action::Choose if home.is_typing_filter => home.is_typing_filter = false,
         Action::Choose => open_the_selection(app),
-        Action::Leave => leave(app),
+        Action::Leave => handle_escape(app),
         Action::Down => move_vertically(app, 1),
         Action::Up => move_vertically(app, -1),
         Action::ScrollDown | Action::ScrollUp if scrolls_the_details => {
@@ -54,14 +54,14 @@ fn run_action(app: &mut App, action: Action) -> Result<()> {
         Action::Diff if shown_tab == DetailPart::Diff => show_detail(app, DetailPart::Findings),
         Action::Diff => show_detail(app, DetailPart::Diff),
         Action::Findings => go_to_the_findings(app),
-        Action::ExternalEditor => hand_to_editor(app)?,
+        Action::ExternalEditor => request_external_editor(app)?,
 
-        Action::Mark => mark(app)?,
+        Action::Mark => toggle_mark_and_move_down(app)?,
         Action::MarkAll => home.toggle_all_marks(),
-        Action::Sync => sync(app)?,
+        Action::Sync => show_sync_of_chosen_rows(app)?,
         Action::Migrate => migrate(app)?,
         Action::TryKubernetes => offer_versions(app),
-        Action::ReadLog => app.open_prompt(PromptTopic::Log),
+        Action::ReadLog => app.open_prompt(PromptTopic::DiagnoseLog),
         Action::Refresh => app.refresh_home(),
         Action::Open => app.open_prompt(PromptTopic::Open),
         Action::Clear => ask_to_delete_the_draft(app)?,
@@ -80,14 +80,14 @@ fn open_the_selection(app: &mut App) {
         let rule = located.finding.rule;
         app.show_page(&format!("The rule {rule}"), lines_about_rule(rule));
     } else if let Some(row) = home.selected_row() {
-        dialogs::carry_out_and_report(app, row.pick.clone());
+        dialogs::carry_out_and_report(app, row.command.clone());
     }
 }
 
 /// Explains a rule, with its examples and how to waive it.
 fn lines_about_rule(rule: Rule) -> Vec<PageLine> {
     let Some(definition) = rules::definition(rule) else {
-        return vec![PageLine::words(
+        return vec![PageLine::wrapped_text(
             "This rule has no description.",
             StyleRole::Muted,
         )];
@@ -95,18 +95,18 @@ fn lines_about_rule(rule: Rule) -> Vec<PageLine> {
     let waiver =
         format!("To silence this rule for one line, add the comment `# nodesmith: ignore {rule}`.");
     let mut lines = vec![
-        PageLine::words(definition.summary, StyleRole::Title),
+        PageLine::wrapped_text(definition.summary, StyleRole::Title),
         PageLine::Blank,
-        PageLine::words(definition.explanation, StyleRole::Base),
+        PageLine::wrapped_text(definition.explanation, StyleRole::Base),
         PageLine::Blank,
-        PageLine::words(waiver, StyleRole::Muted),
+        PageLine::wrapped_text(waiver, StyleRole::Muted),
     ];
 
     for example in definition.examples {
-        lines.extend([PageLine::Blank, PageLine::Heading(example.input.describe())]);
-        lines.push(PageLine::words("✗ Faulty", StyleRole::Error));
+        lines.extend([PageLine::Blank, PageLine::Heading(example.kind.describe())]);
+        lines.push(PageLine::wrapped_text("✗ Faulty", StyleRole::Error));
         lines.extend(page::code_lines(example.faulty()));
-        lines.push(PageLine::words("✓ Correct", StyleRole::Success));
+        lines.push(PageLine::wrapped_text("✓ Correct", StyleRole::Success));
         lines.extend(page::code_lines(example.sound()));
     }
     if !definition.sources.is_empty() {
@@ -121,7 +121,7 @@ fn lines_about_rule(rule: Rule) -> Vec<PageLine> {
 /// Handles Esc on the home screen, which backs out of one thing at a time: the selected finding,
 /// then the marks on rows, then the filter, and then the check against another Kubernetes version.
 /// A filter that is still being typed is cleared before the marks.
-fn leave(app: &mut App) {
+fn handle_escape(app: &mut App) {
     let home = &mut app.home_screen;
     if home.selected_finding.is_some() {
         home.selected_finding = None;
@@ -130,7 +130,7 @@ fn leave(app: &mut App) {
     } else if home.is_typing_filter || !home.filter.is_empty() {
         home.is_typing_filter = false;
         home.edit_filter(String::clear);
-    } else if home.trial.is_some() {
+    } else if home.kubernetes_trial.is_some() {
         try_kubernetes(app, None);
     }
 }
@@ -151,9 +151,9 @@ fn move_vertically(app: &mut App, offset: isize) {
 /// scrolls that pane to its top.
 pub fn show_detail(app: &mut App, part: DetailPart) {
     let home = &mut app.home_screen;
-    home.first_detail = part;
+    home.selected_detail_tab = part;
     home.selected_finding = None;
-    home.detail_scroll.top.set(0);
+    home.detail_scroll.first_visible_line.set(0);
 }
 
 /// Moves the focus to the selected row's first finding, or says that it has none.
@@ -172,9 +172,12 @@ fn go_to_the_findings(app: &mut App) {
 }
 
 /// Asks the event loop to open `$EDITOR` at the selected finding, or else at the selected row.
-fn hand_to_editor(app: &mut App) -> Result<()> {
+fn request_external_editor(app: &mut App) -> Result<()> {
     let home = &app.home_screen;
-    let Some(found) = home.selected_row().and_then(|row| row.found.as_ref()) else {
+    let Some(found) = home
+        .selected_row()
+        .and_then(|row| row.inventory_row.as_ref())
+    else {
         bail!("Select a group or a preset first, to open its file in $EDITOR.");
     };
 
@@ -213,7 +216,7 @@ pub fn edit_file(app: &mut App, path: &Path, line: Option<usize>) {
 }
 
 /// Marks or unmarks the selected row for a sync or a migration, and moves to the next row.
-fn mark(app: &mut App) -> Result<()> {
+fn toggle_mark_and_move_down(app: &mut App) -> Result<()> {
     let has_toggled = app.home_screen.toggle_mark();
     if !has_toggled {
         bail!("Only a group or a preset can be marked.");
@@ -224,18 +227,18 @@ fn mark(app: &mut App) -> Result<()> {
 
 /// Shows what syncing the marked or selected presets would write. A base preset stands for all the
 /// presets that extend it.
-fn sync(app: &mut App) -> Result<()> {
+fn show_sync_of_chosen_rows(app: &mut App) -> Result<()> {
     app.home_screen.wait_for_rows();
     let home = &app.home_screen;
 
     let mut preset_files = Vec::new();
-    for row in home.chosen_rows() {
+    for row in home.rows_to_act_on() {
         if row.kind == RowKind::Preset {
             preset_files.push(file_of(&row));
         }
         if row.kind == RowKind::Base {
             for dependent in home.presets_extending(&row) {
-                if let Some(found_preset) = &dependent.found {
+                if let Some(found_preset) = &dependent.inventory_row {
                     preset_files.push(file_of(found_preset));
                 }
             }
@@ -248,7 +251,7 @@ fn sync(app: &mut App) -> Result<()> {
             app.key_for(Action::Choose)
         );
     }
-    planning::sync(app, preset_files)
+    planning::show_planned_sync(app, preset_files)
 }
 
 fn file_of(row: &InventoryRow) -> PathBuf {
@@ -260,7 +263,7 @@ fn file_of(row: &InventoryRow) -> PathBuf {
 /// migrated directly in the groups' files.
 fn migrate(app: &mut App) -> Result<()> {
     app.home_screen.wait_for_rows();
-    let mut chosen = app.home_screen.chosen_rows();
+    let mut chosen = app.home_screen.rows_to_act_on();
     if let [row] = chosen.as_slice()
         && row.kind == RowKind::Preset
     {
@@ -291,7 +294,7 @@ fn migrate(app: &mut App) -> Result<()> {
 fn offer_versions(app: &mut App) {
     app.home_screen.wait_for_rows();
     let rows = app.home_screen.all_rows().iter();
-    let versions_in_use = rows.filter_map(|row| row.found.as_ref()?.group.kubernetes);
+    let versions_in_use = rows.filter_map(|row| row.inventory_row.as_ref()?.group.kubernetes);
     let oldest_in_use = versions_in_use.min();
     app.show_menu(menus::kubernetes_versions(oldest_in_use));
 }
@@ -299,7 +302,7 @@ fn offer_versions(app: &mut App) {
 /// Makes the home screen list only the groups that would get new errors or warnings on Kubernetes
 /// `version`. With `None`, it lists everything again.
 pub fn try_kubernetes(app: &mut App, version: Option<Kubernetes>) {
-    app.home_screen.set_trial(version);
+    app.home_screen.set_kubernetes_trial(version);
     if version.is_some() {
         // Refreshing starts a new scan of the folder, which checks the groups against the version.
         app.refresh_home();
@@ -309,14 +312,15 @@ pub fn try_kubernetes(app: &mut App, version: Option<Kubernetes>) {
 /// Asks whether to delete the selected draft. Fails if the selected row is not a draft that could
 /// be resumed.
 fn ask_to_delete_the_draft(app: &mut App) -> Result<()> {
-    let Some(Pick::ResumeDraft(path)) = app.home_screen.selected_row().map(|row| &row.pick) else {
+    let Some(Pick::ResumeDraft(path)) = app.home_screen.selected_row().map(|row| &row.command)
+    else {
         bail!(
             "Select a draft to delete. Other rows, and the draft that is open, cannot be deleted here."
         );
     };
     let reason = "The changes in this draft were never saved, and will be lost.".to_owned();
     let pick = Pick::DeleteDraft(path.clone());
-    app.show_menu(menus::confirm(
+    app.show_menu(menus::confirmation(
         "Delete this draft?",
         reason,
         "Delete it",

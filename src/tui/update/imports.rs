@@ -32,7 +32,7 @@ pub fn open_file(app: &mut App, path: &Path) -> Result<()> {
 /// a preset or a node group is opened for editing.
 pub fn open_group_at(app: &mut App, location: &str) -> Result<()> {
     if logs::is_a_log_file(Path::new(location)) {
-        return logs::read_path(app, Path::new(location));
+        return logs::diagnose_logs_at(app, Path::new(location));
     }
     open_or_ask(
         app,
@@ -43,7 +43,7 @@ pub fn open_group_at(app: &mut App, location: &str) -> Result<()> {
 /// Opens a pasted preset, diagnoses a pasted log, or imports any other pasted text.
 pub fn open_paste(app: &mut App, pasted: &str) -> Result<()> {
     if diagnose::looks_like_a_log(pasted) {
-        logs::read_pasted_log(app, pasted);
+        logs::diagnose_pasted_log(app, pasted);
         return Ok(());
     }
     open_or_ask(app, PendingImport::new(ImportSource::Paste(pasted.into())))
@@ -57,7 +57,7 @@ pub fn open_or_ask(app: &mut App, pending: PendingImport) -> Result<()> {
     let hints = Hints {
         os: pending.os,
         // This says whether files outside the git repository may be read.
-        reach: app.reach,
+        file_reach: app.file_reach,
         ..Hints::default()
     };
     match &pending.source {
@@ -88,7 +88,7 @@ fn open_location(
     // If nodesmith generated the whole file, one preset manages all of it. Any of its groups leads
     // to that preset, so the operator need not choose.
     let is_generated = sync::is_an_export(&request.file);
-    if is_generated && let Some(preset_file) = importer.preset_that_keeps(&candidates[0])? {
+    if is_generated && let Some(preset_file) = importer.preset_that_writes(&candidates[0])? {
         return open_managing_preset(app, &preset_file);
     }
 
@@ -96,7 +96,7 @@ fn open_location(
         return Ok(());
     };
     // In a file that nodesmith did not generate, each group may have a preset of its own.
-    if !is_generated && let Some(preset_file) = importer.preset_that_keeps(&found)? {
+    if !is_generated && let Some(preset_file) = importer.preset_that_writes(&found)? {
         return open_managing_preset(app, &preset_file);
     }
     let is_waiting_for_the_os = ask_for_the_os_if_unknown(app, found.group(), pending);
@@ -112,7 +112,7 @@ fn open_location(
 /// is possible, and otherwise becomes a new preset.
 fn open_group_from_file(app: &mut App, file: &Path, imported: Imported) -> Result<()> {
     // The import sets `into`, the file to write back to, only if writing back is possible.
-    let can_edit_in_its_file = !imported.document.text(Key::Into).is_empty();
+    let can_edit_in_its_file = !imported.document.field_text(Key::Into).is_empty();
     if can_edit_in_its_file {
         return in_place::open(app, imported);
     }
@@ -146,7 +146,7 @@ fn choose_found_group(
         .iter()
         .map(|group| label_of_found(app, group))
         .collect();
-    let position = choose_or_ask(app, labels, pending)?;
+    let position = choose_group_or_ask(app, labels, pending)?;
     Some(candidates.swap_remove(position))
 }
 
@@ -175,7 +175,7 @@ fn import_paste(app: &mut App, text: &str, hints: Hints, pending: &PendingImport
 
     let groups: Vec<_> = contents.groups.iter().collect();
     let labels = groups.iter().map(|group| GroupLabel::of(group)).collect();
-    let Some(position) = choose_or_ask(app, labels, pending) else {
+    let Some(position) = choose_group_or_ask(app, labels, pending) else {
         return Ok(());
     };
     let is_waiting_for_the_os = ask_for_the_os_if_unknown(app, groups[position], pending);
@@ -185,8 +185,8 @@ fn import_paste(app: &mut App, text: &str, hints: Hints, pending: &PendingImport
 
     // The text is read again with references such as `var.name` left unresolved, so that the preset
     // does not hard-code their current values.
-    let typed = reader.read_as_typed(NAME, None, &contents.text)?;
-    let group_as_typed = typed.counterpart(groups[position]);
+    let typed = reader.read_keeping_references(NAME, None, &contents.text)?;
+    let group_as_typed = typed.unresolved_version_of(groups[position]);
     open_imported(app, NAME, &import::import(&group_as_typed)?);
     Ok(())
 }
@@ -214,14 +214,18 @@ fn label_of_found(app: &App, found: &FoundGroup) -> GroupLabel {
     let file = found.file().to_string_lossy();
     label
         .details
-        .push(app.home_screen.short_name(&file).to_owned());
+        .push(app.home_screen.path_from_folder(&file).to_owned());
     label
 }
 
 /// Returns the position among `groups` of the node group to open: the one that the operator has
 /// chosen in `pending`, or the only one. Otherwise this shows a menu of the groups and returns
 /// `None`.
-fn choose_or_ask(app: &mut App, groups: Vec<GroupLabel>, pending: &PendingImport) -> Option<usize> {
+fn choose_group_or_ask(
+    app: &mut App,
+    groups: Vec<GroupLabel>,
+    pending: &PendingImport,
+) -> Option<usize> {
     match pending.group_index {
         Some(index) if index < groups.len() => Some(index),
         _ if groups.len() == 1 => Some(0),
@@ -248,29 +252,29 @@ fn ask_for_the_os_if_unknown(app: &mut App, group: &NodeGroup, pending: &Pending
 
 /// Opens a preset that was imported from the file or paste called `name`, and shows the report.
 fn open_imported(app: &mut App, name: &str, imported: &Imported) {
-    app.open_at_review(imported.document.clone(), Session::imported);
+    app.open_at_review(imported.document.clone(), Session::marked_as_imported);
     show_report(app, &format!("Imported {name}"), imported);
 }
 
 /// Opens a group as a new preset, because `obstacle` keeps it from being edited in its `file`. The
 /// operator expects to edit the file, so a page about the obstacle replaces the import's report.
 fn open_as_a_copy(app: &mut App, file: &str, imported: &Imported, obstacle: &Finding) {
-    app.open_at_review(imported.document.clone(), Session::imported);
+    app.open_at_review(imported.document.clone(), Session::marked_as_imported);
 
     let worded = WordedFinding::new(obstacle, app.keys_now());
     let leave_key = app.key_for(Action::Leave);
     let lines = vec![
-        PageLine::words(
+        PageLine::wrapped_text(
             format!(
                 "The group is open as a new preset. Your changes will not be written to {file}."
             ),
             StyleRole::Warning,
         ),
         PageLine::Blank,
-        PageLine::words(format!("Why: {}.", worded.message), StyleRole::Base),
-        PageLine::words(worded.advice(), StyleRole::Base),
+        PageLine::wrapped_text(format!("Why: {}.", worded.message), StyleRole::Base),
+        PageLine::wrapped_text(worded.advice(), StyleRole::Base),
         PageLine::Blank,
-        PageLine::words(
+        PageLine::wrapped_text(
             format!(
                 "Press {leave_key} to go on to the review, which lists what could not be imported."
             ),
@@ -283,10 +287,10 @@ fn open_as_a_copy(app: &mut App, file: &str, imported: &Imported, obstacle: &Fin
 /// Opens the pasted TOML `text` as a new preset that has no file yet.
 fn open_pasted_preset(app: &mut App, text: String) -> Result<()> {
     let source = Source {
-        origin: Document::blank().origin,
+        origin: Document::with_required_fields().origin,
         text,
     };
-    app.open_at_review(files::parse(&source)?, Session::imported);
+    app.open_at_review(files::parse(&source)?, Session::marked_as_imported);
     Ok(())
 }
 
@@ -320,7 +324,7 @@ fn os_question(possible_systems: &[Os], pending: &PendingImport) -> Menu {
 
 /// Rewrites the preset for another OS as one undo step, and shows the report.
 pub fn migrate(app: &mut App, new_os: Os) -> Result<()> {
-    if app.session.document().text(Key::Os).is_empty() {
+    if app.session.document().field_text(Key::Os).is_empty() {
         bail!("the preset has no OS to migrate from; choose one in step 1 first");
     }
     let migrated =

@@ -23,7 +23,7 @@ use crate::tui::vocabulary::WordedFinding;
 pub fn open(app: &mut App, mut imported: Imported) -> Result<()> {
     let group = open_group(app, &mut imported.document)?;
     let headline = format!("Imported {}", group.path().display());
-    let unwritten_edit = menus::offer_unwritten_edit(&app.home, &group);
+    let unwritten_edit = menus::resume_unwritten_edit_menu(&app.home, &group);
     // The group may have a fault that a write would repair, such as a script that never runs. That
     // is worth a report even if the import had no findings.
     let has_a_fault = group.has_a_fault_to_mend();
@@ -48,12 +48,12 @@ pub fn open(app: &mut App, mut imported: Imported) -> Result<()> {
 pub fn resume(app: &mut App, mut before: Document, mut edited: Document) {
     // The `into` field names the group's file. Only `before` has it as an absolute path, which is
     // valid in any current folder, so `edited` takes that path too.
-    edited.set_text(Key::Into, &before.text(Key::Into));
+    edited.set_text(Key::Into, &before.field_text(Key::Into));
     let group = match open_group(app, &mut before) {
         Ok(group) => group,
         // The edits are opened without their group, so that they can still be copied or saved.
         Err(error) => {
-            app.open_at_review(edited, Session::unsaved);
+            app.open_at_review(edited, Session::marked_as_unsaved);
             app.report_error(
                 &error.context("the node group that this draft edits cannot be read from its file, so the draft was opened as a stand-alone preset"),
             );
@@ -61,7 +61,7 @@ pub fn resume(app: &mut App, mut before: Document, mut edited: Document) {
         }
     };
 
-    let carried = group.carry_over(&before, &edited);
+    let carried = group.reapply_changes(&before, &edited);
     start_session(app, group, carried.document);
     if let Some(conflict) = carried.conflict {
         app.show_notice(Notice::Caution(app.render_message(&conflict.message)));
@@ -85,7 +85,7 @@ pub fn merge_outside_change(app: &mut App, file: &Path) {
     match group.reopen() {
         Ok(reopened) => {
             // The operator's edits are applied to the new version of the group.
-            let carried = reopened.carry_over(group.document(), app.session.document());
+            let carried = reopened.reapply_changes(group.document(), app.session.document());
             match carried.conflict {
                 Some(conflict) => ask_to_keep_my_value(app, file, &conflict),
                 None => continue_with_reopened_group(app, reopened, carried.document),
@@ -106,7 +106,7 @@ pub fn merge_outside_change(app: &mut App, file: &Path) {
 fn ask_to_keep_my_value(app: &mut App, file: &Path, conflict: &Finding) {
     let title = format!("{} has changed on disk", file.display());
     let reason = app.render_message(&conflict.message);
-    app.show_menu(menus::confirm(
+    app.show_menu(menus::confirmation(
         &title,
         reason,
         "Keep my value",
@@ -123,7 +123,7 @@ pub fn keep_my_changes(app: &mut App) -> Result<()> {
     let reopened = group
         .reopen()
         .map_err(|fault| error_from_finding(app, &fault))?;
-    let carried = reopened.carry_over(group.document(), app.session.document());
+    let carried = reopened.reapply_changes(group.document(), app.session.document());
     continue_with_reopened_group(app, reopened, carried.document);
     Ok(())
 }
@@ -166,7 +166,7 @@ fn continue_with_reopened_group(app: &mut App, reopened: InPlaceGroup, document:
 /// imported from the group, and names that file and the group.
 fn open_group(app: &App, imported: &mut Document) -> Result<InPlaceGroup> {
     // The wizard's setting decides whether files outside the git repository may be read.
-    imported.origin.reach = app.reach;
+    imported.origin.reach = app.file_reach;
     InPlaceGroup::open(imported, &app.session.sync_options())
         .map_err(|fault| error_from_finding(app, &fault))
 }

@@ -25,7 +25,7 @@ const CODE_EXTENSIONS: [&str; 7] = ["tf", "tofu", "hcl", "yaml", "yml", "toml", 
 /// A place in a preset that may have caused the failure.
 struct Suspect {
     located: Located,
-    pick: Pick,
+    open_command: Pick,
     /// The place is one line of a script, and not a whole field.
     is_a_script_line: bool,
     /// These presets have the place, themselves or through a base.
@@ -42,7 +42,7 @@ pub fn is_a_log_file(path: &Path) -> bool {
 }
 
 /// Shows the diagnosis of a node's log that was pasted.
-pub fn read_pasted_log(app: &mut App, pasted: &str) {
+pub fn diagnose_pasted_log(app: &mut App, pasted: &str) {
     let mut logs = Logs::default();
     match logs.add("the log", &mut text::unix_lines(pasted).as_bytes()) {
         Ok(()) => show_diagnosis(app, &logs),
@@ -52,7 +52,7 @@ pub fn read_pasted_log(app: &mut App, pasted: &str) {
 
 /// Shows the diagnosis of the log, the archive or the folder of logs at `path`. Fails if one of the
 /// files cannot be read, or if there is no log.
-pub fn read_path(app: &mut App, path: &Path) -> Result<()> {
+pub fn diagnose_logs_at(app: &mut App, path: &Path) -> Result<()> {
     let mut logs = Logs::default();
     if let Some(error) = logs.add_path(path).into_iter().next() {
         return Err(error);
@@ -68,7 +68,7 @@ fn show_diagnosis(app: &mut App, logs: &Logs) {
     app.home_screen.wait_for_rows();
     let diagnosis = logs.diagnose(None);
     let title = title_of(&diagnosis);
-    let whole_diagnosis = lines_of(&diagnosis.findings, app.command_keys());
+    let whole_diagnosis = lines_of(&diagnosis.findings, app.keys_in_command_mode());
 
     let suspects = suspects(app, &diagnosis);
     if suspects.is_empty() {
@@ -85,13 +85,13 @@ fn show_diagnosis(app: &mut App, logs: &Logs) {
         items.push(MenuItem::new(
             "Read the whole diagnosis",
             "",
-            Pick::Read(title, whole_diagnosis),
+            Pick::ShowPage(title, whole_diagnosis),
         ));
     }
     // There are suspects only if the diagnosis has a cause, which is its first finding.
     let first_finding = &diagnosis.findings[..1];
     app.show_menu(Menu {
-        introduction: lines_of(first_finding, app.command_keys()),
+        introduction: lines_of(first_finding, app.keys_in_command_mode()),
         ..Menu::new(title, items)
     });
 }
@@ -168,7 +168,7 @@ impl Suspect {
     /// Finds the place in the row's preset that may have caused the diagnosed failure. Returns
     /// `None` if the row is not a preset, is for another OS than the log, or has no such place.
     fn in_row(row: &HomeRow, diagnosis: &Diagnosis) -> Option<Self> {
-        let found = row.found.as_ref()?;
+        let found = row.inventory_row.as_ref()?;
         let runs_another_os = diagnosis.os.is_some() && diagnosis.os != found.group.os;
         if found.kind != RowKind::Preset || runs_another_os {
             return None;
@@ -179,7 +179,7 @@ impl Suspect {
     /// Finds the place in the preset `document` that may have caused the diagnosed failure, and the
     /// way to open it. Returns `None` if nothing in the preset fits.
     fn in_preset(document: &Document, diagnosis: &Diagnosis) -> Option<Self> {
-        let preset = export::sketch(document).preset;
+        let preset = export::export_without_linting(document).preset;
         let finding = diagnose::suggest_edit(diagnosis, &preset, document)?;
 
         // `locate` works out the file and the line that the finding's value was written in.
@@ -189,12 +189,12 @@ impl Suspect {
 
         // The field may be set by a base preset, and not by this one. `key_path` is its path in
         // the preset that sets it.
-        let (base, key_path) = document.lineage.trace(finding.key()?);
+        let (base, key_path) = document.lineage.where_written(finding.key()?);
         let preset_with_the_field = base.map_or(source.origin, |base| base.source.origin.clone());
 
         // A preset opens in the wizard, and a separate script file opens in `$EDITOR`.
         let is_in_a_preset = located.file == preset_with_the_field.label();
-        let pick = if is_in_a_preset {
+        let open_command = if is_in_a_preset {
             Pick::OpenPresetAt(preset_with_the_field, key_path, finding.line())
         } else {
             let line_number = located.finding.line().map(|index| index + 1);
@@ -203,7 +203,7 @@ impl Suspect {
 
         Some(Self {
             located,
-            pick,
+            open_command,
             is_a_script_line: finding.line().is_some(),
             preset_names: Vec::new(),
         })
@@ -220,16 +220,16 @@ impl Suspect {
     fn quoted_line(&self) -> String {
         let place = self.located.finding.place();
         place
-            .map(|place| place.shown().trim().to_owned())
+            .map(|place| place.line_for_display().trim().to_owned())
             .unwrap_or_default()
     }
 
     /// Makes the menu item that leads to the suspected place.
     fn into_item(self, app: &App) -> MenuItem {
         let finding = &self.located.finding;
-        let file = app.home_screen.short_name(&self.located.file);
+        let file = app.home_screen.path_from_folder(&self.located.file);
         let place = format!("{file}:{}", finding.line().unwrap_or(0) + 1);
-        let label = match self.pick {
+        let label = match self.open_command {
             Pick::EditFile(..) => format!("Open {place} in $EDITOR"),
             _ => format!("Go to {place}"),
         };
@@ -238,6 +238,6 @@ impl Suspect {
             list_names(&self.preset_names),
             finding.message
         );
-        MenuItem::new(label, self.quoted_line(), self.pick).with_help(help)
+        MenuItem::new(label, self.quoted_line(), self.open_command).with_help(help)
     }
 }

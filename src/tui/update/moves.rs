@@ -20,7 +20,7 @@ const WHOLE_PREVIEW: isize = i16::MAX as isize;
 
 /// Handles Enter. On a field it accepts the value and moves on, and on any other row it activates
 /// the row, like pressing a button. In the full-screen preview it follows the cursor's line.
-pub fn choose(app: &mut App) {
+pub fn handle_enter(app: &mut App) {
     if app.shows_preview_alone {
         preview::follow_preview_line(app, app.preview.cursor);
         return;
@@ -28,20 +28,24 @@ pub fn choose(app: &mut App) {
 
     match app.form.focused_row() {
         // These rows are only text, so there is nothing to activate.
-        FormRow::Heading(_) | FormRow::Applying => {}
+        FormRow::Heading(_) | FormRow::HowToApply => {}
         FormRow::Summary(step) => app.go_to_step(step),
         FormRow::Finding(_) => go_to_finding(app),
         FormRow::FileFinding(index) => review::open_file_finding(app, index),
         FormRow::Question(key) => accept_answer(app, key),
         FormRow::InheritedScript(index) => show_inherited_script(app, index),
-        FormRow::Field(_) | FormRow::ContentFrom(_) | FormRow::Offer(_) => accept_value(app),
+        FormRow::Field(_) | FormRow::ContentFrom(_) | FormRow::SuggestedSetting(_) => {
+            accept_value(app)
+        }
         // Right after an item's form is closed, Enter moves on and does not reopen it.
         FormRow::SetupItem(_) if app.form.has_just_closed_item => go_to_next_question(app),
         FormRow::SetupItem(item) => setup::open(app, item),
         FormRow::AddFile => setup::add_file(app),
-        FormRow::Button(action) | FormRow::Deliver(action) => update(app, action),
-        FormRow::OptionalFields => toggle_optional_fields(app),
-        FormRow::Unavailable => app.form.shows_reasons = !app.form.shows_reasons,
+        FormRow::Button(action) | FormRow::DeliveryButton(action) => update(app, action),
+        FormRow::OptionalFieldsToggle => toggle_optional_fields(app),
+        FormRow::UnavailableFieldsToggle => {
+            app.form.shows_why_unavailable = !app.form.shows_why_unavailable
+        }
         FormRow::Continue if app.form.open_item.is_some() => {
             setup::close(app);
             app.form.has_just_closed_item = true;
@@ -80,10 +84,14 @@ fn show_inherited_script(app: &mut App, index: usize) {
     let Some(script) = app.session.export().preset.commands.scripts.get(index) else {
         return;
     };
-    let base = app.session.document().lineage.base_of(&script.source);
+    let base = app
+        .session
+        .document()
+        .lineage
+        .base_path_that_set(&script.source);
     let base = app
         .home_screen
-        .short_name(base.as_deref().unwrap_or_default());
+        .path_from_folder(base.as_deref().unwrap_or_default());
     let title = format!("The {} commands of {base}", script.stage);
     app.show_page(&title, page::code_lines(&script.text));
 }
@@ -93,7 +101,12 @@ fn show_inherited_script(app: &mut App, index: usize) {
 /// shown on a page instead.
 pub fn go_to_source(app: &mut App, path: &KeyPath, line: Option<usize>) {
     let scripts = &app.session.export().preset.commands.scripts;
-    let is_inherited = app.session.document().lineage.base_of(path).is_some();
+    let is_inherited = app
+        .session
+        .document()
+        .lineage
+        .base_path_that_set(path)
+        .is_some();
     match scripts.iter().position(|script| script.source == *path) {
         Some(index) if is_inherited => show_inherited_script(app, index),
         _ => go_to_line(app, path, line),
@@ -115,7 +128,7 @@ fn accept_answer(app: &mut App, key: Key) {
     go_to_next_question(app);
     if app.form.focused_row() == FormRow::Continue {
         // The step has no more fields, so its Continue button is pressed for the operator.
-        choose(app);
+        handle_enter(app);
     }
 }
 
@@ -143,16 +156,16 @@ fn toggle_optional_fields(app: &mut App) {
 /// Handles Space. It starts typing in a text field, selects a field's next option, or switches an
 /// added recipe (such as the HTTP proxy) on or off. On any other row, and in the full-screen
 /// preview, it acts like Enter.
-pub fn edit(app: &mut App) {
+pub fn handle_space(app: &mut App) {
     if app.shows_preview_alone {
-        choose(app);
+        handle_enter(app);
         return;
     }
 
     let row = app.form.focused_row();
     if row.text_field_address().is_some() {
         app.start_typing(Arrival::ToEdit);
-        if let Some(typing) = &mut app.typing {
+        if let Some(typing) = &mut app.field_editor {
             // Space means "change this text", so the first letter must not replace all of it.
             typing.switch_to_plain_insertion();
         }
@@ -166,7 +179,7 @@ pub fn edit(app: &mut App) {
         {
             update(app, Action::SwitchOff)
         }
-        _ => choose(app),
+        _ => handle_enter(app),
     }
 }
 
@@ -183,7 +196,7 @@ fn cycle_choice(app: &mut App, offset: isize) {
 
     match row {
         FormRow::ContentFrom(item) => setup::switch_content_source(app, item, choice),
-        FormRow::Offer(offer) => offer.toggle(&mut app.session),
+        FormRow::SuggestedSetting(offer) => offer.toggle(&mut app.session),
         FormRow::Field(address) => set_choice(app, address, Some(choice)),
         _ => {}
     }
@@ -225,7 +238,7 @@ pub fn set_choice(app: &mut App, address: FieldAddress, choice: Option<&Choice>)
         app.session.stop_looking_at_another_target();
     }
     if let Some(choice) = choice {
-        app.session.amend(address, choice.id);
+        app.session.set_merging_undo_step(address, choice.id);
     }
 }
 
@@ -233,7 +246,7 @@ pub fn set_choice(app: &mut App, address: FieldAddress, choice: Option<&Choice>)
 pub fn set_choice_from_palette(app: &mut App, key: Key, choice: &Choice) {
     app.stop_typing();
     set_choice(app, key.into(), Some(choice));
-    app.go_to(&key.path());
+    app.go_to_field(&key.path());
 
     let undo_key = app.key_for(Action::Undo);
     app.show_notice(Notice::Done(format!(
@@ -305,12 +318,12 @@ pub fn move_sideways(app: &mut App, offset: isize) {
         .checked_add_signed(offset)
         .and_then(|index| form.rows.get(index));
 
-    let is_between_buttons =
-        matches!(row, FormRow::Deliver(_)) && matches!(neighbour, Some(FormRow::Deliver(_)));
+    let is_between_buttons = matches!(row, FormRow::DeliveryButton(_))
+        && matches!(neighbour, Some(FormRow::DeliveryButton(_)));
 
     // While the operator is flipping through the steps, the arrows keep doing that, and do not
     // change an option that happens to get the focus.
-    let is_flipping_through_steps = app.browsing.is_some();
+    let is_flipping_through_steps = app.step_browsing.is_some();
     if row.is_picked_from_a_list() && !is_flipping_through_steps {
         cycle_choice(app, offset);
     } else if is_between_buttons {
@@ -325,7 +338,7 @@ pub fn move_sideways(app: &mut App, offset: isize) {
 /// digit or arrow changes the step again and is not taken by a field.
 pub fn browse_to(app: &mut App, step: WizardStep, browsing: Browsing) {
     app.go_to_step(step);
-    app.browsing = Some(browsing);
+    app.step_browsing = Some(browsing);
 }
 
 /// Focuses the field at `path`, and puts the cursor at the start of `line`, counted from 0.
@@ -333,9 +346,9 @@ pub fn browse_to(app: &mut App, step: WizardStep, browsing: Browsing) {
 /// If `line` is `None` and `path` names one entry of the field, such as one label, the cursor goes
 /// to the end of that entry's line.
 pub fn go_to_line(app: &mut App, path: &KeyPath, line: Option<usize>) {
-    app.go_to(path);
+    app.go_to_field(path);
     // Focusing a text field opens its editor. Any other field has no cursor to place.
-    let Some(typing) = &mut app.typing else {
+    let Some(typing) = &mut app.field_editor else {
         return;
     };
 
@@ -357,11 +370,11 @@ pub fn go_to_line(app: &mut App, path: &KeyPath, line: Option<usize>) {
 /// Handles Esc, which backs out of one thing at a time: the text editor, then a set-up item's form,
 /// then a running `aws` command, then the preview's full-screen, exact or diff view, then the
 /// preview of another export target, and at last the wizard.
-pub fn leave(app: &mut App) {
+pub fn handle_escape(app: &mut App) {
     let shows_an_item_form = app.form.open_item.is_some() && !app.shows_preview_alone;
     let shows_exact_text_or_diff = app.preview.mode != PreviewMode::Outline;
 
-    if app.typing.is_some() {
+    if app.field_editor.is_some() {
         app.stop_typing();
     } else if shows_an_item_form {
         setup::close(app);
@@ -374,9 +387,9 @@ pub fn leave(app: &mut App) {
         }
     } else if app.session.viewed_target().is_some() {
         app.session.stop_looking_at_another_target();
-    } else if app.session.is_unsaved() && !app.is_about_to_leave {
+    } else if app.session.is_unsaved() && !app.awaits_second_escape {
         // Esc also stops typing and is easily pressed once too often, so leaving takes two presses.
-        app.is_about_to_leave = true;
+        app.awaits_second_escape = true;
         let key = app.key_for(Action::Leave);
         app.show_notice(Notice::Hint(format!(
             "Press {key} again to go to the home screen. Your unsaved changes are kept."

@@ -24,7 +24,7 @@ use crate::tui::session::Session;
 /// Starts a write to the destination file, by showing the "Before you write" page. The destination
 /// is the file that the open preset names, or the file of a node group that is edited without a
 /// preset. If that node group has changed on disk, the outside change is merged in first.
-pub fn write_to_destination(app: &mut App) {
+pub fn start_write_to_destination(app: &mut App) {
     match in_place::file_changed_on_disk(app) {
         Some(changed_file) => in_place::merge_outside_change(app, &changed_file),
         None => show_write_to_destination(app),
@@ -39,12 +39,12 @@ pub fn show_write_to_destination(app: &mut App) {
         return;
     };
     let file = change.path.display().to_string();
-    let write = plan_for_the_open_preset(app, WriteOrigin::Destination, change);
+    let write = plan_for_the_open_preset(app, WriteOrigin::ToDestination, change);
 
     // A pending write leaves out the files that would not change.
     let is_up_to_date = write.changes.is_empty();
     if !is_up_to_date {
-        show(app, write);
+        show_pending_write(app, write);
     } else if write.preset_to_save.is_some() {
         // The edits do not affect the destination file, so there is only the preset to save.
         files::save(app);
@@ -62,11 +62,11 @@ pub fn name_preset_in_export_header(app: &mut App) -> Result<()> {
     };
 
     let file = change.path.display().to_string();
-    let write = plan_for_the_open_preset(app, WriteOrigin::Destination, change);
+    let write = plan_for_the_open_preset(app, WriteOrigin::ToDestination, change);
     // `InPlace` is a change to the group that replaces no node.
     let leaves_nodes_alone = matches!(write.effect, Effect::None | Effect::InPlace);
-    if !leaves_nodes_alone || matches!(write.consent, Consent::Impossible) {
-        show(app, write);
+    if !leaves_nodes_alone || matches!(write.consent_needed, Consent::WriteImpossible) {
+        show_pending_write(app, write);
         return Ok(());
     }
 
@@ -81,13 +81,13 @@ pub fn name_preset_in_export_header(app: &mut App) -> Result<()> {
 /// Writes the open preset's export to `path`. If that would change an existing file, or the export
 /// has errors, nothing is written yet, and the "Before you write" page is shown instead.
 pub fn export_to(app: &mut App, path: &Path) -> Result<()> {
-    let change = Rc::new(app.session.plan_replacing(path));
+    let change = Rc::new(app.session.plan_overwrite_of(path));
     let changes_an_existing_file = path.is_file() && change.is_stale();
 
     if change.has_errors() || changes_an_existing_file {
-        let origin = WriteOrigin::OneExport(path.to_owned());
+        let origin = WriteOrigin::OneOffExport(path.to_owned());
         let write = plan_for_the_open_preset(app, origin, change);
-        show(app, write);
+        show_pending_write(app, write);
         return Ok(());
     }
     writing::write_one_export(app, &change)
@@ -103,14 +103,14 @@ fn plan_for_the_open_preset(
 ) -> PendingWrite {
     let mut report = WriteReport::default();
     for group in &change.groups {
-        report.add_preset(&group.name, group, app.command_keys());
+        report.add_preset(&group.name, group, app.keys_in_command_mode());
     }
 
     report
         .remarks
         .extend(remarks_on_replaced_references(&app.session));
 
-    let mut write = PendingWrite::new(origin, vec![change], report, app.command_keys());
+    let mut write = PendingWrite::new(origin, vec![change], report, app.keys_in_command_mode());
     if app.session.is_unsaved() {
         write
             .preset_to_save
@@ -148,7 +148,7 @@ fn expression_at(document: &Document, key: Key) -> Option<&str> {
 
 /// Saves the open base preset, and then shows the "Before you write" page for the files of all
 /// presets that extend it. If saving needs a confirmation, this only asks for that confirmation.
-pub fn save_base_and_sync_dependents(app: &mut App) -> Result<()> {
+pub fn save_base_and_offer_sync(app: &mut App) -> Result<()> {
     // The save comes first, because the other presets read their base from the disk.
     if let Some(file) = app.session.document().origin.file.clone()
         && app.session.is_unsaved()
@@ -166,7 +166,7 @@ pub fn save_base_and_sync_dependents(app: &mut App) -> Result<()> {
     if dependents.is_empty() {
         bail!("No preset extends this base, so there is no file to write.");
     }
-    sync(app, files_of(&dependents))
+    show_planned_sync(app, files_of(&dependents))
 }
 
 /// Returns the files that `presets` are saved in. A preset that has no file is left out.
@@ -179,12 +179,12 @@ pub fn files_of(presets: &[Document]) -> Vec<PathBuf> {
 
 /// Shows the "Before you write" page for writing each preset in `preset_files` to its destination
 /// file. If all those files are up to date, a notice says so instead.
-pub fn sync(app: &mut App, preset_files: Vec<PathBuf>) -> Result<()> {
+pub fn show_planned_sync(app: &mut App, preset_files: Vec<PathBuf>) -> Result<()> {
     let write = plan_sync(app, preset_files.clone())?;
     if write.changes.is_empty() {
         app.show_notice(Notice::Done(describe_nothing_to_sync(app, &preset_files)));
     } else {
-        show(app, write);
+        show_pending_write(app, write);
     }
     Ok(())
 }
@@ -222,7 +222,7 @@ fn describe_nothing_to_sync(app: &App, preset_files: &[PathBuf]) -> String {
 pub fn plan_sync(app: &App, preset_files: Vec<PathBuf>) -> Result<PendingWrite> {
     let mut search = RepositorySearch::new(SearchScope::Presets);
     // This says whether files outside the git repository may be read.
-    search.hints.reach = app.reach;
+    search.hints.file_reach = app.file_reach;
     let fleet = Fleet::from_repository(search.run(&preset_files)?)?;
     if fleet.files.is_empty() {
         bail!(
@@ -237,7 +237,7 @@ pub fn plan_sync(app: &App, preset_files: Vec<PathBuf>) -> Result<PendingWrite> 
         WriteOrigin::Sync(preset_files),
         changes,
         report,
-        app.command_keys(),
+        app.keys_in_command_mode(),
     ))
 }
 
@@ -250,14 +250,14 @@ fn report_of_sync(app: &App, fleet: &Fleet, changes: &[FileChange]) -> WriteRepo
             report.add_preset(
                 &name_of_preset(app, &source.origin),
                 group,
-                app.command_keys(),
+                app.keys_in_command_mode(),
             );
         }
     }
     for origin in &fleet.presets_without_a_file {
         let name = name_of_preset(app, origin);
         report
-            .left_alone
+            .skipped_groups
             .push(format!("{name} names no file to write."));
     }
     report
@@ -269,15 +269,15 @@ fn report_of_sync(app: &App, fleet: &Fleet, changes: &[FileChange]) -> WriteRepo
 pub fn name_of_preset(app: &App, origin: &Origin) -> String {
     let label = origin.label();
     app.home_screen
-        .short_name(&label)
+        .path_from_folder(&label)
         .trim_end_matches(".toml")
         .to_owned()
 }
 
 /// Plans to migrate the home screen's marked or selected groups to `os` directly in their own
 /// files, and shows the changes. Nothing is written yet.
-pub fn migrate_in_place(app: &mut App, os: Os) -> Result<()> {
-    let rows = app.home_screen.chosen_rows();
+pub fn show_planned_migration(app: &mut App, os: Os) -> Result<()> {
+    let rows = app.home_screen.rows_to_act_on();
     // A group's source says where it is defined, and so identifies it to the migration.
     let chosen: HashSet<_> = rows
         .iter()
@@ -288,14 +288,14 @@ pub fn migrate_in_place(app: &mut App, os: Os) -> Result<()> {
 
     let hints = Hints {
         // This says whether files outside the git repository may be read.
-        reach: app.reach,
+        file_reach: app.file_reach,
         ..Hints::default()
     };
     let migration = Migration::plan_chosen(&chosen, os, hints)?;
     for row in &migration.rows {
         report_migration_of_group(app, row, &mut report);
     }
-    if migration.changes.is_empty() && report.left_alone.is_empty() {
+    if migration.changes.is_empty() && report.skipped_groups.is_empty() {
         bail!("None of these groups runs Amazon Linux 2, so there is nothing to migrate.");
     }
     report
@@ -314,10 +314,10 @@ fn show_migration(app: &mut App, os: Os, changes: Vec<FileChange>, report: Write
         WriteOrigin::Migration(os),
         changes,
         report,
-        app.command_keys(),
+        app.keys_in_command_mode(),
     );
     write.page.title = format!("Before you move to {}", os.name());
-    show(app, write);
+    show_pending_write(app, write);
 }
 
 /// Lists in `report` each Amazon Linux 2 preset among `rows` as left alone. A migration in place
@@ -325,7 +325,7 @@ fn show_migration(app: &mut App, os: Os, changes: Vec<FileChange>, report: Write
 fn report_al2_presets(app: &App, rows: &[Rc<InventoryRow>], report: &mut WriteReport) {
     for row in rows {
         if row.kind == RowKind::Preset && row.group.os == Some(Os::Al2) {
-            report.left_alone.push(format!(
+            report.skipped_groups.push(format!(
                 "{} is a preset. Select it alone and press {}, to migrate it in the wizard.",
                 row.group.name,
                 app.key_for(Action::Migrate)
@@ -338,7 +338,7 @@ fn report_al2_presets(app: &App, rows: &[Rc<InventoryRow>], report: &mut WriteRe
 /// keep it from moving.
 fn report_migration_of_group(app: &App, row: &MigrationRow, report: &mut WriteReport) {
     let name = &row.group.name;
-    if let GroupMove::Moves { verdict, notes } = &row.result {
+    if let GroupMove::Migrates { verdict, notes } = &row.result {
         report.groups.push(AffectedGroup {
             name: name.clone(),
             verdict: verdict.clone(),
@@ -354,12 +354,12 @@ fn report_migration_of_group(app: &App, row: &MigrationRow, report: &mut WriteRe
         let to_dos = row.to_dos().iter().map(|to_do| match &to_do.place {
             Some(place) => format!(
                 "{}: {}",
-                app.home_screen.short_name(&place.to_string()),
+                app.home_screen.path_from_folder(&place.to_string()),
                 to_do.message
             ),
             None => to_do.message.clone(),
         });
-        report.left_alone.push(format!(
+        report.skipped_groups.push(format!(
             "{name} stays as it is:\n{}",
             text::join(to_dos, "\n")
         ));
@@ -367,7 +367,7 @@ fn report_migration_of_group(app: &App, row: &MigrationRow, report: &mut WriteRe
 }
 
 /// Shows the "Before you write" page, where `write` waits for the operator's consent.
-fn show(app: &mut App, write: PendingWrite) {
+fn show_pending_write(app: &mut App, write: PendingWrite) {
     // Keys now belong to the page, so no field and no filter may go on taking them as text.
     app.stop_typing();
     app.home_screen.is_typing_filter = false;

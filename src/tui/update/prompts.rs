@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::{cluster, editing, files, imports, logs, planning, preview};
 use crate::preset::{Origin, library};
 use crate::system::completion;
-use crate::system::files::typed_path;
+use crate::system::files::expand_typed_path;
 use crate::tui::action::Action;
 use crate::tui::app::{App, describe_error};
 use crate::tui::dialog::{Dialog, Menu, Pick, Prompt, PromptTopic};
@@ -25,7 +25,7 @@ pub fn update(app: &mut App, mut prompt: Box<Prompt>, action: Action) {
             complete_path(app, &mut prompt)
         }
         _ => {
-            if let Some(menu) = &mut prompt.nearby {
+            if let Some(menu) = &mut prompt.nearby_files {
                 menu.navigate(action);
             }
         }
@@ -53,7 +53,7 @@ fn complete_path(app: &mut App, prompt: &mut Prompt) {
 }
 
 /// Brings the open prompt up to date after its text was edited.
-pub fn answer_changed(app: &mut App) {
+pub fn refresh_open_prompt(app: &mut App) {
     let Some(Dialog::Prompt(mut prompt)) = app.dialog.take() else {
         return;
     };
@@ -68,19 +68,19 @@ fn refresh_prompt(app: &mut App, prompt: &mut Prompt) {
     prompt.fault = None;
     prompt.remark = None;
 
-    if let Some(menu) = &mut prompt.nearby {
+    if let Some(menu) = &mut prompt.nearby_files {
         menu.edit_filter(|filter| *filter = typed.trim_start_matches("./").to_owned());
     }
     match prompt.topic {
-        PromptTopic::Find => editing::find(app, prompt, SearchDirection::Here),
-        PromptTopic::FindInPreview => preview::find(app, prompt, SearchDirection::Here),
-        PromptTopic::SaveAs => prompt.remark = warn_of_renaming(app, typed.trim()),
+        PromptTopic::Find => editing::find(app, prompt, SearchDirection::AtOrAfterCursor),
+        PromptTopic::FindInPreview => preview::find(app, prompt, SearchDirection::AtOrAfterCursor),
+        PromptTopic::SaveAs => prompt.remark = renaming_warning(app, typed.trim()),
         _ => {}
     }
 }
 
 /// Returns a warning if saving the preset under the typed name would rename its node group.
-fn warn_of_renaming(app: &App, typed: &str) -> Option<String> {
+fn renaming_warning(app: &App, typed: &str) -> Option<String> {
     let preset = &app.session.export().preset;
     let path = library::path_for(typed, &app.home).ok()?;
     let new_name = Origin::of_file(&path).name;
@@ -106,12 +106,14 @@ fn submit_answer(app: &mut App, mut prompt: Box<Prompt>) {
 
     let outcome = match prompt.topic {
         PromptTopic::SaveAs => files::save_as(app, typed),
-        PromptTopic::ExportFile => planning::export_to(app, &typed_path(typed)),
+        PromptTopic::ExportFile => planning::export_to(app, &expand_typed_path(typed)),
         PromptTopic::ClusterFile => cluster::load_file(app, typed),
         PromptTopic::ClusterName => cluster::ask_aws(app, typed),
-        PromptTopic::Open => imports::open_file(app, &file_to_open(typed, prompt.nearby.as_ref())),
-        PromptTopic::Log => logs::read_path(app, &typed_path(typed)),
-        PromptTopic::Line => editing::go_to_typed_line(app, typed),
+        PromptTopic::Open => {
+            imports::open_file(app, &file_to_open(typed, prompt.nearby_files.as_ref()))
+        }
+        PromptTopic::DiagnoseLog => logs::diagnose_logs_at(app, &expand_typed_path(typed)),
+        PromptTopic::GoToLine => editing::go_to_typed_line(app, typed),
         // Enter in a search goes to the next match, and never gets here.
         PromptTopic::Find | PromptTopic::FindInPreview => Ok(()),
     };
@@ -125,7 +127,7 @@ fn submit_answer(app: &mut App, mut prompt: Box<Prompt>) {
 /// Returns the file that the Open prompt should open: the typed path, or the file highlighted in
 /// the `nearby` list.
 fn file_to_open(typed: &str, nearby: Option<&Menu>) -> PathBuf {
-    let path = typed_path(typed);
+    let path = expand_typed_path(typed);
     let Some(menu) = nearby else {
         return path;
     };
@@ -135,7 +137,7 @@ fn file_to_open(typed: &str, nearby: Option<&Menu>) -> PathBuf {
     if !has_moved_the_highlight && path.is_file() {
         return path;
     }
-    match menu.current_pick() {
+    match menu.selected_command() {
         Pick::OpenFile(highlighted) => highlighted,
         _ => path,
     }

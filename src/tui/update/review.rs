@@ -21,7 +21,7 @@ pub fn tick_off_if_a_to_do(app: &mut App) {
     let is_ticked_off = app
         .session
         .change_unmerged(address, description, |document| {
-            document.close_todo(&finding)
+            document.delete_needs_you_comment(&finding)
         });
 
     let notice = if is_ticked_off {
@@ -64,7 +64,7 @@ pub fn open_file_finding(app: &mut App, index: usize) {
 ///
 /// A base preset, which other presets extend, writes no file of its own. For a base, Write offers
 /// to write the files of those other presets.
-pub fn deliver(app: &mut App, action: Action) {
+pub fn deliver_export(app: &mut App, action: Action) {
     // The syntax check normally waits for a pause in the typing, so it may not have run yet.
     app.session.check_syntax();
 
@@ -73,7 +73,7 @@ pub fn deliver(app: &mut App, action: Action) {
         menu.title = "Fix the errors before you export".to_owned();
         app.show_menu(menu);
     } else if action == Action::Write && app.session.is_a_base() {
-        if let Err(error) = planning::save_base_and_sync_dependents(app) {
+        if let Err(error) = planning::save_base_and_offer_sync(app) {
             app.report_error(&error);
         }
     } else if app.session.is_an_incomplete_base() {
@@ -109,7 +109,7 @@ fn start_delivery(app: &mut App, action: Action) {
         Action::Print => app.terminal_task = Some(TerminalTask::Quit(OnQuit::PrintExport)),
         // The only remaining action is Write.
         _ => match export.preset.export.destination {
-            Some(_) => planning::write_to_destination(app),
+            Some(_) => planning::start_write_to_destination(app),
             None => app.open_prompt(PromptTopic::ExportFile),
         },
     }

@@ -23,7 +23,7 @@ fn current_item(app: &App) -> Option<SetupItem> {
 /// Returns the index of the `[[setup]]` block that a new item, such as a file, is added to: the
 /// current item's block, or else the last one. If there is no block, the index is 0, and adding the
 /// item creates it.
-fn receiving_block(app: &App) -> usize {
+fn block_index_for_new_item(app: &App) -> usize {
     if let Some(SetupItem::Block(block) | SetupItem::Element { block, .. }) = current_item(app) {
         return block;
     }
@@ -33,14 +33,15 @@ fn receiving_block(app: &App) -> usize {
 
 /// Opens the menu of the items that can be added.
 pub fn offer_additions(app: &mut App) {
-    let menu = menus::additions(&app.session, receiving_block(app), app.keys_now());
+    let menu =
+        menus::setup_items_to_add(&app.session, block_index_for_new_item(app), app.keys_now());
     app.show_menu(menu);
 }
 
 /// Adds a file to the set-up, and opens its form.
 pub fn add_file(app: &mut App) {
     let document = app.session.document();
-    let file = document.next_element(receiving_block(app), ElementKind::Files);
+    let file = document.next_element(block_index_for_new_item(app), ElementKind::Files);
     add(app, file);
 }
 
@@ -56,7 +57,7 @@ pub fn open(app: &mut App, item: SetupItem) {
         // Removing `enabled = false` switches the recipe on.
         app.session.set(item.off_switch(), "");
     }
-    app.go_to(&item.path());
+    app.go_to_field(&item.path());
 }
 
 /// Changes where a file or an archive gets its content, such as from typed text to a URL.
@@ -68,8 +69,8 @@ pub fn switch_content_source(app: &mut App, item: SetupItem, source: &Choice) {
         return;
     };
     let new_address = item.address_of(source.id);
-    let old_text = app.session.document().text(old_address);
-    let displaced_text = app.session.document().text(new_address);
+    let old_text = app.session.document().field_text(old_address);
+    let displaced_text = app.session.document().field_text(new_address);
 
     let description = "a change to \"Content from\"".to_owned();
     app.session.change(old_address, description, |document| {
@@ -83,10 +84,10 @@ pub fn switch_content_source(app: &mut App, item: SetupItem, source: &Choice) {
 pub fn add(app: &mut App, item: SetupItem) {
     let description = format!("adding {}", item.label());
     app.session
-        .change(item.main_address(), description, |document| {
-            document.add_setup_item(item)
+        .change(item.main_field_address(), description, |document| {
+            document.ensure_table_for_setup_item(item)
         });
-    app.go_to(&item.main_address().path());
+    app.go_to_field(&item.main_field_address().path());
 }
 
 /// Closes the open set-up item's form, and returns to the list. An item that was left empty is
@@ -106,7 +107,7 @@ pub fn close(app: &mut App) {
                 delete_with_emptied_block(document, item)
             });
     }
-    app.show_in_list(item);
+    app.show_in_setup_list(item);
 }
 
 /// Deletes a set-up item. If that leaves its `[[setup]]` block empty, deletes the block too.
@@ -187,7 +188,7 @@ pub fn move_item(app: &mut App, offset: isize) {
     let moved_item = app
         .session
         .change(Key::Setup.into(), description, |document| {
-            document.shift(item, offset)
+            document.move_setup_item(item, offset)
         });
 
     if moved_item.is_none() {
@@ -196,5 +197,5 @@ pub fn move_item(app: &mut App, offset: isize) {
                 .to_owned(),
         ));
     }
-    app.show_in_list(moved_item.unwrap_or(item));
+    app.show_in_setup_list(moved_item.unwrap_or(item));
 }

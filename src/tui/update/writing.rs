@@ -21,23 +21,23 @@ pub fn update(app: &mut App, action: Action) {
         return;
     };
 
-    match (action, &write.consent) {
-        (Action::Leave, _) | (Action::Choose, Consent::Impossible) => app.pending_write = None,
-        (Action::Write, Consent::Impossible) => {
+    match (action, &write.consent_needed) {
+        (Action::Leave, _) | (Action::Choose, Consent::WriteImpossible) => app.pending_write = None,
+        (Action::Write, Consent::WriteImpossible) => {
             app.show_notice(Notice::Fault(
                 "Nothing was written, for the reasons above.".to_owned(),
             ));
         }
         (Action::Write, Consent::Confirmation(losses)) => {
             let question = format!("Write {} anyway?", write.describe_files());
-            app.show_menu(menus::confirm(
+            app.show_menu(menus::confirmation(
                 &question,
                 losses.clone(),
                 "Write it",
                 Pick::WriteAnyway,
             ));
         }
-        (Action::Write, Consent::OneKey) => {
+        (Action::Write, Consent::OneKeyPress) => {
             if let Err(error) = write_now(app) {
                 app.report_error(&error);
             }
@@ -62,7 +62,7 @@ pub fn write_now(app: &mut App) -> Result<()> {
         return Ok(());
     };
     // If a group that is edited in its own file has changed, the operator must see a new diff.
-    if write.origin == WriteOrigin::Destination
+    if write.request == WriteOrigin::ToDestination
         && let Some(changed_file) = in_place::file_changed_on_disk(app)
     {
         in_place::merge_outside_change(app, &changed_file);
@@ -76,8 +76,8 @@ pub fn write_now(app: &mut App) -> Result<()> {
         app.refresh_home();
     }
     match outcome {
-        Ok(()) => finish(app, &write),
-        Err(error) if error.is::<FileChangedMeanwhile>() => plan_and_show_again(app, write.origin),
+        Ok(()) => finish_successful_write(app, &write),
+        Err(error) if error.is::<FileChangedMeanwhile>() => plan_and_show_again(app, write.request),
         Err(error) => Err(error),
     }
 }
@@ -88,9 +88,11 @@ pub fn write_files(app: &App, write: &PendingWrite) -> Result<()> {
     // A write to the files that presets name records checksums in the repository's
     // `.nodesmith.lock`, which the team shares. A one-off export or a migration must not create
     // that file.
-    let mut writer = match write.origin {
-        WriteOrigin::Destination | WriteOrigin::Sync(_) => FileWriter::for_the_team(&options),
-        WriteOrigin::OneExport(_) | WriteOrigin::Migration(_) => {
+    let mut writer = match write.request {
+        WriteOrigin::ToDestination | WriteOrigin::Sync(_) => {
+            FileWriter::for_preset_destinations(&options)
+        }
+        WriteOrigin::OneOffExport(_) | WriteOrigin::Migration(_) => {
             FileWriter::for_one_export(&options)
         }
     };
@@ -122,9 +124,9 @@ fn with_files_written(cause: Error, written_changes: &[Rc<FileChange>]) -> Error
 /// on disk while the operator was reading the old page. A migration is not planned again.
 fn plan_and_show_again(app: &mut App, origin: WriteOrigin) -> Result<()> {
     match origin {
-        WriteOrigin::Destination => planning::write_to_destination(app),
-        WriteOrigin::OneExport(path) => planning::export_to(app, &path)?,
-        WriteOrigin::Sync(preset_files) => planning::sync(app, preset_files)?,
+        WriteOrigin::ToDestination => planning::start_write_to_destination(app),
+        WriteOrigin::OneOffExport(path) => planning::export_to(app, &path)?,
+        WriteOrigin::Sync(preset_files) => planning::show_planned_sync(app, preset_files)?,
         // The groups may have moved in their files, so the operator has to choose them again.
         WriteOrigin::Migration(_) => {}
     }
@@ -142,17 +144,17 @@ fn plan_and_show_again(app: &mut App, origin: WriteOrigin) -> Result<()> {
 
 /// Updates the session after a successful write, saves the preset too if `write` asks for that, and
 /// shows a notice that names the written files.
-fn finish(app: &mut App, write: &PendingWrite) -> Result<()> {
+fn finish_successful_write(app: &mut App, write: &PendingWrite) -> Result<()> {
     let written_files = write.describe_files();
-    match &write.origin {
+    match &write.request {
         WriteOrigin::Sync(_) | WriteOrigin::Migration(_) => {
             app.show_notice(Notice::Done(format!(
                 "Wrote {written_files}. Your nodes stay as they are until you apply the change."
             )));
             return Ok(());
         }
-        WriteOrigin::OneExport(file) => app.session.note_export_to(file),
-        WriteOrigin::Destination => {
+        WriteOrigin::OneOffExport(file) => app.session.note_export_to(file),
+        WriteOrigin::ToDestination => {
             // The destination file has just changed, so all that was read from it is out of date.
             app.session.forget_file_findings();
             app.session.mark_changed();

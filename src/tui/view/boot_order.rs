@@ -18,7 +18,7 @@ const MAX_STEP_WIDTH: u16 = 56;
 const ACTOR_WIDTH: u16 = 10;
 
 /// Returns the rows that the pane needs for its border and one line for each step.
-pub fn brief_height(app: &App) -> u16 {
+pub fn height_without_details(app: &App) -> u16 {
     to_u16(app.session.export().boot_order.len() + usize::from(BORDER_SIZE))
 }
 
@@ -30,7 +30,7 @@ pub fn height_within(app: &App, width: u16, spare_height: u16) -> u16 {
     let text_width = width.saturating_sub(BORDER_AND_MARGINS_WIDTH);
     let detailed_lines = steps_with_details(&app.theme, steps, text_width);
     let detailed_height = to_u16(detailed_lines.len()).saturating_add(BORDER_SIZE);
-    let brief_height = brief_height(app);
+    let brief_height = height_without_details(app);
 
     if detailed_height <= spare_height {
         detailed_height
@@ -69,7 +69,7 @@ fn steps_with_details(theme: &Theme, steps: &[Step], width: u16) -> Vec<Line<'st
     for (index, step) in steps.iter().enumerate() {
         lines.push(step_line(theme, step, index + 1, width));
 
-        if step.actor == Actor::You {
+        if step.actor == Actor::Operator {
             let detail = secrets::mask(&step.detail);
             let detail_lines = wrapped(
                 &detail,
@@ -86,7 +86,7 @@ fn steps_with_details(theme: &Theme, steps: &[Step], width: u16) -> Vec<Line<'st
 fn step_line(theme: &Theme, step: &Step, number: usize, width: u16) -> Line<'static> {
     let step_width = width.saturating_sub(ACTOR_WIDTH).min(MAX_STEP_WIDTH);
     let description = padded(&format!("{number} {}", step.what), step_width);
-    let role = if step.actor == Actor::You {
+    let role = if step.actor == Actor::Operator {
         StyleRole::Title
     } else {
         StyleRole::Base

@@ -51,7 +51,7 @@ pub fn row_label(app: &App, row: FormRow) -> String {
     match row {
         FormRow::Field(address) if row.script_key().is_none() => address.field().label.to_owned(),
         FormRow::ContentFrom(_) => "Content from".to_owned(),
-        FormRow::Offer(offer) => offer.label().to_owned(),
+        FormRow::SuggestedSetting(offer) => offer.label().to_owned(),
         FormRow::Summary(step) => app.name_of_step(step).to_owned(),
         FormRow::SetupItem(item) => setup_item::name(app, item),
         _ => String::new(),

@@ -19,7 +19,7 @@ use crate::tui::action::Action;
 use crate::tui::app::App;
 use crate::tui::form::FormRow;
 use crate::tui::hits::ClickTarget;
-use crate::tui::theme::{StyleRole, symbol};
+use crate::tui::theme::{StyleRole, severity_symbol};
 use crate::tui::typing::Typing;
 
 /// The smallest pane has its two borders and one line.
@@ -69,7 +69,7 @@ impl ScriptPanes {
     /// Draws the script panes at the top of `area`, and returns the area left for the form below
     /// them. `form_height` is the height that the form wants.
     pub fn draw(self, frame: &mut Frame, area: Rect, app: &App, form_height: u16) -> Rect {
-        let crowding = self.crowding(area, form_height);
+        let crowding = self.height_sharing(area, form_height);
 
         let mut heights = Vec::new();
         for pane in &self.panes {
@@ -95,7 +95,7 @@ impl ScriptPanes {
     }
 
     /// Decides how the script panes and a form of `form_height` rows share the height of `area`.
-    fn crowding(&self, area: Rect, form_height: u16) -> Crowding {
+    fn height_sharing(&self, area: Rect, form_height: u16) -> Crowding {
         let wanted_height = self.height().saturating_add(form_height);
         // With the form there is one more pane than there are scripts. One of them has the focus,
         // and the others can shrink to a single line.
@@ -141,11 +141,11 @@ impl Crowding {
 /// Returns the preferred height, border included, of the pane for the script at `key`. The focused
 /// pane grows with its text, and any other shows at most a seventh of the step's height in lines.
 fn wanted_height(app: &App, key: Key, has_focus: bool, step_area: Rect) -> u16 {
-    let line_count = app.session.document().text(key).lines().count();
+    let line_count = app.session.document().field_text(key).lines().count();
 
     if has_focus {
         let min_height = (step_area.height / 4).max(MIN_FOCUSED_PANE_HEIGHT);
-        let text_rows = match &app.typing {
+        let text_rows = match &app.field_editor {
             // The border and the line numbers take about six columns.
             Some(typing) => field::editor_rows(&typing.editor, step_area.width.saturating_sub(6)),
             None => line_count,
@@ -166,18 +166,18 @@ fn wanted_height(app: &App, key: Key, has_focus: bool, step_area: Rect) -> u16 {
 /// script is empty, and otherwise the script with line numbers.
 fn draw_script_pane(frame: &mut Frame, area: Rect, app: &App, pane: &ScriptPane) {
     let has_focus = pane.row_index == app.form.focus;
-    let script = app.session.document().text(pane.key);
+    let script = app.session.document().field_text(pane.key);
     let findings = app.findings_at(&pane.key.path());
 
     let border = script_border(app, pane, area, script.lines().count(), &findings);
     let inner = draw_pane(frame, area, border);
 
-    if has_focus && let Some(typing) = &app.typing {
+    if has_focus && let Some(typing) = &app.field_editor {
         draw_script_editor(frame, inner, app, pane.key, typing, &findings);
         return;
     }
 
-    app.hits.add(area, ClickTarget::Row(pane.row_index));
+    app.click_map.add(area, ClickTarget::Row(pane.row_index));
     if script.trim().is_empty() {
         draw_stage_help(frame, inner, app, pane.key);
     } else {
@@ -208,14 +208,17 @@ fn script_border(
         let style = theme
             .on_border(StyleRole::Base)
             .patch(theme.severity_style(worst.severity));
-        border = border.title_bottom(Span::styled(format!(" {} ", symbol(worst.severity)), style));
+        border = border.title_bottom(Span::styled(
+            format!(" {} ", severity_symbol(worst.severity)),
+            style,
+        ));
     }
     if line_count > border.inner(area).height.into() {
         let length = Span::styled(format!(" {line_count} lines "), muted);
         border = border.title_bottom(length.into_right_aligned_line());
     }
     if receives_keys
-        && let Some(typing) = &app.typing
+        && let Some(typing) = &app.field_editor
         && let Some(hint) = enter_key_hint(app, typing)
     {
         border = border.title_bottom(Span::styled(hint, muted).into_right_aligned_line());
@@ -270,7 +273,7 @@ fn failure_policy(app: &App, key: Key) -> &'static str {
 /// Returns the comma-separated file names of the base presets that also have a script at `key`, or
 /// `None` if there are none. Their scripts run first, and have rows in the form below.
 fn bases_that_run_first(app: &App, key: Key) -> Option<String> {
-    let stage = Stage::holding(&key.path())?;
+    let stage = Stage::containing(&key.path())?;
     let scripts = app.session.export().preset.commands.scripts_of(stage);
     let lineage = &app.session.document().lineage;
     let base_files = scripts.filter_map(|script| lineage.base_file_name(&script.source));
@@ -287,7 +290,7 @@ fn enter_key_hint(app: &App, typing: &Typing) -> Option<String> {
         return Some(format!(" {key} edits that file; Enter moves on "));
     }
     if typing.enter_adds_a_line() {
-        let key = app.command_keys().key_for(Action::NextField);
+        let key = app.keys_in_command_mode().key_for(Action::NextField);
         return Some(format!(" Enter adds a line; {key} moves on "));
     }
     if typing.editor.widget().is_empty() {
@@ -323,7 +326,7 @@ fn draw_script_editor(
 
 /// Draws a script that is not being typed, with line numbers and colours.
 fn draw_numbered_script(frame: &mut Frame, area: Rect, app: &App, key: Key, findings: &[&Finding]) {
-    let script = app.session.document().text(key);
+    let script = app.session.document().field_text(key);
     let heredocs = app.session.heredoc_lines(&key.path());
     let digits = script.lines().count().to_string().len();
     let text_width = area.width.saturating_sub(editor::gutter_width(digits));

@@ -36,7 +36,7 @@ pub fn draw(frame: &mut Frame, screen: Rect, app: &App, dialog: &Dialog) {
     frame
         .buffer_mut()
         .set_style(area, app.theme.get(StyleRole::Base));
-    app.hits.add(area, ClickTarget::Blank);
+    app.click_map.add(area, ClickTarget::Blank);
 
     let title = match dialog {
         Dialog::Menu(menu) => menu.title.as_str(),
@@ -77,7 +77,7 @@ fn dialog_area(screen: Rect, app: &App, dialog: &Dialog) -> Rect {
 
 /// Returns the rows that a prompt needs inside its border, including any list of files.
 fn prompt_height(prompt: &Prompt) -> u16 {
-    let Some(nearby_files) = &prompt.nearby else {
+    let Some(nearby_files) = &prompt.nearby_files else {
         return PROMPT_HEIGHT;
     };
     // The list of files has a title, and at least one row.
@@ -133,7 +133,7 @@ fn draw_prompt(frame: &mut Frame, area: Rect, app: &App, prompt: &Prompt) {
     let lines = limit_lines(caption_area.height.into(), lines, caption_area.width);
     draw_lines(frame, caption_area, lines);
 
-    if let Some(nearby_files) = &prompt.nearby {
+    if let Some(nearby_files) = &prompt.nearby_files {
         draw_nearby_files(frame, files_area, app, nearby_files);
     }
 }

@@ -17,7 +17,7 @@ pub const BORDER_SIZE: u16 = 2;
 /// A pane's border and the margins inside it take this many columns.
 pub const BORDER_AND_MARGINS_WIDTH: u16 = 4;
 
-/// [`after_symbol`] indents text by this many columns, for a symbol and a space.
+/// [`with_leading_symbol`] indents text by this many columns, for a symbol and a space.
 pub const SYMBOL_INDENT: u16 = 2;
 
 /// Says whether a pane has the focus.
@@ -126,7 +126,7 @@ pub fn printable(line: &str) -> Cow<'_, str> {
 
 /// Colours a line of a script or of an export by its syntax.
 pub fn highlighted(theme: &Theme, line: &str) -> Vec<Span<'static>> {
-    highlight::line(line)
+    highlight::tokenise_line(line)
         .into_iter()
         .map(|(token, piece)| Span::styled(piece.to_owned(), theme.token_style(token)))
         .collect()
@@ -202,7 +202,7 @@ pub fn limit_lines(
 }
 
 /// Puts `symbol` before the first line, and indents the other lines to match.
-pub fn after_symbol(symbol: &'static str, lines: Vec<Line<'static>>) -> Vec<Line<'static>> {
+pub fn with_leading_symbol(symbol: &'static str, lines: Vec<Line<'static>>) -> Vec<Line<'static>> {
     let mut lines: Vec<_> = indented(SYMBOL_INDENT.into(), lines).collect();
     if let Some(first_line) = lines.first_mut() {
         // The symbol takes the place of the indent.

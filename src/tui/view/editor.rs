@@ -14,7 +14,7 @@ use crate::syntax::highlight::{self, Token};
 use crate::tui::app::App;
 use crate::tui::editor::Editor;
 use crate::tui::hits::ClickTarget;
-use crate::tui::theme::{StyleRole, Theme, symbol};
+use crate::tui::theme::{StyleRole, Theme, severity_symbol};
 use crate::tui::typing::Typing;
 
 /// Says where in the text one row of the screen begins. Both numbers count from 0.
@@ -31,7 +31,7 @@ pub fn draw_plain(frame: &mut Frame, area: Rect, app: &App, editor: &Editor, pla
     if area.width < 2 || area.height == 0 {
         return;
     }
-    app.hits.add(area, ClickTarget::Editor);
+    app.click_map.add(area, ClickTarget::Editor);
     editor.height.set(area.height);
 
     // The last column is kept for the cursor at the end of a full row.
@@ -123,7 +123,7 @@ fn colour_script(
         let pieces = if heredocs.contains(line_index) {
             vec![(Token::String, line)]
         } else {
-            highlight::line(line)
+            highlight::tokenise_line(line)
         };
         for (start, row) in starts_in_line.iter().zip(rows.by_ref()) {
             colour_row(frame, row, &app.theme, &pieces, start.character, tab_length);
@@ -165,7 +165,7 @@ pub fn line_number(
         .find(|finding| finding.line() == Some(line_index));
     let (mark, style) = match worst {
         Some(finding) => (
-            symbol(finding.severity),
+            severity_symbol(finding.severity),
             theme.severity_style(finding.severity),
         ),
         None => (" ", theme.get(StyleRole::Muted)),

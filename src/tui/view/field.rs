@@ -33,7 +33,7 @@ pub fn lines(
     address: FieldAddress,
     columns: Columns,
 ) -> Vec<Line<'static>> {
-    if let Some(typing) = &app.typing
+    if let Some(typing) = &app.field_editor
         && typing.address == address
     {
         return room_for_editor(head, address, &typing.editor, columns);
@@ -44,7 +44,7 @@ pub fn lines(
         return vec![choice_line(app, head, row, columns)];
     }
 
-    let value = app.session.document().text(address);
+    let value = app.session.document().field_text(address);
     if value.trim().is_empty() {
         let default = default_text(app, address);
         let mut line = head;
@@ -107,7 +107,10 @@ fn value_spans(app: &App, address: FieldAddress, value: &str, width: u16) -> Vec
     }
 
     if line_count > shown_count {
-        let remark = format!("and {}", text::count(line_count - shown_count, "more line"));
+        let remark = format!(
+            "and {}",
+            text::count_with_noun(line_count - shown_count, "more line")
+        );
         spans.push(Span::styled(remark, app.theme.get(StyleRole::Muted)));
     }
     spans
@@ -161,12 +164,14 @@ pub fn choice_line(
 fn selected_value(app: &App, row: FormRow, choices: &Choices, width: u16) -> Span<'static> {
     let document = app.session.document();
     // Some rows, such as "Content from", are not fields, and so have no value in the preset.
-    let stored_value = row.address().map(|address| document.text(address));
+    let stored_value = row.address().map(|address| document.field_text(address));
     let text = match (choices.current(), row.address()) {
         // The preset holds something that is none of the choices.
         (None, _) => stored_value.as_deref().unwrap_or_default(),
         // The choice without an id is "Not set", which shows the field's default.
-        (Some(choice), Some(address)) if choice.id.is_empty() => address.field().default,
+        (Some(choice), Some(address)) if choice.id.is_empty() => {
+            address.field().default_description
+        }
         (Some(choice), _) => choice.label,
     };
 
@@ -242,7 +247,7 @@ fn value_with_base(app: &App, value: &str, path: &KeyPath, width: u16) -> Span<'
 
 /// Returns the number of rows that the editor's text takes when it wraps at `width` columns.
 pub fn editor_rows(editor: &Editor, width: u16) -> usize {
-    if editor.extent == Extent::OneLine {
+    if editor.line_mode == Extent::OneLine {
         return 1;
     }
 
@@ -274,7 +279,7 @@ pub fn editor_area(address: FieldAddress, field_area: Rect, columns: Columns) ->
 /// empty.
 fn default_text(app: &App, address: FieldAddress) -> String {
     default_for_this_preset(&app.session.export().preset, address)
-        .unwrap_or_else(|| address.field().default.to_owned())
+        .unwrap_or_else(|| address.field().default_description.to_owned())
 }
 
 /// Returns the default to show for a field whose default depends on the rest of the preset, such as
@@ -285,11 +290,11 @@ fn default_for_this_preset(preset: &Preset, address: FieldAddress) -> Option<Str
             Some(format!("{} (the preset's name)", preset.group.name))
         }
         FieldAddress::Key(Key::MaxPods) => pod_limit_of_the_instance_types(preset),
-        FieldAddress::Key(Key::Role) if preset.export.to == Target::Karpenter => {
+        FieldAddress::Key(Key::Role) if preset.export.target == Target::Karpenter => {
             let cluster = preset.cluster.name.as_deref().unwrap_or("CLUSTER");
             Some(format!("KarpenterNodeRole-{cluster}"))
         }
-        FieldAddress::Key(Key::Subnets) if preset.export.to == Target::Karpenter => {
+        FieldAddress::Key(Key::Subnets) if preset.export.target == Target::Karpenter => {
             Some("those tagged for Karpenter".to_owned())
         }
         FieldAddress::Key(Key::DiskSize) => Some(preset.group.disk_size.to_string()),

@@ -59,7 +59,7 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &App) {
         parts.push(ClickableLine::new(hint, ClickTarget::Action(Help)));
     }
 
-    let footer = app.hits.add_side_by_side(area, parts);
+    let footer = app.click_map.add_side_by_side(area, parts);
     draw_lines(frame, area, [footer]);
 }
 
@@ -103,10 +103,10 @@ fn current_hints(app: &App) -> Vec<(Action, &'static str)> {
     if let Some(dialog) = &app.dialog {
         hints_in_dialog(dialog).to_vec()
     } else if let Some(write) = &app.pending_write {
-        hints_before_a_write(&write.consent).to_vec()
+        hints_before_a_write(&write.consent_needed).to_vec()
     } else if app.screen == Screen::Home {
         hints_on_the_home_screen(&app.home_screen)
-    } else if let Some(typing) = &app.typing {
+    } else if let Some(typing) = &app.field_editor {
         [hints_while_typing(typing), IN_ANY_FIELD, IN_ANY_STEP].concat()
     } else if app.shows_preview_alone {
         [IN_THE_FULL_PREVIEW, IN_ANY_STEP].concat()
@@ -120,7 +120,7 @@ fn current_hints(app: &App) -> Vec<(Action, &'static str)> {
 #[rustfmt::skip]
 fn hints_before_a_write(consent: &Consent) -> KeyHints {
     match consent {
-        Consent::Impossible => &[(Leave, "back"), (Down, "scroll")],
+        Consent::WriteImpossible => &[(Leave, "back"), (Down, "scroll")],
         _ => &[(Write, "write"), (Leave, "back, and write nothing"), (Down, "scroll"), (ScrollDown, "page")],
     }
 }
@@ -138,12 +138,12 @@ fn hints_on_the_home_screen(home: &HomeScreen) -> Vec<(Action, &'static str)> {
 
     let of_the_row: KeyHints = match home.selected_row() {
         Some(row) if !home.findings_of(row).is_empty() => &[(Choose, "edit"), (Findings, "findings")],
-        Some(row) if row.found.is_some() => &[(Choose, "edit")],
+        Some(row) if row.inventory_row.is_some() => &[(Choose, "edit")],
         Some(row) if row.section == Section::Drafts => &[(Choose, "resume"), (Clear, "delete")],
         Some(_) => &[(Choose, "start")],
         None => &[],
     };
-    let is_narrowed = home.trial.is_some() || !home.filter.is_empty();
+    let is_narrowed = home.kubernetes_trial.is_some() || !home.filter.is_empty();
     let way_back: KeyHints = if is_narrowed { &[(Leave, "show all")] } else { &[] };
     [of_the_row, way_back, ON_THE_HOME_SCREEN].concat()
 }
@@ -205,7 +205,7 @@ fn hints_on_focused_row(app: &App) -> KeyHints {
         FormRow::Question(_) => &[(Down, "choose"), (Choose, "next"), (NextStep, "steps")],
 
         FormRow::Field(_) if is_typed => &[(Choose, "next"), (Edit, "type"), (Clear, "clear"), (NextStep, "steps")],
-        FormRow::Field(_) | FormRow::ContentFrom(_) | FormRow::Offer(_) => &[(NextStep, "change"), (Choose, "next"), (Down, "move")],
+        FormRow::Field(_) | FormRow::ContentFrom(_) | FormRow::SuggestedSetting(_) => &[(NextStep, "change"), (Choose, "next"), (Down, "move")],
 
         FormRow::SetupItem(_) if app.form.has_just_closed_item => &[(Choose, "next"), (Down, "add more"), (Clear, "remove")],
         FormRow::SetupItem(item) if !app.session.document().has_setup_item(item) => &[(Choose, "tick"), (Down, "move"), (NextStep, "steps")],
@@ -216,9 +216,9 @@ fn hints_on_focused_row(app: &App) -> KeyHints {
 
         FormRow::FileFinding(_) => &[(Choose, "open the line in $EDITOR"), (Down, "move"), (Write, "write")],
         FormRow::InheritedScript(_) => &[(Choose, "read it"), (Down, "move")],
-        FormRow::Deliver(_) => &[(Choose, "press"), (Down, "move"), (Write, "write"), (Diff, "diff")],
+        FormRow::DeliveryButton(_) => &[(Choose, "press"), (Down, "move"), (Write, "write"), (Diff, "diff")],
         FormRow::Continue => &[(Choose, "continue"), (Down, "move"), (NextStep, "steps")],
-        FormRow::OptionalFields | FormRow::Unavailable => &[(Choose, "open or close"), (Down, "move"), (NextStep, "steps")],
+        FormRow::OptionalFieldsToggle | FormRow::UnavailableFieldsToggle => &[(Choose, "open or close"), (Down, "move"), (NextStep, "steps")],
         _ => &[(Choose, "choose"), (Down, "move")],
     }
 }
@@ -226,7 +226,7 @@ fn hints_on_focused_row(app: &App) -> KeyHints {
 /// Returns the key of `action` followed by `label`, or `None` if no key does that action now.
 fn key_hint(app: &App, action: Action, label: &str) -> Option<Line<'static>> {
     // Navigation keys, such as Enter and the arrows, work in a text field too.
-    let mode = if action.is_a_move() {
+    let mode = if action.is_navigation() {
         KeyMode::Commands
     } else {
         app.key_mode()

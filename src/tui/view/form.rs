@@ -127,11 +127,11 @@ impl FormPage {
 
         let visible_lines = self.lines.into_iter().skip(top);
         for (row_area, ClickableLine { line, target }) in list_area.rows().zip(visible_lines) {
-            app.hits.add(row_area, target);
+            app.click_map.add(row_area, target);
             frame.render_widget(line, row_area);
         }
 
-        if let Some(typing) = &app.typing
+        if let Some(typing) = &app.field_editor
             && let Some(field_area) = focused_area
         {
             draw_field_editor(frame, field_area, app, typing, self.columns);
@@ -181,21 +181,21 @@ impl FormPage {
     fn update_scroll(&self, app: &App, height: usize) -> usize {
         let top_of_last_page = self.lines.len().saturating_sub(height);
 
-        let mut top = app.form.top.get();
+        let mut top = app.form.first_visible_line.get();
         if let Some(focused) = &self.focused_lines {
             let has_room_for_margins = height >= focused.len() + 2;
             let margin = if has_room_for_margins { 1 } else { 0 };
             // Scroll down until the focused row's end is in sight, and then up until its start is.
             top = top.max((focused.end + margin).saturating_sub(height));
             top = top.min(focused.start.saturating_sub(margin));
-        } else if matches!(app.form.focused_row(), FormRow::Deliver(_)) {
+        } else if matches!(app.form.focused_row(), FormRow::DeliveryButton(_)) {
             // The focus is on one of the review's buttons, which are in the border. The list then
             // shows its findings, or else its end, which says how to apply the export.
             top = self.first_finding_line.unwrap_or(top_of_last_page);
         }
 
         top = top.min(top_of_last_page);
-        app.form.top.set(top);
+        app.form.first_visible_line.set(top);
         top
     }
 }
@@ -282,7 +282,7 @@ fn border_buttons(app: &App, pane_area: Rect) -> Line<'static> {
         width,
         height: 1,
     };
-    app.hits
+    app.click_map
         .add_side_by_side(buttons_area.intersection(pane_area), buttons)
 }
 
@@ -319,12 +319,12 @@ fn border_button_label(
     let label = match row {
         FormRow::Continue if app.form.open_item.is_some() => "Done",
         FormRow::Continue => "Continue",
-        FormRow::Deliver(Action::Copy) => "Copy",
-        FormRow::Deliver(Action::Write) => {
+        FormRow::DeliveryButton(Action::Copy) => "Copy",
+        FormRow::DeliveryButton(Action::Write) => {
             return Some(write_button_label(app, length, pane_width));
         }
         // The only remaining button is Save.
-        FormRow::Deliver(_) => match length {
+        FormRow::DeliveryButton(_) => match length {
             LabelLength::Long if app.session.group_in_place().is_some() => "Save a preset",
             LabelLength::Long => "Save the preset",
             LabelLength::Short => "Save",

@@ -13,7 +13,7 @@ use crate::syntax::unknown;
 use crate::tui::app::App;
 use crate::tui::hits::{ClickTarget, ClickableLine};
 use crate::tui::step::WizardStep;
-use crate::tui::theme::{StyleRole, symbol};
+use crate::tui::theme::{StyleRole, severity_symbol};
 
 /// A narrower header leaves out the program's name.
 const MIN_WIDTH_FOR_PROGRAM_NAME: u16 = 60;
@@ -38,7 +38,7 @@ fn draw_heading(frame: &mut Frame, area: Rect, app: &App) {
             theme.get(StyleRole::Warning),
         ),
         None if app.session.is_a_base() => Span::styled("a base", theme.get(StyleRole::Title)),
-        None => Span::styled(preset.export.to.label(), theme.get(StyleRole::Title)),
+        None => Span::styled(preset.export.target.label(), theme.get(StyleRole::Title)),
     };
     let gap_after_title = 2;
     let used_width = to_u16(title.width() + gap_after_title + target.width());
@@ -53,7 +53,7 @@ fn draw_heading(frame: &mut Frame, area: Rect, app: &App) {
         Constraint::Length(to_u16(summary.width())),
     ];
     let [_, summary_area] = Layout::horizontal(widths).areas(area);
-    app.hits
+    app.click_map
         .add(summary_area, ClickTarget::Step(WizardStep::Target));
     draw_lines(frame, area, [title]);
     draw_lines(frame, summary_area, [summary]);
@@ -88,11 +88,11 @@ fn details_after_target(app: &App) -> String {
     let version = preset.cluster.kubernetes.map(|version| version.to_string());
     let cluster = text::join(preset.cluster.name.iter().chain(&version), " ");
 
-    let cluster = unknown::reveal(&cluster);
+    let cluster = unknown::restore_source_code(&cluster);
 
     // A base preset may borrow its OS and AMI mode for the preview, so each is listed only if the
     // preset sets it.
-    let is_set = |key| !app.session.document().text(key).is_empty();
+    let is_set = |key| !app.session.document().field_text(key).is_empty();
     let os = if is_set(Key::Os) {
         preset.os.name()
     } else {
@@ -113,7 +113,7 @@ fn details_after_target(app: &App) -> String {
 enum TabDetail {
     Everything,
     /// The Target step has no tab, because the heading names the target anyway.
-    NoTarget,
+    WithoutTargetTab,
     /// The Target step has no tab, and the other tabs have no labels.
     MarksOnly,
 }
@@ -125,7 +125,7 @@ fn draw_tabs(frame: &mut Frame, area: Rect, app: &App) {
     let mut tabs = Vec::new();
     for detail in [
         TabDetail::Everything,
-        TabDetail::NoTarget,
+        TabDetail::WithoutTargetTab,
         TabDetail::MarksOnly,
     ] {
         tabs.clear();
@@ -140,7 +140,7 @@ fn draw_tabs(frame: &mut Frame, area: Rect, app: &App) {
         }
     }
 
-    let line = app.hits.add_side_by_side(area, tabs);
+    let line = app.click_map.add_side_by_side(area, tabs);
     draw_lines(frame, area, [line]);
 }
 
@@ -155,7 +155,7 @@ fn tab(app: &App, step: WizardStep, detail: TabDetail, findings: &[&Finding]) ->
         let digit = step as usize;
         let label = app.name_of_step(step);
         let text = match worst_severity_in(step, findings) {
-            Some(severity) => format!("[{} {label}]", symbol(severity)),
+            Some(severity) => format!("[{} {label}]", severity_symbol(severity)),
             None if is_shortened_target => format!("[{label}]"),
             None => format!("[{digit} {label}]"),
         };
@@ -183,7 +183,7 @@ fn inactive_tab(
     let is_done = app.passed_steps.contains(&step) && step != WizardStep::Review;
 
     let mark = match worst_severity_in(step, findings) {
-        Some(severity) => Span::styled(symbol(severity), theme.severity_style(severity)),
+        Some(severity) => Span::styled(severity_symbol(severity), theme.severity_style(severity)),
         None if is_done => Span::styled("✓", theme.get(StyleRole::Success)),
         None => Span::styled(digit.to_string(), theme.get(StyleRole::Muted)),
     };
@@ -206,6 +206,6 @@ pub fn worst_severity_in(step: WizardStep, findings: &[&Finding]) -> Option<Seve
     findings
         .iter()
         .filter(|finding| finding.severity != Severity::Note)
-        .find(|finding| finding.key().and_then(WizardStep::holding) == Some(step))
+        .find(|finding| finding.key().and_then(WizardStep::showing_path) == Some(step))
         .map(|finding| finding.severity)
 }

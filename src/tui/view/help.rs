@@ -47,7 +47,7 @@ pub fn lines(app: &App, width: u16, density: Density) -> Vec<Line<'static>> {
 /// If the value of `row` is inherited, puts a line before its `help` that names the base preset.
 fn with_inheritance_remark(app: &App, row: FormRow, help: String) -> String {
     if let Some(path) = row.path()
-        && let Some(base_file) = app.session.document().lineage.base_of(&path)
+        && let Some(base_file) = app.session.document().lineage.base_path_that_set(&path)
     {
         return format!("This value comes from {base_file}. A change here overrides it.\n{help}");
     }
@@ -71,25 +71,25 @@ fn about_row(app: &App, row: FormRow, about_choice: &str) -> String {
         FormRow::Field(FieldAddress::Key(Key::Role)) if app.session.export().target() == Target::Karpenter => {
             "The name of the IAM role that Karpenter gives to the nodes. It has to exist already.".to_owned()
         }
-        FormRow::Offer(offer) => offer.about(),
+        FormRow::SuggestedSetting(offer) => offer.about(),
         FormRow::InheritedScript(_) => {
             "This script comes from a base preset, and runs before yours. Enter shows it. To change it, open that preset.".to_owned()
         }
         FormRow::Field(address) => format!("{}\n{about_choice}", app.render_message(address.field().help)),
         FormRow::Finding(_) => todo_details(app, row).unwrap_or_default(),
         FormRow::FileFinding(_) => "Enter opens this line of the file in $EDITOR.".to_owned(),
-        FormRow::SetupItem(item) => item.about().to_owned(),
+        FormRow::SetupItem(item) => item.description().to_owned(),
         FormRow::Button(action) => about_button(action).to_owned(),
         FormRow::AddFile => {
             "Puts a file on each node. Type its content, copy a local file, or fetch it at boot.".to_owned()
         }
-        FormRow::OptionalFields if app.form.shows_optional_rows => "Enter hides the optional fields that are not set.".to_owned(),
-        FormRow::OptionalFields => "These fields are optional. Enter shows them with their defaults.".to_owned(),
-        FormRow::Unavailable => {
+        FormRow::OptionalFieldsToggle if app.form.shows_optional_rows => "Enter hides the optional fields that are not set.".to_owned(),
+        FormRow::OptionalFieldsToggle => "These fields are optional. Enter shows them with their defaults.".to_owned(),
+        FormRow::UnavailableFieldsToggle => {
             "These fields do not work with this OS, AMI mode or target. Enter shows or hides the reasons.".to_owned()
         }
         FormRow::Continue => about_continue_button(app).to_owned(),
-        FormRow::Heading(_) | FormRow::Summary(_) | FormRow::Applying | FormRow::Deliver(_) => {
+        FormRow::Heading(_) | FormRow::Summary(_) | FormRow::HowToApply | FormRow::DeliveryButton(_) => {
             String::new()
         }
     }
@@ -99,7 +99,7 @@ fn about_row(app: &App, row: FormRow, about_choice: &str) -> String {
 /// next step asks.
 fn about_continue_button(app: &App) -> &'static str {
     if let Some(item) = app.form.open_item {
-        return item.about();
+        return item.description();
     }
     // For Karpenter, Continue skips the AMI mode step, so the help names the step after that one.
     let skips_the_ami_mode = app.form.step == WizardStep::Os && !app.asks_for_the_ami_mode();
@@ -124,7 +124,10 @@ fn about_local_file(app: &App) -> String {
 /// preset, with secrets masked.
 fn todo_details(app: &App, row: FormRow) -> Option<String> {
     let finding = row.finding(&app.session)?;
-    let todo = app.session.unmerged_document().todo_text(finding)?;
+    let todo = app
+        .session
+        .unmerged_document()
+        .needs_you_comment_text(finding)?;
 
     // The comment's first line is the finding's message, which the row shows already.
     let (_, details) = todo.split_once('\n')?;

@@ -77,7 +77,7 @@ fn counts(theme: &Theme, home: &HomeScreen) -> Line<'static> {
     let groups: Vec<_> = rows.filter(|row| row.section == Section::Groups).collect();
     let total = match groups.len() {
         0 => "no node group found here".to_owned(),
-        count => text::count(count, "group"),
+        count => text::count_with_noun(count, "group"),
     };
     let faulty_count = groups.iter().filter(|row| has_errors(row)).count();
     let stale_count = home.count_out_of_date();
@@ -97,7 +97,7 @@ fn counts(theme: &Theme, home: &HomeScreen) -> Line<'static> {
 }
 
 fn has_errors(row: &HomeRow) -> bool {
-    let found = row.found.as_ref();
+    let found = row.inventory_row.as_ref();
     found.is_some_and(|found| found.count_of(Severity::Error) > 0)
 }
 
@@ -107,14 +107,14 @@ fn draw_list(frame: &mut Frame, area: Rect, app: &App) {
     let theme = &app.theme;
     let home = &app.home_screen;
 
-    let title = match &home.trial {
+    let title = match &home.kubernetes_trial {
         Some(trial) => format!("What would newly break on Kubernetes {}", trial.version),
         None => "Node groups".to_owned(),
     };
     let has_focus = app.dialog.is_none() && home.selected_finding.is_none();
     let mut border = pane(theme, &title, Focus::here_if(has_focus));
     // The title about another Kubernetes version is long, so the filter joins it only when in use.
-    if home.trial.is_none() || !home.filter.is_empty() {
+    if home.kubernetes_trial.is_none() || !home.filter.is_empty() {
         border = border.title(filter_label(app, area.width / 2).right_aligned());
     }
 
@@ -124,7 +124,7 @@ fn draw_list(frame: &mut Frame, area: Rect, app: &App) {
         border = border.title_bottom(Span::styled(label, theme.on_border(StyleRole::Accent)));
     }
 
-    app.hits.add(area, ClickTarget::Blank);
+    app.click_map.add(area, ClickTarget::Blank);
     let inner = draw_pane(frame, area, border);
     table::draw(frame, inner, app);
 }
@@ -136,7 +136,7 @@ fn filter_label(app: &App, width: u16) -> Line<'static> {
     let accent = theme.on_border(StyleRole::Accent);
 
     if home.filter.is_empty() && !home.is_typing_filter {
-        let key = format!(" {}", app.command_keys().key_for(Action::Find));
+        let key = format!(" {}", app.keys_in_command_mode().key_for(Action::Find));
         return Span::styled(key, accent)
             + Span::styled(" filter ", theme.on_border(StyleRole::Muted));
     }
@@ -165,13 +165,13 @@ fn draw_details(frame: &mut Frame, area: Rect, app: &App) {
         draw_lines(frame, with_side_margins(inner), [line]);
         return;
     };
-    app.hits.add(area, ClickTarget::Page);
+    app.click_map.add(area, ClickTarget::Page);
 
-    let tabs = match &row.found {
+    let tabs = match &row.inventory_row {
         Some(found) => detail_tabs(app, area, found.kind),
         None => Line::default(),
     };
-    let title = match &row.found {
+    let title = match &row.inventory_row {
         Some(_) => format!("{} · {}", row.name, row.place),
         None => row.name.clone(),
     };
@@ -182,7 +182,7 @@ fn draw_details(frame: &mut Frame, area: Rect, app: &App) {
     let border = pane(theme, &title, Focus::here_if(has_focus)).title(tabs.right_aligned());
     let inner = draw_pane(frame, area, border);
 
-    let lines = details::lines(home, row, app.command_keys());
+    let lines = details::lines(home, row, app.keys_in_command_mode());
     page::draw(frame, inner, theme, &lines, &home.detail_scroll);
 }
 
@@ -190,17 +190,20 @@ fn draw_details(frame: &mut Frame, area: Rect, app: &App) {
 fn detail_tabs(app: &App, pane_area: Rect, kind: RowKind) -> Line<'static> {
     let mut tabs = Vec::new();
     for part in DetailPart::ALL {
-        let role = if part == app.home_screen.first_detail {
+        let role = if part == app.home_screen.selected_detail_tab {
             StyleRole::Selected
         } else {
             StyleRole::Muted
         };
         let label = Span::styled(format!(" {} ", part.title(kind)), app.theme.on_border(role));
-        tabs.push(ClickableLine::new(label.into(), ClickTarget::Detail(part)));
+        tabs.push(ClickableLine::new(
+            label.into(),
+            ClickTarget::DetailTab(part),
+        ));
     }
 
     let width = to_u16(tabs.iter().map(|tab| tab.line.width()).sum());
     let x = pane_area.right().saturating_sub(width + 1);
     let tabs_area = Rect::new(x, pane_area.y, width, 1).intersection(pane_area);
-    app.hits.add_side_by_side(tabs_area, tabs)
+    app.click_map.add_side_by_side(tabs_area, tabs)
 }

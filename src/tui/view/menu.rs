@@ -144,7 +144,7 @@ pub fn draw_items(frame: &mut Frame, area: Rect, app: &App, menu: &Menu) -> usiz
         let line = match *row {
             ListRow::Heading(text) => Line::styled(text, theme.get(StyleRole::Title)),
             ListRow::Item(index) => {
-                app.hits.add(row_area, ClickTarget::Item(index));
+                app.click_map.add(row_area, ClickTarget::Item(index));
                 let is_selected = index == menu.selected;
                 item_line(theme, items[index], is_selected, label_width, area.width)
             }

@@ -24,7 +24,7 @@ pub fn draw(
     let area = with_side_margins(inner);
     let height = usize::from(area.height);
     let max_top = top_of_last_page(theme, lines, area);
-    let top = scroll.top.get().min(max_top);
+    let top = scroll.first_visible_line.get().min(max_top);
 
     let mut rows = Vec::new();
     let mut lines_in_sight = 0;
@@ -35,7 +35,7 @@ pub fn draw(
         rows.extend(rows_of(theme, line, area.width));
         lines_in_sight += 1;
     }
-    scroll.top.set(top);
+    scroll.first_visible_line.set(top);
     scroll.lines_in_sight.set(lines_in_sight);
 
     draw_lines(frame, area, rows);
@@ -77,7 +77,7 @@ fn rows_of(theme: &Theme, line: &PageLine, width: u16) -> Vec<Line<'static>> {
             let style = theme.get(*role).bold().reversed();
             vec![Line::styled(padded(&format!(" {text}"), width), style)]
         }
-        PageLine::Words {
+        PageLine::WrappedText {
             label,
             label_role,
             text,

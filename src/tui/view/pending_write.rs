@@ -21,13 +21,13 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &App, write: &PendingWrite) {
     let banner = page::all_rows(theme, std::slice::from_ref(&write.banner), area.width);
     draw_lines(frame, banner_area, banner);
 
-    app.hits.add(page_area, ClickTarget::Page);
+    app.click_map.add(page_area, ClickTarget::Page);
     let mut border = pane(
         theme,
         &write.page.title,
         Focus::here_if(app.dialog.is_none()),
     );
-    if write.consent != Consent::Impossible {
+    if write.consent_needed != Consent::WriteImpossible {
         let button = write_button(app, write, page_area);
         border = border.title_bottom(button.right_aligned());
     }
@@ -55,7 +55,7 @@ fn write_button(app: &App, write: &PendingWrite, pane_area: Rect) -> Line<'stati
         .right()
         .saturating_sub(width + dash_and_corner_width);
     let button_area = Rect::new(x, pane_area.bottom() - 1, width, 1);
-    app.hits
+    app.click_map
         .add(button_area, ClickTarget::Action(Action::Write));
     button + Span::raw("─")
 }

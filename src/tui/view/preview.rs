@@ -73,9 +73,9 @@ fn draw_scrolled_lines(frame: &mut Frame, inner: Rect, app: &App, lines: &[Previ
     let height = usize::from(inner.height);
     let wrapped_lines: Vec<_> = lines
         .iter()
-        .map(|line| match line.paint {
+        .map(|line| match line.colouring {
             // These are cut off and never wrap, so an empty line stands in for their one row.
-            Paint::Divider | Paint::FoldCaption => WrappedLine::new("", width, 0),
+            Paint::ScriptTitle | Paint::FoldCaption => WrappedLine::new("", width, 0),
             _ => WrappedLine::new(&line.text, width, width_kept_for_label(line, width)),
         })
         .collect();
@@ -99,7 +99,8 @@ fn draw_scrolled_lines(frame: &mut Frame, inner: Rect, app: &App, lines: &[Previ
 
 /// Draws one row of the line at `line_index`, with the cursor and the searched words marked.
 fn draw_row(frame: &mut Frame, area: Rect, app: &App, line_index: usize, row: Line<'static>) {
-    app.hits.add(area, ClickTarget::PreviewLine(line_index));
+    app.click_map
+        .add(area, ClickTarget::PreviewLine(line_index));
     let row_text = row.to_string();
 
     if app.shows_preview_alone && line_index == app.preview.cursor {
@@ -139,13 +140,13 @@ fn coloured(theme: &Theme, line: &PreviewLine) -> Vec<Span<'static>> {
     let muted = theme.get(StyleRole::Muted);
     let text = &line.text;
 
-    match line.paint {
+    match line.colouring {
         Paint::TypedCode => coloured_by_syntax(theme, text, bright),
         Paint::TypedText => in_one_style(text, bright.patch(theme.get(StyleRole::String))),
         Paint::Scaffolding => coloured_by_syntax(theme, text, muted),
         Paint::Code => coloured_by_syntax(theme, text, Style::new()),
         Paint::Text => in_one_style(text, Style::new()),
-        Paint::FoldCaption | Paint::Divider => in_one_style(text, muted.italic()),
+        Paint::FoldCaption | Paint::ScriptTitle => in_one_style(text, muted.italic()),
     }
 }
 
@@ -217,8 +218,8 @@ fn text_of_row(
     width: usize,
 ) -> Line<'static> {
     let width = to_u16(width);
-    match line.paint {
-        Paint::Divider => titled_rule(theme, &line.text, StyleRole::Accent, width),
+    match line.colouring {
+        Paint::ScriptTitle => titled_rule(theme, &line.text, StyleRole::Accent, width),
         Paint::FoldCaption => Span::styled(truncated(&line.text, width), spans[0].style).into(),
         _ => wrapped_line.row(row_index, spans, theme.get(StyleRole::Muted)),
     }
@@ -234,7 +235,11 @@ fn with_mark_and_label(
     width: usize,
 ) -> Line<'static> {
     let text_width = text.width();
-    let mark = if line.is_marked { FOCUS_MARK } else { " " };
+    let mark = if line.is_from_focused_field {
+        FOCUS_MARK
+    } else {
+        " "
+    };
 
     let mut row = Line::from(Span::styled(mark, theme.get(StyleRole::Accent)));
     row.extend(text);
@@ -269,7 +274,7 @@ fn right_aligned_label(
 
     // The label stands out if its field has the focus, or if it is one that must not be missed,
     // such as "decoded".
-    let role = if line.is_marked || label.is_required {
+    let role = if line.is_from_focused_field || label.is_required {
         StyleRole::Accent
     } else {
         StyleRole::Muted
@@ -297,7 +302,7 @@ fn width_kept_for_label(line: &PreviewLine, width: usize) -> usize {
 /// mode. Returns the area inside the border.
 fn draw_border(frame: &mut Frame, area: Rect, app: &App) -> Rect {
     let theme = &app.theme;
-    app.hits.add(area, ClickTarget::Preview);
+    app.click_map.add(area, ClickTarget::Preview);
 
     let title = border_title(app);
     let mut border = pane(theme, &title, Focus::here_if(app.shows_preview_alone))
@@ -310,7 +315,7 @@ fn draw_border(frame: &mut Frame, area: Rect, app: &App) -> Rect {
     let title_end = to_u16(title.width() + 3);
     if button_start > title_end {
         let button_area = Rect::new(area.x + button_start, area.y, to_u16(button.width()), 1);
-        app.hits.add(button_area, ClickTarget::Action(action));
+        app.click_map.add(button_area, ClickTarget::Action(action));
         border = border.title(button.right_aligned());
     }
     draw_pane(frame, area, border)

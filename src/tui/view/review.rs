@@ -3,7 +3,7 @@
 
 use ratatui::text::{Line, Span};
 
-use super::draw::{SYMBOL_INDENT, after_symbol, indented, truncated, wrapped};
+use super::draw::{SYMBOL_INDENT, indented, truncated, with_leading_symbol, wrapped};
 use super::{columns, header, page, status};
 use crate::export::Applying;
 use crate::finding::Severity;
@@ -16,7 +16,7 @@ use crate::tui::app::App;
 use crate::tui::form::{Choices, is_set};
 use crate::tui::page::PageLine;
 use crate::tui::step::WizardStep;
-use crate::tui::theme::{StyleRole, severity_role, symbol};
+use crate::tui::theme::{StyleRole, severity_role, severity_symbol};
 use crate::tui::vocabulary::WordedFinding;
 
 /// The values of these keys are understood without their labels.
@@ -56,7 +56,7 @@ fn describe_values_of_step(app: &App, step: WizardStep) -> Vec<String> {
     let is_asked = step != WizardStep::AmiMode || app.asks_for_the_ami_mode();
     if let Some(key) = step.question()
         && is_asked
-        && !document.text(key).is_empty()
+        && !document.field_text(key).is_empty()
     {
         parts.push(describe_field(document, key));
     }
@@ -78,7 +78,7 @@ fn describe_values_of_step(app: &App, step: WizardStep) -> Vec<String> {
 pub fn step_mark(app: &App, step: WizardStep) -> Span<'static> {
     match header::worst_severity_in(step, &app.visible_findings()) {
         Some(severity) => Span::styled(
-            format!(" {} ", symbol(severity)),
+            format!(" {} ", severity_symbol(severity)),
             app.theme.severity_style(severity),
         ),
         None => Span::styled(" ✓ ", app.theme.get(StyleRole::Success)),
@@ -88,7 +88,7 @@ pub fn step_mark(app: &App, step: WizardStep) -> Span<'static> {
 /// Describes the value at `key` in a few words, such as `Max pods 110`. The field's label is left
 /// out where the value speaks for itself.
 fn describe_field(document: &Document, key: Key) -> String {
-    let typed = document.text(key);
+    let typed = document.field_text(key);
     if let Some(description) = describe_script(document, key, &typed) {
         return description;
     }
@@ -115,14 +115,14 @@ fn describe_script(document: &Document, key: Key, typed: &str) -> Option<String>
     }
 
     let path = key.path();
-    let stage = Stage::holding(&path)?;
+    let stage = Stage::containing(&path)?;
     if let Some(file) = document.get(&path).and_then(|script| script.get("file")) {
         return Some(format!(
             "{stage} commands in {}",
             file.as_str().unwrap_or_default()
         ));
     }
-    let length = text::count(typed.lines().count(), "line");
+    let length = text::count_with_noun(typed.lines().count(), "line");
     Some(format!("{length} of {stage} commands"))
 }
 
@@ -139,7 +139,7 @@ fn describe_setup(document: &Document) -> Vec<String> {
             _ => format!(
                 "{} {}",
                 item.label(),
-                document.text(item.main_address()).trim()
+                document.field_text(item.main_field_address()).trim()
             ),
         });
     }
@@ -179,7 +179,11 @@ pub fn file_finding_lines(
     let headline = match finding.place() {
         Some(place) => {
             let place = place.to_string();
-            format!("{}: {}", app.home_screen.short_name(&place), worded.message)
+            format!(
+                "{}: {}",
+                app.home_screen.path_from_folder(&place),
+                worded.message
+            )
         }
         None => worded.message.clone(),
     };
@@ -209,7 +213,12 @@ fn finding_row(
     };
 
     let parts = [
-        PageLine::labelled(format!("{} ", symbol(severity)), role, headline, role),
+        PageLine::labelled(
+            format!("{} ", severity_symbol(severity)),
+            role,
+            headline,
+            role,
+        ),
         PageLine::indented(advice, advice_role),
     ];
     let rows = page::all_rows(&app.theme, &parts, width);
@@ -257,7 +266,7 @@ fn steps_to_apply(app: &App, width: u16) -> Vec<Line<'static>> {
         effect,
         file,
         commands,
-    } = app.session.export().applying();
+    } = app.session.export().apply_instructions();
 
     let mut lines = wrapped(&effect, width, theme.get(StyleRole::Base));
     if !commands.is_empty() {
@@ -270,7 +279,7 @@ fn steps_to_apply(app: &App, width: u16) -> Vec<Line<'static>> {
             width.saturating_sub(SYMBOL_INDENT),
             theme.get(StyleRole::Title),
         );
-        lines.extend(after_symbol("$", command_lines));
+        lines.extend(with_leading_symbol("$", command_lines));
     }
     lines
 }
@@ -296,7 +305,7 @@ fn about_the_edit(app: &App, group: &InPlaceGroup, width: u16) -> Vec<Line<'stat
     let mut lines = wrapped(&state, width, app.theme.get(StyleRole::Base));
 
     if let [first, ..] = group.lines_not_shown() {
-        let count = text::count(group.lines_not_shown().len(), "line");
+        let count = text::count_with_noun(group.lines_not_shown().len(), "line");
         let remark = format!(
             "nodesmith neither shows nor changes {count} of the group, starting at {first}."
         );

@@ -14,7 +14,7 @@ use crate::tui::app::App;
 use crate::tui::form::{Choices, Form, FormRow, TARGETS, family_of};
 use crate::tui::hits::{ClickTarget, ClickableLine};
 use crate::tui::step::WizardStep;
-use crate::tui::theme::{StyleRole, symbol};
+use crate::tui::theme::{StyleRole, severity_symbol};
 
 /// An explanation below a row is indented by this many columns.
 const EXPLANATION_INDENT: usize = 5;
@@ -54,13 +54,13 @@ fn starts_a_section(form: &Form, row_index: usize) -> bool {
         return false;
     }
     match form.rows[row_index] {
-        FormRow::Heading(_) | FormRow::OptionalFields => {
+        FormRow::Heading(_) | FormRow::OptionalFieldsToggle => {
             // A script is drawn in another pane, so there is nothing above to be separated from.
             let follows_a_script = form.rows[row_index - 1].script_key().is_some();
             !follows_a_script
         }
         // The unavailable fields share a section with the optional ones, if there are any.
-        FormRow::Unavailable => form.optional_rows.is_empty(),
+        FormRow::UnavailableFieldsToggle => form.optional_rows.is_empty(),
         _ => false,
     }
 }
@@ -75,7 +75,7 @@ fn text_of_row(app: &App, row_index: usize, columns: Columns) -> Vec<Line<'stati
     match row {
         // A script has a pane of its own, and these buttons are drawn in the border.
         FormRow::Field(_) if row.script_key().is_some() => Vec::new(),
-        FormRow::Continue | FormRow::Deliver(_) => Vec::new(),
+        FormRow::Continue | FormRow::DeliveryButton(_) => Vec::new(),
         // The answers to a question are clicked one by one, so `question_lines` builds them.
         FormRow::Question(_) => Vec::new(),
 
@@ -91,7 +91,7 @@ fn text_of_row(app: &App, row_index: usize, columns: Columns) -> Vec<Line<'stati
         FormRow::InheritedScript(index) => {
             vec![inherited_script_line(app, row_index, index, width)]
         }
-        FormRow::ContentFrom(_) | FormRow::Offer(_) => {
+        FormRow::ContentFrom(_) | FormRow::SuggestedSetting(_) => {
             let head = row_head(app, row_index, columns);
             vec![field::choice_line(app, head, row, columns)]
         }
@@ -100,14 +100,14 @@ fn text_of_row(app: &App, row_index: usize, columns: Columns) -> Vec<Line<'stati
         }
         FormRow::Finding(_) => review::finding_lines(app, row_index, width),
         FormRow::FileFinding(index) => review::file_finding_lines(app, row_index, index, width),
-        FormRow::Applying => {
+        FormRow::HowToApply => {
             indented(POINTER_WIDTH.into(), review::how_to_apply(app, width)).collect()
         }
         FormRow::AddFile => vec![with_pointer(app, row_index, "Add a file…", StyleRole::Base)],
         FormRow::SetupItem(item) => vec![setup_item_line(app, row_index, item, columns)],
         FormRow::Button(action) => vec![button_line(app, row_index, action)],
-        FormRow::OptionalFields => vec![optional_fields_line(app, row_index, width)],
-        FormRow::Unavailable => unavailable_fields_lines(app, row_index, width),
+        FormRow::OptionalFieldsToggle => vec![optional_fields_line(app, row_index, width)],
+        FormRow::UnavailableFieldsToggle => unavailable_fields_lines(app, row_index, width),
     }
 }
 
@@ -138,7 +138,7 @@ fn finding_symbol(app: &App, row: FormRow) -> Span<'static> {
     if let Some(path) = row.path()
         && let Some(worst) = app.findings_at(&path).first()
     {
-        let text = format!(" {} ", symbol(worst.severity));
+        let text = format!(" {} ", severity_symbol(worst.severity));
         return Span::styled(text, app.theme.severity_style(worst.severity));
     }
     Span::raw("   ")
@@ -179,10 +179,14 @@ fn inherited_script_line(
     let Some(script) = scripts.get(script_index) else {
         return Line::default();
     };
-    let base_file = app.session.document().lineage.base_of(&script.source);
+    let base_file = app
+        .session
+        .document()
+        .lineage
+        .base_path_that_set(&script.source);
     let base = app
         .home_screen
-        .short_name(base_file.as_deref().unwrap_or_default());
+        .path_from_folder(base_file.as_deref().unwrap_or_default());
     let label = truncated(&format!("{} of {base}  ", script.stage), width);
 
     let commands = script
@@ -285,7 +289,7 @@ fn explain_answer(app: &App, choice: &Choice, width: u16) -> Vec<Line<'static>> 
     if let Some(reason) = app.form.why_answer_unavailable(choice) {
         let warning = format!(
             "{} {}",
-            symbol(Severity::Warning),
+            severity_symbol(Severity::Warning),
             app.render_message(reason)
         );
         lines.extend(wrapped(&warning, width, app.theme.get(StyleRole::Warning)));
@@ -314,7 +318,7 @@ fn optional_fields_line(app: &App, row_index: usize, width: u16) -> Line<'static
 fn unavailable_fields_lines(app: &App, row_index: usize, width: u16) -> Vec<Line<'static>> {
     let form = &app.form;
     let summary = format!("{} not available", form.unavailable_rows.len());
-    if !form.shows_reasons {
+    if !form.shows_why_unavailable {
         let text = format!("+ {summary}: {}", list_labels(&form.unavailable_rows));
         let text = truncated(&text, width);
         return vec![with_pointer(app, row_index, &text, StyleRole::Muted)];

@@ -20,7 +20,7 @@ pub fn name(app: &App, item: SetupItem) -> String {
         }
         SetupItem::Element { .. } => format!("  {}", item.label()),
         SetupItem::Block(index) => {
-            let block_name = document.text(item.main_address());
+            let block_name = document.field_text(item.main_field_address());
             if block_name.is_empty() {
                 format!("Block {}", index + 1)
             } else {
@@ -54,23 +54,23 @@ pub fn summary(app: &App, item: SetupItem, width: u16) -> Line<'static> {
 /// by its first field that is filled in.
 fn describe_content(document: &Document, item: SetupItem) -> String {
     if item == SetupItem::Recipe(Recipe::PrivateCa) {
-        let pem = document.text(Key::Certificates);
+        let pem = document.field_text(Key::Certificates);
         let certificate_count = pem.matches("BEGIN CERTIFICATE").count();
         if certificate_count > 0 {
-            return text::count(certificate_count, "certificate");
+            return text::count_with_noun(certificate_count, "certificate");
         }
     }
 
     if let SetupItem::Block(_) = item {
         let stage = document
-            .text(item.address_of("stage"))
+            .field_text(item.address_of("stage"))
             .parse()
             .unwrap_or(Stage::Pre);
         return format!("runs {}", stage.label().to_lowercase());
     }
 
-    for address in item.addresses() {
-        let value = document.text(address);
+    for address in item.field_addresses() {
+        let value = document.field_text(address);
         if !value.is_empty() {
             return value.trim().replace('\n', ", ");
         }

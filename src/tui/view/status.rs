@@ -3,7 +3,7 @@
 
 use ratatui::text::{Line, Span};
 
-use super::draw::{SYMBOL_INDENT, after_symbol, indented, limit_lines, wrapped};
+use super::draw::{SYMBOL_INDENT, indented, limit_lines, with_leading_symbol, wrapped};
 use crate::finding::{Finding, Rule, Severity};
 use crate::sync::InPlaceGroup;
 use crate::syntax::text;
@@ -12,7 +12,7 @@ use crate::tui::app::{App, AwsQuestion, Notice};
 use crate::tui::home_screen::HomeScreen;
 use crate::tui::keys::KeyMode;
 use crate::tui::step::{WizardStep, label_of};
-use crate::tui::theme::{StyleRole, severity_role, symbol};
+use crate::tui::theme::{StyleRole, severity_role, severity_symbol};
 use crate::tui::vocabulary::WordedFinding;
 
 const MOST_NOTICE_LINES: usize = 8;
@@ -37,11 +37,11 @@ pub fn draft_warning(app: &App, width: u16) -> Vec<Line<'static>> {
 /// on its search, and the wizard reports on the preset.
 pub fn lines(app: &App, width: u16, max_lines: usize) -> Vec<Line<'static>> {
     if let Some(notice) = &app.notice {
-        fitted(app, notice_text(notice), width, MOST_NOTICE_LINES)
+        wrap_status_text(app, notice_text(notice), width, MOST_NOTICE_LINES)
     } else if app.pending_write.is_some() {
         Vec::new()
     } else if app.screen == Screen::Home {
-        fitted(app, about_the_search(&app.home_screen), width, max_lines)
+        wrap_status_text(app, about_the_search(&app.home_screen), width, max_lines)
     } else {
         lines_in_the_wizard(app, width, max_lines)
     }
@@ -50,24 +50,24 @@ pub fn lines(app: &App, width: u16, max_lines: usize) -> Vec<Line<'static>> {
 /// Builds the wizard's status lines from the first of these that applies: the wait for `aws`, the
 /// review's counts, the most relevant finding, or whether the preset is ready to export.
 fn lines_in_the_wizard(app: &App, width: u16, max_lines: usize) -> Vec<Line<'static>> {
-    let is_waiting_for_aws = matches!(app.aws_question(), Some(AwsQuestion::Cluster));
+    let is_waiting_for_aws = matches!(app.aws_question(), Some(AwsQuestion::DescribeCluster));
     if is_waiting_for_aws {
         let leave_key = app.key_for(Action::Leave);
         let text = format!(
             "Waiting for the aws CLI. You can keep working, or press {leave_key} to cancel."
         );
-        fitted(app, (text, StyleRole::Accent), width, max_lines)
+        wrap_status_text(app, (text, StyleRole::Accent), width, max_lines)
     } else if let Some(counts) = counts_in_the_review(app) {
-        fitted(app, counts, width, max_lines)
+        wrap_status_text(app, counts, width, max_lines)
     } else if let Some(finding) = app.finding_for_status_line() {
         finding_lines(app, finding, width, max_lines)
     } else {
-        fitted(app, readiness(app), width, max_lines)
+        wrap_status_text(app, readiness(app), width, max_lines)
     }
 }
 
 /// Wraps a status text to `width` in the colour of its role, and cuts it down to `max_lines`.
-fn fitted(
+fn wrap_status_text(
     app: &App,
     (text, role): (String, StyleRole),
     width: u16,
@@ -80,10 +80,10 @@ fn fitted(
 /// Returns the home screen's status text: why the search for node groups failed, or that it skipped
 /// some files. The text is empty if all went well.
 fn about_the_search(home: &HomeScreen) -> (String, StyleRole) {
-    if let Some(fault) = &home.fault {
+    if let Some(fault) = &home.scan_error {
         return (format!("✗ {fault}"), StyleRole::Error);
     }
-    let text = if home.is_incomplete {
+    let text = if home.is_scan_incomplete {
         "Only nearby files were searched. Run nodesmith in a repository to search it."
     } else {
         ""
@@ -110,15 +110,15 @@ fn counts_in_the_review(app: &App) -> Option<(String, StyleRole)> {
         (0, warnings) => {
             let text = format!(
                 "! You can export, in spite of {}.",
-                text::count(warnings, "warning")
+                text::count_with_noun(warnings, "warning")
             );
             Some((text, StyleRole::Warning))
         }
         (errors, _) => {
-            let key = app.command_keys().key_for(Action::Choose);
+            let key = app.keys_in_command_mode().key_for(Action::Choose);
             let text = format!(
                 "✗ {} left to fix. Press {key} on a finding to go to its field.",
-                text::count(errors, "error")
+                text::count_with_noun(errors, "error")
             );
             Some((text, StyleRole::Error))
         }
@@ -181,8 +181,8 @@ fn problems_in_the_saved_file(app: &App) -> Option<(String, StyleRole)> {
     let worst = findings.first()?;
     let text = format!(
         "{} The group has {} in its file. The review shows where.",
-        symbol(worst.severity),
-        text::count(findings.len(), "finding")
+        severity_symbol(worst.severity),
+        text::count_with_noun(findings.len(), "finding")
     );
     Some((text, severity_role(worst.severity)))
 }
@@ -210,7 +210,7 @@ fn finding_lines(app: &App, finding: &Finding, width: u16, max_lines: usize) -> 
     let style = app.theme.severity_style(finding.severity);
     let message_lines = wrapped(&headline(finding, &worded.message), text_width, style);
     let message_lines = limit_lines(max_lines - 1, message_lines, text_width);
-    let mut lines = after_symbol(symbol(finding.severity), message_lines);
+    let mut lines = with_leading_symbol(severity_symbol(finding.severity), message_lines);
 
     let advice = advice_with_fix_key(app, finding, &worded);
     let advice_lines = wrapped(&advice, text_width, app.theme.get(StyleRole::Base));
@@ -244,7 +244,7 @@ fn append_findings_counter(app: &App, line: &mut Line<'static>, width: u16) {
 /// Returns the finding's advice. If the wizard can make the fix, the advice names the key for that.
 pub fn advice_with_fix_key(app: &App, finding: &Finding, worded: &WordedFinding) -> String {
     let fix_key = app.key_for(Action::Fix);
-    if fix_key.is_empty() || app.session.with_fix(finding).is_none() {
+    if fix_key.is_empty() || app.session.document_with_fix(finding).is_none() {
         return worded.advice();
     }
     format!("{} Press {fix_key} to apply it.", worded.advice())

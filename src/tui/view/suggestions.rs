@@ -84,7 +84,7 @@ fn area_at_the_cursor(
     typing: &Typing,
     suggestions: &Suggestions,
 ) -> Option<Rect> {
-    let editor_area = app.hits.area_of(ClickTarget::Editor)?;
+    let editor_area = app.click_map.area_of(ClickTarget::Editor)?;
     let widget = typing.editor.widget();
     let (scrolled_rows, _) = widget.scroll_offset();
     let cursor_y = editor_area.y + to_u16(widget.screen_cursor().row).saturating_sub(scrolled_rows);

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::*;
 use crate::eks::{AmiMode, Os, Target};
 use crate::export::tests::{cells, complete, with};
-use crate::export::{export, sketch};
+use crate::export::{export, export_without_linting};
 use crate::finding::{Rule, one_of};
 use crate::import::migrate_preset;
 use crate::preset::{Document, ElementKind, Origin, Recipe, Source};
@@ -69,7 +69,7 @@ fn findings_of_fields() -> Vec<Finding> {
         for &target in Target::ALL {
             let document = complete(cell, target);
             for fields in &sets_of_fields {
-                findings.extend(sketch(&with(&document, fields)).findings);
+                findings.extend(export_without_linting(&with(&document, fields)).findings);
             }
         }
     }
@@ -110,14 +110,14 @@ fn findings_of_setup_item(item: SetupItem, os: Os) -> Vec<Finding> {
 
     let mut findings = Vec::new();
     let mut together = with_empty_block.clone();
-    for address in item.addresses() {
+    for address in item.field_addresses() {
         if address == off_switch {
             continue;
         }
         let mut alone = with_empty_block.clone();
         for document in [&mut alone, &mut together] {
             document.set_text(address, address.field().example);
-            findings.extend(sketch(document).findings);
+            findings.extend(export_without_linting(document).findings);
         }
     }
     findings
@@ -132,10 +132,10 @@ fn findings_of_rules() -> Vec<Finding> {
 
     let mut findings = Vec::new();
     for example in examples {
-        let (os, key) = match example.input {
+        let (os, key) = match example.kind {
             Sample::Commands(os) => (os, Key::Pre),
             Sample::NodeConfig => (Os::Al2023, Key::NodeConfig),
-            Sample::Settings => (Os::Bottlerocket, Key::Bottlerocket),
+            Sample::BottlerocketSettings => (Os::Bottlerocket, Key::Bottlerocket),
             Sample::Preset => {
                 if let Ok(document) = Document::parse(example.faulty(), Origin::default()) {
                     findings.extend(export(&document).findings);
@@ -144,7 +144,7 @@ fn findings_of_rules() -> Vec<Finding> {
             }
             // A boot log cannot be part of a preset.
             Sample::Log => continue,
-            Sample::File(_) | Sample::Import(_) => (Os::Al2023, Key::ExtraParts),
+            Sample::FileToCheck(_) | Sample::FileToImport(_) => (Os::Al2023, Key::ExtraParts),
         };
         for mode in [AmiMode::Custom, AmiMode::SelfManaged, AmiMode::Managed] {
             let document = complete((os, mode), Target::UserData);

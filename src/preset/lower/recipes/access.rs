@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::RecipeLowering;
 use crate::eks::{Os, host};
-use crate::finding::{Finding, invalid, message};
+use crate::finding::{Finding, invalid_value_error, message};
 use crate::preset::setup::Work;
 use crate::preset::{Key, Stage};
 use crate::syntax::{encoding, shell, text};
@@ -16,7 +16,7 @@ const ADD_USER: &str = include_str!("add-user.sh");
 fn public_key(typed: &str) -> Result<String, Finding> {
     if !is_whole_key(typed) || typed.contains(char::is_control) {
         let help = "paste the whole line of the .pub file";
-        return Err(invalid(typed, "a public SSH key", help));
+        return Err(invalid_value_error(typed, "a public SSH key", help));
     }
     Ok(typed.to_owned())
 }
@@ -41,12 +41,12 @@ fn is_whole_key(line: &str) -> bool {
 
 /// Expands `[recipes.operator]` into a login account with SSH keys: a user on Linux, or the admin
 /// container on Bottlerocket. Reports an error where that is not possible.
-pub fn operator(lowering: &mut RecipeLowering) {
+pub fn expand_operator_recipe(lowering: &mut RecipeLowering) {
     let ssh_keys = lowering.reader.list(Key::SshKeys, public_key);
     let name = lowering
         .reader
-        .parse_value(Key::OperatorName, host::account)
-        .unwrap_or_else(|| Key::OperatorName.field().default.to_owned());
+        .parse_value(Key::OperatorName, host::check_account_name)
+        .unwrap_or_else(|| Key::OperatorName.field().default_description.to_owned());
     let has_sudo = lowering.reader.boolean(Key::Sudo).unwrap_or(true);
     lowering.require_one_of(&[Key::SshKeys]);
     if ssh_keys.is_empty() {

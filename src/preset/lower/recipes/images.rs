@@ -47,12 +47,12 @@ fn mirror_url(registry: &str, item: &toml_edit::Item) -> Result<String, Finding>
         "a registry's host name",
         "write it as docker.io",
     )?;
-    host::url(&scalar(item, Key::Mirrors)?)
+    host::check_http_url(&scalar(item, Key::Mirrors)?)
 }
 
 /// Expands `[recipes.registry-mirror]` into containerd's `hosts.toml` files on Linux, or into
 /// Bottlerocket's mirror settings. Reports the mirrors that could not work.
-pub fn registry_mirror(lowering: &mut RecipeLowering) {
+pub fn expand_registry_mirror_recipe(lowering: &mut RecipeLowering) {
     let mirrors = lowering.reader.map(Key::Mirrors, mirror_url);
     lowering.require_one_of(&[Key::Mirrors]);
     if mirrors.is_empty() {
@@ -120,8 +120,8 @@ fn hosts_file(registry: &str, url: &str) -> Work {
 
 /// Expands `[recipes.pre-pull]` into one `ctr` command for each image, which runs after the node
 /// has joined.
-pub fn pre_pull(lowering: &mut RecipeLowering) {
-    let images = lowering.reader.list(Key::Images, host::image);
+pub fn expand_pre_pull_recipe(lowering: &mut RecipeLowering) {
+    let images = lowering.reader.list(Key::Images, host::full_image_name);
     lowering.require_one_of(&[Key::Images]);
 
     let pull_script = match lowering.os {

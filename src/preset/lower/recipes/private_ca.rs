@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::RecipeLowering;
 use crate::eks::{Os, Target};
-use crate::finding::{Finding, invalid};
+use crate::finding::{Finding, invalid_value_error};
 use crate::preset::setup::{SetupBlock, Work};
 use crate::preset::{Key, Preset, Right, Stage};
 use crate::syntax::{encoding, script};
@@ -29,7 +29,7 @@ fn certificates(pem: &str) -> Result<Vec<String>, Finding> {
     }
 
     let help = "give the CA's certificate, from BEGIN CERTIFICATE to END CERTIFICATE, without its private key";
-    Err(invalid(
+    Err(invalid_value_error(
         pem.trim(),
         "a list of PEM certificates with no private key",
         help,
@@ -124,10 +124,10 @@ pub fn trust_before_calling_aws(preset: &mut Preset) {
         return;
     };
     // The node needs IAM rights exactly when it reads SSM parameters or downloads from S3.
-    let rights = preset.rights();
+    let rights = preset.needed_iam_permissions();
     let reads_parameters = rights
         .iter()
-        .any(|(_, right)| matches!(right, Right::Parameter(_)));
+        .any(|(_, right)| matches!(right, Right::ReadSsmParameter(_)));
     let calls_aws = !rights.is_empty() || runs_the_aws_cli(preset);
     if !calls_aws {
         return;
@@ -138,13 +138,13 @@ pub fn trust_before_calling_aws(preset: &mut Preset) {
     let earlier_block_calls_aws = preset.setup[..ca_position]
         .iter()
         .filter(|block| block.stage == Stage::Pre)
-        .flat_map(SetupBlock::works)
+        .flat_map(SetupBlock::steps)
         .any(work_calls_aws);
     // SSM parameters are read into variables before any ordinary block runs, so the CA's block is
     // then marked to run before even that.
     if reads_parameters || earlier_block_calls_aws {
         let mut ca_block = preset.setup.remove(ca_position);
-        ca_block.precedes_variables = reads_parameters;
+        ca_block.runs_before_commands_env = reads_parameters;
         preset.setup.insert(0, ca_block);
     }
 }
@@ -162,7 +162,7 @@ fn point_aws_cli_at_system_bundle(preset: &mut Preset) {
     {
         preset
             .commands
-            .shared_env
+            .proxy_and_ca_env
             .insert(CA_BUNDLE.to_owned(), bundle.to_owned());
     }
 }
@@ -170,12 +170,12 @@ fn point_aws_cli_at_system_bundle(preset: &mut Preset) {
 /// Says whether anything that the preset runs on the node calls the aws CLI.
 fn runs_the_aws_cli(preset: &Preset) -> bool {
     // Ubuntu sends its CloudFormation signal with the aws CLI.
-    if preset.os == Os::Ubuntu && preset.export.to == Target::Cloudformation {
+    if preset.os == Os::Ubuntu && preset.export.target == Target::Cloudformation {
         return true;
     }
 
     let mut scripts = preset.commands.scripts.iter();
-    let mut works = preset.setup.iter().flat_map(SetupBlock::works);
+    let mut works = preset.setup.iter().flat_map(SetupBlock::steps);
     scripts.any(|script| script_calls_aws(&script.text)) || works.any(work_calls_aws)
 }
 

@@ -29,7 +29,7 @@ const USE_PROXY: &str = include_str!("use-proxy.ps1");
 
 /// Returns every host, domain and range that bypasses the proxy: those that each node needs, those
 /// of this cluster, and then the operator's `no_proxy`.
-fn exemptions(cluster: &Cluster, no_proxy: Vec<String>) -> Vec<String> {
+fn hosts_that_bypass_the_proxy(cluster: &Cluster, no_proxy: Vec<String>) -> Vec<String> {
     let is_china = cluster
         .region
         .as_deref()
@@ -61,7 +61,7 @@ fn addresses_of_cluster(cluster: &Cluster, eks_domain: &str) -> Vec<String> {
     let mut addresses = Vec::new();
     // If the endpoint is Terraform code, its host is not known here.
     if let Some(url) = &cluster.endpoint
-        && !unknown::is_in(url)
+        && !unknown::has_placeholder(url)
     {
         let api_server = url.trim_start_matches("https://").trim_end_matches('/');
         if !api_server.ends_with(eks_domain) {
@@ -84,12 +84,14 @@ fn no_proxy_item(typed: &str) -> Result<String, Finding> {
 /// Expands `[recipes.proxy]` into each OS's own proxy settings, and into the proxy variables of the
 /// preset's scripts.
 pub fn lower(lowering: &mut RecipeLowering) {
-    let url = lowering.reader.parse_value(Key::ProxyUrl, host::url);
+    let url = lowering
+        .reader
+        .parse_value(Key::ProxyUrl, host::check_http_url);
     let no_proxy = lowering.reader.list(Key::NoProxy, no_proxy_item);
     lowering.require_one_of(&[Key::ProxyUrl]);
     let Some(url) = url else { return };
 
-    let direct = exemptions(&lowering.preset.cluster, no_proxy);
+    let direct = hosts_that_bypass_the_proxy(&lowering.preset.cluster, no_proxy);
     let variables = proxy_variables(&url, &direct, lowering.os);
     match lowering.os {
         // nodeadm calls EC2 before any script runs, so only its own config is early enough.
@@ -117,7 +119,7 @@ pub fn lower(lowering: &mut RecipeLowering) {
             lowering.preset.commands.proxy_script = Some(script);
         }
     }
-    lowering.preset.commands.shared_env.extend(variables);
+    lowering.preset.commands.proxy_and_ca_env.extend(variables);
 }
 
 /// Returns `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY` for the proxy at `url`. `direct` lists the

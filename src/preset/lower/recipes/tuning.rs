@@ -8,7 +8,7 @@ use super::RecipeLowering;
 use crate::eks::shape::Shape;
 use crate::eks::sysctl::ProtectedSysctl;
 use crate::eks::{Os, ids, kubelet, label};
-use crate::finding::{Finding, Rule, invalid, message, short, typed};
+use crate::finding::{Finding, Rule, invalid_value_error, message, short_field_name, typed};
 use crate::preset::reader::scalar;
 use crate::preset::setup::Work;
 use crate::preset::{Key, Stage};
@@ -24,12 +24,12 @@ fn sysctl_value(name: &str, item: &toml_edit::Item) -> Result<String, Finding> {
         && !name.contains("..");
     if !is_name {
         let help = "write it as net.core.somaxconn";
-        return Err(invalid(name, "the name of a sysctl", help));
+        return Err(invalid_value_error(name, "the name of a sysctl", help));
     }
 
     let value = scalar(item, Key::Sysctls)?;
-    if let Some(sysctl) = ProtectedSysctl::changed_by(name, &value) {
-        return Err(sysctl.changed_before_the_join());
+    if let Some(sysctl) = ProtectedSysctl::violated_by(name, &value) {
+        return Err(sysctl.error_for_change_before_join());
     }
     if value.is_empty() {
         let message = message!["the sysctl ", typed(name), " has no value"];
@@ -37,7 +37,7 @@ fn sysctl_value(name: &str, item: &toml_edit::Item) -> Result<String, Finding> {
         return Err(finding.pointing_at(name));
     }
     if value.contains('\n') {
-        return Err(invalid(
+        return Err(invalid_value_error(
             &value,
             "a value on one line",
             "write the sysctl's value on one line, such as 4096",
@@ -55,7 +55,7 @@ fn module_name(name: &str) -> Result<String, Finding> {
 }
 
 /// Expands `[recipes.kernel]` into the steps or settings that load its modules and set its sysctls.
-pub fn kernel(lowering: &mut RecipeLowering) {
+pub fn expand_kernel_recipe(lowering: &mut RecipeLowering) {
     let sysctls = lowering.reader.map(Key::Sysctls, sysctl_value);
     let modules = lowering.reader.list(Key::Modules, module_name);
     lowering.require_one_of(&[Key::Sysctls, Key::Modules]);
@@ -113,13 +113,13 @@ fn set_sysctls(lowering: &mut RecipeLowering, sysctls: &BTreeMap<String, String>
 
 fn refuse_kernel_field_on_windows(lowering: &mut RecipeLowering, key: Key) {
     let reason = "Windows has no sysctls or kernel modules";
-    let instead = message!["set registry values in ", short(Key::Pre)];
+    let instead = message!["set registry values in ", short_field_name(Key::Pre)];
     lowering.refuse(key, reason, instead);
 }
 
 /// Expands `[recipes.reserved]` into `kubeReserved`, `systemReserved` and `evictionHard` in the
 /// kubelet's config.
-pub fn reserved(lowering: &mut RecipeLowering) {
+pub fn expand_reserved_recipe(lowering: &mut RecipeLowering) {
     add_kubelet_map(
         lowering,
         Key::KubeReserved,
@@ -164,9 +164,9 @@ fn add_kubelet_map(lowering: &mut RecipeLowering, key: Key, config_key: &str, sh
 /// Parses `typed`, a name or an amount in the field `key`, as a value of `shape`. The error shows
 /// that field's example.
 fn read_with_shape(typed: &str, shape: &Shape, key: Key) -> Result<Value, Finding> {
-    shape.read(typed).ok_or_else(|| {
+    shape.parse_flag_value(typed).ok_or_else(|| {
         let help = format!("write an entry such as {}", key.field().example);
-        invalid(typed, &shape.describe(), help)
+        invalid_value_error(typed, &shape.describe(), help)
     })
 }
 
@@ -185,7 +185,7 @@ const INTO_SETTINGS: &str = r#"apiclient set --json "$(jq -cn --arg labels "$lab
 
 /// Expands `[recipes.boot-labels]` into a script that runs each label's command on the node, and
 /// passes the results to the kubelet as node labels.
-pub fn boot_labels(lowering: &mut RecipeLowering) {
+pub fn expand_boot_labels_recipe(lowering: &mut RecipeLowering) {
     let labels = lowering.reader.map(Key::BootLabels, label_command);
     lowering.require_one_of(&[Key::BootLabels]);
     check_ami_reads_boot_labels(lowering);
@@ -196,7 +196,7 @@ pub fn boot_labels(lowering: &mut RecipeLowering) {
     let script = match lowering.os {
         Os::Windows => {
             // The script saves the labels to a file, which the bootstrap call must be told to read.
-            lowering.preset.bootstrap.computed_flags = Some(Key::BootLabels.path());
+            lowering.preset.bootstrap.field_needing_boot_time_flags = Some(Key::BootLabels.path());
             let calls = label_calls(&labels, "Add-Label", powershell::quote);
             LABELS_IN_POWERSHELL.replace("#@LABELS@\n", &calls)
         }

@@ -54,11 +54,11 @@ const READING_FUNCTIONS: [&str; 6] = [
 ];
 
 const INTERFACES: [Interface; 6] = [
-    Interface::ManagedEntry,
-    Interface::SelfManagedEntry,
-    Interface::ManagedCall,
-    Interface::SelfManagedCall,
-    Interface::Cluster,
+    Interface::ManagedGroupEntry,
+    Interface::SelfManagedGroupEntry,
+    Interface::ManagedSubmodule,
+    Interface::SelfManagedSubmodule,
+    Interface::TopLevelModule,
     Interface::CloudposseCall,
 ];
 
@@ -92,9 +92,10 @@ fn is_a_known_input(key: &str) -> bool {
         return true;
     }
 
-    INTERFACES
-        .iter()
-        .any(|interface| interface.availability(key, interface.newest()) != Availability::Unlisted)
+    INTERFACES.iter().any(|interface| {
+        interface.availability(key, interface.newest_known_release())
+            != Availability::InNoKnownRelease
+    })
 }
 
 impl Evaluator<'_> {
@@ -105,34 +106,34 @@ impl Evaluator<'_> {
     }
 
     /// Returns how references such as `var.x` are evaluated at this point. Outside an import they
-    /// are always resolved to their current values (`Treatment::Today`).
-    pub fn treatment(&self) -> Treatment {
+    /// are always resolved to their current values (`Treatment::Resolve`).
+    pub fn reference_mode(&self) -> Treatment {
         if self.is_for_an_import() {
-            self.module.context.assumptions.treatment()
+            self.module.context.assumptions.reference_mode()
         } else {
-            Treatment::Today
+            Treatment::Resolve
         }
     }
 
     /// Runs `work` with `treatment` as the rule for evaluating references, then restores the
     /// earlier rule.
-    pub fn with_treatment<T>(&self, treatment: Treatment, work: impl FnOnce() -> T) -> T {
+    pub fn with_reference_mode<T>(&self, treatment: Treatment, work: impl FnOnce() -> T) -> T {
         self.module
             .context
             .assumptions
-            .with_treatment(treatment, work)
+            .with_reference_mode(treatment, work)
     }
 
     /// Says whether an import is evaluating a map of node groups, to list the groups and their
     /// keys.
     fn is_listing_groups(&self) -> bool {
-        self.treatment() == Treatment::Groups
+        self.reference_mode() == Treatment::ListGroups
     }
 
     /// Runs `work` with references such as `var.x` resolved to the values that they have today,
     /// even during an import.
     fn with_references_resolved<T>(&self, work: impl FnOnce() -> T) -> T {
-        self.with_treatment(Treatment::Today, work)
+        self.with_reference_mode(Treatment::Resolve, work)
     }
 
     /// Runs `work`, which evaluates a condition, a key or the collection of a loop.
@@ -154,8 +155,8 @@ impl Evaluator<'_> {
 
     /// Evaluates an expression, with `treatment` deciding whether references such as `var.x` are
     /// resolved.
-    fn evaluate_with(&self, treatment: Treatment, expression: &Expression) -> Tree {
-        self.with_treatment(treatment, || self.evaluate(expression))
+    fn evaluate_in_mode(&self, treatment: Treatment, expression: &Expression) -> Tree {
+        self.with_reference_mode(treatment, || self.evaluate(expression))
     }
 
     /// Evaluates the argument `key = expression` of a block.
@@ -172,7 +173,7 @@ impl Evaluator<'_> {
         }
         // A map of node groups is resolved only far enough to list the groups and their keys.
         if holds_groups(key) {
-            return self.evaluate_with(Treatment::Groups, expression);
+            return self.evaluate_in_mode(Treatment::ListGroups, expression);
         }
         // A key such as `count` or `launch_template_id` decides which groups exist, or links a
         // group to its AMI or launch template.
@@ -209,7 +210,7 @@ impl Evaluator<'_> {
     /// Evaluates `key = expression` for an import, and leaves references such as `var.x`
     /// unresolved.
     fn evaluate_unresolved_argument(&self, key: &str, expression: &Expression) -> Tree {
-        let value = self.evaluate_with(Treatment::AsTyped, expression);
+        let value = self.evaluate_in_mode(Treatment::LeaveUnresolved, expression);
         // An unresolved list of scripts is later read as if it were a single script. Copying its
         // code would give the preset a list in place of a text, so the scope `Nowhere` forbids it.
         if value.is_unknown() && LISTS_OF_SCRIPTS.contains(&key) {
@@ -232,18 +233,20 @@ impl Evaluator<'_> {
         }
     }
 
-    /// Evaluates an expression as the current [`Treatment`] requires. `Today` resolves references
-    /// such as `var.x` to their current values, `AsTyped` leaves them unresolved, and `Groups`
+    /// Evaluates an expression as the current [`Treatment`] requires. `Resolve` resolves references
+    /// such as `var.x` to their current values, `LeaveUnresolved` leaves them unresolved, and `Groups`
     /// resolves only enough to list the node groups and their keys. Returns `None` if the value
     /// stays unknown, or Terraform would fail on it.
-    pub(super) fn evaluate_under_treatment(&self, expression: &Expression) -> Option<Tree> {
-        match self.treatment() {
-            Treatment::Today => self.evaluate_and_record_failure(expression),
-            Treatment::AsTyped => self.evaluate_as_typed(expression),
-            Treatment::Groups => match self.evaluate_as_groups(expression) {
+    pub(super) fn evaluate_in_current_mode(&self, expression: &Expression) -> Option<Tree> {
+        match self.reference_mode() {
+            Treatment::Resolve => self.evaluate_and_record_failure(expression),
+            Treatment::LeaveUnresolved => self.evaluate_keeping_references(expression),
+            Treatment::ListGroups => match self.evaluate_to_list_groups(expression) {
                 Some(groups) if groups.is_a_collection() => Some(groups),
                 // It is not a list or a map of groups after all, so it is an ordinary value.
-                _ => self.with_treatment(Treatment::AsTyped, || self.evaluate_as_typed(expression)),
+                _ => self.with_reference_mode(Treatment::LeaveUnresolved, || {
+                    self.evaluate_keeping_references(expression)
+                }),
             },
         }
     }
@@ -254,16 +257,18 @@ impl Evaluator<'_> {
 
     /// Evaluates an expression for an import. Returns `None` if the expression is to stay
     /// unresolved, as the root module's variables, locals and calls of `file()` normally do. With
-    /// the option `opens_scripts`, an expression that leads to a script is evaluated all the same.
-    fn evaluate_as_typed(&self, expression: &Expression) -> Option<Tree> {
-        if self.module.context.inputs.opens_scripts && self.leads_to_a_script(expression) {
+    /// the option `follows_script_references`, an expression that leads to a script is evaluated all the same.
+    fn evaluate_keeping_references(&self, expression: &Expression) -> Option<Tree> {
+        if self.module.context.inputs.follows_script_references
+            && self.leads_to_a_script(expression)
+        {
             return self.evaluate_and_record_failure(expression);
         }
 
         match expression {
             Expression::Variable(name) if !self.may_follow_name(name.as_str()) => None,
             Expression::Traversal(traversal) if !self.may_follow_traversal(traversal) => None,
-            Expression::FuncCall(call) => self.evaluate_call_as_typed(call, expression),
+            Expression::FuncCall(call) => self.evaluate_call_keeping_references(call, expression),
             _ => self.evaluate_and_record_failure(expression),
         }
     }
@@ -271,7 +276,11 @@ impl Evaluator<'_> {
     /// Evaluates `expression`, which is the function `call`, for an import. Returns `None` if the
     /// whole call is to stay unresolved: if it fails, if its result is unknown, or if it is in the
     /// root module and reads something outside the file, as `file()` does.
-    fn evaluate_call_as_typed(&self, call: &FuncCall, expression: &Expression) -> Option<Tree> {
+    fn evaluate_call_keeping_references(
+        &self,
+        call: &FuncCall,
+        expression: &Expression,
+    ) -> Option<Tree> {
         let reads_outside = READING_FUNCTIONS.contains(&call.name.name.as_str());
         if reads_outside && self.is_in_root_module() {
             return None;
@@ -308,7 +317,7 @@ impl Evaluator<'_> {
         }
 
         match self.evaluate_resolved(expression).data {
-            Data::Text(text) | Data::Encoded { text, .. } => text.trim().contains('\n'),
+            Data::Text(text) | Data::TextToEncode { text, .. } => text.trim().contains('\n'),
             _ => false,
         }
     }
@@ -353,7 +362,7 @@ impl Evaluator<'_> {
     /// Evaluates a map of node groups for an import. Finds the names of the groups and the keys
     /// that each one sets, but leaves references in the values unresolved. Returns `None` if the
     /// map is unknown, or Terraform would fail on it.
-    fn evaluate_as_groups(&self, expression: &Expression) -> Option<Tree> {
+    fn evaluate_to_list_groups(&self, expression: &Expression) -> Option<Tree> {
         if may_spell_out_groups(expression) || !self.is_in_root_module() {
             return self.evaluate_and_record_failure(expression);
         }
@@ -365,7 +374,9 @@ impl Evaluator<'_> {
 
         // The placeholder for the expression holds its source text, such as `var.groups`.
         let as_unknown = self.unknown_for(expression);
-        let reference = unknown::all(as_unknown.str()).next()?.expression;
+        let reference = unknown::placeholders_in(as_unknown.str())
+            .next()?
+            .expression;
         Some(with_settings_as_references(
             resolved_groups,
             &reference,
@@ -423,7 +434,7 @@ fn with_settings_as_references(groups: Tree, reference: &str, at: &Option<Place>
     for (key, value) in entries {
         let inner_reference = format!("{reference}.{key}");
         // A placeholder entry or a null has no value that could be copied.
-        let value = if unknown::is_all_of(&key) || value.is_null() {
+        let value = if unknown::is_one_placeholder(&key) || value.is_null() {
             with_place_replaced(value, at.clone())
         } else if !is_a_known_input(&key) {
             // The key is the name of a group.

@@ -12,17 +12,17 @@ const INSTANCE_NAMES: [&str; 2] = ["each", "count"];
 impl Evaluator<'_> {
     /// Says whether an import is reading a setting of the root module with its references, such as
     /// `var.x`, left unresolved. Their code can then be copied into a preset.
-    pub fn is_importing_code(&self) -> bool {
-        self.treatment() == Treatment::AsTyped && self.is_in_root_module()
+    pub fn may_copy_code_to_preset(&self) -> bool {
+        self.reference_mode() == Treatment::LeaveUnresolved && self.is_in_root_module()
     }
 
     /// Returns the placeholder word that stands for the unresolved expression `code` inside a text.
     /// The word encodes all of the code and its scope, which tells an import where it may copy the
     /// code to. Code that a preset would reject gets the scope `Nowhere`.
     pub(super) fn placeholder_with_whole_expression(&self, code: &str) -> String {
-        let word = unknown::word(Until::Deploy, code);
+        let word = unknown::placeholder(Until::Deploy, code);
         // Until it is given a scope, the word has the scope `Nowhere`.
-        if typed::read_expression(code).is_err() {
+        if typed::expression_to_placeholder(code).is_err() {
             return word;
         }
 
@@ -36,9 +36,9 @@ impl Evaluator<'_> {
     /// inside a text. The word encodes all of the code and its scope, which tells an import where
     /// it may copy the code to. Code that a preset would reject gets the scope `Nowhere`.
     pub fn placeholder_with_whole_directive(&self, code: &str) -> String {
-        let word = unknown::directive(code);
+        let word = unknown::directive_placeholder(code);
         // Until it is given a scope, the word has the scope `Nowhere`.
-        if typed::read_template(code).is_err() {
+        if typed::template_with_placeholders(code).is_err() {
             return word;
         }
         unknown::with_scope(&word, self.scope_of(code))

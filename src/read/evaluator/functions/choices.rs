@@ -16,8 +16,8 @@ pub fn call(call: &Call) -> Evaluated {
         ("coalescelist", options) => coalesce_lists(options),
         ("one", [list]) => one(call, list),
         ("element", [list, index]) => element(list, index),
-        ("max", values) => extreme(call, values, f64::max),
-        ("min", values) => extreme(call, values, f64::min),
+        ("max", values) => min_or_max(call, values, f64::max),
+        ("min", values) => min_or_max(call, values, f64::min),
         _ => Err(NoValue::Unknown),
     }
 }
@@ -118,7 +118,7 @@ fn element(list: &Tree, index: &Tree) -> Evaluated {
 }
 
 /// Evaluates `min()` or `max()`, with the function that picks one of two numbers.
-fn extreme(call: &Call, values: &[Tree], pick: fn(f64, f64) -> f64) -> Evaluated {
+fn min_or_max(call: &Call, values: &[Tree], pick: fn(f64, f64) -> f64) -> Evaluated {
     let mut candidates = Vec::new();
     for value in values {
         candidates.push(numbers::number_of(value)?);

@@ -14,29 +14,32 @@ use crate::syntax::unknown;
 /// Says whether an item is the placeholder for the unknown rest of a collection, such as the items
 /// of `var.rest` in `concat(["a"], var.rest)`.
 pub fn is_more_items_placeholder(item: &Tree) -> bool {
-    unknown::all(item.str()).any(|unknown| unknown.is_more_items())
+    unknown::placeholders_in(item.str()).any(|unknown| unknown.is_more_items())
 }
 
 /// Says whether `key` belongs to a sample entry: the one example that is generated when `{for ...}`
 /// loops over an unknown collection. Such a key mixes an unresolved expression with other text.
 pub fn is_sample_key(key: &str) -> bool {
-    unknown::is_in(key) && !unknown::is_all_of(key)
+    unknown::has_placeholder(key) && !unknown::is_one_placeholder(key)
 }
 
 /// Creates the placeholder item that represents all the items of an unknown collection.
-pub fn more_items_of(collection: &Tree) -> Tree {
+pub fn placeholder_for_items_of(collection: &Tree) -> Tree {
     // Messages show the placeholder by its description, such as "more of var.rest".
-    let description = match unknown::all(collection.str()).next() {
+    let description = match unknown::placeholders_in(collection.str()).next() {
         Some(unknown) if unknown.is_more_items() => unknown.expression,
         Some(unknown) => format!("more of {}", unknown.expression),
         None => "more of ".to_owned(),
     };
-    Tree::string(unknown::more_items(&description), collection.at.clone())
+    Tree::string(
+        unknown::more_items_placeholder(&description),
+        collection.at.clone(),
+    )
 }
 
 /// Returns the items of a list. Returns `None` if the value is not a list, or if their number is
 /// unknown, as in `concat(["a"], var.rest)`.
-pub fn complete_items(list: &Tree) -> Option<&[Tree]> {
+pub fn items_if_length_is_known(list: &Tree) -> Option<&[Tree]> {
     let Data::List(items) = &list.data else {
         return None;
     };
@@ -67,7 +70,7 @@ pub fn items_with_placeholders(list: &Tree) -> Evaluated<&[Tree]> {
 /// and the result is `Unknown` if the number of items is not known.
 pub fn all_items(list: &Tree) -> Evaluated<&[Tree]> {
     expect_a_list(list)?;
-    complete_items(list).ok_or(NoValue::Unknown)
+    items_if_length_is_known(list).ok_or(NoValue::Unknown)
 }
 
 /// Checks that a value is a list, a set or a tuple. An unresolved value gives `Unknown`, and any
@@ -107,19 +110,24 @@ pub fn with_element_type_of(list: Tree, source: &Tree) -> Tree {
 
 /// Returns the entries of a map. Returns `None` if the value is not a map, or if it may have more
 /// keys, as in `merge({ a = 1 }, var.rest)`.
-pub fn complete_entries(map: &Tree) -> Option<&[(String, Tree)]> {
+pub fn entries_if_size_is_known(map: &Tree) -> Option<&[(String, Tree)]> {
     let Data::Map(entries) = &map.data else {
         return None;
     };
     // The unknown rest of a map is stored as an entry whose key is a placeholder.
-    if entries.iter().any(|(key, _)| unknown::is_all_of(key)) {
+    if entries
+        .iter()
+        .any(|(key, _)| unknown::is_one_placeholder(key))
+    {
         return None;
     }
     Some(entries)
 }
 
 pub fn has_an_unknown_key(map: &Tree) -> bool {
-    map.entries().iter().any(|(key, _)| unknown::is_in(key))
+    map.entries()
+        .iter()
+        .any(|(key, _)| unknown::has_placeholder(key))
 }
 
 /// Returns the value under `key` in a map. If a merged-in unknown map may set the key, as in
@@ -131,7 +139,7 @@ pub fn value_under<'a>(map: &'a Tree, key: &str) -> Evaluated<&'a Tree> {
     let last_candidate = map
         .entries()
         .iter()
-        .rfind(|(name, _)| name == key || unknown::is_all_of(name));
+        .rfind(|(name, _)| name == key || unknown::is_one_placeholder(name));
 
     match last_candidate {
         Some((name, value)) if name == key => Ok(value),
@@ -148,16 +156,16 @@ pub fn value_under<'a>(map: &'a Tree, key: &str) -> Evaluated<&'a Tree> {
 /// bytes of their keys. A placeholder for more entries comes last.
 pub fn in_key_order(entries: &[(String, Tree)]) -> impl Iterator<Item = &(String, Tree)> {
     let mut sorted: Vec<_> = entries.iter().collect();
-    sorted.sort_by_key(|(key, _)| (unknown::is_all_of(key), key));
+    sorted.sort_by_key(|(key, _)| (unknown::is_one_placeholder(key), key));
     sorted.into_iter()
 }
 
 /// Returns the length of a list or a map, if that is known.
 pub fn length(collection: &Tree) -> Option<usize> {
-    if let Some(items) = complete_items(collection) {
+    if let Some(items) = items_if_length_is_known(collection) {
         return Some(items.len());
     }
-    Some(complete_entries(collection)?.len())
+    Some(entries_if_size_is_known(collection)?.len())
 }
 
 /// Merges maps as Terraform's `merge()` does. An unknown map adds a single placeholder entry for

@@ -35,7 +35,7 @@ pub fn call(call: &Call) -> Evaluated {
         "tolist" => return call.convert(value, &TerraformType::list_of(TerraformType::Any)),
         "toset" => return call.convert(value, &TerraformType::set_of(TerraformType::Any)),
         "tomap" => return call.convert(value, &TerraformType::map_of(TerraformType::Any)),
-        "base64encode" | "base64gzip" => Data::Encoded {
+        "base64encode" | "base64gzip" => Data::TextToEncode {
             text: types::string_of(value)?,
             is_gzipped: call.name == "base64gzip",
         },
@@ -54,7 +54,7 @@ pub fn call(call: &Call) -> Evaluated {
 /// Evaluates `base64decode()`.
 fn decode_base64(call: &Call, encoded: &Tree) -> Evaluated<MappedText> {
     // `base64encode()` only tags its text as encoded, so the original text is still at hand.
-    if let Data::Encoded { text, is_gzipped } = &encoded.data
+    if let Data::TextToEncode { text, is_gzipped } = &encoded.data
         && !is_gzipped
     {
         return Ok(text.clone());
@@ -80,8 +80,8 @@ fn decode_base64(call: &Call, encoded: &Tree) -> Evaluated<MappedText> {
 pub fn to_json(value: &Tree) -> String {
     match &value.data {
         Data::Null => "null".to_owned(),
-        Data::Literal(..) => spelling_of_literal(value),
-        Data::Text(_) | Data::Encoded { .. } => json_string(&value.text()),
+        Data::NumberOrBool(..) => spelling_of_literal(value),
+        Data::Text(_) | Data::TextToEncode { .. } => json_string(&value.text()),
         Data::List(items) => {
             let items: Vec<_> = items.iter().map(to_json).collect();
             format!("[{}]", items.join(","))
@@ -99,7 +99,7 @@ pub fn to_json(value: &Tree) -> String {
 /// value to a string, it is not known whether it gets quotes, so a quoted placeholder is returned.
 pub fn spelling_of_literal(literal: &Tree) -> String {
     if literal.value_type() == Some(&TerraformType::Unknown) {
-        let word = unknown::word(unknown::Until::Deploy, literal.str());
+        let word = unknown::placeholder(unknown::Until::Deploy, literal.str());
         return format!("\"{word}\"");
     }
     literal.str().to_owned()
@@ -122,7 +122,8 @@ fn json_string(text: &str) -> String {
 /// `Unknown`.
 fn decode_json(text: &MappedText) -> Evaluated {
     // A text with an unresolved part may become valid once that part is filled in.
-    let may_be_valid = unknown::is_in(text) || serde_json::from_str::<IgnoredAny>(text).is_ok();
+    let may_be_valid =
+        unknown::has_placeholder(text) || serde_json::from_str::<IgnoredAny>(text).is_ok();
     if may_be_valid {
         // JSON is valid YAML, and the YAML parser keeps source locations.
         return decode_yaml(text);
@@ -164,11 +165,15 @@ fn as_terraform_reads(mut value: Tree) -> Tree {
 
     let data = match value.data {
         Data::Map(entries) => Data::Map(collections::last_of_each_key(entries)),
-        Data::Literal(Value::Bool(flag), _) => Data::Literal(flag.into(), flag.to_string()),
-        Data::Literal(_, spelling) => match numbers::parse(&spelling).and_then(numbers::to_data) {
-            Ok(number) => number,
-            Err(_) => return Tree::unknown(&spelling, value.at),
-        },
+        Data::NumberOrBool(Value::Bool(flag), _) => {
+            Data::NumberOrBool(flag.into(), flag.to_string())
+        }
+        Data::NumberOrBool(_, spelling) => {
+            match numbers::parse(&spelling).and_then(numbers::to_data) {
+                Ok(number) => number,
+                Err(_) => return Tree::unknown(&spelling, value.at),
+            }
+        }
         data => data,
     };
     Tree::new(data, value.at)
@@ -186,7 +191,7 @@ fn is_ambiguous(scalar: &Tree) -> bool {
     }
 
     // A number or a boolean never had quotes.
-    matches!(scalar.data, Data::Literal(..)) || !was_typed_in_quotes(scalar)
+    matches!(scalar.data, Data::NumberOrBool(..)) || !was_typed_in_quotes(scalar)
 }
 
 /// Says whether a YAML scalar was typed between quotes. The tree does not record that, so the

@@ -29,7 +29,7 @@ pub fn call(call: &Call) -> Evaluated {
 fn format(call: &Call, pattern: &MappedText, values: &[Tree]) -> Evaluated<MappedText> {
     // The unknown part of a pattern may have verbs of its own, so the number of values may be right
     // even if it does not fit the verbs that can be seen.
-    let wrong_count_error = if unknown::is_in(pattern) {
+    let wrong_count_error = if unknown::has_placeholder(pattern) {
         call.evaluator.record_outcome(Outcome::MayFail);
         NoValue::Unknown
     } else {
@@ -84,7 +84,7 @@ fn format_value(verb: char, value: &Tree) -> Evaluated<MappedText> {
 
 /// Says whether `value` is a number that `%v` writes with an exponent, such as `1e+06`.
 fn needs_an_exponent(value: &Tree) -> bool {
-    let Data::Literal(literal, _) = &value.data else {
+    let Data::NumberOrBool(literal, _) = &value.data else {
         return false;
     };
     literal

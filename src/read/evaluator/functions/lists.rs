@@ -41,7 +41,7 @@ fn concat(call: &Call, lists: &[Tree]) -> Evaluated {
     for list in lists {
         types::refuse_a_set(list)?;
         if list.is_unknown() {
-            items.push(collections::more_items_of(list));
+            items.push(collections::placeholder_for_items_of(list));
         } else {
             items.extend_from_slice(collections::items_with_placeholders(list)?);
         }
@@ -87,7 +87,7 @@ fn flatten(call: &Call, list: &Tree) -> Evaluated {
 /// Adds the items of `list` to `items`, replacing each nested list by its own items. Returns false
 /// if the number of items cannot be known, as when an unresolved item may itself be a list.
 fn add_flattened(list: &Tree, items: &mut Vec<Tree>) -> bool {
-    let mut is_complete = collections::complete_items(list).is_some();
+    let mut is_complete = collections::items_if_length_is_known(list).is_some();
     for item in list.items() {
         if matches!(item.data, Data::List(_)) {
             is_complete &= add_flattened(item, items);

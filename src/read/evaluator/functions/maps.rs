@@ -89,7 +89,7 @@ fn sorted_entries(map: &Tree) -> Evaluated<impl Iterator<Item = &(String, Tree)>
         return Err(NoValue::Fails);
     }
 
-    let entries = collections::complete_entries(map).ok_or(NoValue::Unknown)?;
+    let entries = collections::entries_if_size_is_known(map).ok_or(NoValue::Unknown)?;
     // A key that is partly unknown has no certain place among the others.
     if entries.len() > 1 && collections::has_an_unknown_key(map) {
         return Err(NoValue::Unknown);

@@ -22,7 +22,7 @@ pub fn call(call: &Call) -> Evaluated {
             path_as_text(Path::new(basename(&text)), path)
         }
         // A file that is read counts as checked, so none is read for a value that is not used.
-        _ if call.evaluator.is_peeking() => return Err(NoValue::Unknown),
+        _ if call.evaluator.is_evaluating_for_type_only() => return Err(NoValue::Unknown),
         _ => call_on_files(call.evaluator.module, call.name, call.arguments)
             .ok_or(NoValue::Unknown)?,
     };
@@ -69,16 +69,16 @@ fn basename(path: &str) -> &str {
 fn call_on_files(module: &Configuration, name: &str, arguments: &[Tree]) -> Option<Data> {
     let data = match (name, arguments) {
         ("file", [path]) => Data::Text(read_file(module, path)?),
-        ("filebase64", [path]) => Data::Encoded {
+        ("filebase64", [path]) => Data::TextToEncode {
             text: read_file(module, path)?,
             is_gzipped: false,
         },
         ("templatefile", [path, variables]) => {
             let template = read_file(module, path)?;
-            Data::Text(module.render_and_review_template(template, variables)?)
+            Data::Text(module.render_reporting_foreign_syntax(template, variables)?)
         }
         ("templatestring", [template, variables]) => {
-            Data::Text(module.render_and_review_template(template.text(), variables)?)
+            Data::Text(module.render_reporting_foreign_syntax(template.text(), variables)?)
         }
         ("fileexists", [path]) => {
             let path = full_path(module, path)?;
@@ -144,8 +144,8 @@ pub fn read_file(module: &Configuration, path: &Tree) -> Option<MappedText> {
 fn load_text(module: &Configuration, path: &Path, name: &str) -> Option<MappedText> {
     let bytes = module.context.folders.bytes_of(path).ok()?;
     let file = SourceFile::from_bytes(name, &bytes).ok()?;
-    let is_within_limit = module.spend(file.text.len());
-    is_within_limit.then(|| file.mapped())
+    let is_within_limit = module.try_spend(file.text.len());
+    is_within_limit.then(|| file.to_mapped_text())
 }
 
 /// Reports that a file was not read, as a note that points at the `path` expression in the

@@ -17,7 +17,7 @@ pub fn rendered(evaluator: &Evaluator, block_type: &str, arguments: &Tree) -> Op
         let variables = arguments.key("vars");
         let text = evaluator
             .module
-            .render_and_review_template(template, variables)?;
+            .render_reporting_foreign_syntax(template, variables)?;
         return Some(text.into());
     }
     // The template provider calls this type `template_cloudinit_config`.
@@ -31,7 +31,7 @@ pub fn rendered(evaluator: &Evaluator, block_type: &str, arguments: &Tree) -> Op
 
     let text = multipart(arguments.key("part").as_items());
     let data = if is_encoded {
-        Data::Encoded { text, is_gzipped }
+        Data::TextToEncode { text, is_gzipped }
     } else {
         Data::Text(text)
     };

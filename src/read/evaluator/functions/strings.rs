@@ -185,8 +185,8 @@ fn replace(call: &Call, text: &MappedText, old: &str, new: &str) -> Evaluated<Ma
     let is_a_regex = old.len() > 1 && old.starts_with('/') && old.ends_with('/');
     // An unresolved expression is stored in the text as a token of letters and digits, and
     // replacing part of the token would corrupt it.
-    let may_hit_an_unknown = unknown::is_all_of(text)
-        || unknown::all(text).any(|unknown| text[unknown.span].contains(old));
+    let may_hit_an_unknown = unknown::is_one_placeholder(text)
+        || unknown::placeholders_in(text).any(|unknown| text[unknown.span].contains(old));
     if is_a_regex || may_hit_an_unknown {
         return Err(NoValue::Unknown);
     }

@@ -79,8 +79,10 @@ impl YamlWriter {
     fn write_value(&mut self, value: &Tree, indent: usize) -> Evaluated<()> {
         match &value.data {
             Data::Null => self.push("null", &value.at),
-            Data::Literal(..) => self.push(&conversions::spelling_of_literal(value), &value.at),
-            Data::Text(_) | Data::Encoded { .. } => self.write_string(value, indent)?,
+            Data::NumberOrBool(..) => {
+                self.push(&conversions::spelling_of_literal(value), &value.at)
+            }
+            Data::Text(_) | Data::TextToEncode { .. } => self.write_string(value, indent)?,
             Data::List(items) if items.is_empty() => self.push("[]", &value.at),
             Data::Map(entries) if entries.is_empty() => self.push("{}", &value.at),
             Data::List(items) => self.write_items(items, indent)?,
@@ -107,7 +109,7 @@ impl YamlWriter {
     fn write_entries(&mut self, entries: &[(String, Tree)], indent: usize) -> Evaluated<()> {
         for (position, (key, value)) in collections::in_key_order(entries).enumerate() {
             // A placeholder's length says nothing about the length of the key that it stands for.
-            let is_too_long = key.len() > LONGEST_SIMPLE_KEY && !unknown::is_in(key);
+            let is_too_long = key.len() > LONGEST_SIMPLE_KEY && !unknown::has_placeholder(key);
             if is_too_long || key.contains('\n') || key.contains(OTHER_LINE_BREAKS) {
                 return Err(NoValue::Unknown);
             }

@@ -27,7 +27,7 @@ impl Configuration<'_> {
     /// another language, such as bash's `${name:-default}`, is reported and then rendered as plain
     /// text, so that the rest is still checked. Returns `None` if the template still does not
     /// parse.
-    pub fn render_and_review_template(
+    pub fn render_reporting_foreign_syntax(
         &self,
         template: MappedText,
         variables: &Tree,

@@ -80,7 +80,7 @@ pub fn trims_text_after(element: &Element) -> bool {
 /// Returns which ends of the template element at `position` are trimmed by a `~` in its neighbours.
 /// `outer` gives the answer for the start of the first element and the end of the last.
 /// If an import `keeps_directives` as they were typed, the white space around those stays too.
-pub fn trim_at(
+pub fn trimmed_ends_of_element(
     elements: &[&Element],
     position: usize,
     outer: Trim,
@@ -209,7 +209,7 @@ impl Evaluator<'_> {
             if let Element::Literal(literal) = element {
                 let typed = MappedText::from(self.typed_text_of(literal));
                 let keeps_directives = false;
-                let trim = trim_at(&elements, position, outer, keeps_directives);
+                let trim = trimmed_ends_of_element(&elements, position, outer, keeps_directives);
                 literals.push(TrimmedLiteral {
                     text: trim.apply(&typed, TextLayout::Lines),
                     starts_a_line: self.starts_a_line(literal),

@@ -42,7 +42,7 @@ struct Converter {
 
 impl Converter {
     /// Records the outcome of one step of the conversion, keeping the worst so far.
-    fn record(&mut self, outcome: Outcome) {
+    fn record_outcome(&mut self, outcome: Outcome) {
         self.outcome = self.outcome.max(outcome);
     }
 
@@ -52,12 +52,12 @@ impl Converter {
             .iter()
             .any(|one| one.contains(&TerraformType::Unknown))
         {
-            self.record(Outcome::MayFail);
+            self.record_outcome(Outcome::MayFail);
         }
 
         let common = common_type(&types.iter().collect::<Vec<_>>());
         if common.is_none() {
-            self.record(Outcome::Fails);
+            self.record_outcome(Outcome::Fails);
         }
         common
     }
@@ -68,7 +68,7 @@ impl Converter {
         match (wanted, &value.data) {
             (TerraformType::Any, _) => value,
             (TerraformType::Unknown, _) => {
-                self.record(Outcome::MayFail);
+                self.record_outcome(Outcome::MayFail);
                 with_unknown_type(value)
             }
             (_, Data::Null) => self.convert_null(value, wanted),
@@ -84,7 +84,7 @@ impl Converter {
                 self.convert_to_object(value, attributes)
             }
             _ => {
-                self.record(Outcome::Fails);
+                self.record_outcome(Outcome::Fails);
                 value
             }
         }
@@ -100,7 +100,7 @@ impl Converter {
         // Any primitive type converts to a string. Other pairs of types are not checked.
         let is_sure_to_convert = given.is_primitive() && *wanted == TerraformType::String;
         if !is_sure_to_convert {
-            self.record(Outcome::MayFail);
+            self.record_outcome(Outcome::MayFail);
         }
         null.with_type(type_after_conversion(wanted))
     }
@@ -109,7 +109,7 @@ impl Converter {
     /// Terraform may fail on it.
     fn convert_unknown(&mut self, value: Tree, wanted: &TerraformType) -> Tree {
         if type_of(&value) != *wanted {
-            self.record(Outcome::MayFail);
+            self.record_outcome(Outcome::MayFail);
         }
         value.with_type(type_after_conversion(wanted))
     }
@@ -120,18 +120,18 @@ impl Converter {
         match primitive_data(&value, wanted) {
             Ok(data) => Tree::new(data, value.at),
             Err(NoValue::Unknown) => {
-                self.record(Outcome::MayFail);
+                self.record_outcome(Outcome::MayFail);
                 Tree::unknown(&value.text(), value.at).with_type(wanted.clone())
             }
             Err(NoValue::Fails) => {
-                self.record(Outcome::Fails);
+                self.record_outcome(Outcome::Fails);
                 value
             }
         }
     }
 
     fn convert_to_list(&mut self, mut list: Tree, element: &TerraformType) -> Tree {
-        let has_unknown_length = collections::complete_items(&list).is_none();
+        let has_unknown_length = collections::items_if_length_is_known(&list).is_none();
 
         let element = self.convert_elements(&mut list, element);
         if has_unknown_length {
@@ -143,7 +143,7 @@ impl Converter {
     fn convert_to_set(&mut self, mut list: Tree, element: &TerraformType) -> Tree {
         let element = self.convert_elements(&mut list, element);
         if let Data::List(items) = &mut list.data {
-            *items = sets::members(std::mem::take(items));
+            *items = sets::sorted_set_members(std::mem::take(items));
         }
         list.with_type(TerraformType::set_of(element))
     }
@@ -185,7 +185,7 @@ impl Converter {
         if is_empty && *wanted != TerraformType::Any {
             let given = type_of(collection);
             if given.inner_types().iter().any(|inner| *inner != wanted) {
-                self.record(Outcome::MayFail);
+                self.record_outcome(Outcome::MayFail);
             }
         }
 
@@ -198,13 +198,13 @@ impl Converter {
     /// differ, records a failure and converts nothing. If the list's length is unknown, records a
     /// possible failure and marks its types as unknown.
     fn convert_to_tuple(&mut self, mut list: Tree, elements: &[TerraformType]) -> Tree {
-        match collections::complete_items(&list) {
+        match collections::items_if_length_is_known(&list) {
             None => {
-                self.record(Outcome::MayFail);
+                self.record_outcome(Outcome::MayFail);
                 return with_unknown_type(list);
             }
             Some(items) if items.len() != elements.len() => {
-                self.record(Outcome::Fails);
+                self.record_outcome(Outcome::Fails);
                 return list;
             }
             Some(_) => {}
@@ -235,7 +235,7 @@ impl Converter {
             }
         }
         if converted.len() < attributes.len() {
-            self.record(Outcome::Fails);
+            self.record_outcome(Outcome::Fails);
         }
         Tree::new(Data::Map(converted), map.at)
     }
@@ -247,7 +247,7 @@ fn primitive_data(value: &Tree, wanted: &TerraformType) -> Evaluated<Data> {
         (TerraformType::Number, _) => numbers::to_data(numbers::number_of(value)?),
         (TerraformType::Bool, _) => Ok(data_from_json(bool_of(value)?, &None)),
         // From here on, `wanted` is `string`.
-        (_, Data::Literal(..)) => Ok(Data::Text(value.text())),
+        (_, Data::NumberOrBool(..)) => Ok(Data::Text(value.text())),
         (_, Data::List(_) | Data::Map(_)) => Err(NoValue::Fails),
         (_, text) => Ok(text.clone()),
     }

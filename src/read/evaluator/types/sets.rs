@@ -16,7 +16,7 @@ pub fn without_repeats(mut items: Vec<Tree>) -> Vec<Tree> {
 
 /// Returns the members of the set of these `items`, in the order in which Terraform walks them. The
 /// order is that of `setRules.Less` in go-cty.
-pub fn members(items: Vec<Tree>) -> Vec<Tree> {
+pub fn sorted_set_members(items: Vec<Tree>) -> Vec<Tree> {
     let mut members = without_repeats(items);
 
     if members.iter().any(Tree::is_a_collection) {
@@ -37,7 +37,7 @@ pub fn members(items: Vec<Tree>) -> Vec<Tree> {
 
 fn number_in(member: &Tree) -> Option<f64> {
     match &member.data {
-        Data::Literal(value, _) => value.as_f64(),
+        Data::NumberOrBool(value, _) => value.as_f64(),
         _ => None,
     }
 }
@@ -49,21 +49,21 @@ fn sort_key(value: &Tree) -> String {
     let is_a_map = matches!(value.value_type(), Some(TerraformType::Map(_)));
     match &value.data {
         Data::Null => "~".to_owned(),
-        Data::Literal(Value::Bool(true), _) => "T".to_owned(),
-        Data::Literal(Value::Bool(false), _) => "F".to_owned(),
-        Data::Literal(_, spelling) => spelling.clone(),
-        Data::Text(_) | Data::Encoded { .. } => value.to_json().to_string(),
-        Data::Map(_) if is_a_map => format!("{{{}}}", keys_of_members(value)),
+        Data::NumberOrBool(Value::Bool(true), _) => "T".to_owned(),
+        Data::NumberOrBool(Value::Bool(false), _) => "F".to_owned(),
+        Data::NumberOrBool(_, spelling) => spelling.clone(),
+        Data::Text(_) | Data::TextToEncode { .. } => value.to_json().to_string(),
+        Data::Map(_) if is_a_map => format!("{{{}}}", joined_sort_keys(value)),
         // A list or a set has a recorded type, and a tuple has none.
-        Data::List(_) if value.value_type().is_some() => format!("[{}]", keys_of_members(value)),
+        Data::List(_) if value.value_type().is_some() => format!("[{}]", joined_sort_keys(value)),
         // What remains is a tuple or an object.
-        Data::List(_) | Data::Map(_) => format!("<{}>", keys_of_members(value)),
+        Data::List(_) | Data::Map(_) => format!("<{}>", joined_sort_keys(value)),
     }
 }
 
 /// Joins the [`sort_key`] of each member of a `collection`, with a `;` after each. The entries of a
 /// map also get their names, as in `"a":1;`, but the attributes of an object do not.
-fn keys_of_members(collection: &Tree) -> String {
+fn joined_sort_keys(collection: &Tree) -> String {
     let is_a_map = matches!(collection.value_type(), Some(TerraformType::Map(_)));
 
     let mut members = String::new();

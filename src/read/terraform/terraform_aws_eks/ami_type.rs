@@ -211,7 +211,8 @@ impl EksModule<'_> {
     /// regardless.
     fn report_misspelt_ami_type(&self, group: &mut NodeGroup, inputs: &Tree) {
         let ami_type = inputs.key(keys::AMI_TYPE_KEY);
-        let Some(finding) = image::misspelling(AmiNaming::AmiType, keys::AMI_TYPE_KEY, ami_type)
+        let Some(finding) =
+            image::unknown_ami_name_finding(AmiNaming::AmiType, keys::AMI_TYPE_KEY, ami_type)
         else {
             return;
         };

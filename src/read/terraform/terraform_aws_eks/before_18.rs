@@ -70,7 +70,7 @@ impl<'a> GroupInputs<'a> {
     /// Returns the group's value for `key` as text, tagged with that key so that messages can name
     /// it.
     fn text(&self, key: &'static str) -> MappedText {
-        self.get(key).text().given_to(key)
+        self.get(key).text().tagged_with_input(key)
     }
 }
 
@@ -110,7 +110,7 @@ fn read_group(name: &str, written: &Tree, input: &str, call: &Tree, pin: Pin) ->
 fn new_group(name: &str, inputs: &GroupInputs, call: &Tree, mode: AmiMode) -> NodeGroup {
     // `Target` has only the tools that nodesmith exports to, so the real tool goes in `maker`.
     let mut group = NodeGroup::new(Target::UserData, name, inputs.written.at.clone());
-    group.maker = Some(Target::Terraform.id());
+    group.other_tool_id = Some(Target::Terraform.id());
     group.mode = Some(mode);
     group.set(Key::ClusterName, call.key("cluster_name"));
     group.set(Key::Kubernetes, call.key("cluster_version"));
@@ -198,10 +198,10 @@ fn read_managed_group(name: &str, inputs: &GroupInputs, call: &Tree, pin: Pin) -
     let mut group = new_group(name, inputs, call, AmiMode::Managed);
     let ami_type = inputs.get("ami_type");
     if ami_type.is_set() {
-        group.set_image(ami_type.str(), &ami_type.at);
+        group.set_image_facts_from_name(ami_type.str(), &ami_type.at);
     } else {
         // These versions of the module date from when this was EKS's default AMI type.
-        group.set_image("AL2_x86_64", &None);
+        group.set_image_facts_from_name("AL2_x86_64", &None);
     }
     group.set(Key::Labels, inputs.get("k8s_labels"));
     group.set_taints(inputs.get("taints"));

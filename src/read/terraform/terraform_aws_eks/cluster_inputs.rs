@@ -22,7 +22,7 @@ const FIRST_TO_PASS_THE_IP_FAMILY: ModuleVersion = ModuleVersion {
 /// Reports a CNI that the module installs only after its managed groups. Those wait for nodes that
 /// are Ready, and a node is not Ready without a CNI.
 /// <https://github.com/terraform-aws-modules/terraform-aws-eks/issues/3497>
-pub fn late_cni(call: &Tree, pin: Pin) -> Option<Finding> {
+pub fn late_cni_warning(call: &Tree, pin: Pin) -> Option<Finding> {
     let has_managed_groups = !call.key("eks_managed_node_groups").entries().is_empty();
     let groups_wait_for_the_cni = has_managed_groups && cluster_starts_without_cni(call, pin);
     if !groups_wait_for_the_cni {
@@ -98,7 +98,9 @@ impl EksModule<'_> {
         // The user may pass the family on, as `--ip-family` or `IP_FAMILY`, or in unknown
         // arguments.
         let script = group.user_data.text.to_lowercase().replace('_', "-");
-        if script.contains("ip-family") || unknown::is_in(inputs.key(BOOTSTRAP_EXTRA_ARGS).str()) {
+        if script.contains("ip-family")
+            || unknown::has_placeholder(inputs.key(BOOTSTRAP_EXTRA_ARGS).str())
+        {
             return;
         }
 

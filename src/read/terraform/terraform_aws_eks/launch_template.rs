@@ -92,7 +92,7 @@ impl EksModule<'_> {
 
     /// Returns a clause for a message, naming the setting that gives the group this kind of launch
     /// template, such as "when create_launch_template = false".
-    fn condition_for(&self, template: LaunchTemplate) -> String {
+    fn clause_explaining_template(&self, template: LaunchTemplate) -> String {
         match template {
             LaunchTemplate::MadeByModule => {
                 "when the module creates the launch template, which is its default".to_owned()
@@ -129,17 +129,23 @@ impl EksModule<'_> {
     ) {
         for (name, value) in inputs.entries() {
             // Ignoring a `false` loses nothing, since the feature is off anyway.
-            let is_off = matches!(value.data, Data::Literal(..)) && value.str() == "false";
+            let is_off = matches!(value.data, Data::NumberOrBool(..)) && value.str() == "false";
             // The module can pass an AMI to EKS only through a launch template.
             let is_unused_ami = name == keys::AMI_ID && template == LaunchTemplate::MadeByEks;
-            let is_ignored = template.drops(Target::TerraformAwsEks, name) || is_unused_ami;
+            let is_ignored =
+                template.makes_module_ignore(Target::TerraformAwsEks, name) || is_unused_ami;
             let loses_a_setting = is_ignored && value.is_set() && !is_off;
             if !loses_a_setting {
                 continue;
             }
 
             let help = help_for_ignored_input(name, template);
-            let mut finding = dropped_input(name, value, &self.condition_for(template), help);
+            let mut finding = dropped_input(
+                name,
+                value,
+                &self.clause_explaining_template(template),
+                help,
+            );
             if self.is_a_redundant_disk_size(group.os, inputs, name, value) {
                 finding = finding.at_most(Severity::Note);
             }
@@ -251,7 +257,7 @@ impl EksModule<'_> {
             if value.is_set()
                 && let Some(user_data_input) = Input::named(name)
             {
-                let condition = self.condition_for(template);
+                let condition = self.clause_explaining_template(template);
                 let message = format!("the module silently drops {name} {condition}");
                 let help = "let the module create the launch template";
                 group.report(Rule::DroppedInput, value, message, help);
@@ -309,8 +315,12 @@ fn mapped_disk_size(os: Option<Os>, inputs: &Tree) -> &Tree {
 pub fn keep_dropped_input(group: &mut NodeGroup, input: &Input, value: &Tree) {
     for part in value.as_items() {
         // A part for cloud-init has its text under `content`, and any other value is the text itself.
-        let text = part.key("content").or(part).text().given_to(input.name);
+        let text = part
+            .key("content")
+            .or(part)
+            .text()
+            .tagged_with_input(input.name);
         // The OS only decides which bootstrap dropped flags belong to, so a guess will do.
-        group.keep_dropped(input.name, text, group.os.unwrap_or(Os::Al2023));
+        group.save_dropped_input(input.name, text, group.os.unwrap_or(Os::Al2023));
     }
 }

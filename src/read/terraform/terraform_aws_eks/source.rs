@@ -114,7 +114,7 @@ pub fn submodule_of_fork(call: &Tree) -> Option<&str> {
     let has_groups = call.key("eks_managed_node_groups").is_set()
         || call.key("self_managed_node_groups").is_set();
     let is_a_fork =
-        has_the_name && has_groups && Pin::fits_most_arguments(call, Interface::Cluster);
+        has_the_name && has_groups && Pin::fits_most_arguments(call, Interface::TopLevelModule);
     is_a_fork.then_some(TOP_LEVEL)
 }
 
@@ -143,15 +143,18 @@ pub fn pin_of_copy(caller: &Configuration, call: &Tree, submodule: &str) -> Opti
     let way_to_top = if submodule == TOP_LEVEL { "." } else { "../.." };
     let top_folder = caller.folder.as_ref()?.join(source).join(way_to_top);
 
-    let version = caller.cached(CachedValue::VersionOfCopy(source.to_owned()), || {
-        let path = top_folder.join("CHANGELOG.md");
-        if !caller.may_read(&path) {
-            return None;
-        }
-        let change_log = files::read_text(&path).ok()?;
-        // The cache holds only `Tree` values, so the version is stored as a string.
-        Some(Tree::string(newest_in_change_log(&change_log)?, None))
-    })?;
+    let version = caller.cached(
+        CachedValue::VersionOfLocalModuleCopy(source.to_owned()),
+        || {
+            let path = top_folder.join("CHANGELOG.md");
+            if !caller.may_read(&path) {
+                return None;
+            }
+            let change_log = files::read_text(&path).ok()?;
+            // The cache holds only `Tree` values, so the version is stored as a string.
+            Some(Tree::string(newest_in_change_log(&change_log)?, None))
+        },
+    )?;
 
     Some(Pin {
         version: ModuleVersion::parse(version.str())?,

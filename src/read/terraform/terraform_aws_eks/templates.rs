@@ -2,7 +2,7 @@
 //! <https://github.com/terraform-aws-modules/terraform-aws-eks/tree/v21.19.0/templates>
 
 use crate::eks::{AmiMode, Os};
-use crate::finding::{Finding, Rule, Term, message, short};
+use crate::finding::{Finding, Rule, Term, message, short_field_name};
 use crate::node::{Piece, PieceKind, call};
 use crate::preset::Key;
 use crate::read::evaluator::functions::providers;
@@ -49,12 +49,12 @@ pub fn assemble(group: &mut NodeGroup, inputs: &Tree, os: Os, module_bootstraps:
     };
     let os_and_mode = Cell { os, mode };
     let mut texts = BootstrapTexts {
-        pre_script: passed_text(group, inputs, PRE_BOOTSTRAP_USER_DATA, os_and_mode),
-        post_script: passed_text(group, inputs, POST_BOOTSTRAP_USER_DATA, os_and_mode),
-        extra_args: passed_text(group, inputs, BOOTSTRAP_EXTRA_ARGS, os_and_mode),
+        pre_script: text_unless_dropped(group, inputs, PRE_BOOTSTRAP_USER_DATA, os_and_mode),
+        post_script: text_unless_dropped(group, inputs, POST_BOOTSTRAP_USER_DATA, os_and_mode),
+        extra_args: text_unless_dropped(group, inputs, BOOTSTRAP_EXTRA_ARGS, os_and_mode),
     };
-    let pre_parts = passed_parts(group, inputs, PRE_NODEADM, os_and_mode);
-    let post_parts = passed_parts(group, inputs, POST_NODEADM, os_and_mode);
+    let pre_parts = parts_unless_dropped(group, inputs, PRE_NODEADM, os_and_mode);
+    let post_parts = parts_unless_dropped(group, inputs, POST_NODEADM, os_and_mode);
 
     if module_bootstraps {
         review_bootstrap_command(group, inputs, &mut texts, os);
@@ -73,7 +73,11 @@ pub fn assemble(group: &mut NodeGroup, inputs: &Tree, os: Os, module_bootstraps:
     group.user_data = UserData::read(&text);
     // Bottlerocket always parses the text as TOML settings, whatever it looks like.
     if os == Os::Bottlerocket && !text.is_empty() {
-        group.user_data.pieces = vec![Piece::new(PieceKind::Settings, text, BOOTSTRAP_EXTRA_ARGS)];
+        group.user_data.pieces = vec![Piece::new(
+            PieceKind::BottlerocketSettings,
+            text,
+            BOOTSTRAP_EXTRA_ARGS,
+        )];
     }
 }
 
@@ -96,7 +100,7 @@ fn review_bootstrap_command(
 }
 
 /// Returns the text of an input, or an empty text if the module drops it for this OS and AMI mode.
-fn passed_text(
+fn text_unless_dropped(
     group: &mut NodeGroup,
     inputs: &Tree,
     name: &'static str,
@@ -107,7 +111,7 @@ fn passed_text(
 }
 
 /// Returns the cloud-init parts in an input, or none if the module drops it for this OS and AMI mode.
-fn passed_parts(
+fn parts_unless_dropped(
     group: &mut NodeGroup,
     inputs: &Tree,
     name: &'static str,
@@ -126,7 +130,7 @@ fn passed_parts(
     let os = os_and_mode.os;
     for part in &parts {
         // The dropped text is saved so that `import` can still use it.
-        group.keep_dropped(name, part.key("content").text(), os);
+        group.save_dropped_input(name, part.key("content").text(), os);
     }
     Vec::new()
 }
@@ -134,7 +138,7 @@ fn passed_parts(
 /// Returns a copy of a cloud-init part whose `content` is tagged with `input`, the module input
 /// that it came from, for use in messages. An unknown part becomes a part with unknown `content`.
 fn mark_content_with_input(part: &Tree, input: &'static str) -> Tree {
-    let content = part.key("content").text().given_to(input);
+    let content = part.key("content").text().tagged_with_input(input);
 
     let mut marked = if part.is_unknown() {
         Tree::new(Data::Map(Vec::new()), part.at.clone())
@@ -204,7 +208,7 @@ fn bootstrap_line(command: &str, arguments: MappedText) -> MappedText {
 fn report_missing_final_newline(group: &mut NodeGroup, inputs: &Tree, pre_script: &str) {
     // An unknown in the last line may bring the newline with it.
     let last_line = pre_script.lines().last().unwrap_or_default();
-    if pre_script.is_empty() || pre_script.ends_with('\n') || unknown::is_in(last_line) {
+    if pre_script.is_empty() || pre_script.ends_with('\n') || unknown::has_placeholder(last_line) {
         return;
     }
 
@@ -257,7 +261,9 @@ fn assemble_al2023(
     if module_bootstraps {
         group.user_data.form = UserDataForm::Mime;
         // This piece represents the NodeConfig in which the module gives the cluster's details.
-        group.user_data.add(Piece::tool_node_config());
+        group
+            .user_data
+            .add(Piece::placeholder_for_tool_node_config());
     }
 }
 
@@ -284,7 +290,7 @@ fn report_script_in_post_nodeadm(group: &mut NodeGroup, inputs: &Tree, post_part
     let help = message![
         Term::Import,
         " turns the script into a ",
-        short(Key::Post),
+        short_field_name(Key::Post),
         " stage, which runs after the node has joined the cluster"
     ];
     let culprit = script.key("content").or(inputs.key(POST_NODEADM));
@@ -300,6 +306,6 @@ fn is_a_script(part: &Tree) -> bool {
     let kind = PieceKind::of_text(part.key("content").str());
     matches!(
         kind,
-        PieceKind::Shell | PieceKind::Program | PieceKind::Inert
+        PieceKind::Shell | PieceKind::NonShellScript | PieceKind::IgnoredByNode
     )
 }

@@ -149,7 +149,7 @@ impl EksModule<'_> {
             POST_BOOTSTRAP_USER_DATA,
             BOOTSTRAP_EXTRA_ARGS,
         ] {
-            let text = inputs.key(name).text().given_to(name);
+            let text = inputs.key(name).text().tagged_with_input(name);
             variables.push((name.to_owned(), Tree::from(text)));
         }
         let switch = Tree::from_json(&self.module_bootstraps(inputs).into(), &None);
@@ -159,7 +159,7 @@ impl EksModule<'_> {
         let other_variables = Tree::unknown("the module's values", None);
         variables.push((other_variables.str().to_owned(), other_variables));
 
-        calling_module.render_and_review_template(template, &Tree::map(variables, None))
+        calling_module.render_reporting_foreign_syntax(template, &Tree::map(variables, None))
     }
 }
 

@@ -9,16 +9,16 @@ use crate::syntax::truth::Truth;
 impl Resolver<'_> {
     /// Evaluates the CloudFormation condition `name`. If it depends on a parameter, uses the answer
     /// that is assumed for this pass over the file, and returns `Unknown` if there is none.
-    pub fn holds(&self, name: &str) -> Truth {
+    pub fn condition_holds(&self, name: &str) -> Truth {
         self.named_condition(name, MAX_DEPTH)
     }
 
     /// Evaluates the condition that an `Fn::If` refers to by `name`. It first records the line of
     /// that `Fn::If`, so that both of its branches get read even if other lines use the same
     /// condition.
-    pub fn holds_at(&self, name: &Tree) -> Truth {
+    pub fn record_and_evaluate_condition(&self, name: &Tree) -> Truth {
         self.assumptions.note_condition_at(name.at.clone());
-        self.holds(name.str())
+        self.condition_holds(name.str())
     }
 
     /// Says whether the resource has a `Condition` that is false, or is assumed to be in this pass.
@@ -26,7 +26,7 @@ impl Resolver<'_> {
         resource
             .key("Condition")
             .known_str()
-            .is_some_and(|name| self.holds(name) == Truth::No)
+            .is_some_and(|name| self.condition_holds(name) == Truth::No)
     }
 
     /// Evaluates the template's condition `name`. If that gives no result, returns the answer that
@@ -49,7 +49,7 @@ impl Resolver<'_> {
         let [(function, argument)] = condition.entries() else {
             return Truth::Unknown;
         };
-        if !self.budget.spend(STEP_COST) {
+        if !self.budget.try_spend(STEP_COST) {
             return Truth::Unknown;
         }
 

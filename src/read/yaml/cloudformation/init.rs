@@ -24,7 +24,7 @@ struct Expansion {
     /// The names of the configs for the call that is being read.
     names: Vec<String>,
     /// How many configs all the calls of the group have had so far.
-    count: usize,
+    total_config_count: usize,
     is_past_limit: bool,
 }
 
@@ -76,7 +76,7 @@ impl Resolver<'_> {
         let resource = self.template.key("Resources").key(resource_name);
         let init = self.resolve(resource.key("Metadata").key(INIT));
         // The caller checks whether this used the budget up.
-        self.budget.spend(init.size_in_memory());
+        self.budget.try_spend(init.size_in_memory());
 
         let sets = option_value(call, "-c", "--configsets").unwrap_or("default");
         for set in sets.split(',') {
@@ -86,7 +86,7 @@ impl Resolver<'_> {
         let names = std::mem::take(&mut expansion.names);
 
         // An unresolved resource may have any config.
-        if !unknown::is_in(resource_name)
+        if !unknown::has_placeholder(resource_name)
             && let Some(error) = missing_config_error(&init, &names)
         {
             self.findings.push(error.at_place(at.clone()));
@@ -94,7 +94,7 @@ impl Resolver<'_> {
 
         CfnInitRun {
             at,
-            sets: sets.to_owned(),
+            config_sets: sets.to_owned(),
             configs: self.copy_configs(&init, names),
         }
     }
@@ -112,7 +112,7 @@ impl Resolver<'_> {
                 continue;
             }
 
-            let is_within_budget = self.budget.spend(config.size_in_memory());
+            let is_within_budget = self.budget.try_spend(config.size_in_memory());
             if is_within_budget {
                 configs.push((name, config.clone()));
             }
@@ -127,7 +127,7 @@ impl Resolver<'_> {
         let has_unknown_set = group
             .cfn_init_runs
             .iter()
-            .any(|run| unknown::is_in(&run.sets));
+            .any(|run| unknown::has_placeholder(&run.config_sets));
         if has_unknown_set || group.user_data.text.contains("cfn-hup") {
             return;
         }
@@ -172,7 +172,7 @@ impl Resolver<'_> {
         commands.sort_by_key(|(name, _)| name);
 
         // On Windows, cfn-init runs its commands with cmd.exe.
-        let is_windows = data.form == UserDataForm::Tags;
+        let is_windows = data.form == UserDataForm::WindowsTags;
         let kind = if is_windows {
             PieceKind::Batch
         } else {
@@ -182,8 +182,8 @@ impl Resolver<'_> {
             let label = format!("cfn-init {config_name}.{name}");
             let piece = Piece::new(kind, command_line(command.key("command")), label);
             data.pieces.push(Piece {
-                is_inner: true,
-                list: Some(CommandList::CfnInit),
+                is_embedded: true,
+                source_list: Some(CommandList::CfnInit),
                 ..piece
             });
         }
@@ -196,7 +196,7 @@ fn cfn_init_calls(data: &UserData) -> Vec<(Option<Place>, Command)> {
     let written_scripts: Vec<_> = data
         .pieces
         .iter()
-        .flat_map(|piece| piece.written_scripts("cfn-init"))
+        .flat_map(|piece| piece.written_scripts_mentioning("cfn-init"))
         .collect();
 
     let mut calls = Vec::new();
@@ -216,7 +216,7 @@ fn missing_config_error(init: &Tree, names: &[String]) -> Option<Finding> {
     // A missing key gives a null with no source location. An unresolved name may match any config.
     let name = names
         .iter()
-        .find(|name| init.key(name).at.is_none() && !unknown::is_in(name))?;
+        .find(|name| init.key(name).at.is_none() && !unknown::has_placeholder(name))?;
 
     let message = format!(
         "cfn-init is asked to run `{name}`, but the resource named by --resource has no config or config set of that name, so nothing runs"
@@ -273,8 +273,8 @@ impl Expansion {
 
     /// Adds one config name, unless the limit on the number of configs has been reached.
     fn add_config(&mut self, name: &str) {
-        self.count += 1;
-        self.is_past_limit |= self.count > MOST_CONFIGS;
+        self.total_config_count += 1;
+        self.is_past_limit |= self.total_config_count > MOST_CONFIGS;
         if !self.is_past_limit {
             self.names.push(name.to_owned());
         }

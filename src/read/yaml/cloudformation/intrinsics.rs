@@ -36,18 +36,21 @@ impl Resolver<'_> {
             // A parameter's default is not used, since a deployment can pass any value.
             ("Ref", _) => Tree::unknown(argument.str(), at),
             ("Fn::If", [name, if_true, if_false])
-                if let Some(holds) = self.holds_at(name).known() =>
+                if let Some(holds) = self.record_and_evaluate_condition(name).known() =>
             {
                 self.resolve(if holds { if_true } else { if_false })
             }
             // The condition is undecided in this pass, so the result is a placeholder for either
             // branch.
-            ("Fn::If", _) => Tree::string(unknown::branch(&describe(function, argument)), at),
+            ("Fn::If", _) => Tree::string(
+                unknown::conditional_placeholder(&describe(function, argument)),
+                at,
+            ),
             ("Fn::Base64", _) => {
                 // The text is only marked as encoded, so that it keeps its source locations.
                 let text = self.resolve(argument).text();
                 Tree::new(
-                    Data::Encoded {
+                    Data::TextToEncode {
                         text,
                         is_gzipped: false,
                     },
@@ -74,7 +77,7 @@ impl Resolver<'_> {
     /// Evaluates `Fn::Join`. Returns `None` if no items are written out, or the budget is used up.
     fn join(&mut self, separator: &str, items: &[Tree]) -> Option<MappedText> {
         let cost_of_separators = separator.len().saturating_mul(items.len());
-        if items.is_empty() || !self.budget.spend(cost_of_separators) {
+        if items.is_empty() || !self.budget.try_spend(cost_of_separators) {
             return None;
         }
 
@@ -111,7 +114,7 @@ impl Resolver<'_> {
 
         let value = variables.key(name);
         if value.is_set() {
-            let is_within_budget = self.budget.spend(value.size_in_memory());
+            let is_within_budget = self.budget.try_spend(value.size_in_memory());
             if is_within_budget {
                 return value.text();
             }

@@ -51,6 +51,6 @@ fn mark_if_an_expression(value: &mut Tree) {
 fn is_an_expression(value: &str) -> bool {
     let computes =
         value.contains(['(', '*', '/']) || value.contains(" + ") || value.contains(" - ");
-    !text::is_placeholder(value)
+    !text::has_template_or_shell_syntax(value)
         && (computes || VARIABLES.iter().any(|name| text::has_word(value, name)))
 }

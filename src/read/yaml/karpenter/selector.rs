@@ -53,7 +53,7 @@ fn read_selected_ami(
     // If the family names no OS, because it is Custom or unset, `set_image` gets the OS from the
     // selector.
     let image_name = format!("{family_name} {}", selector.str());
-    group.set_image(&image_name, &family.or(selector).at);
+    group.set_image_facts_from_name(&image_name, &family.or(selector).at);
     group.set_release_named_in(selector.str(), &selector.at);
 
     // A later term may select an AMI for a newer version of Kubernetes.
@@ -75,7 +75,8 @@ fn review_family(group: &mut NodeGroup, class: &Tree, family_name: &str) {
     // Before v1 there was a family for Ubuntu.
     let is_old_ubuntu = family_name == "Ubuntu" && !class.key("apiVersion").str().ends_with("/v1");
     if !is_old_ubuntu {
-        let misspelling = image::misspelling(AmiNaming::KarpenterFamily, keys::AMI_FAMILY, family);
+        let misspelling =
+            image::unknown_ami_name_finding(AmiNaming::KarpenterFamily, keys::AMI_FAMILY, family);
         group.findings.extend(misspelling);
     }
 }
@@ -123,7 +124,8 @@ fn read_alias(group: &mut NodeGroup, alias: &Tree, class_family: &str) {
     }
     if AmiNaming::KarpenterAlias.spelling_of(family) != Spelling::Right {
         let typed = Tree::string(family, alias.at.clone());
-        let misspelling = image::misspelling(AmiNaming::KarpenterAlias, "alias family", &typed);
+        let misspelling =
+            image::unknown_ami_name_finding(AmiNaming::KarpenterAlias, "alias family", &typed);
         group.findings.extend(misspelling);
         return;
     }

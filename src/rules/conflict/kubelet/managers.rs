@@ -27,16 +27,16 @@ struct PolicyOption {
     shape: Shape,
     /// Up to this Kubernetes minor version, the option needs the feature gate for alpha options. 0
     /// means that it is never reported as needing the gate.
-    alpha_until: u16,
+    last_alpha_minor: u16,
 }
 
 /// Describes a true/false option of the kubelet's CPU or topology manager, which needs the alpha
-/// feature gate up to Kubernetes 1.`alpha_until`.
-const fn boolean_option(name: &'static str, alpha_until: u16) -> PolicyOption {
+/// feature gate up to Kubernetes 1.`last_alpha_minor`.
+const fn boolean_option(name: &'static str, last_alpha_minor: u16) -> PolicyOption {
     PolicyOption {
         name,
         shape: Shape::Bool,
-        alpha_until,
+        last_alpha_minor,
     }
 }
 
@@ -54,7 +54,7 @@ const KNOWN_TOPOLOGY_OPTIONS: &[PolicyOption] = &[
     PolicyOption {
         name: "max-allowable-numa-nodes",
         shape: Shape::Integer(8, i64::MAX),
-        alpha_until: 0,
+        last_alpha_minor: 0,
     },
 ];
 
@@ -116,7 +116,7 @@ fn first_faulty_option(
 ) -> Option<SettingConflict> {
     for KubeletTableEntry { name, value, .. } in kubelet.entries(key) {
         // A name or value that comes from a variable cannot be checked.
-        if unknown::is_in(name) || unknown::is_in(value) {
+        if unknown::has_placeholder(name) || unknown::has_placeholder(value) {
             continue;
         }
         let Some(option) = known_options.iter().find(|option| option.name == name) else {
@@ -126,12 +126,13 @@ fn first_faulty_option(
             continue;
         };
 
-        if option.shape.read(value).is_none() {
+        if option.shape.parse_flag_value(value).is_none() {
             let cause = format!("the option {name} in {key} cannot be `{value}`");
             let help = format!("{name} takes {}", option.shape.describe());
             return Some(SettingConflict::new(&[key], cause, help));
         }
-        if is_version_at_most(kubelet, option.alpha_until) && !is_gate_on(kubelet, alpha_gate) {
+        if is_version_at_most(kubelet, option.last_alpha_minor) && !is_gate_on(kubelet, alpha_gate)
+        {
             let cause = format!("the option {name} in {key} needs the feature gate {alpha_gate}");
             let help = format!("switch {alpha_gate} on under featureGates");
             return Some(SettingConflict::new(&[key, "featureGates"], cause, help));
@@ -205,7 +206,7 @@ fn reserves_cpu(kubelet: &MergedKubeletSettings, key: &str) -> Option<bool> {
     match entries.iter().rfind(|entry| entry.name == "cpu") {
         // Zero is written as `0`, or as `0m` in millicores.
         Some(cpu) => Some(cpu.value.trim_end_matches('m') != "0"),
-        None if unknown::is_in(kubelet.text(key)) => Some(true),
+        None if unknown::has_placeholder(kubelet.text(key)) => Some(true),
         None => None,
     }
 }

@@ -15,7 +15,7 @@ use crate::syntax::{json, unknown};
 /// A member that the group has, with the tree that knows its place.
 struct OldMember<'a> {
     member: Member<'a>,
-    typed: &'a Tree,
+    tree: &'a Tree,
 }
 
 /// Collects the edits of one field.
@@ -61,7 +61,7 @@ impl<'a> FieldEditor<'a> {
 
     /// Finds the text of an existing list item or map entry in its file.
     fn locate(&self, old: &OldMember<'a>) -> Option<TypedMember<'a>> {
-        TypedMember::locate(old.member, self.site_of(old.typed)?)
+        TypedMember::locate(old.member, self.site_of(old.tree)?)
     }
 
     /// Records the edit that replaces the value `old` with `new`, or removes it with its key if
@@ -75,7 +75,8 @@ impl<'a> FieldEditor<'a> {
         }
 
         if let Some(token) = site.find(&json::to_unquoted_string(old)) {
-            self.edits.push(site.replace_value(&token, old, new)?);
+            self.edits
+                .push(site.edit_to_replace_value(&token, old, new)?);
             return Some(());
         }
 
@@ -85,22 +86,22 @@ impl<'a> FieldEditor<'a> {
         }
         let token = site.find(&in_capitals(old))?;
         self.edits
-            .push(site.replace_value(&token, old, &in_capitals(new).into())?);
+            .push(site.edit_to_replace_value(&token, old, &in_capitals(new).into())?);
         Some(())
     }
 
     /// Records the edits that turn the list or map `old` into `new`, by changing, removing and
-    /// adding members. `typed` says where each member of `old` stands. Returns `None` if that
+    /// adding members. `tree` says where each member of `old` stands. Returns `None` if that
     /// cannot be done in place.
-    fn change_collection(&mut self, typed: &'a Tree, old: &'a Value, new: &'a Value) -> Option<()> {
+    fn change_collection(&mut self, tree: &'a Tree, old: &'a Value, new: &'a Value) -> Option<()> {
         let mut old_members = Vec::new();
         for member in self.members_of(old) {
-            let typed = tree_of(member, typed)?;
-            old_members.push(OldMember { member, typed });
+            let tree = tree_of(member, tree)?;
+            old_members.push(OldMember { member, tree });
         }
         let new_members = self.members_of(new);
         // For each new member, this has the position of the old one that is changed into it.
-        let sources = sources_of(&new_members, &old_members);
+        let sources = old_positions_of(&new_members, &old_members);
 
         for (position, old) in old_members.iter().enumerate() {
             match sources.iter().position(|source| *source == Some(position)) {
@@ -151,8 +152,10 @@ impl<'a> FieldEditor<'a> {
         later: &[Option<usize>],
         old_members: &[OldMember<'a>],
     ) -> Option<Vec<TextEdit>> {
-        let insert_beside =
-            |position: &usize, side| self.locate(&old_members[*position])?.insert(side, added);
+        let insert_beside = |position: &usize, side| {
+            self.locate(&old_members[*position])?
+                .edits_to_insert(side, added)
+        };
 
         let mut earlier = earlier.iter().flatten().rev();
         let mut later = later.iter().flatten();
@@ -178,11 +181,11 @@ impl<'a> FieldEditor<'a> {
             let are_both_maps = value.is_object() && new_value.is_object();
             let are_both_lists = value.is_array() && new_value.is_array();
             if are_both_maps || are_both_lists {
-                return self.change_collection(old.typed, value, new_value);
+                return self.change_collection(old.tree, value, new_value);
             }
         }
 
-        self.edits.extend(self.locate(old)?.change_to(new)?);
+        self.edits.extend(self.locate(old)?.edits_to_become(new)?);
         Some(())
     }
 
@@ -224,14 +227,15 @@ fn tree_of<'t>(member: Member, collection: &'t Tree) -> Option<&'t Tree> {
 /// a flag in quotes if it has a space. A placeholder is compared by the reference that it stands
 /// for, such as `${var.team}`.
 fn is_the_same_text(first: &str, second: &str) -> bool {
-    unknown::reveal(first.trim_matches('\'')) == unknown::reveal(second.trim_matches('\''))
+    unknown::restore_source_code(first.trim_matches('\''))
+        == unknown::restore_source_code(second.trim_matches('\''))
 }
 
 /// Returns, for each `new` member, the position of the `old` one whose text it takes over.
 ///
 /// `None` means that the member has to be inserted. From `[a, b]` to `[a, c, d]` the result is
 /// `[Some(0), Some(1), None]`: `a` stays, `c` is written over `b`, and `d` is inserted.
-fn sources_of(new: &[Member], old: &[OldMember]) -> Vec<Option<usize>> {
+fn old_positions_of(new: &[Member], old: &[OldMember]) -> Vec<Option<usize>> {
     let mut sources = Vec::new();
     for member in new {
         sources.push(

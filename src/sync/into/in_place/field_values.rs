@@ -26,7 +26,7 @@ impl FieldValues {
             let data = match stage_of(key) {
                 Some(stage) => scripts_of(document, stage).into(),
                 None if Stage::is_key_of_preceding_scripts(key) => continue,
-                None => document.data(key),
+                None => document.field_json(key),
             };
             if !items_of(&data).is_empty() {
                 values.insert(key, normalised(key, data));
@@ -44,7 +44,7 @@ impl FieldValues {
     pub fn agrees_with(&self, other: &Self, key: Key) -> bool {
         // Scripts and settings for another program are compared exactly: a blank line matters in a
         // script, and `1` is not `"1"` in such settings.
-        if key.holds_scripts() || key.kind() == FieldKind::Table {
+        if key.holds_scripts() || key.kind() == FieldKind::ForeignConfig {
             return self.get(key) == other.get(key);
         }
         is_the_same(self.get(key), other.get(key))
@@ -66,11 +66,11 @@ pub fn stage_of(key: Key) -> Option<Stage> {
 /// Copies the field `key` from `source` to `target`. If it is the main script of a boot stage, the
 /// scripts that run before it in that stage are copied too.
 pub fn copy_field(source: &Document, target: &mut Document, key: Key) {
-    target.set_data(key, &source.data(key));
+    target.set_data(key, &source.field_json(key));
     if let Some(stage) = stage_of(key) {
         target.set_data(
             stage.key_of_preceding_scripts(),
-            &source.data(stage.key_of_preceding_scripts()),
+            &source.field_json(stage.key_of_preceding_scripts()),
         );
     }
 }
@@ -107,12 +107,12 @@ fn one_flag_in_each_item(lines: &Value) -> Value {
     let mut words = Vec::new();
     for line in items_of(lines).iter().map(json::to_unquoted_string) {
         let split = shell::split(&line, shell::Backslash::IsText).unwrap_or_else(|| vec![line]);
-        // `pair_up` takes each word with its location, which is not needed here.
+        // `pair_flags_with_values` takes each word with its location, which is not needed here.
         words.extend(split.into_iter().map(|word| ((), word)));
     }
 
     let mut flags = Vec::new();
-    for argument in kubelet::pair_up(&words) {
+    for argument in kubelet::pair_flags_with_values(&words) {
         flags.push(match argument {
             KubeletArgument::Flag { name, value, .. } => {
                 format!("--{name}={}", value.unwrap_or_default())
@@ -127,7 +127,7 @@ fn one_flag_in_each_item(lines: &Value) -> Value {
 /// is filled in later, such as `var.team`. Drops the line ends around every string, so that a text
 /// compares equal whether it is typed in a heredoc or between quotes.
 fn as_text_with_placeholders(data: Value) -> Value {
-    if let Some(Ok(text)) = Code::in_data(&data).map(Code::to_text) {
+    if let Some(Ok(text)) = Code::in_data(&data).map(Code::to_text_with_placeholders) {
         return text.trim_matches('\n').into();
     }
     match data {

@@ -28,7 +28,8 @@ pub fn edit_that_adds_field(
     wanted: &Value,
 ) -> Option<TextEdit> {
     let tool = snapshot.group().tool;
-    let is_bootstrapped_by_eks = snapshot.document.text(Key::AmiMode) == AmiMode::Managed.id();
+    let is_bootstrapped_by_eks =
+        snapshot.document.field_text(Key::AmiMode) == AmiMode::Managed.id();
     if is_bootstrapped_by_eks && tool == Target::Terraform && key == Key::Labels {
         return edit_that_adds_labels(snapshot, wanted);
     }
@@ -61,7 +62,7 @@ fn edit_that_adds_labels(snapshot: &GroupSnapshot, labels: &Value) -> Option<Tex
     }
     lines.extend([format!("{indent}}}"), String::new()]);
     hcl::align(&mut lines);
-    Some(site.insert_above(site.line.start, &lines))
+    Some(site.insertion_above(site.line.start, &lines))
 }
 
 /// Writes the value of a field as kubelet flags. Returns `None` if the kubelet has no flag for it.

@@ -27,16 +27,16 @@ fn check_every_group(
     change: &mut GroupChange,
 ) -> Result<(), Finding> {
     // An edit has no effect if OpenTofu reads a `.tofu` file in place of this one.
-    if let Some(fault) = verify::hidden_by_opentofu(&old.file) {
+    if let Some(fault) = verify::error_if_hidden_by_opentofu(&old.file) {
         return Err(fault);
     }
     change.verdict = verdict_on(old.group(), new.group(), change)?;
 
     // The sharers are the other groups and modules that change along with the edited group.
-    change.sharers.clear();
+    change.also_affected_groups.clear();
     let old_groups = &old.file.contents.groups;
     add_groups_that_change_too(old_groups, &new.file.contents.groups, old.group(), change)?;
-    if new.reaches_other_files {
+    if new.may_affect_other_files {
         for path in old.file.root.other_files_than(&old.file.main.path) {
             let old_groups = old.file.root.groups_in(&path);
             let new_groups = new.file.root.groups_in(&path);
@@ -81,7 +81,7 @@ fn add_groups_that_change_too(
             ));
             fault
         })?;
-        change.sharers.push(Sharer {
+        change.also_affected_groups.push(Sharer {
             name: old.name.clone(),
             verdict,
         });
@@ -101,6 +101,6 @@ fn add_modules_as_sharers(old: &GroupSnapshot, new: &GroupSnapshot, change: &mut
 
     for name in edit::modules_with_the_template(&old.file, old.group(), &block) {
         let verdict = Verdict::for_module_sharing_the_template();
-        change.sharers.push(Sharer { name, verdict });
+        change.also_affected_groups.push(Sharer { name, verdict });
     }
 }

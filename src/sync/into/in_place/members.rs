@@ -74,10 +74,10 @@ impl<'a> TypedMember<'a> {
 
     /// Returns the edits that turn this list item, taint or map entry into `new`. Returns `None` if
     /// `new` is of another kind, or cannot be written in its place.
-    pub fn change_to(&self, new: Member) -> Option<Vec<TextEdit>> {
+    pub fn edits_to_become(&self, new: Member) -> Option<Vec<TextEdit>> {
         let site = &self.site;
         match (self.member, new) {
-            (Member::Item(old), Member::Item(new)) => Some(vec![site.replace_value(
+            (Member::Item(old), Member::Item(new)) => Some(vec![site.edit_to_replace_value(
                 &find_item(site, old)?,
                 old,
                 new,
@@ -89,14 +89,14 @@ impl<'a> TypedMember<'a> {
                     key: new_key,
                     value: new_value,
                 },
-            ) => self.change_entry(key, value, new_key, new_value),
+            ) => self.edits_to_change_entry(key, value, new_key, new_value),
             _ => None,
         }
     }
 
     /// Returns the edits that turn this map entry, `key` with `value`, into `new_key` with
     /// `new_value`. If either value is a list or a map, the whole entry is written anew.
-    fn change_entry(
+    fn edits_to_change_entry(
         &self,
         key: &str,
         value: &Value,
@@ -111,9 +111,9 @@ impl<'a> TypedMember<'a> {
 
         let key_token = site.find_key(key, self.span.clone())?;
         let value_token = find_value(site, &key_token, value)?;
-        let mut edits = vec![site.replace_value(&value_token, value, new_value)?];
+        let mut edits = vec![site.edit_to_replace_value(&value_token, value, new_value)?];
         if key != new_key {
-            edits.push(site.replace_key(&key_token, new_key)?);
+            edits.push(site.edit_to_replace_key(&key_token, new_key)?);
         }
         Some(edits)
     }
@@ -152,9 +152,9 @@ impl<'a> TypedMember<'a> {
 
     /// Returns the text for the member `new` in the style of this one, by copying this member's
     /// text and replacing its key and value.
-    fn copy_for(&self, new: Member) -> Option<String> {
+    fn text_in_same_style(&self, new: Member) -> Option<String> {
         // The last edit is made first, so that the offsets of the others stay right.
-        let mut edits = self.change_to(new)?;
+        let mut edits = self.edits_to_become(new)?;
         edits.sort_by_key(|edit| std::cmp::Reverse(edit.span.start));
 
         let mut copy = self.site.file_text()[self.span.clone()].to_owned();
@@ -174,13 +174,13 @@ impl<'a> TypedMember<'a> {
 
     /// Returns the edits that put the `new` list items or map entries on one `side` of this one, in
     /// the same style. Returns `None` if one of them cannot be written in that style.
-    pub fn insert(&self, side: Side, new: &[Member]) -> Option<Vec<TextEdit>> {
+    pub fn edits_to_insert(&self, side: Side, new: &[Member]) -> Option<Vec<TextEdit>> {
         let mut copies = Vec::new();
         for member in new {
-            copies.push(self.copy_for(*member)?);
+            copies.push(self.text_in_same_style(*member)?);
         }
         if self.has_its_own_lines() {
-            return Some(self.insert_lines(side, &copies));
+            return Some(self.edits_to_insert_lines(side, &copies));
         }
 
         // Inside one string, flags are separated by spaces, and labels or taints by bare commas.
@@ -204,7 +204,7 @@ impl<'a> TypedMember<'a> {
     /// Returns the edits that put each of the `copies`, the texts of new list items or map entries,
     /// on lines of its own on one `side` of this member. They get its indent and dash, and a comma
     /// if it has or needs one.
-    fn insert_lines(&self, side: Side, copies: &[String]) -> Vec<TextEdit> {
+    fn edits_to_insert_lines(&self, side: Side, copies: &[String]) -> Vec<TextEdit> {
         let site = &self.site;
         let margin = site.line_up_to(self.span.start);
         let has_a_comma = site.rest_of_line(self.span.end).starts_with(',');
@@ -219,7 +219,7 @@ impl<'a> TypedMember<'a> {
             .map(|copy| format!("{margin}{copy}{comma}"))
             .collect();
         if side == Side::Before {
-            return vec![site.insert_above(self.span.start, &lines)];
+            return vec![site.insertion_above(self.span.start, &lines)];
         }
 
         // A member that lacks its comma ends a list with no trailing comma. To keep that style, the
@@ -229,7 +229,7 @@ impl<'a> TypedMember<'a> {
             last.pop();
             edits.push(site.edit(self.span.end..self.span.end, comma));
         }
-        edits.push(site.insert_below(self.span.end, &lines));
+        edits.push(site.insertion_below(self.span.end, &lines));
         edits
     }
 

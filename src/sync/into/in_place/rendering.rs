@@ -37,9 +37,9 @@ pub fn imported_preset_with_changes(
         }
 
         // Only what the operator added goes into the preset, since the rest would apply twice.
-        let shown = snapshot.document.data(key);
+        let shown = snapshot.document.field_json(key);
         let can_be_added_to = !key.holds_scripts() && imported_values.get(key).is_null();
-        match without(&edited.data(key), &shown) {
+        match without(&edited.field_json(key), &shown) {
             Some(added) if can_be_added_to => document.set_data(key, &added),
             _ => return Err(by_hand_error(snapshot, key)),
         }
@@ -49,7 +49,7 @@ pub fn imported_preset_with_changes(
 
 /// Plans the write that gives the group the values of `edited` in the fields `keys`. Records in
 /// `change` the export of that write, with any errors, and whether the write needs `--force`.
-pub fn render(
+pub fn plan_generated_fields(
     snapshot: &GroupSnapshot,
     edited: &Document,
     keys: &[Key],
@@ -96,7 +96,7 @@ fn advise_editing_by_hand(snapshot: &GroupSnapshot, findings: &mut [Finding]) {
     for finding in findings {
         if finding.is_error()
             && finding.rule == Rule::UpToYou
-            && let Some(key) = finding.key().and_then(Key::holding)
+            && let Some(key) = finding.key().and_then(Key::containing)
         {
             *finding = by_hand_error(snapshot, key);
         }
@@ -114,14 +114,14 @@ fn plan_preset(
     keys: &[Key],
     options: &WriteOptions,
 ) -> FileChange {
-    let destination = Destination::Into {
+    let destination = Destination::GroupInFile {
         file: snapshot.file.main.path.clone(),
-        group: Some(snapshot.imported_preset.text(Key::IntoGroup)),
+        group: Some(snapshot.imported_preset.field_text(Key::IntoGroup)),
     };
     let request = WriteRequest {
         // The preset is not saved, so nothing would keep the lines between markers up to date.
         leaves_no_marker: true,
-        lines_given_up: lines_given_up(snapshot, keys),
+        lines_approved_for_replacing: lines_removable_without_force(snapshot, keys),
         ..WriteRequest::new(document.clone(), destination)
     };
     plan_in(
@@ -137,11 +137,20 @@ fn plan_preset(
 ///
 /// A line is left out if it also holds something that a preset cannot keep, since the operator did
 /// not ask to lose that.
-fn lines_given_up(snapshot: &GroupSnapshot, changed_keys: &[Key]) -> HashSet<LineId> {
+fn lines_removable_without_force(
+    snapshot: &GroupSnapshot,
+    changed_keys: &[Key],
+) -> HashSet<LineId> {
     let mut lines = HashSet::new();
     for &key in changed_keys {
         if !snapshot.values.get(key).is_null() {
-            lines.extend(snapshot.places_of(key).places().iter().map(Place::line_id));
+            lines.extend(
+                snapshot
+                    .value_with_places(key)
+                    .places()
+                    .iter()
+                    .map(Place::line_id),
+            );
         }
     }
 
@@ -206,7 +215,7 @@ fn must_show_in_its_field(before: &GroupSnapshot, key: Key, wanted: &FieldValues
 
 /// Returns the error for a change of the field `key` that only the operator can make.
 fn by_hand_error(snapshot: &GroupSnapshot, key: Key) -> Finding {
-    let typed_at = snapshot.places_of(key).places().into_iter().next();
+    let typed_at = snapshot.value_with_places(key).places().into_iter().next();
     let place = typed_at.or_else(|| snapshot.group().at.clone());
     let location = match &place {
         Some(place) => place.to_string(),

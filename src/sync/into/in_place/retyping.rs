@@ -20,7 +20,7 @@ const SIZES: [Key; 3] = [Key::MinSize, Key::DesiredSize, Key::MaxSize];
 ///
 /// `saved` is the group as it is on disk, and `current` also has the edits made so far. Returns
 /// `None` if no such edit gives exactly this change. The caller then generates the field instead.
-pub fn retype(
+pub fn with_value_edited_in_place(
     saved: &GroupSnapshot,
     current: &GroupSnapshot,
     key: Key,
@@ -58,7 +58,7 @@ fn group_after_edits(
     });
 
     // A key that the edits leave empty is first removed, and kept only if that fails.
-    for pruning in prunings_to_try(edits) {
+    for pruning in ways_to_treat_emptied_keys(edits) {
         let new_texts = text_edits::apply(edits, pruning)?;
         if let Ok(result) = saved.with_texts(current, new_texts, may_affect_other_files)
             && has_only_this_change(current, &result, key, wanted)
@@ -72,11 +72,11 @@ fn group_after_edits(
 /// Returns the ways to treat a key that the `edits` leave empty, such as `labels = {}`, in the
 /// order to try them. Removing the key is tidier, so that comes first. Keeping it is the fallback,
 /// because a group without the key may inherit another value.
-fn prunings_to_try(edits: &[TextEdit]) -> Vec<Pruning> {
-    let mut attempts = vec![Pruning::RemovesEmptyKeys];
+fn ways_to_treat_emptied_keys(edits: &[TextEdit]) -> Vec<Pruning> {
+    let mut attempts = vec![Pruning::Remove];
     // Only a removal can leave a key empty. Without one, a second attempt would give the same text.
     if edits.iter().any(TextEdit::is_a_removal) {
-        attempts.push(Pruning::KeepsEmptyKeys);
+        attempts.push(Pruning::Keep);
     }
     attempts
 }
@@ -86,7 +86,7 @@ fn prunings_to_try(edits: &[TextEdit]) -> Vec<Pruning> {
 /// Returns `None` if the old value cannot be found in the files, or the new one cannot be written
 /// in its place.
 fn edits_for(snapshot: &GroupSnapshot, key: Key, wanted: &Value) -> Option<Vec<TextEdit>> {
-    let typed = snapshot.places_of(key);
+    let typed = snapshot.value_with_places(key);
     let old = snapshot.values.get(key);
     // A field that the group does not have yet has no text to edit, so it is added.
     if old.is_null() {
@@ -99,7 +99,7 @@ fn edits_for(snapshot: &GroupSnapshot, key: Key, wanted: &Value) -> Option<Vec<T
         return None;
     }
 
-    if matches!(key.kind(), FieldKind::Script | FieldKind::Parts) {
+    if matches!(key.kind(), FieldKind::Script | FieldKind::ScriptList) {
         return scripts::edits(snapshot, typed.as_items(), items_of(old), items_of(wanted));
     }
     collections::edits(snapshot, key, &typed, old, wanted)
@@ -148,7 +148,7 @@ fn has_the_wanted_value(snapshot: &GroupSnapshot, key: Key, wanted: &FieldValues
 /// Says whether the field is a setting that a preset leaves to the file, such as a size, and the
 /// file does not set it either, so that the default of Terraform, eksctl or the like applies.
 fn has_the_tools_default(snapshot: &GroupSnapshot, key: Key) -> bool {
-    snapshot.is_left_to_the_file(key) && !snapshot.places_of(key).is_set()
+    snapshot.is_left_to_the_file(key) && !snapshot.value_with_places(key).is_set()
 }
 
 /// Says whether the edits between `before` and `after` change a group of the file that is declared

@@ -36,7 +36,7 @@ pub fn edits(
     old: &[Value],
     new: &[Value],
 ) -> Option<Vec<TextEdit>> {
-    let scripts = typed_scripts(snapshot, typed, old)?;
+    let scripts = scripts_in_files(snapshot, typed, old)?;
 
     // The diff compares lines, so each script is written as one line: a JSON string, in which line
     // breaks are escaped.
@@ -52,7 +52,7 @@ pub fn edits(
         let (replacements, added) = new[hunk.new].split_at(pair_count);
 
         for (script, text) in changed.iter().zip(replacements) {
-            edits.extend(script.change_to(text.as_str()?)?);
+            edits.extend(script.edits_to_become(text.as_str()?)?);
         }
         for script in removed {
             edits.extend(script.removal()?);
@@ -66,7 +66,7 @@ pub fn edits(
 
 /// Pairs the text of each script in `texts` with the places of its lines, from the tree at the same
 /// position in `typed`. Returns `None` if a script has no tree, or is not a string.
-fn typed_scripts<'a>(
+fn scripts_in_files<'a>(
     snapshot: &'a GroupSnapshot,
     typed: &[Tree],
     texts: &'a [Value],
@@ -115,9 +115,9 @@ fn new_list_item(scripts: &[TypedScript], position: usize, text: &str) -> Option
     let goes_last = position >= scripts.len();
     if goes_last {
         let end_of_neighbour = layout::end_of_block(site.file_text(), dash_line.start);
-        return Some(site.insert_below(end_of_neighbour, &lines));
+        return Some(site.insertion_below(end_of_neighbour, &lines));
     }
-    Some(site.insert_above(dash_line.start, &lines))
+    Some(site.insertion_above(dash_line.start, &lines))
 }
 
 /// Writes the script `text` as an item of a YAML list with this `indent`: as `- text` if it fits on
@@ -160,7 +160,7 @@ fn may_start_with_word(line: &str, word: &str) -> bool {
 
     // If the word starts with a value that the template fills in, the line has to start with `${`,
     // and this one does not.
-    let first_placeholder = unknown::all(word).next();
+    let first_placeholder = unknown::placeholders_in(word).next();
     if first_placeholder.is_some_and(|placeholder| placeholder.span.start == 0) {
         return false;
     }
@@ -220,9 +220,9 @@ impl TypedScript<'_> {
 
     /// Returns the edits that turn the script into `new`, or `None` if a changed line cannot be
     /// edited where it is typed.
-    fn change_to(&self, new: &str) -> Option<Vec<TextEdit>> {
+    fn edits_to_become(&self, new: &str) -> Option<Vec<TextEdit>> {
         if self.is_one_string() {
-            return self.change_string_to(new);
+            return self.edits_to_change_string(new);
         }
         let old_lines: Vec<_> = self.text.lines().collect();
         let new_lines: Vec<_> = new.lines().collect();
@@ -234,7 +234,9 @@ impl TypedScript<'_> {
             let pair_count = hunk.old.len().min(hunk.new.len());
             for (old_number, new_number) in hunk.old.clone().zip(hunk.new.clone()) {
                 let row = self.row_on_its_own_line(old_number)?;
-                edits.push(row.change(old_lines.get(old_number)?, new_lines.get(new_number)?)?);
+                edits.push(
+                    row.edit_to_change(old_lines.get(old_number)?, new_lines.get(new_number)?)?,
+                );
             }
             for removed_number in hunk.old.clone().skip(pair_count) {
                 edits.push(self.row_on_its_own_line(removed_number)?.removal());
@@ -257,16 +259,16 @@ impl TypedScript<'_> {
             .and_then(|above| self.row_on_its_own_line(above));
         if let Some(RowOnItsOwnLine { site, margin }) = row_above {
             let lines = escaped_and_indented(&site, &margin, lines.iter().copied())?;
-            return Some(site.insert_below(site.line.start, &lines));
+            return Some(site.insertion_below(site.line.start, &lines));
         }
 
         let RowOnItsOwnLine { site, margin } = self.row_on_its_own_line(number)?;
         let lines = escaped_and_indented(&site, &margin, lines.iter().copied())?;
-        Some(site.insert_above(site.line.start, &lines))
+        Some(site.insertion_above(site.line.start, &lines))
     }
 
     /// Returns the edits that turn a script that is typed as one string into `new`.
-    fn change_string_to(&self, new: &str) -> Option<Vec<TextEdit>> {
+    fn edits_to_change_string(&self, new: &str) -> Option<Vec<TextEdit>> {
         let site = self.line_containing_row(0)?;
         let token = site.find_in(self.text, site.line.clone())?;
         // The script is a part of a longer string, which is taken to have double quotes.
@@ -282,14 +284,14 @@ impl TypedScript<'_> {
         let gains_lines = new.contains('\n') && !self.text.contains('\n');
         if ends_a_line_of_yaml && gains_lines {
             let margin = format!("{}  ", indent_of(site.line_text()));
-            let block = site.insert_below(
+            let block = site.insertion_below(
                 span.end,
                 &escaped_and_indented(&site, &margin, new.lines())?,
             );
             return Some(vec![site.edit(span, "|"), block]);
         }
 
-        let edit = site.replace_value(&token, &self.text.into(), &new.into())?;
+        let edit = site.edit_to_replace_value(&token, &self.text.into(), &new.into())?;
         Some(vec![edit])
     }
 
@@ -340,7 +342,7 @@ impl RowOnItsOwnLine {
     ///
     /// A template may spell a part of the line in another way, such as by the name of its variable.
     /// So if the line is not in the file as it is, only its changed words are replaced.
-    fn change(&self, old: &str, new: &str) -> Option<TextEdit> {
+    fn edit_to_change(&self, old: &str, new: &str) -> Option<TextEdit> {
         let site = &self.site;
         let typed = site
             .line_text()
@@ -353,13 +355,13 @@ impl RowOnItsOwnLine {
             return Some(site.edit(site.line.clone(), new_line));
         }
 
-        self.change_words(typed, old, new)
+        self.edit_to_change_words(typed, old, new)
     }
 
     /// Returns the edit that replaces only the words in which the line `new` differs from `old`.
     /// `typed` is that line as the file spells it. Returns `None` if the words cannot be found
     /// there.
-    fn change_words(&self, typed: &str, old: &str, new: &str) -> Option<TextEdit> {
+    fn edit_to_change_words(&self, typed: &str, old: &str, new: &str) -> Option<TextEdit> {
         let site = &self.site;
         let old_words: Vec<_> = words_and_separators(old).collect();
         let new_words: Vec<_> = words_and_separators(new).collect();

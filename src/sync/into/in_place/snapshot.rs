@@ -52,14 +52,14 @@ pub struct GroupSnapshot {
     pub needs_rewriting: bool,
     pub lines_not_shown: Vec<Place>,
     /// The unsaved texts may change groups in other files of the Terraform root.
-    pub reaches_other_files: bool,
+    pub may_affect_other_files: bool,
     selection: Selection,
     /// This is the group's position in its file.
     position: usize,
     /// This tree has the place of each value that was imported into `document`.
     places: Tree,
     /// The group was read with these texts. Each belongs to a file as it was saved.
-    unsaved: Vec<NewText>,
+    unsaved_texts: Vec<NewText>,
 }
 
 impl Selection {
@@ -80,7 +80,7 @@ impl Selection {
     /// references such as `var.x` are not replaced by their values. The result has the selected
     /// name, and the selected OS and AMI mode if its file allows those.
     fn group_among(&self, unresolved: &TypedGroups, resolved: &NodeGroup) -> NodeGroup {
-        let mut group = unresolved.counterpart(resolved);
+        let mut group = unresolved.unresolved_version_of(resolved);
         group.name.clone_from(&self.name);
         if group.possible_os_mode_pairs().contains(&self.os_and_mode) {
             group.os = Some(self.os_and_mode.os);
@@ -109,7 +109,7 @@ impl GroupSnapshot {
         let resolved = file.find_group(Some(&selection.name), no_default_name)?;
         // `resolved` is borrowed from this list, so it always has a position in it.
         let position = file.contents.groups.element_offset(resolved).unwrap_or(0);
-        let Some(unresolved_groups) = file.root.read_as_typed(&file.main, &[]) else {
+        let Some(unresolved_groups) = file.root.read_unresolved_groups(&file.main, &[]) else {
             return Err(cannot_read("its references could not be followed"));
         };
         let unresolved = selection.group_among(&unresolved_groups, resolved);
@@ -137,11 +137,11 @@ impl GroupSnapshot {
             unresolved_group: unresolved,
             needs_rewriting,
             lines_not_shown,
-            reaches_other_files: false,
+            may_affect_other_files: false,
             selection,
             position,
             places: shown.values,
-            unsaved: Vec::new(),
+            unsaved_texts: Vec::new(),
             file,
         })
     }
@@ -161,23 +161,25 @@ impl GroupSnapshot {
         later_texts: Vec<NewText>,
         lines_may_be_shared: bool,
     ) -> Result<Self, Finding> {
-        let mut unsaved = earlier.new_texts();
+        let mut unsaved_texts = earlier.new_texts();
         for later in later_texts {
-            match unsaved
+            match unsaved_texts
                 .iter_mut()
                 .find(|text| text.file.path == later.file.path)
             {
                 Some(same_file) => same_file.text = later.text,
-                None => unsaved.push(later),
+                None => unsaved_texts.push(later),
             }
         }
-        unsaved.retain(|new| new.text != new.file.saved);
+        unsaved_texts.retain(|new| new.text != new.file.saved_text);
 
-        let reaches_other_files = earlier.reaches_other_files || lines_may_be_shared;
-        let file = self.file.with_texts(&unsaved, reaches_other_files)?;
+        let may_affect_other_files = earlier.may_affect_other_files || lines_may_be_shared;
+        let file = self
+            .file
+            .with_texts(&unsaved_texts, may_affect_other_files)?;
         Ok(Self {
-            unsaved,
-            reaches_other_files,
+            unsaved_texts,
+            may_affect_other_files,
             ..Self::read(file, self.selection.clone())?
         })
     }
@@ -203,7 +205,7 @@ impl GroupSnapshot {
 
     /// Returns the text of each file that differs from the saved one.
     pub fn new_texts(&self) -> Vec<NewText> {
-        let texts = self.unsaved.iter().map(|new| NewText {
+        let texts = self.unsaved_texts.iter().map(|new| NewText {
             file: new.file.clone(),
             text: new.text.clone(),
         });
@@ -213,7 +215,7 @@ impl GroupSnapshot {
     /// Returns the value of the field `key`, with the places where its parts were typed. For the
     /// script of a boot stage, such as `pre`, it is the list of all scripts of that stage, as in
     /// [`FieldValues`].
-    pub fn places_of(&self, key: Key) -> Tree {
+    pub fn value_with_places(&self, key: Key) -> Tree {
         let imported = self.places.get(key.field().path);
         if let Some(stage) = stage_of(key) {
             let earlier_path = stage.key_of_preceding_scripts().field().path;
@@ -245,7 +247,7 @@ impl GroupSnapshot {
 
         let (name, _) = sources
             .into_iter()
-            .find(|(_, source)| !is_on_disk(source))?;
+            .find(|(_, source)| !is_unchanged_on_disk(source))?;
         Some(name.into())
     }
 }
@@ -258,12 +260,12 @@ fn import_with_scripts_inlined(
     selection: &Selection,
 ) -> Option<Imported> {
     let pieces = &resolved.user_data.pieces;
-    let has_handwritten_user_data = pieces.iter().any(|piece| piece.is_typed());
+    let has_handwritten_user_data = pieces.iter().any(|piece| piece.is_user_written());
     if !file.main.is_hcl() || !has_handwritten_user_data {
         return None;
     }
 
-    let groups = file.root.read_with_scripts_opened(&file.main)?;
+    let groups = file.root.read_with_scripts_inlined(&file.main)?;
     let group = selection.group_among(&groups, resolved);
     // The import would not show what is typed if a part of the group could not be read, or if the
     // group has a fault, which the import mends.
@@ -281,14 +283,14 @@ fn add_settings_left_to_the_file(document: &mut Document, group: &NodeGroup) {
     }
     let settings = import::group_settings_as_preset(group);
     for key in SHOWN_FROM_THE_FILE {
-        if document.data(key).is_null() {
+        if document.field_json(key).is_null() {
             copy_field(&settings, document, key);
         }
     }
 }
 
 /// Says whether the file of this source still has the source's text.
-fn is_on_disk(source: &SourceFile) -> bool {
+fn is_unchanged_on_disk(source: &SourceFile) -> bool {
     let Ok(bytes) = files::read(Path::new(&source.name)) else {
         return false;
     };

@@ -70,7 +70,7 @@ pub fn span_of_object(site: &Site) -> Option<Range<usize>> {
 /// as a map entry (`dedicated: gpu:NoSchedule`). Returns `None` if it cannot be edited in place.
 pub fn edits(site: &Site, span: &Range<usize>, old: &str, new: &str) -> Option<Vec<TextEdit>> {
     if let Some(token) = find_as_one_word(site, old) {
-        return Some(vec![site.replace_value(
+        return Some(vec![site.edit_to_replace_value(
             &token,
             &old.into(),
             &new.into(),
@@ -106,7 +106,7 @@ fn edits_of_an_object(
     // used twice. So the name is changed to the new key.
     if let Some(name) = name_of_object(site.rest_of_line(span.start)) {
         let name = site.find_key(name, span.clone())?;
-        edits.push(site.replace_key(&name, new.key)?);
+        edits.push(site.edit_to_replace_key(&name, new.key)?);
     }
     Some(edits)
 }
@@ -144,7 +144,7 @@ fn edit_of_field(
 ) -> Option<TextEdit> {
     let start = site.find_key(name, span.clone())?.outer_span().end;
     let token = site.find_in(old, start..start + site.rest_of_line(start).len())?;
-    site.replace_value(&token, &old.into(), &new.into())
+    site.edit_to_replace_value(&token, &old.into(), &new.into())
 }
 
 /// Returns the edits for a taint that is typed as a map entry, such as `dedicated: gpu:NoSchedule`.
@@ -164,7 +164,7 @@ fn edits_of_an_entry(
         .or_else(|| site.find_in(old.effect, rest))?;
     let new_text = format!("{}:{}", new.value, new.effect);
     Some(vec![
-        site.replace_key(&key, new.key)?,
-        site.replace_value(&token, &old_text.into(), &new_text.into())?,
+        site.edit_to_replace_key(&key, new.key)?,
+        site.edit_to_replace_value(&token, &old_text.into(), &new_text.into())?,
     ])
 }

@@ -198,7 +198,7 @@ impl Editing {
             fs::write(folder.path().join(name), text).unwrap();
         }
 
-        let mut adopted = Document::blank();
+        let mut adopted = Document::with_required_fields();
         adopted.set_text(Key::Into, folder.path().join(files[0].0).to_str().unwrap());
         adopted.set_text(Key::IntoGroup, "web");
         let group = InPlaceGroup::open(&adopted, &WriteOptions::default()).unwrap();
@@ -216,7 +216,7 @@ impl Editing {
 
     #[track_caller]
     fn replace(self, key: Key, old: &str, new: &str) -> Self {
-        let text = self.document.text(key);
+        let text = self.document.field_text(key);
         assert!(text.contains(old), "no {old} in\n{}", self.document);
         self.set(key, &text.replace(old, new))
     }
@@ -523,7 +523,7 @@ fn a_shared_text_gets_a_row_for_each_group_and_an_inherited_size_is_overridden()
         eks_managed_node_groups = {\n    api = {}\n    web = {\n      min_size = 1\n    }\n  }\n}\n";
     let editing = Editing::open(&[("eks.tf", defaults)]).set(Key::MaxSize, "9");
     assert_eq!(editing.outcome().trim(), "+      max_size = 9");
-    assert!(editing.plan().groups[0].sharers.is_empty());
+    assert!(editing.plan().groups[0].also_affected_groups.is_empty());
 }
 
 #[test]
@@ -547,12 +547,12 @@ fn a_change_on_disk_is_kept_and_one_in_the_same_field_is_listed() {
     fs::write(&path, EKSCTL.replace("volumeSize: 80", "volumeSize: 90")).unwrap();
 
     assert!(editing.group.file_changed_on_disk().is_some());
-    let stale_write =
-        FileWriter::for_the_team(&WriteOptions::default()).write_and_finish(&editing.plan());
+    let stale_write = FileWriter::for_preset_destinations(&WriteOptions::default())
+        .write_and_finish(&editing.plan());
     assert!(stale_write.is_err());
 
     let reopened = editing.group.reopen().unwrap();
-    let carried = reopened.carry_over(editing.group.document(), &editing.document);
+    let carried = reopened.reapply_changes(editing.group.document(), &editing.document);
     assert!(carried.conflict.is_none());
     let after = reopened.plan(&carried.document).after;
     assert!(after.contains("volumeSize: 90") && after.contains("maxSize: 9"));
@@ -562,7 +562,7 @@ fn a_change_on_disk_is_kept_and_one_in_the_same_field_is_listed() {
         .group
         .reopen()
         .unwrap()
-        .carry_over(editing.group.document(), &editing.document);
+        .reapply_changes(editing.group.document(), &editing.document);
     assert!(
         carried
             .conflict

@@ -19,8 +19,8 @@ pub struct TextEdit {
 /// Says what becomes of a key whose last entry or line is removed.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Pruning {
-    RemovesEmptyKeys,
-    KeepsEmptyKeys,
+    Remove,
+    Keep,
 }
 
 impl TextEdit {
@@ -56,7 +56,7 @@ fn edited_text(text: &str, edits: &[&TextEdit], pruning: Pruning) -> Option<Stri
     let mut copied_until = 0;
     for edit in edits {
         edited += text.get(copied_until..edit.span.start)?;
-        if edit.is_a_removal() && pruning == Pruning::RemovesEmptyKeys {
+        if edit.is_a_removal() && pruning == Pruning::Remove {
             gaps.push(edited.len());
         }
         edited += &edit.text;

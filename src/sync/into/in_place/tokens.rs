@@ -113,7 +113,7 @@ impl Site {
     }
 
     /// Returns the edit that puts `lines` below the line that has `offset`.
-    pub fn insert_below(&self, offset: usize, lines: &[String]) -> TextEdit {
+    pub fn insertion_below(&self, offset: usize, lines: &[String]) -> TextEdit {
         let end = layout::line_at(self.file_text(), offset).end;
         // The last line of a file may have no line end, and then the new last line gets none.
         if end == self.file_text().len() {
@@ -123,7 +123,7 @@ impl Site {
     }
 
     /// Returns the edit that puts `lines` above the line that has `offset`.
-    pub fn insert_above(&self, offset: usize, lines: &[String]) -> TextEdit {
+    pub fn insertion_above(&self, offset: usize, lines: &[String]) -> TextEdit {
         let start = layout::line_at(self.file_text(), offset).start;
         self.edit(start..start, lines.join("\n") + "\n")
     }
@@ -175,7 +175,7 @@ impl Site {
             .filter_map(|text| self.escape(text))
             .collect();
         // A text that is only one Terraform expression may be typed bare, as `var.size`.
-        spellings.extend(Expressions::of(text).whole_of(text));
+        spellings.extend(Expressions::of(text).sole_expression_in(text));
         spellings.dedup();
         spellings
     }
@@ -207,7 +207,12 @@ impl Site {
     ///
     /// The token keeps its kind of quotes where it can. Returns `None` if `new` is a list or a map,
     /// or cannot be written safely in this place.
-    pub fn replace_value(&self, token: &Token, old: &Value, new: &Value) -> Option<TextEdit> {
+    pub fn edit_to_replace_value(
+        &self,
+        token: &Token,
+        old: &Value,
+        new: &Value,
+    ) -> Option<TextEdit> {
         if new.is_array() || new.is_object() {
             return None;
         }
@@ -217,7 +222,7 @@ impl Site {
         // a string becomes a number or a boolean.
         if token.quoting != Quoting::Embedded {
             if self.is_terraform_code()
-                && let Some(code) = Expressions::of(&text).whole_of(&text)
+                && let Some(code) = Expressions::of(&text).sole_expression_in(&text)
             {
                 return Some(self.edit(token.outer_span(), code));
             }
@@ -251,7 +256,7 @@ impl Site {
 
     /// Returns the edit that turns the key `token` of an entry into `key`, with quotes added if it
     /// needs them.
-    pub fn replace_key(&self, token: &Token, key: &str) -> Option<TextEdit> {
+    pub fn edit_to_replace_key(&self, token: &Token, key: &str) -> Option<TextEdit> {
         let rest = self.rest_of_line(token.span.end);
         let is_quoted = matches!(token.quoting, Quoting::Double | Quoting::Single);
         // An `=` with no space before it is taken to be in a flag, as in `team=data`.

@@ -52,7 +52,7 @@ impl KeyChooser<'_> {
             );
         }
 
-        let was_set = self.set(key, value);
+        let was_set = self.try_set(key, value);
         if !was_set {
             return Err(if key.is_nested() {
                 "nodesmith cannot safely edit the block that holds this field, because the block uses a variable or another reference, the group also has a `dynamic` block, or the block does not list the node's data disk"
@@ -63,7 +63,7 @@ impl KeyChooser<'_> {
 
         for alternative in alternatives {
             if !alternative.is_nested() {
-                self.replace_handwritten_key(alternative.outermost_name());
+                self.mark_key_for_replacement(alternative.outermost_name());
             }
         }
         Ok(())
@@ -76,7 +76,7 @@ impl KeyChooser<'_> {
             return Err("this Terraform module creates only user data");
         }
         let names_a_template = self.tool.group_keys().any(|key| {
-            key.template == TemplateRelation::NamesOne
+            key.template_relation == TemplateRelation::NamesExistingTemplate
                 && self.group.written_value(key.path).is_set()
         });
         if names_a_template && LAUNCH_TEMPLATE_FIELDS.contains(&field) {
@@ -126,7 +126,7 @@ impl KeyChooser<'_> {
                 && !self.block.has_generated_key(key.outermost_name())
                 && self.group.written_value(key.path).to_json() == value;
             if !stays_handwritten {
-                self.set(key, value);
+                self.try_set(key, value);
             }
         }
     }
@@ -144,28 +144,28 @@ impl KeyChooser<'_> {
 
         if names_a_release && is_needed {
             self.add(NEWEST_RELEASE, false.into());
-            self.replace_handwritten_key(NEWEST_RELEASE);
+            self.mark_key_for_replacement(NEWEST_RELEASE);
         }
     }
 
     /// Chooses `key` to be generated with this value, and marks the hand-written key of that name
     /// for replacement. Returns false if that cannot be done safely.
-    fn set(&mut self, key: &ToolKey, value: Value) -> bool {
+    fn try_set(&mut self, key: &ToolKey, value: Value) -> bool {
         let is_set = if key.is_nested() {
-            self.set_inside_its_table(key, value)
+            self.try_set_nested_key(key, value)
         } else {
-            self.set_plain_key(key.outermost_name(), value)
+            self.try_set_top_level_key(key.outermost_name(), value)
         };
 
         if is_set {
-            self.replace_handwritten_key(key.outermost_name());
+            self.mark_key_for_replacement(key.outermost_name());
         }
         is_set
     }
 
     /// Chooses a top-level key of the group to be generated. Returns false if the preset's `extra`
     /// table (keys passed straight to the tool) has already given it another value.
-    fn set_plain_key(&mut self, name: &str, value: Value) -> bool {
+    fn try_set_top_level_key(&mut self, name: &str, value: Value) -> bool {
         if let Some(KeyValue::Data(extra)) = self.chosen_value(name)
             && *extra != value
         {
@@ -177,7 +177,7 @@ impl KeyChooser<'_> {
 
     /// Sets a nested key, such as `iam.instanceRoleARN`, and chooses its whole top-level table to
     /// be generated. Returns false if the table cannot be copied or changed.
-    fn set_inside_its_table(&mut self, key: &ToolKey, value: Value) -> bool {
+    fn try_set_nested_key(&mut self, key: &ToolKey, value: Value) -> bool {
         let name = key.outermost_name();
         let table_so_far = match self.chosen_value(name) {
             // The table is already rendered as HCL text, so no key can be added to it.
@@ -202,13 +202,13 @@ impl KeyChooser<'_> {
 
     /// Marks the hand-written entries called `name` for replacement, unless they are already
     /// marked.
-    fn replace_handwritten_key(&mut self, name: &str) {
-        if !self.replaced.iter().any(|entry| entry.key == name) {
+    fn mark_key_for_replacement(&mut self, name: &str) {
+        if !self.replaced_entries.iter().any(|entry| entry.key == name) {
             let entries = self
                 .block
                 .handwritten_entries()
                 .filter(|entry| entry.key == name);
-            self.replaced.extend(entries.cloned());
+            self.replaced_entries.extend(entries.cloned());
         }
     }
 }

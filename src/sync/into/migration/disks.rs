@@ -23,9 +23,9 @@ const DEVICE_KEYS: [&str; 3] = ["device_name", "deviceName", "volumeName"];
 impl GroupPlanner<'_> {
     /// Plans the edits that map the group's AL2 disk to the device on which the new OS keeps images
     /// and pods, so that this device gets the disk's size and type.
-    pub fn move_disks(&mut self) -> Result<(), ToDo> {
+    pub fn migrate_disks(&mut self) -> Result<(), ToDo> {
         let old_device = Os::Al2.data_device();
-        let new_device = self.to.data_device();
+        let new_device = self.target_os.data_device();
         if old_device == new_device {
             return Ok(());
         }
@@ -33,8 +33,12 @@ impl GroupPlanner<'_> {
         for device in devices_of(self.group) {
             self.expect_no_clash_with_data_disk(&device)?;
             if device.str() == old_device {
-                let edit =
-                    self.replacing_word(&device, "the disk's device", old_device, new_device)?;
+                let edit = self.edit_to_replace_word(
+                    &device,
+                    "the disk's device",
+                    old_device,
+                    new_device,
+                )?;
                 self.add_edit(edit);
                 self.note(format!(
                     "The group's disk is now mapped to {new_device}. The new OS has a small disk of its own on {old_device}, with the AMI's default size and encryption."
@@ -47,10 +51,10 @@ impl GroupPlanner<'_> {
     /// Fails if `device`, the name of a disk that the group maps, is the one on which the new OS
     /// keeps images and pods. It also fails if the files do not show the name, as with a variable.
     fn expect_no_clash_with_data_disk(&self, device: &Tree) -> Result<(), ToDo> {
-        let os = self.to.name();
-        let new_device = self.to.data_device();
+        let os = self.target_os.name();
+        let new_device = self.target_os.data_device();
 
-        if let Some(reference) = unknown::all(device.str()).next() {
+        if let Some(reference) = unknown::placeholders_in(device.str()).next() {
             let message = format!(
                 "the group's disks come from `{}`, which nodesmith cannot see; {os} keeps images and pods on {new_device}, so map the large disk there",
                 reference.expression

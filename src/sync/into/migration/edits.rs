@@ -23,7 +23,7 @@ pub struct TextEdit {
 /// Identifies what an edit changes, whatever it changes it to.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct EditTarget {
-    pub file: usize,
+    pub file_id: usize,
     pub start: usize,
     pub end: usize,
     subject: &'static str,
@@ -34,7 +34,7 @@ impl TextEdit {
     /// be matched.
     pub fn target(&self) -> EditTarget {
         EditTarget {
-            file: self.file.id,
+            file_id: self.file.id,
             start: self.span.start,
             end: self.span.end,
             subject: self.subject,
@@ -66,7 +66,7 @@ pub fn apply<'a>(edits: impl Iterator<Item = &'a TextEdit>) -> Vec<NewText> {
 /// sorted by position, and there is at least one.
 fn apply_to_one_file(edits: &[&TextEdit]) -> NewText {
     let file = &edits[0].file;
-    let saved = &file.text.saved;
+    let saved = &file.text.saved_text;
     let offsets = SavedOffsets::of(saved);
 
     let mut text = String::new();

@@ -25,7 +25,7 @@ pub struct TypedEntry {
     span: Range<usize>,
     value: Range<usize>,
     /// The key is in the HCL table that starts at this offset.
-    pub table: Option<usize>,
+    pub table_start: Option<usize>,
 }
 
 impl TypedEntry {
@@ -42,7 +42,7 @@ impl TypedEntry {
             key,
             span: hcl_key.start..end_of_its_lines(file, hcl_key)?,
             value: hcl_key.value.clone(),
-            table: Some(hcl_key.table),
+            table_start: Some(hcl_key.table_start),
         })
     }
 
@@ -65,7 +65,7 @@ impl TypedEntry {
             key,
             span: start..end,
             value: value_start..end,
-            table: None,
+            table_start: None,
         })
     }
 
@@ -84,18 +84,18 @@ impl TypedEntry {
     }
 
     /// Returns what stands before the key on its line, which in YAML may include a dash.
-    fn margin(&self) -> &str {
+    fn text_before_key(&self) -> &str {
         &self.file.code()[self.file.start_of(self.place().line)..self.span.start]
     }
 
     /// Returns the white space that puts a line in the column of the key.
     pub fn indent(&self) -> String {
-        self.margin().replace('-', " ")
+        self.text_before_key().replace('-', " ")
     }
 
     /// Returns the edit that puts `text` in place of the entry. The edit starts at the key, so the
     /// first line of `text` needs no indent.
-    pub fn replaced_by(&self, text: String) -> TextEdit {
+    pub fn edit_to_replace(&self, text: String) -> TextEdit {
         TextEdit {
             file: self.file.clone(),
             span: self.span.clone(),
@@ -105,9 +105,9 @@ impl TypedEntry {
     }
 
     /// Returns the edit that removes the entry's lines.
-    pub fn removed(&self) -> TextEdit {
-        let margin = self.margin();
-        let mut edit = self.replaced_by(String::new());
+    pub fn edit_to_remove(&self) -> TextEdit {
+        let margin = self.text_before_key();
+        let mut edit = self.edit_to_replace(String::new());
         if margin.contains('-') {
             // In `- key: value`, the dash starts the whole list item and has to stay. Removing the
             // indent of the next line moves its key up beside the dash.
@@ -121,7 +121,7 @@ impl TypedEntry {
 
     /// Returns the edit that inserts a new entry, `text`, on the line below this entry and at the
     /// same indent. `text` itself has no indent. `subject` names the new entry in messages.
-    pub fn followed_by(&self, subject: &'static str, text: &str) -> TextEdit {
+    pub fn edit_to_insert_below(&self, subject: &'static str, text: &str) -> TextEdit {
         let indent = self.indent();
         let break_before = if self.text().ends_with('\n') {
             ""
@@ -168,7 +168,7 @@ impl GroupPlanner<'_> {
     /// Returns the edit that turns the word `old` into `new`, on the line where `value` is written.
     /// `subject` names the setting in messages. Fails with a task for the operator if the word is
     /// not written where nodesmith may edit it.
-    pub fn replacing_word(
+    pub fn edit_to_replace_word(
         &mut self,
         value: &Tree,
         subject: &'static str,
@@ -177,7 +177,7 @@ impl GroupPlanner<'_> {
     ) -> Result<TextEdit, ToDo> {
         let manual_fix = format!("change it to {new}");
         // A value that comes from a reference, such as a variable, has no word to edit.
-        if let Some(reference) = unknown::all(old).next() {
+        if let Some(reference) = unknown::placeholders_in(old).next() {
             let why = why_a_variable_stays(&reference.expression);
             return Err(self.to_do_at(value, format!("{why}; {manual_fix}")));
         }
@@ -203,12 +203,12 @@ impl GroupPlanner<'_> {
 
     /// Returns the edit that adds `key`, with the plain word `value`, to the group's own YAML or
     /// HCL. Fails if the key is there already, or if there is no safe place for it.
-    pub fn adding_key(&mut self, key: &'static str, value: &str) -> Result<TextEdit, ToDo> {
+    pub fn edit_to_add_key(&mut self, key: &'static str, value: &str) -> Result<TextEdit, ToDo> {
         let manual_fix = format!("give the group `{key}` with the value {value}");
         let edit = if self.group.tool == Target::Eksctl {
-            self.adding_key_in_eksctl(key, value, &manual_fix)?
+            self.edit_to_add_eksctl_key(key, value, &manual_fix)?
         } else {
-            self.adding_key_in_terraform(key, value, &manual_fix)?
+            self.edit_to_add_terraform_key(key, value, &manual_fix)?
         };
 
         edit.ok_or_else(|| {
@@ -222,7 +222,7 @@ impl GroupPlanner<'_> {
     /// Returns the edit that adds `key: value` below the `name` of an eksctl group, or `None` if
     /// the group has the key already. Fails if the `name` line cannot be edited, with a to-do that
     /// ends in `manual_fix`.
-    fn adding_key_in_eksctl(
+    fn edit_to_add_eksctl_key(
         &mut self,
         key: &'static str,
         value: &str,
@@ -233,13 +233,15 @@ impl GroupPlanner<'_> {
         if yaml_item_has_key(&name, key) {
             return Ok(None);
         }
-        Ok(Some(name.followed_by(key, &format!("{key}: {value}\n"))))
+        Ok(Some(
+            name.edit_to_insert_below(key, &format!("{key}: {value}\n")),
+        ))
     }
 
     /// Returns the edit that adds `key = "value"` to the group's HCL block or object. Returns
     /// `None` if that is not found, or has the key already. Fails if the file cannot be edited,
     /// with a to-do that ends in `manual_fix`.
-    fn adding_key_in_terraform(
+    fn edit_to_add_terraform_key(
         &mut self,
         key: &'static str,
         value: &str,
@@ -263,7 +265,7 @@ impl GroupPlanner<'_> {
         if table.keys.iter().any(|known| known.name == key) {
             return Ok(None);
         }
-        Ok(Some(adding_hcl_key(&file, table, key, value)))
+        Ok(Some(edit_to_add_hcl_key(&file, table, key, value)))
     }
 
     /// Returns the HCL block or object that has the group's own keys. `line` declares the group, or
@@ -332,7 +334,7 @@ pub fn place_where_typed(value: &Tree) -> Option<Place> {
 /// Returns the to-do for a value, `old`, that the line at `place` produces without spelling it out.
 /// `manual_fix` says what the operator should do.
 fn indirect_value_to_do(place: &Place, old: &str, manual_fix: &str) -> ToDo {
-    let line = text::excerpt(place.shown().trim());
+    let line = text::excerpt(place.line_for_display().trim());
     let message = format!(
         "nodesmith cannot replace {old} here, because the value comes indirectly from `{line}`; {manual_fix}"
     );
@@ -341,7 +343,7 @@ fn indirect_value_to_do(place: &Place, old: &str, manual_fix: &str) -> ToDo {
 
 /// Returns the edit that adds `key = "value"` to an HCL block or object. A key such as `ami_type`
 /// reads best beside the instance types, so it goes after those, or else after the last key.
-fn adding_hcl_key(
+fn edit_to_add_hcl_key(
     file: &Rc<EditableFile>,
     table: &HclTable,
     key: &'static str,
@@ -441,7 +443,7 @@ fn last_line_of_yaml_entry(file: &EditableFile, key_line: usize, key_column: usi
 /// Says whether `key` is written in the same YAML list item as the entry `sibling`.
 fn yaml_item_has_key(sibling: &TypedEntry, key: &'static str) -> bool {
     let file = &sibling.file;
-    let key_column = sibling.margin().len();
+    let key_column = sibling.text_before_key().len();
     let sibling_line = sibling.place().line;
     let line_count = file.text.line_count();
 

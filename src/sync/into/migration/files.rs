@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use super::ToDo;
 use super::outline::HclOutline;
-use crate::read::candidate::{hidden_by, is_native_configuration};
+use crate::read::candidate::{is_native_configuration, overriding_tofu_file};
 use crate::sync::into::block;
 use crate::sync::into::text_file::TextFile;
 use crate::syntax::source::Place;
@@ -23,7 +23,7 @@ pub struct EditableFile {
     pub outline: HclOutline,
     line_starts: Vec<usize>,
     /// These lines are between the two marker comments of a preset.
-    marked: Vec<Range<usize>>,
+    generated_lines: Vec<Range<usize>>,
 }
 
 /// A top-level block of a Terraform file.
@@ -32,7 +32,7 @@ pub struct BlockInFile {
     pub file: Rc<EditableFile>,
     pub span: Range<usize>,
     /// The `ami` of an EC2 instance refers to this block.
-    pub is_for_an_instance: bool,
+    pub gives_an_instance_its_ami: bool,
 }
 
 /// Opens each file once, by whichever name it is asked for.
@@ -59,7 +59,7 @@ impl EditableFile {
                 HclOutline::default()
             },
             line_starts,
-            marked: marked_lines(&text.source.text),
+            generated_lines: marked_lines(&text.source.text),
             text: Rc::new(text),
         }
     }
@@ -133,7 +133,11 @@ impl EditableFiles {
         if Path::new(name).iter().any(|step| step == ".terraform") {
             return Err("this value is in a module that Terraform downloaded".to_owned());
         }
-        if file.marked.iter().any(|lines| lines.contains(&place.line)) {
+        if file
+            .generated_lines
+            .iter()
+            .any(|lines| lines.contains(&place.line))
+        {
             return Err(
                 "nodesmith generates this line from a preset, so migrate that preset instead"
                     .to_owned(),
@@ -184,7 +188,7 @@ impl EditableFiles {
         let mut instance_amis = Vec::new();
         for path in files::files_named(folder, is_native_configuration) {
             // OpenTofu ignores `x.tf` where there is an `x.tofu`.
-            if hidden_by(&path).is_some() {
+            if overriding_tofu_file(&path).is_some() {
                 continue;
             }
             let Ok(file) = self.open_path(&path) else {
@@ -194,7 +198,7 @@ impl EditableFiles {
                 let block = BlockInFile {
                     file: file.clone(),
                     span: item.span.clone(),
-                    is_for_an_instance: false,
+                    gives_an_instance_its_ami: false,
                 };
                 blocks.insert(item.name.clone(), block);
             }
@@ -203,7 +207,7 @@ impl EditableFiles {
 
         for address in instance_amis {
             if let Some(block) = blocks.get_mut(&address) {
-                block.is_for_an_instance = true;
+                block.gives_an_instance_its_ami = true;
             }
         }
         blocks

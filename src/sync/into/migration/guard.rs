@@ -80,7 +80,7 @@ impl MigrationPlanner {
             let source = &self.sources[source_index];
             let has_a_moving_group = self.plans[source.plan_indices()]
                 .iter()
-                .any(GroupPlan::is_moving);
+                .any(GroupPlan::will_migrate);
             // An edit of any file may change the groups of this one. A group that is being migrated
             // has to be checked even if there is no edit at all.
             if has_a_moving_group || !unsaved.is_empty() {
@@ -111,8 +111,8 @@ impl MigrationPlanner {
             let at_the_same_position = new_contents.groups.get(group_index);
             let new = at_the_same_position.filter(|new| new.name == old.name);
 
-            if plan.is_moving() {
-                match check_migrated_group(old, new, plan, self.to, file_fault) {
+            if plan.will_migrate() {
+                match check_migrated_group(old, new, plan, self.target_os, file_fault) {
                     Ok(new) => record_effect(plan, old, new, exports),
                     Err(why) => {
                         let to_do = ToDo::new(old.at.as_ref(), why);
@@ -213,7 +213,7 @@ impl MigrationPlanner {
         in_the_folder
             .retain(|edit| files::for_display(files::folder_of(&edit.file.text.path)) == folder);
 
-        let ami_expression = unknown::reveal(group.field(Key::AmiId).str());
+        let ami_expression = unknown::restore_source_code(group.field(Key::AmiId).str());
         let mut in_the_ami_lookup = in_the_folder.clone();
         in_the_ami_lookup.retain(|edit| is_in_a_data_source_of(edit, &ami_expression));
 
@@ -342,11 +342,11 @@ fn new_fault<'a>(old: &[Finding], new: &'a [Finding]) -> Option<&'a Finding> {
     let known: HashSet<_> = old
         .iter()
         .filter(|finding| is_harmful(finding))
-        .map(|finding| finding.identity().at_any_place())
+        .map(|finding| finding.identity().ignoring_location())
         .collect();
     new.iter()
-        .filter(|finding| is_harmful(finding) && !finding.is_waived_in_place())
-        .find(|finding| !known.contains(&finding.identity().at_any_place()))
+        .filter(|finding| is_harmful(finding) && !finding.is_waived_in_own_source())
+        .find(|finding| !known.contains(&finding.identity().ignoring_location()))
 }
 
 /// Says whether a finding is an error, or a warning that something the user typed does not work.
@@ -447,9 +447,9 @@ impl EmptyExports {
 /// Returns the export of a blank preset for `tool` and `mode`. A migration has no preset, but
 /// judging its effect on nodes needs an export to tell what applies the change.
 fn empty_export(tool: Target, mode: AmiMode) -> Export {
-    let mut document = Document::blank();
+    let mut document = Document::with_required_fields();
     document.set_text(Key::Os, Os::Al2023.id());
     document.set_text(Key::AmiMode, mode.id());
     document.set_text(Key::To, tool.id());
-    export::sketch(&document)
+    export::export_without_linting(&document)
 }

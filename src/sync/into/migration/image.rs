@@ -14,11 +14,11 @@ use crate::tools::{cloudposse, eksctl, karpenter, terraform};
 
 impl GroupPlanner<'_> {
     /// Plans the edits that make the group start from an AMI of the new OS.
-    pub fn move_image(&mut self) -> Result<(), ToDo> {
+    pub fn migrate_image(&mut self) -> Result<(), ToDo> {
         match self.group.tool {
-            Target::Eksctl => self.move_eksctl_family(),
-            Target::Karpenter => self.move_karpenter_selector(),
-            _ => self.move_terraform_image(),
+            Target::Eksctl => self.migrate_eksctl_family(),
+            Target::Karpenter => self.migrate_karpenter_selector(),
+            _ => self.migrate_terraform_image(),
         }
     }
 
@@ -35,17 +35,17 @@ impl GroupPlanner<'_> {
             Variant::Standard
         };
         let image = Image {
-            os: self.to,
+            os: self.target_os,
             architecture,
             variant,
             release: None,
-            pinned: None,
+            pinned_build: None,
         };
 
-        if !image.exists() {
+        if !image.is_published() {
             let message = format!(
                 "{} has no {variant} AMI for {architecture}; choose the group's AMI by hand",
-                self.to.name()
+                self.target_os.name()
             );
             return Err(self.to_do_at(Tree::NULL, message));
         }
@@ -74,14 +74,14 @@ impl GroupPlanner<'_> {
 
     /// Plans the edit that sets `amiFamily` to the new OS. Fails if the group has its own AMI or
     /// launch template.
-    fn move_eksctl_family(&mut self) -> Result<(), ToDo> {
+    fn migrate_eksctl_family(&mut self) -> Result<(), ToDo> {
         // eksctl chooses the processor and the drivers from the instance types, so any architecture
         // gives the right family.
         let is_accelerated = false;
         let family = self
             .new_image(Architecture::X86, is_accelerated)?
             .eksctl_family();
-        self.set_word(eksctl::AMI_FAMILY, &family)?;
+        self.plan_setting_key(eksctl::AMI_FAMILY, &family)?;
 
         let ami = self.group.field(Key::AmiId);
         if ami.is_set() {
@@ -97,7 +97,7 @@ impl GroupPlanner<'_> {
 
     /// Plans the edits that point an EC2NodeClass's `amiFamily` and `amiSelectorTerms` at the new
     /// OS.
-    fn move_karpenter_selector(&mut self) -> Result<(), ToDo> {
+    fn migrate_karpenter_selector(&mut self) -> Result<(), ToDo> {
         let group = self.group;
         let family = group.written_value(karpenter::AMI_FAMILY);
         if group.has_custom_family() {
@@ -112,27 +112,27 @@ impl GroupPlanner<'_> {
         }
 
         if family.is_set() {
-            self.set_word(karpenter::AMI_FAMILY, self.to.name())?;
+            self.plan_setting_key(karpenter::AMI_FAMILY, self.target_os.name())?;
         }
         let terms = group.written_value(karpenter::AMI_TERMS);
         for term in terms.as_items() {
-            self.move_karpenter_term(term)?;
+            self.migrate_karpenter_term(term)?;
         }
         Ok(())
     }
 
     /// Plans the edit that points one of an EC2NodeClass's `amiSelectorTerms` at the new OS. An
     /// alias becomes that OS's `@latest`, and an SSM parameter or a name pattern is converted.
-    fn move_karpenter_term(&mut self, term: &Tree) -> Result<(), ToDo> {
+    fn migrate_karpenter_term(&mut self, term: &Tree) -> Result<(), ToDo> {
         let alias = term.key("alias");
         if !alias.is_set() {
             let selector = term.key("ssmParameter").or(term.key("name")).or(term);
-            self.move_selector(selector, term.key("owner").str())?;
+            self.migrate_selector(selector, term.key("owner").str())?;
             return Ok(());
         }
 
-        let new_alias = format!("{}@latest", self.to.id());
-        let edit = self.replacing_word(alias, "alias", alias.str(), &new_alias)?;
+        let new_alias = format!("{}@latest", self.target_os.id());
+        let edit = self.edit_to_replace_word(alias, "alias", alias.str(), &new_alias)?;
         self.add_edit(edit);
         if !alias.str().ends_with("@latest") {
             self.note(format!(
@@ -145,7 +145,7 @@ impl GroupPlanner<'_> {
 
     /// Plans the edits that point a Terraform group's AMI id, its `ami_type`, or both at the new
     /// OS.
-    fn move_terraform_image(&mut self) -> Result<(), ToDo> {
+    fn migrate_terraform_image(&mut self) -> Result<(), ToDo> {
         let group = self.group;
         let ami_id = match group.tool {
             Target::Cloudposse => group.written_value(cloudposse::AMI_ID),
@@ -159,7 +159,7 @@ impl GroupPlanner<'_> {
         let mut architecture = group.architecture.unwrap_or(Architecture::X86);
         let mut id_outcome = Ok(());
         if ami_id.is_set() {
-            match self.move_ami_id(ami_id) {
+            match self.migrate_ami_id(ami_id) {
                 Ok(image) => architecture = image.architecture,
                 Err(to_do) => id_outcome = Err(to_do),
             }
@@ -168,14 +168,14 @@ impl GroupPlanner<'_> {
         // A module needs a type even with an AMI id, to pick its template for user data.
         let is_a_module = group.tool != Target::Terraform;
         if is_a_module || !ami_id.is_set() {
-            self.move_ami_type(architecture)?;
+            self.migrate_ami_type(architecture)?;
         }
         id_outcome
     }
 
     /// Plans the edit that sets `ami_type` to the new OS's type, such as from `AL2_x86_64` to
     /// `AL2023_x86_64_STANDARD`. Fails if that would not take effect.
-    fn move_ami_type(&mut self, architecture: Architecture) -> Result<(), ToDo> {
+    fn migrate_ami_type(&mut self, architecture: Architecture) -> Result<(), ToDo> {
         let group = self.group;
         // In plain Terraform, `ami_type` chooses the AMI only if EKS picks it. In any other mode
         // the AMI comes from the launch template.
@@ -188,13 +188,13 @@ impl GroupPlanner<'_> {
         let is_accelerated = old_type.str().ends_with("_GPU");
         let image = self.new_image(architecture, is_accelerated)?;
         let new_type = image.ami_type().unwrap_or_default();
-        self.set_word(AMI_TYPE_KEY, &new_type)?;
+        self.plan_setting_key(AMI_TYPE_KEY, &new_type)?;
         if let Some(error) = effect::ignored_key_error(group, AMI_TYPE_KEY) {
             return Err(ToDo::of_finding(&error));
         }
 
         match group.tool {
-            Target::TerraformAwsEks => self.move_platform(&new_type),
+            Target::TerraformAwsEks => self.migrate_platform(&new_type),
             Target::Cloudposse => self.expect_a_recent_cloudposse(),
             _ => Ok(()),
         }
@@ -213,35 +213,35 @@ impl GroupPlanner<'_> {
 
         let message = format!(
             "version {number} of the module is too old for {}; upgrade it to version 3",
-            self.to.name()
+            self.target_os.name()
         );
         Err(self.to_do_at(version, message))
     }
 
     /// Plans the edit that sets the group's `key` to `word`. It replaces the old value where that
     /// is written, or adds the key if the group has none.
-    pub fn set_word(&mut self, key: &'static str, word: &str) -> Result<(), ToDo> {
+    pub fn plan_setting_key(&mut self, key: &'static str, word: &str) -> Result<(), ToDo> {
         let old = self.group.written_value(key);
         if !old.is_set() {
-            let edit = self.adding_key(key, word)?;
+            let edit = self.edit_to_add_key(key, word)?;
             self.add_edit(edit);
             return Ok(());
         }
 
-        let edit = self.replacing_word(old, key, old.str(), word)?;
+        let edit = self.edit_to_replace_word(old, key, old.str(), word)?;
         // The old value may be on a line that other groups share. If that line cannot be edited,
         // adding the key to this group alone is the fallback.
-        let fallback = self.adding_key(key, word).ok();
+        let fallback = self.edit_to_add_key(key, word).ok();
         self.add_change(Change { edit, fallback });
         Ok(())
     }
 
     /// Returns the to-do for a group that names an AMI which only the operator can replace.
     pub fn custom_ami_to_do(&self, ami: &Tree) -> ToDo {
-        let os = self.to.name();
+        let os = self.target_os.name();
         // If a part of the AMI is filled in later, as by a variable, the message names that
         // expression.
-        let message = match unknown::all(ami.str()).next() {
+        let message = match unknown::placeholders_in(ami.str()).next() {
             Some(reference) => format!(
                 "the AMI comes from `{}`, which nodesmith cannot point at {os}; migrate the group by hand, with an AMI for {os}",
                 reference.expression
@@ -256,7 +256,7 @@ impl GroupPlanner<'_> {
     /// Plans the edit for a group that pins an AMI release, since a release of AL2 does not exist
     /// on the new OS. A literal release is removed, and a Terraform data source is pointed at the
     /// new OS. A release from a variable fails with a to-do for the operator.
-    pub fn move_release(&mut self) -> Result<(), ToDo> {
+    pub fn migrate_pinned_release(&mut self) -> Result<(), ToDo> {
         let key = match self.group.tool {
             Target::Eksctl => eksctl::RELEASE,
             Target::Terraform => terraform::RELEASE,
@@ -271,9 +271,9 @@ impl GroupPlanner<'_> {
             return Ok(());
         }
 
-        let reference = unknown::all(release.str()).next();
+        let reference = unknown::placeholders_in(release.str()).next();
         if reference.is_some_and(|reference| reference.data_source().is_some()) {
-            self.move_data_source(release)?;
+            self.migrate_data_source(release)?;
             return Ok(());
         }
         self.remove_release(key, release)
@@ -283,9 +283,9 @@ impl GroupPlanner<'_> {
     /// if the release comes from a variable, or is written where nodesmith may not edit it.
     fn remove_release(&mut self, key: &'static str, release: &Tree) -> Result<(), ToDo> {
         let written = self.group.written_value(key);
-        let os = self.to.name();
+        let os = self.target_os.name();
         let manual_fix = format!("remove it, or give a release of {os}");
-        if let Some(reference) = unknown::all(release.str()).next() {
+        if let Some(reference) = unknown::placeholders_in(release.str()).next() {
             let why = why_a_variable_stays(&reference.expression);
             return Err(self.to_do_at(written, format!("{why}; {manual_fix}")));
         }

@@ -25,7 +25,7 @@ struct Al2Selector<'a> {
     span: Range<usize>,
     flavour: &'static str,
     /// This is the code or the number that stands for the Kubernetes version.
-    kubernetes: &'a str,
+    kubernetes_version: &'a str,
     kind: SelectorKind,
 }
 
@@ -72,13 +72,13 @@ impl<'a> Al2Selector<'a> {
         let start = line.find(PARAMETER_START)?;
         let version_start = start + PARAMETER_START.len();
         let ending = format!("/amazon-linux-2{flavour}/recommended/{leaf}");
-        let (kubernetes, _) = line[version_start..].split_once(&ending)?;
+        let (kubernetes_version, _) = line[version_start..].split_once(&ending)?;
 
-        let end = version_start + kubernetes.len() + ending.len();
+        let end = version_start + kubernetes_version.len() + ending.len();
         Some(Self {
             span: start..end,
             flavour,
-            kubernetes,
+            kubernetes_version,
             kind,
         })
     }
@@ -93,24 +93,24 @@ impl<'a> Al2Selector<'a> {
         let end = version_start + before_the_star.len() + "*".len();
 
         // `1.32-v*`, `1.32-*` and `1.32*` all give `1.32`.
-        let kubernetes = before_the_star
+        let kubernetes_version = before_the_star
             .strip_suffix("-v")
             .unwrap_or(before_the_star)
             .trim_end_matches('-');
 
         // The version may be code, such as `${var.version}`, `%s` or `{{ version }}`. An AL2023
         // name has `al2023` in its place.
-        let starts_like_a_version = kubernetes.starts_with(['1', '$', '%', '{']);
+        let starts_like_a_version = kubernetes_version.starts_with(['1', '$', '%', '{']);
         // `1.32-v2024*` pins a part of a release's date, and `1.*` has only a part of a version.
-        let pins_a_date = kubernetes.contains("-v2");
-        let is_incomplete = kubernetes.ends_with('.');
+        let pins_a_date = kubernetes_version.contains("-v2");
+        let is_incomplete = kubernetes_version.ends_with('.');
         if !starts_like_a_version || pins_a_date || is_incomplete {
             return None;
         }
         Some(Self {
             span: start..end,
             flavour,
-            kubernetes,
+            kubernetes_version,
             kind: SelectorKind::Name,
         })
     }
@@ -119,17 +119,19 @@ impl<'a> Al2Selector<'a> {
     /// for `image`, or `None` if that image has no such SSM path. The names have the forms in
     /// <https://github.com/eksctl-io/eksctl/blob/main/pkg/ami/auto_resolver.go>.
     fn for_image(&self, image: &Image) -> Option<String> {
-        let Self { kubernetes, .. } = self;
+        let Self {
+            kubernetes_version, ..
+        } = self;
         let Image {
             architecture,
             variant,
             ..
         } = image;
         match self.kind {
-            SelectorKind::IdParameter => image.id_parameter(kubernetes),
-            SelectorKind::ReleaseParameter => image.release_parameter(kubernetes),
+            SelectorKind::IdParameter => image.id_parameter(kubernetes_version),
+            SelectorKind::ReleaseParameter => image.release_parameter(kubernetes_version),
             SelectorKind::Name if image.os == Os::Al2023 => Some(format!(
-                "amazon-eks-node-al2023-{architecture}-{variant}-{kubernetes}-v*"
+                "amazon-eks-node-al2023-{architecture}-{variant}-{kubernetes_version}-v*"
             )),
             SelectorKind::Name => {
                 let drivers = if *variant == Variant::Nvidia {
@@ -142,7 +144,7 @@ impl<'a> Al2Selector<'a> {
                     Architecture::Arm => "aarch64",
                 };
                 Some(format!(
-                    "bottlerocket-aws-k8s-{kubernetes}{drivers}-{processor}-v*"
+                    "bottlerocket-aws-k8s-{kubernetes_version}{drivers}-{processor}-v*"
                 ))
             }
         }
@@ -152,41 +154,41 @@ impl<'a> Al2Selector<'a> {
 impl GroupPlanner<'_> {
     /// Plans the edits that point a Terraform AMI id, which comes from an SSM parameter or a data
     /// source, at the new OS. Returns the new image.
-    pub fn move_ami_id(&mut self, ami_id: &Tree) -> Result<Image, ToDo> {
+    pub fn migrate_ami_id(&mut self, ami_id: &Tree) -> Result<Image, ToDo> {
         // EC2 itself looks up an id of the form `resolve:ssm:PATH`.
         if ami_id.str().contains(PARAMETER_START) {
             let no_owner = "";
-            return self.move_selector(ami_id, no_owner);
+            return self.migrate_selector(ami_id, no_owner);
         }
-        self.move_data_source(ami_id)
+        self.migrate_data_source(ami_id)
     }
 
     /// Plans the edit that points an AMI name pattern or SSM path at the new OS, on the line where
     /// it is written, and returns the new image. Fails if it does not select a standard AL2 AMI.
     /// `owner` is the AWS account or alias among whose AMIs a name is looked up, and may be empty.
-    pub fn move_selector(&mut self, selector: &Tree, owner: &str) -> Result<Image, ToDo> {
+    pub fn migrate_selector(&mut self, selector: &Tree, owner: &str) -> Result<Image, ToDo> {
         let Some(place) = selector.text().place_at(0) else {
             return Err(self.custom_ami_to_do(selector));
         };
-        let manual_fix = format!("point it at {}", self.to.name());
+        let manual_fix = format!("point it at {}", self.target_os.name());
         let file = self.files.open_to_edit(&place, &manual_fix)?;
 
-        let moved = self.move_selector_on(&file, place.line, owner)?;
+        let moved = self.migrate_selector_on_line(&file, place.line, owner)?;
         moved.ok_or_else(|| self.custom_ami_to_do(selector))
     }
 
     /// Plans the edits that point the Terraform data source behind `value`, such as
     /// `data.aws_ami.eks.id`, at the new OS. Returns the new image.
-    pub fn move_data_source(&mut self, value: &Tree) -> Result<Image, ToDo> {
+    pub fn migrate_data_source(&mut self, value: &Tree) -> Result<Image, ToDo> {
         let Some(BlockInFile {
             file,
             span,
-            is_for_an_instance,
+            gives_an_instance_its_ami,
         }) = self.data_source_of(value)
         else {
             return Err(self.custom_ami_to_do(value));
         };
-        if is_for_an_instance {
+        if gives_an_instance_its_ami {
             let message = "an EC2 instance also uses this AMI look-up, and would change OS too; give the node group a look-up of its own";
             return Err(ToDo::new(Some(&file.place_at(span.start)), message));
         }
@@ -202,7 +204,7 @@ impl GroupPlanner<'_> {
             if is_a_comment {
                 continue;
             }
-            if let Some(image) = self.move_selector_on(&file, line, owners)? {
+            if let Some(image) = self.migrate_selector_on_line(&file, line, owners)? {
                 new_image = Some(image);
             }
         }
@@ -230,7 +232,7 @@ impl GroupPlanner<'_> {
     /// Plans the edit that points the AL2 AMI name or SSM path on one line of `file` at the new OS.
     /// Returns the new image, or `None` if the line has none that can be converted. `owners` is the
     /// text that says whose AMIs a name selects.
-    fn move_selector_on(
+    fn migrate_selector_on_line(
         &mut self,
         file: &Rc<EditableFile>,
         line: usize,
@@ -250,7 +252,10 @@ impl GroupPlanner<'_> {
         // A name is looked up among the AMIs of its owner. The alias `amazon` covers Bottlerocket
         // too, but the number of AL2's account does not.
         let names_an_account = !owners.is_empty() && !owners.contains("amazon");
-        if self.to == Os::Bottlerocket && selector.kind == SelectorKind::Name && names_an_account {
+        if self.target_os == Os::Bottlerocket
+            && selector.kind == SelectorKind::Name
+            && names_an_account
+        {
             let message = "this AMI look-up names the AWS account that publishes AL2, but another account publishes Bottlerocket; change the owner to `amazon`";
             return Err(ToDo::new(Some(&file.place_at(line_start)), message));
         }

@@ -20,9 +20,9 @@ pub fn expect_the_same_kubelet_settings(old: &NodeGroup, new: &NodeGroup) -> Res
     let new_items = kubelet_items_of(new);
 
     for settings in scenarios_of(old).map(kubelet_settings) {
-        for setting in effective_settings(&settings).filter(|setting| setting.is_typed()) {
+        for setting in effective_settings(&settings).filter(|setting| setting.is_user_written()) {
             // A value that is only resolved at deploy time or at boot cannot be compared.
-            let mut known_items = items_of(setting).filter(|item| !unknown::is_in(item));
+            let mut known_items = items_of(setting).filter(|item| !unknown::has_placeholder(item));
             let loses_an_item =
                 known_items.any(|item| !new_items.contains(&(setting.name.clone(), item)));
             if loses_an_item {
@@ -42,7 +42,7 @@ fn kubelet_items_of(group: &NodeGroup) -> HashSet<(String, String)> {
     let mut items = HashSet::new();
     for scenario in scenarios_of(group) {
         let settings = kubelet_settings(scenario);
-        let bottlerocket_settings = scenario.user_data.of_kind(PieceKind::Settings);
+        let bottlerocket_settings = scenario.user_data.of_kind(PieceKind::BottlerocketSettings);
         let labels_and_taints: Vec<_> = bottlerocket_settings
             .flat_map(bottlerocket_labels_and_taints)
             .collect();
@@ -59,13 +59,13 @@ fn kubelet_settings(scenario: &NodeGroup) -> Vec<Setting> {
     let Some(&likeliest_pair) = scenario.possible_os_mode_pairs().first() else {
         return Vec::new();
     };
-    scenario.settings(likeliest_pair)
+    scenario.kubelet_settings(likeliest_pair)
 }
 
 /// Returns the labels and the taints in Bottlerocket's `settings`, as the kubelet's flags
 /// would give them.
 fn bottlerocket_labels_and_taints(settings: &Piece) -> [Setting; 2] {
-    let kubernetes = settings.body().key("kubernetes");
+    let kubernetes = settings.spec_or_settings().key("kubernetes");
     let mut labels = Vec::new();
     for (key, value) in kubernetes.key(LABELS_IN_BOTTLEROCKET).entries() {
         labels.push(format!("{key}={}", value.str()));
@@ -113,14 +113,14 @@ fn expect_no_lost_line(old: &NodeGroup, new: &NodeGroup, plan: &GroupPlan) -> Re
     // A line with a reference in it is not looked for, since the new group has the reference's
     // value in its place.
     let mut expected: Vec<_> = plan.expected_lines.iter().map(|line| line.trim()).collect();
-    expected.retain(|line| !line.is_empty() && !unknown::is_in(line));
+    expected.retain(|line| !line.is_empty() && !unknown::has_placeholder(line));
     if !plan.rewrites_scripts {
         expected.extend(old_lines.iter().map(String::as_str));
     }
     if let Some(lost) = expected.iter().find(|line| !all_new_lines.contains(*line)) {
         return Err(format!(
             "after the migration the nodes would no longer get the line `{}`; migrate the group by hand",
-            text::excerpt(&unknown::reveal(lost))
+            text::excerpt(&unknown::restore_source_code(lost))
         ));
     }
     Ok(())
@@ -132,7 +132,7 @@ fn expect_no_gained_line(old: &NodeGroup, new: &NodeGroup) -> Result<(), String>
     let old_lines = typed_lines(scenarios_of(old).flat_map(|old| &old.user_data.pieces));
     let new_lines = typed_lines(scenarios_of(new).flat_map(|new| &new.user_data.pieces));
     // These lines were typed for the old group, but its tool left them out of the user data.
-    let dropped = typed_lines(scenarios_of(old).flat_map(|old| &old.dropped));
+    let dropped = typed_lines(scenarios_of(old).flat_map(|old| &old.dropped_inputs));
     let known: HashSet<_> = old_lines.iter().chain(&dropped).collect();
 
     for line in &new_lines {
@@ -141,7 +141,7 @@ fn expect_no_gained_line(old: &NodeGroup, new: &NodeGroup) -> Result<(), String>
         if !is_an_opening_line && !known.contains(line) {
             return Err(format!(
                 "after the migration the nodes would start to run `{}`, which they would inherit from shared default user data; give each group its own user data",
-                text::excerpt(&unknown::reveal(line))
+                text::excerpt(&unknown::restore_source_code(line))
             ));
         }
     }
@@ -156,7 +156,7 @@ fn typed_lines<'a>(pieces: impl Iterator<Item = &'a Piece>) -> Vec<String> {
         for line in text.lines().map(str::trim) {
             // A line that is entirely a value filled in later, such as `${var.script}`, has no text
             // to compare.
-            let is_only_a_placeholder = unknown::is_all_of(line);
+            let is_only_a_placeholder = unknown::is_one_placeholder(line);
             if !line.is_empty() && !is_only_a_placeholder {
                 lines.push(line.to_owned());
             }

@@ -33,7 +33,7 @@ impl GroupPlanner<'_> {
     /// Makes sure that this version of terraform-aws-eks writes user data for the AMI type
     /// `new_type`, by planning an edit of its `platform` input where needed. Fails if the module is
     /// too old.
-    pub fn move_platform(&mut self, new_type: &str) -> Result<(), ToDo> {
+    pub fn migrate_platform(&mut self, new_type: &str) -> Result<(), ToDo> {
         let group = self.group;
         let Some(version) = group.module_version else {
             return Ok(());
@@ -62,22 +62,22 @@ impl GroupPlanner<'_> {
         let group = self.group;
         let template = Interface::TemplateAmiTypes.availability(new_type, version);
         let writes_user_data =
-            self.module_bootstraps() || group.user_data_keys.iter().any(|key| key.is_set);
+            self.module_bootstraps() || group.user_data_keys.iter().any(|key| key.has_content);
         if writes_user_data && let Availability::AddedIn(first_version) = template {
             // Only a later version picks its user data template from this AMI type. Until then
             // Bottlerocket's can be chosen with `platform`, but AL2023 needs an upgrade.
-            if self.to == Os::Al2023 {
+            if self.target_os == Os::Al2023 {
                 return Err(self.module_too_old(version, first_version));
             }
-            return self.set_word(PLATFORM, self.to.id());
+            return self.plan_setting_key(PLATFORM, self.target_os.id());
         }
 
         // The group needs no `platform`, but one that it already has is brought up to date. It is
         // not set to AL2023 in a version that has no template for that OS.
         let has_a_template_for_the_os =
-            self.to == Os::Bottlerocket || template == Availability::Present;
+            self.target_os == Os::Bottlerocket || template == Availability::Present;
         if group.written_value(PLATFORM).is_set() && has_a_template_for_the_os {
-            self.set_word(PLATFORM, self.to.id())?;
+            self.plan_setting_key(PLATFORM, self.target_os.id())?;
         }
         Ok(())
     }
@@ -87,7 +87,7 @@ impl GroupPlanner<'_> {
     fn module_too_old(&self, version: ModuleVersion, first: ModuleVersion) -> ToDo {
         let message = format!(
             "version {version} of terraform-aws-eks is too old to give this group {}; upgrade the module to {first} or later",
-            self.to.name()
+            self.target_os.name()
         );
         self.to_do_at(Tree::NULL, message)
     }
@@ -101,18 +101,18 @@ impl GroupPlanner<'_> {
 
     /// Plans the edits that turn terraform-aws-eks's user data inputs for AL2 into those of the new
     /// OS: TOML settings for Bottlerocket, or cloud-init parts for AL2023.
-    pub fn move_module_inputs(&mut self, conversion: &Conversion) -> Result<(), ToDo> {
+    pub fn migrate_module_inputs(&mut self, conversion: &Conversion) -> Result<(), ToDo> {
         if self.has_input(TEMPLATE_PATH) {
             let message = format!(
                 "the group uses a custom user data template, set in {TEMPLATE_PATH}; rewrite that template for {}, and migrate the group by hand",
-                self.to.name()
+                self.target_os.name()
             );
             return Err(self.to_do_at(self.group.written_value(TEMPLATE_PATH), message));
         }
 
         let entries = self.user_data_entries(&AL2_INPUTS)?;
-        if self.to == Os::Bottlerocket {
-            return self.move_inputs_to_settings(&entries, conversion);
+        if self.target_os == Os::Bottlerocket {
+            return self.migrate_inputs_to_settings(&entries, conversion);
         }
         // The group already has AL2023's input, so there is nothing to do unless it has AL2's too.
         if self.has_input(PRE_NODEADM) {
@@ -126,7 +126,7 @@ impl GroupPlanner<'_> {
         if self.module_bootstraps() && self.has_input(PRE_BOOTSTRAP_USER_DATA) {
             self.note("On AL2 a failure of your pre_bootstrap_user_data script stopped the node from joining the cluster. On AL2023 the node joins anyway.");
         }
-        self.move_inputs_to_parts(entries, conversion)
+        self.migrate_inputs_to_parts(entries, conversion)
     }
 
     /// Fails if a group that already has `cloudinit_pre_nodeadm`, which AL2 never read, also has
@@ -144,14 +144,14 @@ impl GroupPlanner<'_> {
 
     /// Plans the edits that replace the module's AL2 inputs (`entries`), such as
     /// `pre_bootstrap_user_data`, with cloud-init parts for AL2023.
-    fn move_inputs_to_parts(
+    fn migrate_inputs_to_parts(
         &mut self,
         entries: Vec<TypedEntry>,
         conversion: &Conversion,
     ) -> Result<(), ToDo> {
         let script_works_as_typed = conversion.line_to_change.is_none();
         if script_works_as_typed {
-            return self.move_inputs_keeping_the_script(entries, conversion);
+            return self.migrate_inputs_keeping_the_script(entries, conversion);
         }
 
         let new_user_data = self.convert(conversion)?;
@@ -167,7 +167,7 @@ impl GroupPlanner<'_> {
     /// Plans the edits that replace the module's AL2 inputs (`entries`) with cloud-init parts, for
     /// a group whose script works on AL2023. `pre_bootstrap_user_data` becomes a part as it was
     /// typed, and the other inputs are converted to a NodeConfig.
-    fn move_inputs_keeping_the_script(
+    fn migrate_inputs_keeping_the_script(
         &mut self,
         entries: Vec<TypedEntry>,
         conversion: &Conversion,
@@ -189,7 +189,9 @@ impl GroupPlanner<'_> {
         // With the script in `cloudinit_pre_nodeadm` and the NodeConfig in
         // `cloudinit_post_nodeadm`, each can stay in its block. The module reads the second list
         // only if it bootstraps the node itself.
-        let are_in_different_blocks = entries.iter().any(|entry| entry.table != entries[0].table);
+        let are_in_different_blocks = entries
+            .iter()
+            .any(|entry| entry.table_start != entries[0].table_start);
         if are_in_different_blocks && self.module_bootstraps() {
             return self.replace_with_two_lists(entries, script.as_slice(), node_config.as_slice());
         }
@@ -294,7 +296,7 @@ impl GroupPlanner<'_> {
 
     /// Plans the edits that replace the module's AL2 inputs (`entries`) with
     /// `bootstrap_extra_args`, which on Bottlerocket holds TOML settings.
-    fn move_inputs_to_settings(
+    fn migrate_inputs_to_settings(
         &mut self,
         entries: &[TypedEntry],
         conversion: &Conversion,

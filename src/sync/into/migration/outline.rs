@@ -43,7 +43,7 @@ pub struct HclKey {
     pub start: usize,
     pub value: Range<usize>,
     /// The table that has the key starts at this offset.
-    pub table: usize,
+    pub table_start: usize,
 }
 
 impl HclOutline {
@@ -93,7 +93,7 @@ impl HclOutline {
 
     /// Returns the block or object in which `key` is written.
     pub fn table_of(&self, key: &HclKey) -> Option<&HclTable> {
-        self.tables.get(&key.table)
+        self.tables.get(&key.table_start)
     }
 
     /// Returns the last of the outermost blocks or objects that start within `span`. In
@@ -127,7 +127,7 @@ impl HclOutline {
                     name: name.to_owned(),
                     start: key.start,
                     value,
-                    table: span.start,
+                    table_start: span.start,
                 });
             }
         }

@@ -16,7 +16,7 @@ use crate::tools::terraform;
 pub struct GroupPlan {
     /// Messages about other groups call this one by this name.
     pub label: String,
-    standing: Standing,
+    current_os: Standing,
     pub role: SourceRole,
     pub changes: Vec<Change>,
     pub to_dos: Vec<ToDo>,
@@ -41,7 +41,7 @@ pub struct Change {
 /// Plans the move of one scenario of a group.
 pub struct GroupPlanner<'a> {
     pub group: &'a NodeGroup,
-    pub to: Os,
+    pub target_os: Os,
     pub files: &'a mut EditableFiles,
     pub plan: &'a mut GroupPlan,
     pub source: &'a Source,
@@ -50,14 +50,14 @@ pub struct GroupPlanner<'a> {
 }
 
 impl GroupPlan {
-    pub fn new(group: &NodeGroup, standing: Standing, role: SourceRole) -> Self {
+    pub fn new(group: &NodeGroup, current_os: Standing, role: SourceRole) -> Self {
         let label = match &group.at {
             Some(at) => format!("`{}` ({at})", group.name),
             None => format!("`{}`", group.name),
         };
         Self {
             label,
-            standing,
+            current_os,
             role,
             changes: Vec::new(),
             to_dos: Vec::new(),
@@ -70,15 +70,15 @@ impl GroupPlan {
 
     /// Says whether the group is to be migrated: it runs AL2, the operator selected its file, and
     /// no obstacle has been found so far.
-    pub fn is_moving(&self) -> bool {
-        matches!(self.standing, Standing::OnAl2)
-            && self.role == SourceRole::ToMove
+    pub fn will_migrate(&self) -> bool {
+        matches!(self.current_os, Standing::OnAl2)
+            && self.role == SourceRole::ToMigrate
             && self.to_dos.is_empty()
     }
 
     /// Returns the edits that are made for this group. A group that stays has none.
     pub fn chosen_edits(&self) -> impl Iterator<Item = &TextEdit> {
-        let changes = if self.is_moving() {
+        let changes = if self.will_migrate() {
             self.changes.as_slice()
         } else {
             &[]
@@ -103,15 +103,15 @@ impl GroupPlan {
 
     /// Turns the finished plan into the outcome that is reported for the group.
     pub fn into_result(self) -> GroupMove {
-        let is_moving = self.is_moving();
-        match (self.standing, self.verdict) {
+        let is_moving = self.will_migrate();
+        match (self.current_os, self.verdict) {
             (Standing::OnAnotherOs { os, is_assumed }, _) => GroupMove::NotOnAl2 { os, is_assumed },
             (Standing::Unknown(to_do), _) => GroupMove::OsUnknown(to_do),
-            (Standing::OnAl2, Some(verdict)) if is_moving => GroupMove::Moves {
+            (Standing::OnAl2, Some(verdict)) if is_moving => GroupMove::Migrates {
                 verdict,
                 notes: self.notes,
             },
-            (Standing::OnAl2, _) => GroupMove::Stays(self.to_dos),
+            (Standing::OnAl2, _) => GroupMove::StaysOnAl2(self.to_dos),
         }
     }
 }
@@ -121,7 +121,7 @@ impl MigrationPlanner {
     /// migration, but planning goes on, so that the operator sees all obstacles at once, and so
     /// that it is known which shared lines the group needs.
     pub(super) fn plan_group(&mut self, source: &Source, group: &NodeGroup, plan: &mut GroupPlan) {
-        if let Some(why) = why_it_cannot_be_edited(group, source, self.to) {
+        if let Some(why) = why_it_cannot_be_edited(group, source, self.target_os) {
             plan.cancel_migration(ToDo::new(group.at.as_ref(), why));
             return;
         }
@@ -131,25 +131,25 @@ impl MigrationPlanner {
         let scenarios = standing::scenarios_on_al2(group, self.stated_os);
         let mut planner = GroupPlanner {
             group,
-            to: self.to,
+            target_os: self.target_os,
             files: &mut self.files,
             plan,
             source,
             roots: &mut self.roots,
-            reach: self.reader.hints.reach,
+            reach: self.reader.hints.file_reach,
         };
         for scenario in &scenarios {
             planner.group = scenario;
-            planner.attempt(GroupPlanner::move_image);
-            planner.attempt(GroupPlanner::move_release);
-            planner.attempt(GroupPlanner::move_disks);
+            planner.run_step_or_cancel(GroupPlanner::migrate_image);
+            planner.run_step_or_cancel(GroupPlanner::migrate_pinned_release);
+            planner.run_step_or_cancel(GroupPlanner::migrate_disks);
         }
-        if let Err(to_do) = planner.move_user_data(group, &scenarios, &self.reader) {
+        if let Err(to_do) = planner.migrate_user_data(group, &scenarios, &self.reader) {
             planner.plan.cancel_migration(to_do);
         }
         planner.note_the_hop_limit();
 
-        if let Some(to_do) = conditional_os_to_do(group, self.to) {
+        if let Some(to_do) = conditional_os_to_do(group, self.target_os) {
             plan.cancel_migration(to_do);
         }
     }
@@ -158,7 +158,7 @@ impl MigrationPlanner {
 impl GroupPlanner<'_> {
     /// Runs one `step` of the planning. If it fails, the group's migration is cancelled with its
     /// to-do.
-    fn attempt(&mut self, step: fn(&mut Self) -> Result<(), ToDo>) {
+    fn run_step_or_cancel(&mut self, step: fn(&mut Self) -> Result<(), ToDo>) {
         if let Err(to_do) = step(self) {
             self.plan.cancel_migration(to_do);
         }
@@ -203,7 +203,7 @@ impl GroupPlanner<'_> {
             }
             _ => false,
         };
-        if has_no_template && group.mode == Some(AmiMode::Managed) && self.to == Os::Al2023 {
+        if has_no_template && group.mode == Some(AmiMode::Managed) && self.target_os == Os::Al2023 {
             self.note("With no launch template, the IMDS hop limit becomes 1, so only hostNetwork pods can still use the node's IAM role. If other pods need that role, give the group a launch template with a hop limit of 2.");
         }
     }
@@ -223,10 +223,10 @@ fn why_it_cannot_be_edited(group: &NodeGroup, source: &Source, to: Os) -> Option
     }
 
     // `maker` names a tool that nodesmith reads but cannot export to.
-    let why = if group.tool.is_raw() && group.maker.is_none() {
+    let why = if group.tool.is_raw_user_data() && group.other_tool_id.is_none() {
         "this file is only user data, and does not name the AMI".to_owned()
     } else {
-        let tool = group.maker.unwrap_or(group.tool.label());
+        let tool = group.other_tool_id.unwrap_or(group.tool.label());
         format!("nodesmith does not edit {tool} files in place")
     };
     Some(format!(
@@ -246,7 +246,7 @@ fn has_an_editable_tool(group: &NodeGroup) -> bool {
             | Target::Cloudposse
     );
     // `maker` is set if the group really comes from a tool that nodesmith has no `Target` for.
-    is_supported && group.maker.is_none()
+    is_supported && group.other_tool_id.is_none()
 }
 
 /// Returns a task for the operator if a condition in the group's code chooses between AL2 and
@@ -260,7 +260,7 @@ fn conditional_os_to_do(group: &NodeGroup, to: Os) -> Option<ToDo> {
 
     for scenario in standing::scenarios_of(group) {
         if let Some(os) = standing::os_of(scenario, None)
-            && let Some(premise) = &scenario.premise
+            && let Some(premise) = &scenario.assumption_clause
             && os != Os::Al2
         {
             let message = format!(

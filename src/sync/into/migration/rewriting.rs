@@ -29,7 +29,7 @@ impl GroupPlanner<'_> {
     /// a preset (nodesmith's own description of a node), and exporting that again.
     pub fn convert(&mut self, conversion: &Conversion) -> Result<NewUserData, ToDo> {
         let moved = self.convert_keeping_references(conversion)?;
-        let settings = self.export_settings(moved.settings, conversion)?;
+        let settings = self.export_settings(moved.settings_only_preset, conversion)?;
 
         // The check after the edit looks for these lines in the new user data.
         self.plan
@@ -71,7 +71,8 @@ impl GroupPlanner<'_> {
         };
 
         // terraform-aws-eks writes `[settings.kubernetes]` itself, so its export lacks that line.
-        if self.to == Os::Bottlerocket && !settings.is_empty() && !settings.starts_with('[') {
+        if self.target_os == Os::Bottlerocket && !settings.is_empty() && !settings.starts_with('[')
+        {
             settings.insert_str(0, KUBERNETES_TABLE);
         }
         Ok(settings)
@@ -84,11 +85,11 @@ impl GroupPlanner<'_> {
         &mut self,
         conversion: &Conversion,
     ) -> Result<String, ToDo> {
-        let mut document = self.convert_keeping_references(conversion)?.whole;
+        let mut document = self.convert_keeping_references(conversion)?.whole_preset;
         let root = self.roots.root_of(&self.source.path, self.reach);
         // Unless EKS picks the AMI, the user data itself has to give the cluster's details.
         if self.group.mode != Some(AmiMode::Managed)
-            && let Some(cluster) = root.cluster()
+            && let Some(cluster) = root.only_cluster_address()
         {
             document.set_text(Key::ClusterModule, cluster);
         }
@@ -100,7 +101,7 @@ impl GroupPlanner<'_> {
         if !errors.is_empty() {
             let message = format!(
                 "on {} the user data needs the cluster's name, endpoint and CA (and on AL2023 its service CIDR), but nodesmith cannot tell which cluster to take them from; add a `data \"aws_eks_cluster\"` block for the cluster to this folder",
-                self.to.name()
+                self.target_os.name()
             );
             return Err(self.to_do_at(Tree::NULL, message));
         }
@@ -115,7 +116,7 @@ impl GroupPlanner<'_> {
         conversion: &Conversion,
     ) -> Result<MovedUserData, ToDo> {
         let typed = self.group_to_convert(conversion)?;
-        let moved = import::move_user_data(&typed, self.to)
+        let moved = import::move_user_data(&typed, self.target_os)
             .map_err(|error| self.to_do_at(Tree::NULL, format!("{error:#}")))?;
 
         if let Some((last, others)) = moved.obstacles.split_last() {
@@ -143,15 +144,16 @@ impl GroupPlanner<'_> {
         };
 
         // A script that has to change cannot be converted unless all of the user data could be
-        // read, which is what `Judged` means.
+        // read, which is what `FullyChecked` means.
         let may_miss_script_lines = conversion.line_to_change.is_some()
-            && typed.coverage().completeness != Completeness::Judged;
+            && typed.coverage().completeness != Completeness::FullyChecked;
         if typed.unread.is_some() || may_miss_script_lines {
             return Err(self.cannot_rewrite(conversion));
         }
 
         // eksctl takes no `kubeletExtraConfig` on Bottlerocket, so that has to become settings.
-        let converts_kubelet_config = typed.tool == Target::Eksctl && self.to == Os::Bottlerocket;
+        let converts_kubelet_config =
+            typed.tool == Target::Eksctl && self.target_os == Os::Bottlerocket;
         typed.fields.retain(|(key, _)| match key {
             Key::KubeletConfig => converts_kubelet_config,
             Key::KubeletArgs => true,
@@ -170,10 +172,14 @@ impl GroupPlanner<'_> {
             let path = Some(source.path.as_path());
             let reader = conversion.reader;
             reader
-                .read_as_typed(&source.name, path, &source.contents.text)
+                .read_keeping_references(&source.name, path, &source.contents.text)
                 .ok()
         });
-        Some(groups.as_ref()?.counterpart(conversion.whole_group))
+        Some(
+            groups
+                .as_ref()?
+                .unresolved_version_of(conversion.whole_group),
+        )
     }
 
     /// Renders the preset `document` as only the user data keys of the tool `target`. Fails if the
@@ -203,7 +209,7 @@ impl GroupPlanner<'_> {
     /// replace it. The to-do points at the first script line that has to change. With no such line,
     /// what has to change is the arguments of `bootstrap.sh`.
     pub fn cannot_rewrite(&self, conversion: &Conversion) -> ToDo {
-        let os = self.to.name();
+        let os = self.target_os.name();
         let Some(line) = &conversion.line_to_change else {
             let message = format!(
                 "the arguments of bootstrap.sh have to become settings for {os}, but they come from a variable or a local; write them directly in the group, or convert them by hand"
@@ -216,7 +222,7 @@ impl GroupPlanner<'_> {
         );
         let file = &line.file.name;
         if !is_hcl(file) {
-            let to = self.to;
+            let to = self.target_os;
             message +=
                 &format!(", with the help of `nodesmith migrate {file} --os al2 --to-os {to}`");
         }
@@ -228,7 +234,7 @@ impl GroupPlanner<'_> {
         // A Terraform expression of several lines keeps the indent that it was typed with, which
         // would become a part of the text.
         let has_a_multiline_expression =
-            unknown::all(text).any(|code| code.expression.contains('\n'));
+            unknown::placeholders_in(text).any(|code| code.expression.contains('\n'));
         if has_a_multiline_expression {
             let message = "nodesmith cannot rewrite this user data for the new OS, because it has a Terraform expression that spans several lines; convert the user data by hand";
             return Err(self.to_do_at(Tree::NULL, message));
@@ -275,7 +281,7 @@ impl GroupPlanner<'_> {
         self.expect_no_lost_reference(entries, &references_in(&new_text, last))?;
 
         for entry in others {
-            self.add_edit(entry.removed());
+            self.add_edit(entry.edit_to_remove());
         }
 
         // The edit starts at the key, so every line but the first needs the key's indent.
@@ -283,11 +289,11 @@ impl GroupPlanner<'_> {
         let separator = format!("\n{}", last.indent());
         let edit = if !new_text.is_empty() {
             lines.push(&new_text);
-            last.replaced_by(lines.join(&separator))
+            last.edit_to_replace(lines.join(&separator))
         } else if !lines.is_empty() {
-            last.replaced_by(lines.join(&separator) + "\n")
+            last.edit_to_replace(lines.join(&separator) + "\n")
         } else {
-            last.removed()
+            last.edit_to_remove()
         };
         self.add_edit(edit);
         Ok(())
@@ -306,7 +312,7 @@ impl GroupPlanner<'_> {
                 let message = format!(
                     "rewriting `{}` would drop its reference to `{lost}`; change it by hand for {}",
                     entry.key,
-                    self.to.name()
+                    self.target_os.name()
                 );
                 return Err(ToDo::new(Some(&entry.place()), message));
             }
@@ -318,7 +324,7 @@ impl GroupPlanner<'_> {
 /// Says whether a finding of an export tells the operator to apply a node setting by hand, because
 /// the export has no place for it.
 fn is_left_out_setting(finding: &Finding) -> bool {
-    let preset_field = finding.key().and_then(Key::holding);
+    let preset_field = finding.key().and_then(Key::containing);
     let is_about_a_node_setting = preset_field.is_some_and(|field| field.scope() == Scope::Node);
     finding.rule == Rule::UpToYou && is_about_a_node_setting
 }

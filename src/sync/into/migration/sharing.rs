@@ -25,7 +25,7 @@ pub fn drop_conflicting_and_forbidden_edits(
     loop {
         // The edits that were planned for a group that now stays on AL2 show which text it depends
         // on, so no other group may make them.
-        for plan in plans.iter().filter(|plan| !plan.is_moving()) {
+        for plan in plans.iter().filter(|plan| !plan.will_migrate()) {
             for change in &plan.changes {
                 forbidden.add_to_protect_group(change.edit.target(), plan);
             }
@@ -33,7 +33,7 @@ pub fn drop_conflicting_and_forbidden_edits(
         forbidden.add_disagreements(plans);
 
         let mut has_changed = false;
-        for plan in plans.iter_mut().filter(|plan| plan.is_moving()) {
+        for plan in plans.iter_mut().filter(|plan| plan.will_migrate()) {
             has_changed |= forbidden.take_out_of_plan(plan);
         }
         if !has_changed {
@@ -49,8 +49,8 @@ impl ForbiddenEdits {
         self.group_in_the_way
             .entry(target)
             .or_insert_with(|| match plan.role {
-                SourceRole::ToMove => format!("the group {}, which stays as it is", plan.label),
-                SourceRole::Bystander => {
+                SourceRole::ToMigrate => format!("the group {}, which stays as it is", plan.label),
+                SourceRole::MustNotChange => {
                     format!(
                         "the group {}, which is outside the paths that you named",
                         plan.label
@@ -79,7 +79,7 @@ impl ForbiddenEdits {
         let mut furthest: Option<EditTarget> = None;
         for target in targets {
             match furthest {
-                Some(earlier) if earlier.file == target.file => {
+                Some(earlier) if earlier.file_id == target.file_id => {
                     if target.start < earlier.end {
                         self.add_disagreement(earlier);
                         self.add_disagreement(target);

@@ -30,7 +30,7 @@ impl Standing {
             Some(os) => Self::OnAnotherOs {
                 os,
                 is_assumed: stated_os.is_none()
-                    && scenarios_of(group).all(NodeGroup::names_no_image),
+                    && scenarios_of(group).all(NodeGroup::leaves_ami_to_the_default),
             },
             None => Self::Unknown(ToDo::new(group.at.as_ref(), why_the_os_is_unknown(group))),
         }
@@ -47,7 +47,7 @@ pub fn scenarios_of(group: &NodeGroup) -> impl Iterator<Item = &NodeGroup> {
 /// `stated_os`, the operator's `--os`, counts only if no scenario names an image of a known OS.
 pub fn scenarios_on_al2(group: &NodeGroup, stated_os: Option<Os>) -> Vec<&NodeGroup> {
     let shows_its_os = scenarios_of(group)
-        .any(|scenario| !scenario.names_no_image() && os_of(scenario, None).is_some());
+        .any(|scenario| !scenario.leaves_ami_to_the_default() && os_of(scenario, None).is_some());
     let stated_os = if shows_its_os { None } else { stated_os };
 
     scenarios_of(group)
@@ -66,20 +66,20 @@ pub fn os_of(scenario: &NodeGroup, stated_os: Option<Os>) -> Option<Os> {
         return stated_os;
     }
 
-    if scenario.names_no_image() {
+    if scenario.leaves_ami_to_the_default() {
         // The group runs whatever was the default when it was created. Only the operator knows that
         // for certain, so the default for its Kubernetes version is the last resort.
         let known_os = stated_os.or(scenario.os);
         return known_os.or_else(|| Some(scenario.kubernetes?.default_os()));
     }
-    scenario.settled_os().or(stated_os)
+    scenario.os_if_unambiguous().or(stated_os)
 }
 
 /// Says whether the OS of an EC2NodeClass was only guessed from its user data, because neither
 /// `amiFamily` nor `amiSelectorTerms` names one outside the parts that a template fills in.
 fn has_a_guessed_family(scenario: &NodeGroup) -> bool {
     // The premise says what had to be assumed to read the group. With none, nothing was guessed.
-    if scenario.tool != Target::Karpenter || scenario.premise.is_none() {
+    if scenario.tool != Target::Karpenter || scenario.assumption_clause.is_none() {
         return false;
     }
 
@@ -102,13 +102,13 @@ fn why_the_os_is_unknown(group: &NodeGroup) -> String {
     }
 
     let ami_type = group.written_value(terraform::AMI_TYPE_KEY);
-    if let Some(reference) = unknown::all(ami_type.str()).next() {
+    if let Some(reference) = unknown::placeholders_in(ami_type.str()).next() {
         return format!(
             "the AMI type comes from `{}`, whose value nodesmith cannot see; give the value with --var or --var-file",
             reference.expression
         );
     }
-    if group.names_no_image() {
+    if group.leaves_ami_to_the_default() {
         return "the group names no AMI type, so it runs what EKS chose when it was created; look up its OS with `aws eks describe-nodegroup`, and pass that with --os".to_owned();
     }
     "the files do not show which OS this group runs; give the OS with --os".to_owned()

@@ -37,7 +37,7 @@ pub struct Conversion<'a> {
 impl<'a> GroupPlanner<'a> {
     /// Plans the edits that convert the group's user data for the new OS. Conditions in the code
     /// may give `whole_group` several forms, and `scenarios` are the forms that run AL2.
-    pub fn move_user_data(
+    pub fn migrate_user_data(
         &mut self,
         whole_group: &NodeGroup,
         scenarios: &[&'a NodeGroup],
@@ -53,7 +53,7 @@ impl<'a> GroupPlanner<'a> {
         self.group = best;
         self.expect_readable_user_data()?;
 
-        let to = self.to;
+        let to = self.target_os;
         let conversion = Conversion {
             whole_group,
             reader,
@@ -62,9 +62,9 @@ impl<'a> GroupPlanner<'a> {
                 .find_map(|scenario| line_to_change(scenario, to)),
         };
         match best.tool {
-            Target::TerraformAwsEks => self.move_module_inputs(&conversion),
-            Target::Cloudposse => self.move_cloudposse_inputs(&conversion),
-            Target::Eksctl => self.move_eksctl_commands(&conversion),
+            Target::TerraformAwsEks => self.migrate_module_inputs(&conversion),
+            Target::Cloudposse => self.migrate_cloudposse_inputs(&conversion),
+            Target::Eksctl => self.migrate_eksctl_commands(&conversion),
             // The other tools take one text of user data, which stays if all its lines work.
             _ if conversion.line_to_change.is_none() => Ok(()),
             Target::Karpenter => self.rewrite_karpenter_user_data(&conversion),
@@ -75,12 +75,12 @@ impl<'a> GroupPlanner<'a> {
     /// Fails if there is user data that nodesmith cannot see, since that may well be only for AL2.
     fn expect_readable_user_data(&self) -> Result<(), ToDo> {
         let coverage = self.group.coverage();
-        if coverage.completeness == Completeness::Judged {
+        if coverage.completeness == Completeness::FullyChecked {
             return Ok(());
         }
         let message = format!(
             "nodesmith cannot tell whether the user data works on {}, because {}; give any variables with --var or --var-file, or migrate the group by hand",
-            self.to.name(),
+            self.target_os.name(),
             coverage.reason.unwrap_or_default()
         );
         Err(self.to_do_at(Tree::NULL, message))
@@ -89,10 +89,10 @@ impl<'a> GroupPlanner<'a> {
     /// Finds the text of each of the user data `keys` that the group sets. Fails if one of them is
     /// written where nodesmith cannot edit it.
     pub fn user_data_entries(&mut self, keys: &[&'static str]) -> Result<Vec<TypedEntry>, ToDo> {
-        let manual_fix = format!("rewrite it for {} by hand", self.to.name());
+        let manual_fix = format!("rewrite it for {} by hand", self.target_os.name());
         let mut entries = Vec::new();
         for written in &self.group.user_data_keys {
-            if written.is_set
+            if written.has_content
                 && let Some(key) = keys.iter().find(|key| **key == written.name)
             {
                 entries.push(self.entry_at(written.at.as_ref(), key, &manual_fix)?);
@@ -104,7 +104,7 @@ impl<'a> GroupPlanner<'a> {
     /// Says whether the group sets the user data key `name`.
     pub fn has_input(&self, name: &str) -> bool {
         let mut keys = self.group.user_data_keys.iter();
-        keys.any(|key| key.name == name && key.is_set)
+        keys.any(|key| key.name == name && key.has_content)
     }
 
     /// Plans the edit that replaces an EC2NodeClass's `userData` with its conversion for the new
@@ -112,7 +112,9 @@ impl<'a> GroupPlanner<'a> {
     fn rewrite_karpenter_user_data(&mut self, conversion: &Conversion) -> Result<(), ToDo> {
         let key = karpenter::CLASS_USER_DATA;
         let entries = self.user_data_entries(&[key])?;
-        let text = self.convert(conversion)?.as_one_text(self.to, self.group);
+        let text = self
+            .convert(conversion)?
+            .as_one_text(self.target_os, self.group);
 
         let new_entry = match entries.last() {
             Some(_) if text.is_empty() => String::new(),
@@ -149,17 +151,17 @@ impl<'a> GroupPlanner<'a> {
 
     /// Plans the edits that convert eksctl's `preBootstrapCommands` and `overrideBootstrapCommand`
     /// for the new OS. On AL2023, `overrideBootstrapCommand` holds a NodeConfig and not a script.
-    fn move_eksctl_commands(&mut self, conversion: &Conversion) -> Result<(), ToDo> {
+    fn migrate_eksctl_commands(&mut self, conversion: &Conversion) -> Result<(), ToDo> {
         // A `Program` is a script for another interpreter, such as Python. It would break, since on
         // AL2023 eksctl puts `#!/bin/bash` in front of each command.
-        let mut programs = self.group.user_data.of_kind(PieceKind::Program);
+        let mut programs = self.group.user_data.of_kind(PieceKind::NonShellScript);
         if let Some(program) = programs.next() {
             let message = "eksctl would run this script with bash, whatever its first line says; make it a bash script that calls its interpreter";
             return Err(ToDo::new(program.at().as_ref(), message));
         }
 
-        if self.to == Os::Bottlerocket {
-            return self.move_eksctl_commands_to_settings(conversion);
+        if self.target_os == Os::Bottlerocket {
+            return self.migrate_eksctl_to_bottlerocket(conversion);
         }
         // Commands that work on AL2023 stay as they are. An override always has to change, from a
         // script to a NodeConfig.
@@ -197,7 +199,7 @@ impl<'a> GroupPlanner<'a> {
 
     /// Plans the edits that replace eksctl's commands and `kubeletExtraConfig` with `bottlerocket`
     /// settings in YAML, since eksctl takes neither on Bottlerocket.
-    fn move_eksctl_commands_to_settings(&mut self, conversion: &Conversion) -> Result<(), ToDo> {
+    fn migrate_eksctl_to_bottlerocket(&mut self, conversion: &Conversion) -> Result<(), ToDo> {
         let entries = self.user_data_entries(&[
             eksctl::PRE_COMMANDS,
             eksctl::OVERRIDE_COMMAND,
@@ -251,9 +253,9 @@ impl<'a> GroupPlanner<'a> {
     /// are a to-do otherwise.
     ///
     /// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/userdata.tf>
-    fn move_cloudposse_inputs(&mut self, conversion: &Conversion) -> Result<(), ToDo> {
-        if self.to == Os::Bottlerocket {
-            return self.move_cloudposse_inputs_to_settings(conversion);
+    fn migrate_cloudposse_inputs(&mut self, conversion: &Conversion) -> Result<(), ToDo> {
+        if self.target_os == Os::Bottlerocket {
+            return self.migrate_cloudposse_to_bottlerocket(conversion);
         }
         if let Some(line) = &conversion.line_to_change {
             let message = "this line works only on AL2, and the module has no input for a NodeConfig; move its settings to kubelet_additional_options, or remove it";
@@ -275,7 +277,7 @@ impl<'a> GroupPlanner<'a> {
 
     /// Plans the edits that replace the user data inputs of Cloud Posse's module with one override
     /// that holds Bottlerocket's settings. On that OS the module takes user data only as a whole.
-    fn move_cloudposse_inputs_to_settings(&mut self, conversion: &Conversion) -> Result<(), ToDo> {
+    fn migrate_cloudposse_to_bottlerocket(&mut self, conversion: &Conversion) -> Result<(), ToDo> {
         let entries = self.user_data_entries(&[
             cloudposse::BEFORE_JOINING,
             cloudposse::AFTER_JOINING,
@@ -324,8 +326,11 @@ fn line_to_change(group: &NodeGroup, to: Os) -> Option<Place> {
 pub fn user_written_lines(text: &MappedText) -> MappedText {
     let mut typed = MappedText::default();
     for row in text.rows() {
-        if !row.places().any(|at| ARGUMENT_INPUTS.contains(&at.input)) {
-            typed.push(row.typed_text());
+        if !row
+            .places()
+            .any(|at| ARGUMENT_INPUTS.contains(&at.tool_input))
+        {
+            typed.push(row.without_generated_text());
         }
     }
     typed
@@ -337,8 +342,8 @@ pub fn text_of_input(group: &NodeGroup, input: &str) -> String {
     let mut text = String::new();
     for piece in &group.user_data.pieces {
         for row in piece.text.rows() {
-            if row.places().any(|at| at.input == input) {
-                text += &row.typed_text();
+            if row.places().any(|at| at.tool_input == input) {
+                text += &row.without_generated_text();
             }
         }
     }
@@ -350,7 +355,7 @@ fn pre_bootstrap_commands(group: &NodeGroup) -> Vec<String> {
     let pieces = group.user_data.pieces.iter();
     pieces
         .filter(|piece| piece.label == eksctl::PRE_COMMANDS)
-        .map(|piece| as_eksctl_command(&piece.text.typed_text()))
+        .map(|piece| as_eksctl_command(&piece.text.without_generated_text()))
         .collect()
 }
 

@@ -8,7 +8,7 @@ use crate::sync::into::text_file::{TextFile, indent_of};
 /// Returns the rewrite of the YAML mapping `- {…}` or `key: {…}` on line `number` with one key on
 /// each line. Returns `None` unless the whole mapping is on that line, with at most a comment after
 /// it.
-pub fn opened(file: &Rc<TextFile>, number: usize) -> Option<Rearrangement> {
+pub fn spread_over_lines(file: &Rc<TextFile>, number: usize) -> Option<Rearrangement> {
     let line = file.line(number);
     let (before, rest) = line.split_once('{')?;
     let (entries, after) = entries_of(rest)?;
@@ -37,7 +37,7 @@ pub fn opened(file: &Rc<TextFile>, number: usize) -> Option<Rearrangement> {
         }],
         is_hcl: false,
         replaces_the_group: false,
-        loss: None,
+        loss_error: None,
     })
 }
 

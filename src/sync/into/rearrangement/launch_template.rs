@@ -83,7 +83,7 @@ impl NodeGroupResource {
         group: &NodeGroup,
         document: &Document,
     ) -> Result<Rearrangement, Finding> {
-        let os = group.os.or(document.text(Key::Os).parse().ok());
+        let os = group.os.or(document.field_text(Key::Os).parse().ok());
         let template = self.template(os.unwrap_or(Os::Al2023), document)?;
 
         let span = span_of(&self.block);
@@ -108,7 +108,7 @@ impl NodeGroupResource {
 
         Ok(Rearrangement {
             replaces_the_group: true,
-            loss: remote_access.map(|block| self.loss_of_ssh_access(block)),
+            loss_error: remote_access.map(|block| self.loss_of_ssh_access(block)),
             ..Rearrangement::of_hcl(&self.file, span.start, changes)?
         })
     }
@@ -124,17 +124,17 @@ impl NodeGroupResource {
         // The template keeps the hop limit that the nodes have today. If the preset asks for
         // another one, the block is left out here, and is generated from the preset later.
         let hop_limit = hop_limit_without_a_template(os).to_string();
-        let wanted_hop_limit = document.text(Key::ImdsHopLimit);
+        let wanted_hop_limit = document.field_text(Key::ImdsHopLimit);
         let keeps_the_hop_limit = wanted_hop_limit.is_empty() || wanted_hop_limit == hop_limit;
 
         let mut writer = HclWriter::default();
         writer.resource(TEMPLATE_TYPE, self.label(), |template| {
             for name in SHARED_ARGUMENTS {
-                template.set_some(name, self.value_in(&self.block, name));
+                template.set_if_some(name, self.value_in(&self.block, name));
             }
             template.blank_line();
             template.set(NAME_PREFIX, self.name_prefix());
-            template.set_some("key_name", key_name);
+            template.set_if_some("key_name", key_name);
 
             // Without a mapping the nodes get the disk of their AMI, whose size is EKS's default
             // too.

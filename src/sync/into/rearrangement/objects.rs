@@ -10,16 +10,19 @@ use crate::finding::Finding;
 use crate::sync::into::hcl_file::{FoundExpression, HclFile, as_merge, span_of};
 
 /// Gives each key and each brace of the object that was `found` a line to itself.
-pub fn opened(file: &HclFile, found: &FoundExpression) -> Result<Rearrangement, Finding> {
+pub fn spread_over_lines(
+    file: &HclFile,
+    found: &FoundExpression,
+) -> Result<Rearrangement, Finding> {
     let changes = found
         .expression
         .as_object()
-        .map(|object| opening(file, object));
+        .map(|object| line_breaks_for_object(file, object));
     with_room_around(file, found, changes.unwrap_or_default())
 }
 
 /// Spreads a block that is written on one line over several.
-pub fn opened_block(file: &HclFile, block: &Block) -> Result<Rearrangement, Finding> {
+pub fn block_spread_over_lines(file: &HclFile, block: &Block) -> Result<Rearrangement, Finding> {
     let span = span_of(block);
     let after_labels = block
         .labels
@@ -111,7 +114,7 @@ fn with_room_around(
         if let Expression::Object(object) = ancestor
             && file.lines_of(&span_of(object)).len() == 1
         {
-            changes.extend(opening(file, object));
+            changes.extend(line_breaks_for_object(file, object));
         }
     }
     if let Some(conditional) = SharedConditional::around(found) {
@@ -121,7 +124,7 @@ fn with_room_around(
 }
 
 /// Returns the line breaks that give each key and each brace of `object` a line to itself.
-fn opening(file: &HclFile, object: &Object) -> Vec<TextChange> {
+fn line_breaks_for_object(file: &HclFile, object: &Object) -> Vec<TextChange> {
     let entries = object
         .iter()
         .map(|(key, value)| span_of(key).start..span_of(value.expr()).end);

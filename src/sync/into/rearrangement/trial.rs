@@ -10,7 +10,7 @@ use crate::finding::Finding;
 use crate::read::NodeGroup;
 use crate::sync::into::claims::{self, Claim};
 use crate::sync::into::location::Location;
-use crate::sync::into::read_back::in_a_saved_file;
+use crate::sync::into::read_back::pointing_at_a_saved_line;
 use crate::sync::into::splice::NewText;
 use crate::sync::into::user_file::UserFile;
 use crate::sync::into::{edit, prepare_all};
@@ -23,9 +23,9 @@ pub struct Rearranged<'a> {
     file: Option<UserFile>,
     texts: Vec<NewText>,
     /// These rearrangements are made. Each key is the position of a request.
-    needed: BTreeMap<usize, Candidate<'a>>,
+    candidates: BTreeMap<usize, Candidate<'a>>,
     /// These requests need no rearrangement, and have this report if their group has no block.
-    settled: BTreeMap<usize, GroupChange>,
+    final_reports: BTreeMap<usize, GroupChange>,
 }
 
 /// A group whose keys can be written only after a rearrangement.
@@ -47,18 +47,18 @@ impl<'a> Rearranged<'a> {
             saved,
             file: None,
             texts: Vec::new(),
-            needed: BTreeMap::new(),
-            settled: BTreeMap::new(),
+            candidates: BTreeMap::new(),
+            final_reports: BTreeMap::new(),
         };
-        rearranged.find_candidates(requests);
-        rearranged.read_the_new_text();
+        rearranged.record_candidates(requests);
+        rearranged.apply_candidates_and_reread();
 
         // Only the rearranged text shows which presets have keys to write. If a rewrite turns out
         // to be needless, the text is made again without it.
-        let candidate_count = rearranged.needed.len();
+        let candidate_count = rearranged.candidates.len();
         rearranged.drop_needless_candidates(requests, options);
-        if rearranged.needed.len() < candidate_count {
-            rearranged.read_the_new_text();
+        if rearranged.candidates.len() < candidate_count {
+            rearranged.apply_candidates_and_reread();
         }
         rearranged
     }
@@ -71,7 +71,7 @@ impl<'a> Rearranged<'a> {
     /// Works out which groups of the `requests` need their code rearranged before keys can be
     /// written, and records each such rewrite in `self.needed`. If a rewrite is not possible, the
     /// error is recorded in `self.settled`, as the final report for that request.
-    fn find_candidates(&mut self, requests: &[WriteRequest]) {
+    fn record_candidates(&mut self, requests: &[WriteRequest]) {
         for (position, claim) in claims::assign(self.saved, requests).into_iter().enumerate() {
             let Claim::Group(group) = claim else {
                 continue;
@@ -84,11 +84,11 @@ impl<'a> Rearranged<'a> {
                         group,
                         rearrangement,
                     };
-                    self.needed.insert(position, candidate);
+                    self.candidates.insert(position, candidate);
                 }
                 Err(fault) => {
                     let refusal = GroupChange::refused(request, fault.at_place(group.at.clone()));
-                    self.settled.insert(position, refusal);
+                    self.final_reports.insert(position, refusal);
                 }
             }
         }
@@ -96,8 +96,8 @@ impl<'a> Rearranged<'a> {
 
     /// Makes the needed rearrangements, and reads the result. If that loses a group or its
     /// generated keys, none is made, and the groups that need one are refused later.
-    fn read_the_new_text(&mut self) {
-        let candidates = self.needed.values();
+    fn apply_candidates_and_reread(&mut self) {
+        let candidates = self.candidates.values();
         let rearrangements: Vec<_> = candidates
             .map(|candidate| &candidate.rearrangement)
             .collect();
@@ -113,7 +113,7 @@ impl<'a> Rearranged<'a> {
             Ok(file) if keeps_every_group(self.saved, &file) => self.file = Some(file),
             _ => {
                 self.texts.clear();
-                self.needed.clear();
+                self.candidates.clear();
             }
         }
     }
@@ -130,7 +130,7 @@ impl<'a> Rearranged<'a> {
             if has_keys_to_write {
                 continue;
             }
-            let Some(candidate) = self.needed.remove(&position) else {
+            let Some(candidate) = self.candidates.remove(&position) else {
                 continue;
             };
 
@@ -140,7 +140,7 @@ impl<'a> Rearranged<'a> {
             let is_final = edit.as_ref().is_none_or(edit::Edit::is_current);
             if is_final {
                 point_at_saved_lines(&mut change, &self.texts, candidate.group);
-                self.settled.insert(position, change);
+                self.final_reports.insert(position, change);
             }
         }
     }
@@ -148,21 +148,21 @@ impl<'a> Rearranged<'a> {
     /// Takes the reports, by position of the request, for groups that would need rearranging but
     /// are not rearranged. Each has the error that prevents it, or says that there is nothing to
     /// write.
-    pub fn take_settled(&mut self) -> BTreeMap<usize, GroupChange> {
-        std::mem::take(&mut self.settled)
+    pub fn take_final_reports(&mut self) -> BTreeMap<usize, GroupChange> {
+        std::mem::take(&mut self.final_reports)
     }
 
     /// Adds to `changes`, which has an entry for each request, what the rearrangements themselves
     /// do to the groups.
     pub fn report_effects(&self, changes: &mut [GroupChange], options: &WriteOptions) {
-        for (position, candidate) in &self.needed {
+        for (position, candidate) in &self.candidates {
             let change = &mut changes[*position];
             point_at_saved_lines(change, &self.texts, candidate.group);
 
             let rearrangement = &candidate.rearrangement;
             if rearrangement.replaces_the_group {
                 change.verdict = Verdict::for_a_first_launch_template();
-                for sharer in &mut change.sharers {
+                for sharer in &mut change.also_affected_groups {
                     sharer.verdict = Verdict::for_a_first_launch_template();
                 }
             }
@@ -170,7 +170,7 @@ impl<'a> Rearranged<'a> {
             // `add_loss_errors` clears `needs_force` if there is any earlier error, even one that
             // `--force` overrides. So the flag is restored.
             let could_be_forced = change.needs_force;
-            change.add_loss_errors(rearrangement.loss.iter().cloned().collect(), options);
+            change.add_loss_errors(rearrangement.loss_error.iter().cloned().collect(), options);
             change.needs_force |= could_be_forced;
         }
     }
@@ -200,11 +200,11 @@ fn rearrangement_for(
     request: &WriteRequest,
 ) -> Result<Option<Rearrangement>, Finding> {
     match file.location_of(group) {
-        Ok(Location::Rearranged(rearrangement)) => Ok(Some(rearrangement)),
-        Ok(Location::NewTemplate(resource)) => {
+        Ok(Location::NeedsRearranging(rearrangement)) => Ok(Some(rearrangement)),
+        Ok(Location::NeedsLaunchTemplate(resource)) => {
             resource.with_a_template(group, &request.document).map(Some)
         }
-        Ok(Location::Lines(_)) | Err(_) => Ok(None),
+        Ok(Location::ExistingBlock(_)) | Err(_) => Ok(None),
     }
 }
 
@@ -225,7 +225,10 @@ fn names_of(file: &UserFile) -> impl Iterator<Item = &str> {
 fn names_with_markers(file: &UserFile) -> HashSet<&str> {
     let mut names = HashSet::new();
     for group in &file.contents.groups {
-        if file.block(group).is_ok_and(|block| block.marked.is_some()) {
+        if file
+            .block(group)
+            .is_ok_and(|block| block.generated_lines.is_some())
+        {
             names.insert(group.name.as_str());
         }
     }
@@ -237,7 +240,7 @@ fn point_at_saved_lines(change: &mut GroupChange, texts: &[NewText], group: &Nod
     let findings: Vec<Finding> = std::mem::take(&mut change.export.findings);
     for finding in findings {
         let finding = if finding.place().is_some() {
-            in_a_saved_file(finding, texts, group)
+            pointing_at_a_saved_line(finding, texts, group)
         } else {
             finding
         };

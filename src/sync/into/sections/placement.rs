@@ -40,11 +40,11 @@ struct TypedLine {
 }
 
 impl TypedLine {
-    fn insert_above(&self, lines: &[String]) -> LineEdit {
+    fn insertion_above(&self, lines: &[String]) -> LineEdit {
         LineEdit::insertion(&self.file, self.number, indented(&self.indent, lines))
     }
 
-    fn insert_below(&self, lines: &[String]) -> LineEdit {
+    fn insertion_below(&self, lines: &[String]) -> LineEdit {
         LineEdit::insertion(&self.file, self.number + 1, indented(&self.indent, lines))
     }
 }
@@ -53,7 +53,7 @@ impl SectionWriter<'_> {
     /// Adds to `changes` the edits that put the `new` sections (generated texts) into the group's
     /// hand-written user data. Returns false if it has no room for them. That is always so for
     /// instance-manager, whose user data nodesmith only replaces as a whole.
-    pub(super) fn place(
+    pub(super) fn try_insert_sections(
         &self,
         new: &[WantedSection],
         changes: &mut SectionChanges,
@@ -65,27 +65,30 @@ impl SectionWriter<'_> {
 
         let edits = match (self.group.tool, self.os) {
             (Target::InstanceManager, _) => None,
-            (Target::Eksctl, _) => self.as_an_eksctl_command(new, changes)?,
-            (_, Os::Bottlerocket) => self.in_toml(new, changes)?,
-            (_, Os::Al2023) if uses_the_modules_templates => self.as_module_parts(new, changes)?,
-            _ if uses_the_modules_templates => self.in_the_modules_script(new, changes)?,
-            _ => self.in_whole_user_data(new, changes)?,
+            (Target::Eksctl, _) => self.insert_as_eksctl_command(new, changes)?,
+            (_, Os::Bottlerocket) => self.insert_in_toml(new, changes)?,
+            (_, Os::Al2023) if uses_the_modules_templates => {
+                self.insert_as_module_parts(new, changes)?
+            }
+            _ if uses_the_modules_templates => self.insert_in_the_modules_script(new, changes)?,
+            _ => self.insert_in_whole_user_data(new, changes)?,
         };
         let Some(edits) = edits else {
             return Ok(false);
         };
 
         // A new section overwrites nothing.
-        let edits = edits
-            .into_iter()
-            .map(|edit| SectionEdit { edit, loss: None });
+        let edits = edits.into_iter().map(|edit| SectionEdit {
+            edit,
+            overwrite_error: None,
+        });
         changes.edits.extend(edits);
         Ok(true)
     }
 
     /// Returns the edit that makes the `new` script the first item of eksctl's
     /// `preBootstrapCommands`. Returns `Ok(None)` if `new` has settings, or the list has no room.
-    fn as_an_eksctl_command(
+    fn insert_as_eksctl_command(
         &self,
         new: &[WantedSection],
         changes: &mut SectionChanges,
@@ -98,7 +101,7 @@ impl SectionWriter<'_> {
         let text = self.text_adapted_to(script, Surroundings::default());
         let section = self.new_section(text, &first_item.file, &first_item.dialect, changes)?;
         Ok(Some(vec![
-            first_item.insert_above(&Frame::yaml_item().around(&section)),
+            first_item.insertion_above(&Frame::yaml_item().around(&section)),
         ]))
     }
 
@@ -127,14 +130,18 @@ impl SectionWriter<'_> {
     /// Returns the edits that add each `new` section to the `cloudinit_pre_nodeadm` list of
     /// terraform-aws-eks: a script as its first part, and settings as its last. Returns `Ok(None)`
     /// if the list cannot be edited.
-    fn as_module_parts(&self, new: &[WantedSection], changes: &mut SectionChanges) -> Placement {
+    fn insert_as_module_parts(
+        &self,
+        new: &[WantedSection],
+        changes: &mut SectionChanges,
+    ) -> Placement {
         let Some(list) = self.input_that_can_take_a_heredoc(PRE_NODEADM) else {
             return Ok(None);
         };
         // A new first part would run too early for a script that belongs just before the
         // hand-written `pre` script, so that one goes at the top of `pre` itself.
-        if let NewScriptGoes::JustBeforePre { .. } = self.new_script_goes {
-            return self.at_the_top_of_a_script(new, changes);
+        if let NewScriptGoes::JustBeforePre { .. } = self.new_script_position {
+            return self.insert_at_top_of_script(new, changes);
         }
 
         let mut script = None;
@@ -152,7 +159,7 @@ impl SectionWriter<'_> {
 
     /// Returns the edit that puts the `new` script at the top of the `pre_bootstrap_user_data`
     /// input of terraform-aws-eks.
-    fn in_the_modules_script(
+    fn insert_in_the_modules_script(
         &self,
         new: &[WantedSection],
         changes: &mut SectionChanges,
@@ -164,16 +171,16 @@ impl SectionWriter<'_> {
         // commands in front of those would not run.
         match (computed, script_if_alone(new)) {
             (Some(value), Some(script)) if self.os != Os::Windows => {
-                self.above_a_computed_script(&value, script, changes)
+                self.insert_above_computed_script(&value, script, changes)
             }
-            _ => self.at_the_top_of_a_script(new, changes),
+            _ => self.insert_at_top_of_script(new, changes),
         }
     }
 
     /// Returns the edit that turns a computed `value`, such as `local.script`, into a heredoc that
     /// has `script` and then `${local.script}`. The local or file itself is not changed, because
     /// other groups may use it.
-    fn above_a_computed_script(
+    fn insert_above_computed_script(
         &self,
         value: &InputValue,
         script: &WantedSection,
@@ -204,17 +211,21 @@ impl SectionWriter<'_> {
     /// Returns the edits that put the `new` sections into user data that is hand-written as one
     /// text, as in a launch template. It tries a new part of an existing MIME message, then the top
     /// of a script, and then a new MIME message. Returns `Ok(None)` if none of these fits.
-    fn in_whole_user_data(&self, new: &[WantedSection], changes: &mut SectionChanges) -> Placement {
+    fn insert_in_whole_user_data(
+        &self,
+        new: &[WantedSection],
+        changes: &mut SectionChanges,
+    ) -> Placement {
         let is_mime = multipart::is_multipart(&self.group.user_data.text);
-        if is_mime && let Some(edits) = self.as_mime_parts(new, changes)? {
+        if is_mime && let Some(edits) = self.insert_as_mime_parts(new, changes)? {
             return Ok(Some(edits));
         }
-        if let Some(edits) = self.at_the_top_of_a_script(new, changes)? {
+        if let Some(edits) = self.insert_at_top_of_script(new, changes)? {
             return Ok(Some(edits));
         }
         // It is cloud-init that runs the scripts of a MIME message.
         if !is_mime && self.os.has_cloud_init() {
-            return self.in_new_mime(new, changes);
+            return self.insert_by_wrapping_in_mime(new, changes);
         }
         Ok(None)
     }
@@ -222,7 +233,11 @@ impl SectionWriter<'_> {
     /// Returns the edits that make each `new` section a part of the MIME message that the user
     /// typed. Returns `Ok(None)` if one of them has no boundary line in a file that it can go
     /// above.
-    fn as_mime_parts(&self, new: &[WantedSection], changes: &mut SectionChanges) -> Placement {
+    fn insert_as_mime_parts(
+        &self,
+        new: &[WantedSection],
+        changes: &mut SectionChanges,
+    ) -> Placement {
         let rows: Vec<_> = self.group.user_data.text.rows().collect();
         let mut trimmed_rows = rows.iter().map(|row| row.trim());
         // The first line that starts with two dashes is the boundary above the first part.
@@ -245,7 +260,7 @@ impl SectionWriter<'_> {
             let text = self.text_adapted_to(wanted, Surroundings::default());
             let section = self.new_section(text, &line.file, &line.dialect, changes)?;
             let part = Frame::mime_part(wanted.kind, boundary).around(&section);
-            edits.push(line.insert_above(&part));
+            edits.push(line.insertion_above(&part));
         }
         Ok(Some(edits))
     }
@@ -284,7 +299,7 @@ impl SectionWriter<'_> {
         }
 
         let is_a_boundary = |row: &&MappedText| row.trim() == boundary;
-        match self.new_script_goes {
+        match self.new_script_position {
             NewScriptGoes::BeforeEveryScript => rows.iter().find(is_a_boundary),
             NewScriptGoes::JustBeforePre { start_of_pre } => {
                 let first_row_of_pre = rows
@@ -298,12 +313,14 @@ impl SectionWriter<'_> {
     /// Returns the edit that puts the `new` script at the top of a hand-written one (the host),
     /// below its shebang. Returns `Ok(None)` if `new` is not just a script, or there is no such
     /// place.
-    fn at_the_top_of_a_script(
+    fn insert_at_top_of_script(
         &self,
         new: &[WantedSection],
         changes: &mut SectionChanges,
     ) -> Placement {
-        let host = self.host_script().filter(|host| can_take_commands(host));
+        let host = self
+            .script_to_insert_into()
+            .filter(|host| can_take_commands(host));
         let (Some(script), Some(host)) = (script_if_alone(new), host) else {
             return Ok(None);
         };
@@ -321,9 +338,9 @@ impl SectionWriter<'_> {
         let text = self.text_adapted_to(script, Surroundings { before, after });
         let section = self.new_section(text, &line.file, &line.dialect, changes)?;
         let edit = if shebang_line.is_some() {
-            line.insert_below(&section)
+            line.insertion_below(&section)
         } else {
-            line.insert_above(&section)
+            line.insertion_above(&section)
         };
         Ok(Some(vec![edit]))
     }
@@ -346,7 +363,11 @@ impl SectionWriter<'_> {
     /// Returns the edits that turn one bare script, NodeConfig or cloud-config into a MIME message.
     /// Each `new` section gets a part: a script above the hand-written text, and settings below it.
     /// Returns `Ok(None)` if that text is of another kind, or lines cannot be put around it.
-    fn in_new_mime(&self, new: &[WantedSection], changes: &mut SectionChanges) -> Placement {
+    fn insert_by_wrapping_in_mime(
+        &self,
+        new: &[WantedSection],
+        changes: &mut SectionChanges,
+    ) -> Placement {
         let Some(piece) = self.group.user_data.pieces.first() else {
             return Ok(None);
         };
@@ -374,14 +395,14 @@ impl SectionWriter<'_> {
         below.push(format!("{boundary}--"));
 
         Ok(Some(vec![
-            first.insert_above(&above),
-            last.insert_below(&below),
+            first.insertion_above(&above),
+            last.insertion_below(&below),
         ]))
     }
 
     /// Returns the edit that adds Bottlerocket settings to hand-written TOML. Returns `Ok(None)`
     /// unless `new` is one section, and the TOML has a line in a file that it can go below.
-    fn in_toml(&self, new: &[WantedSection], changes: &mut SectionChanges) -> Placement {
+    fn insert_in_toml(&self, new: &[WantedSection], changes: &mut SectionChanges) -> Placement {
         let ([settings], Some(toml)) = (new, self.group.user_data.pieces.first()) else {
             return Ok(None);
         };
@@ -395,7 +416,7 @@ impl SectionWriter<'_> {
         };
         let text = self.text_adapted_to(settings, around);
         let section = self.new_section(text, &line.file, &line.dialect, changes)?;
-        Ok(Some(vec![line.insert_below(&section)]))
+        Ok(Some(vec![line.insertion_below(&section)]))
     }
 
     /// Returns the line of the hand-written `toml` that the new `settings` go below. That is the
@@ -421,11 +442,11 @@ impl SectionWriter<'_> {
 
     /// Returns the hand-written script at whose top new commands go. Only scripts that run once
     /// count, since the new commands must not run at every boot.
-    fn host_script(&self) -> Option<&Piece> {
+    fn script_to_insert_into(&self) -> Option<&Piece> {
         let mut scripts = self.group.user_data.scripts();
-        scripts.retain(|piece| runs_once(piece) && piece.is_typed());
+        scripts.retain(|piece| runs_once(piece) && piece.is_user_written());
 
-        match self.new_script_goes {
+        match self.new_script_position {
             NewScriptGoes::BeforeEveryScript => scripts.first().copied(),
             NewScriptGoes::JustBeforePre { start_of_pre } => scripts
                 .into_iter()
@@ -505,12 +526,12 @@ fn script_if_alone(new: &[WantedSection]) -> Option<&WantedSection> {
 /// Returns whether commands can be inserted into this piece of user data. It has to be a shell or
 /// PowerShell script that is not nested inside another piece.
 fn can_take_commands(piece: &Piece) -> bool {
-    matches!(piece.kind, PieceKind::Shell | PieceKind::PowerShell) && !piece.is_inner
+    matches!(piece.kind, PieceKind::Shell | PieceKind::PowerShell) && !piece.is_embedded
 }
 
 /// Returns whether this piece of user data is a MIME part whose headers give it a file name.
 fn has_a_file_name(piece: &Piece) -> bool {
-    let part = piece.part.as_ref();
+    let part = piece.mime_part.as_ref();
     part.is_some_and(|part| part.file_name.is_some())
 }
 
@@ -518,7 +539,9 @@ fn has_a_file_name(piece: &Piece) -> bool {
 /// nodesmith does not wrap such a piece in MIME.
 fn content_type_of(piece: &Piece) -> Option<&'static str> {
     match piece.kind {
-        PieceKind::Shell | PieceKind::Program => Some(frames::content_type(SectionKind::Script)),
+        PieceKind::Shell | PieceKind::NonShellScript => {
+            Some(frames::content_type(SectionKind::Script))
+        }
         PieceKind::NodeConfig => Some(frames::content_type(SectionKind::Settings)),
         PieceKind::CloudConfig => Some("text/cloud-config"),
         _ => None,
@@ -538,7 +561,7 @@ fn message_headers() -> Vec<String> {
 /// word may hold placeholders for values that are filled in later, so it is compared only up to the
 /// first of them. If it starts with one, the line has to start with a template tag.
 fn starts_like(line: &str, word: &str) -> bool {
-    let literal_start = match unknown::all(word).next() {
+    let literal_start = match unknown::placeholders_in(word).next() {
         Some(placeholder) => &word[..placeholder.span.start],
         None => word,
     };

@@ -91,7 +91,10 @@ fn outcome(bare: &Document, target: Target, field: Key) -> Option<String> {
 #[test]
 fn every_group_field_that_a_tool_has_a_key_for_is_written_or_refused_with_a_reason() {
     let mut table = String::new();
-    for &target in Target::ALL.iter().filter(|tool| tool.can_share_a_file()) {
+    for &target in Target::ALL
+        .iter()
+        .filter(|tool| tool.can_update_one_group())
+    {
         let fields_with_a_key: Vec<_> = Tool::of(target)
             .keys()
             .flat_map(|key| key.fields())

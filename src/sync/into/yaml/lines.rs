@@ -60,7 +60,7 @@ impl BlockScalar {
 
     /// Returns whether the next non-blank line, which has this indent, is still part of the block
     /// scalar. The first such line sets the scalar's indent, unless the header did.
-    pub fn continues_at(&mut self, indent: usize) -> bool {
+    pub fn try_take_line(&mut self, indent: usize) -> bool {
         if indent <= self.owner_column {
             return false;
         }

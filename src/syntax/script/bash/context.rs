@@ -14,13 +14,13 @@ pub struct BashContext<'t> {
     /// The bytes of the top-level statement that holds the node.
     pub statement: Range<usize>,
     /// The statement whose redirections apply to this node's last command.
-    pub redirected: Option<Node<'t>>,
+    pub redirected_statement: Option<Node<'t>>,
     /// The node comes after a `|` in a pipeline.
     pub is_piped_to: bool,
     /// The node is an assignment that was recorded with its parent, as in `A=1 cmd` or `export A=1`.
     pub is_already_recorded: bool,
     /// The number of substitutions that the node stands in.
-    pub depth: usize,
+    pub substitution_depth: usize,
 }
 
 impl BashContext<'_> {
@@ -46,9 +46,9 @@ pub struct ParentNode<'a, 't> {
     pub context: &'a BashContext<'t>,
     pub children: &'a [Node<'t>],
     /// The node is a `for` loop whose whole body runs at least once.
-    pub is_sure_loop: bool,
+    pub is_loop_sure_to_run: bool,
     /// This is set if the node is a loop.
-    pub loop_waits: Option<LoopWaits>,
+    pub loop_retries: Option<LoopWaits>,
 }
 
 impl<'t> ParentNode<'_, 't> {
@@ -71,7 +71,7 @@ impl<'t> ParentNode<'_, 't> {
             let runs_if_test_holds =
                 !is_condition && !matches!(child.kind(), "elif_clause" | "else_clause");
             if runs_if_test_holds {
-                flow.distribution = tested_distribution.or(flow.distribution);
+                flow.only_on_distribution = tested_distribution.or(flow.only_on_distribution);
             }
 
             let is_last = Some(position) == last_named;
@@ -119,7 +119,7 @@ impl<'t> ParentNode<'_, 't> {
         flow.is_background |= next.is_some_and(|next| next.kind() == "&");
 
         let starts_a_list = self.kind == "list" && position == 0;
-        flow.is_tested |= is_condition || starts_a_list || self.kind == "negated_command";
+        flow.is_status_checked |= is_condition || starts_a_list || self.kind == "negated_command";
         flow.is_conditional |= match self.kind {
             "list" => position > 0,
             "if_statement" => !is_condition,
@@ -130,11 +130,11 @@ impl<'t> ParentNode<'_, 't> {
         let is_loop_body = self.children[position].kind() == "do_group";
         if is_loop_body {
             flow.is_repeated = true;
-            flow.is_conditional |= !self.is_sure_loop;
+            flow.is_conditional |= !self.is_loop_sure_to_run;
         }
         // `wait` says whether a retry loop repeats the child until it succeeds.
-        if let Some(waits) = self.loop_waits {
-            flow.wait = if is_condition {
+        if let Some(waits) = self.loop_retries {
+            flow.retry_loop = if is_condition {
                 waits.in_condition
             } else {
                 waits.in_body
@@ -154,7 +154,7 @@ impl<'t> ParentNode<'_, 't> {
         let is_recorded = self.kind.ends_with("command") && child.kind() == "variable_assignment";
         let mut context = BashContext {
             flow,
-            redirected: None,
+            redirected_statement: None,
             is_piped_to: reads_a_pipe,
             is_already_recorded: is_recorded,
             ..self.context.clone()
@@ -164,14 +164,16 @@ impl<'t> ParentNode<'_, 't> {
             // "program" is tree-sitter's root node, so each child is a top-level statement.
             "program" => context.statement = child.byte_range(),
             "command_substitution" | "process_substitution" => {
-                context.depth += 1;
+                context.substitution_depth += 1;
                 context.flow.is_nested = true;
             }
             // In `cmd >file`, the first child is `cmd`, and this node holds its redirections.
-            "redirected_statement" if position == 0 => context.redirected = Some(self.node),
+            "redirected_statement" if position == 0 => {
+                context.redirected_statement = Some(self.node)
+            }
             // In `a | b >file`, the redirection belongs to the last command only.
             "pipeline" | "list" | "negated_command" if is_last => {
-                context.redirected = self.context.redirected;
+                context.redirected_statement = self.context.redirected_statement;
             }
             _ => {}
         }

@@ -18,7 +18,7 @@ pub fn strip_wrappers(command: &mut Command) -> Option<String> {
         return None;
     }
     command.flow.is_background |= command.program() == "setsid" && command.has_argument("-f");
-    command.flow.is_timed = command.words.iter().any(|word| word == "timeout");
+    command.flow.has_timeout = command.words.iter().any(|word| word == "timeout");
 
     if let Some(script) = script_after_option_c(&command.words) {
         return Some(script.to_owned());
@@ -31,7 +31,7 @@ pub fn strip_wrappers(command: &mut Command) -> Option<String> {
         .position(|word| !is_wrapper(word) && !is_wrapper_argument(word));
     if let Some(position) = program_position {
         command.words.drain(..position);
-        command.offsets.drain(..position);
+        command.word_offsets.drain(..position);
         return None;
     }
 

@@ -89,7 +89,7 @@ impl Scanner<'_> {
             // Past the depth limit, a bracket is read as plain text, and the script is marked as
             // only partly analysed.
             _ if inner.depth > MAX_DEPTH && starts_with_a_bracket(rest) => {
-                self.script.cut_short();
+                self.script.mark_as_cut_short();
                 vec![self.take(1).to_owned()]
             }
             [b'{', ..] => return self.read_script_block(inner, runs),
@@ -204,7 +204,7 @@ impl Scanner<'_> {
             .iter()
             .map(|value| value.len() + BYTES_PER_ITEM)
             .sum();
-        self.count_within_limit(size);
+        self.try_spend_byte_budget(size);
         values
     }
 
@@ -240,7 +240,7 @@ impl Scanner<'_> {
         }
 
         // A string that never ends has swallowed the rest of the script.
-        self.script.has_gaps |= is_quoted;
+        self.script.may_be_incomplete |= is_quoted;
         word
     }
 
@@ -278,7 +278,7 @@ impl Scanner<'_> {
         }
         // Past this depth the `$` is plain text, and the script is marked as only partly analysed.
         if inner.depth > MAX_DEPTH {
-            self.script.cut_short();
+            self.script.mark_as_cut_short();
             return self.take(1).to_owned();
         }
         self.read_parentheses(inner).join(" ")
@@ -301,7 +301,7 @@ impl Scanner<'_> {
     /// list.
     pub(super) fn unknown_value_since(&mut self, start: usize) -> Vec<String> {
         let mut source = self.text[start..self.offset].trim();
-        if !self.count_within_limit(source.len()) {
+        if !self.try_spend_byte_budget(source.len()) {
             source = "...";
         }
 
@@ -315,7 +315,7 @@ impl Scanner<'_> {
         } else {
             format!("$({source})")
         };
-        vec![unknown::word(Until::Boot, &code)]
+        vec![unknown::placeholder(Until::Boot, &code)]
     }
 }
 

@@ -12,7 +12,7 @@ const LINES_ABOVE: usize = 3;
 /// Checks whether a missing space, as in `key:value`, caused the syntax error `fault` in the YAML
 /// `source`. It tries adding one to the faulty line, and then to each of a few lines above it. If
 /// the YAML then parses, returns a fault that names the space, and otherwise `None`.
-pub fn as_cause_of(fault: &TreeFault, source: &MappedText) -> Option<TreeFault> {
+pub fn diagnose(fault: &TreeFault, source: &MappedText) -> Option<TreeFault> {
     if fault.is_past_limit {
         return None;
     }

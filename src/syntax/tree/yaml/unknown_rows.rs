@@ -42,12 +42,12 @@ pub fn make_parsable(source: &MappedText) -> MappedText {
         }
 
         let content = row.trim();
-        if unknown::is_all_of(content) {
+        if unknown::is_one_placeholder(content) {
             let rewritten = rewrite_placeholder_row(row, &rows[number + 1..], &mut earlier_rows);
             fitted.push(MappedText::with_place(rewritten, row.place_near(0)));
         } else {
             let indent = leading_white_space(row);
-            close_rows(&mut earlier_rows, indent);
+            pop_rows_and_find_sibling(&mut earlier_rows, indent);
             earlier_rows.push(EarlierRow { indent, content });
             fitted.push(row.clone());
         }
@@ -73,7 +73,7 @@ fn rewrite_placeholder_row<'a>(
         indent => indent,
     };
 
-    let earlier_sibling = close_rows(earlier_rows, indent);
+    let earlier_sibling = pop_rows_and_find_sibling(earlier_rows, indent);
     let sibling = earlier_sibling.or(as_sibling(next_row, indent));
     // The sibling stands in for this row, so that a further placeholder gets the same form.
     if let Some(content) = sibling {
@@ -85,7 +85,10 @@ fn rewrite_placeholder_row<'a>(
 /// Pops from the stack of earlier YAML lines all those that are indented at least `indent`, since
 /// they cannot be parents of a line with that indent. Returns the content of the one with exactly
 /// that indent, which is the line's previous sibling.
-fn close_rows<'a>(earlier_rows: &mut Vec<EarlierRow<'a>>, indent: usize) -> Option<&'a str> {
+fn pop_rows_and_find_sibling<'a>(
+    earlier_rows: &mut Vec<EarlierRow<'a>>,
+    indent: usize,
+) -> Option<&'a str> {
     let mut sibling = None;
     while let Some(earlier) = earlier_rows.pop_if(|earlier| earlier.indent >= indent) {
         if earlier.indent == indent {
@@ -99,8 +102,9 @@ fn close_rows<'a>(earlier_rows: &mut Vec<EarlierRow<'a>>, indent: usize) -> Opti
 /// `indent`, and is neither empty nor a placeholder for an unknown value.
 fn as_sibling(row: &str, indent: usize) -> Option<&str> {
     let content = row.trim();
-    let is_sibling =
-        leading_white_space(row) == indent && !content.is_empty() && !unknown::is_all_of(content);
+    let is_sibling = leading_white_space(row) == indent
+        && !content.is_empty()
+        && !unknown::is_one_placeholder(content);
     is_sibling.then_some(content)
 }
 

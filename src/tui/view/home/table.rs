@@ -14,7 +14,7 @@ use crate::syntax::text;
 use crate::tui::app::App;
 use crate::tui::hits::ClickTarget;
 use crate::tui::home_screen::{HomeRow, HomeScreen, Section, details};
-use crate::tui::theme::{StyleRole, Theme, severity_role, symbol};
+use crate::tui::theme::{StyleRole, Theme, severity_role, severity_symbol};
 use crate::tui::view::draw::{
     draw_lines, draw_scrollbar, padded, to_u16, truncated_at_start, with_side_margins, wrapped,
 };
@@ -91,7 +91,7 @@ pub fn draw(frame: &mut Frame, inner: Rect, app: &App) {
                 heading(theme, row.section, &columns)
             }
             ListLine::Row(position, row) => {
-                app.hits.add(area, ClickTarget::Item(position));
+                app.click_map.add(area, ClickTarget::Item(position));
                 row_line(app, row, position == home.selected, &columns, area.width)
             }
         };
@@ -130,12 +130,12 @@ fn update_scroll(home: &HomeScreen, lines: &[ListLine], height: usize) -> usize 
     let top_of_last_page = lines.len().saturating_sub(height);
 
     // Scroll down until the line below is in sight, and then up until the line above is.
-    let mut top = home.top.get();
+    let mut top = home.first_visible_line.get();
     top = top.max(top_that_ends_with_line_below);
     top = top.min(line_above);
     top = top.min(top_of_last_page);
 
-    home.top.set(top);
+    home.first_visible_line.set(top);
     home.height.set(height);
     top
 }
@@ -144,7 +144,7 @@ fn update_scroll(home: &HomeScreen, lines: &[ListLine], height: usize) -> usize 
 /// matches nothing, or another Kubernetes version is being tried and has caused no new finding so
 /// far.
 fn why_empty(home: &HomeScreen) -> (String, StyleRole) {
-    let trial = match &home.trial {
+    let trial = match &home.kubernetes_trial {
         Some(trial) if home.filter.is_empty() => trial,
         _ => return ("No row matches the filter.".to_owned(), StyleRole::Muted),
     };
@@ -159,24 +159,27 @@ fn why_empty(home: &HomeScreen) -> (String, StyleRole) {
 /// Returns the sentence, and its colour, that says that Kubernetes `version` would cause no new
 /// error or warning. It warns if some groups could not be read in full.
 fn describe_trial_without_findings(home: &HomeScreen, version: Kubernetes) -> (String, StyleRole) {
-    let found_rows = home.all_rows().iter().filter_map(|row| row.found.as_ref());
+    let found_rows = home
+        .all_rows()
+        .iter()
+        .filter_map(|row| row.inventory_row.as_ref());
     let (fully_read, not_fully_read): (Vec<_>, Vec<_>) = found_rows
         // A base preset defines no node group of its own.
         .filter(|found| found.kind != RowKind::Base)
-        .partition(|found| found.group.completeness == Completeness::Judged);
+        .partition(|found| found.group.completeness == Completeness::FullyChecked);
     if fully_read.is_empty() && not_fully_read.is_empty() {
         let sentence = format!("There is no node group here to try on Kubernetes {version}.");
         return (sentence, StyleRole::Warning);
     }
 
-    let checked = text::count(fully_read.len(), "group");
+    let checked = text::count_with_noun(fully_read.len(), "group");
     let sentence =
         format!("With Kubernetes {version}, nodesmith finds no new error or warning in {checked}.");
     if not_fully_read.is_empty() {
         return (format!("✓ {sentence}"), StyleRole::Success);
     }
 
-    let others = text::count(not_fully_read.len(), "other group");
+    let others = text::count_with_noun(not_fully_read.len(), "other group");
     (
         format!("{sentence} It could not fully read {others}."),
         StyleRole::Warning,
@@ -383,7 +386,7 @@ fn plain_cells(row: &HomeRow, width: u16) -> Vec<Cell> {
 /// as in `✗ 1 ! 2`. If it has none, the text says how much of the group could be read, and only a
 /// group that was read in full gets a tick.
 fn findings_cell(home: &HomeScreen, row: &HomeRow) -> Cell {
-    let Some(found) = &row.found else {
+    let Some(found) = &row.inventory_row else {
         return (String::new(), StyleRole::Muted);
     };
     let findings = home.findings_of(row);
@@ -395,7 +398,7 @@ fn findings_cell(home: &HomeScreen, row: &HomeRow) -> Cell {
             .filter(|located| located.finding.severity == severity);
         let count = of_this_severity.count();
         if count > 0 {
-            counts.push(format!("{} {count}", symbol(severity)));
+            counts.push(format!("{} {count}", severity_symbol(severity)));
         }
     }
     if !counts.is_empty() {
@@ -406,7 +409,7 @@ fn findings_cell(home: &HomeScreen, row: &HomeRow) -> Cell {
 
     match found.group.completeness {
         Completeness::NotChecked => ("not read".to_owned(), StyleRole::Muted),
-        Completeness::Judged => ("✓".to_owned(), StyleRole::Success),
-        Completeness::Partly => ("in part".to_owned(), StyleRole::Muted),
+        Completeness::FullyChecked => ("✓".to_owned(), StyleRole::Success),
+        Completeness::PartlyChecked => ("in part".to_owned(), StyleRole::Muted),
     }
 }
