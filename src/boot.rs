@@ -47,7 +47,7 @@ impl Actor {
 
 /// The points of a boot at which something can be made to run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Moment {
+pub enum BootMoment {
     /// cloud-init's boothooks and modules run here, and so do Bottlerocket's bootstrap commands.
     Early,
     BeforeBootstrap,
@@ -96,17 +96,17 @@ impl Step {
 /// One phase of an OS's boot.
 enum BootPhase {
     /// The planned steps of this moment run.
-    StepsAt(Moment),
+    StepsAt(BootMoment),
     /// The node is told which cluster to join. The text says how this OS does that.
     Bootstrap(&'static str),
     Join,
 }
 
-/// Returns the phases of a boot on `os`, in their order. Not every OS has every `Moment`: on
+/// Returns the phases of a boot on `os`, in their order. Not every OS has every `BootMoment`: on
 /// Bottlerocket, for example, the user data cannot run anything after the node joins.
 fn phases(os: Os) -> &'static [BootPhase] {
+    use BootMoment::{AfterBootstrap, AfterJoin, BeforeBootstrap, Early};
     use BootPhase::{Bootstrap, Join, StepsAt};
-    use Moment::{AfterBootstrap, AfterJoin, BeforeBootstrap, Early};
 
     match os {
         Os::Al2023 => &[
@@ -141,10 +141,14 @@ fn phases(os: Os) -> &'static [BootPhase] {
 }
 
 /// Lists the steps of a boot on `os` in order, by inserting the bootstrap and the kubelet's
-/// registration among `planned_steps`. Steps with the same `Moment` keep their relative order.
+/// registration among `planned_steps`. Steps with the same `BootMoment` keep their relative order.
 ///
 /// `bootstrapper` is whoever gives the node the cluster's name and endpoint.
-pub fn order_of_steps(os: Os, bootstrapper: Actor, planned_steps: &[(Moment, Step)]) -> Vec<Step> {
+pub fn order_of_steps(
+    os: Os,
+    bootstrapper: Actor,
+    planned_steps: &[(BootMoment, Step)],
+) -> Vec<Step> {
     let mut order = Vec::new();
     for phase in phases(os) {
         match phase {
@@ -172,7 +176,7 @@ pub fn order_of_steps(os: Os, bootstrapper: Actor, planned_steps: &[(Moment, Ste
 
 /// A log that is worth reading when a node has failed.
 #[derive(Clone, Copy)]
-pub struct Lead {
+pub struct LogToRead {
     /// This names what the log is about, such as "the kubelet".
     pub subject: &'static str,
     /// This is the log's file, or the command that prints the log.
@@ -184,8 +188,9 @@ pub const FROM_OUTSIDE: &str = "the EC2 console output";
 pub const THE_BOOTSTRAP: &str = "the bootstrap";
 pub const THE_KUBELET: &str = "the kubelet";
 
-/// Returns where the output of the operator's commands is logged, in user data that nodesmith wrote.
-pub fn log_of_commands(os: Os) -> Lead {
+/// Returns where the output of the operator's commands is logged, in user data that nodesmith
+/// wrote.
+pub fn log_of_commands(os: Os) -> LogToRead {
     let file_or_command = match os {
         Os::Al2023 | Os::Al2 | Os::Ubuntu => "/var/log/nodesmith.log",
         Os::Bottlerocket => {
@@ -193,7 +198,7 @@ pub fn log_of_commands(os: Os) -> Lead {
         }
         Os::Windows => r"C:\Program Files\nodesmith\*.log",
     };
-    Lead {
+    LogToRead {
         subject: "your commands",
         file_or_command,
     }
@@ -202,9 +207,9 @@ pub fn log_of_commands(os: Os) -> Lead {
 /// Returns where the output of the operator's commands is logged if they go into the user data as
 /// typed, without nodesmith's own logging. Returns `None` if they share the bootstrap's log, which
 /// [`logs_to_read_on_failure`] lists anyway.
-pub fn log_of_plain_commands(os: Os) -> Option<Lead> {
+pub fn log_of_plain_commands(os: Os) -> Option<LogToRead> {
     match os {
-        Os::Al2023 => Some(Lead {
+        Os::Al2023 => Some(LogToRead {
             file_or_command: "/var/log/cloud-init-output.log",
             ..log_of_commands(os)
         }),
@@ -215,55 +220,55 @@ pub fn log_of_plain_commands(os: Os) -> Option<Lead> {
 
 /// Lists the logs to read when a node fails, starting with the EC2 console output, which needs no
 /// login. `user_data_log` is the log file that the user data itself writes, if any.
-pub fn logs_to_read_on_failure(os: Os, user_data_log: Option<Lead>) -> Vec<Lead> {
-    const CONSOLE: Lead = Lead {
+pub fn logs_to_read_on_failure(os: Os, user_data_log: Option<LogToRead>) -> Vec<LogToRead> {
+    const CONSOLE: LogToRead = LogToRead {
         subject: FROM_OUTSIDE,
         file_or_command: "aws ec2 get-console-output --latest --instance-id ID",
     };
-    const CLOUD_INIT: Lead = Lead {
+    const CLOUD_INIT: LogToRead = LogToRead {
         subject: THE_BOOTSTRAP,
         file_or_command: "/var/log/cloud-init-output.log",
     };
 
     let ami_logs: &[_] = match os {
         Os::Al2023 => &[
-            Lead {
+            LogToRead {
                 subject: THE_BOOTSTRAP,
                 file_or_command: "journalctl -u nodeadm-config -u nodeadm-run",
             },
-            Lead {
+            LogToRead {
                 subject: THE_KUBELET,
                 file_or_command: "journalctl -u kubelet",
             },
         ],
         Os::Al2 => &[
             CLOUD_INIT,
-            Lead {
+            LogToRead {
                 subject: THE_KUBELET,
                 file_or_command: "journalctl -u kubelet",
             },
         ],
         Os::Ubuntu => &[
             CLOUD_INIT,
-            Lead {
+            LogToRead {
                 subject: THE_KUBELET,
                 file_or_command: "journalctl -u snap.kubelet-eks.daemon",
             },
         ],
-        Os::Bottlerocket => &[Lead {
+        Os::Bottlerocket => &[LogToRead {
             subject: THE_KUBELET,
             file_or_command: "journalctl -u kubelet, from the admin container",
         }],
         Os::Windows => &[
-            Lead {
+            LogToRead {
                 subject: THE_BOOTSTRAP,
                 file_or_command: r"C:\ProgramData\Amazon\EC2Launch\log\agent.log",
             },
-            Lead {
+            LogToRead {
                 subject: "the bootstrap on 2019",
                 file_or_command: r"C:\ProgramData\Amazon\EC2-Windows\Launch\Log\UserdataExecution.log",
             },
-            Lead {
+            LogToRead {
                 subject: THE_KUBELET,
                 file_or_command: "Get-WinEvent -ProviderName kubelet",
             },

@@ -23,9 +23,9 @@ mod values;
 use std::collections::{HashMap, HashSet};
 
 use crate::eks::{AmiMode, Os};
-use crate::finding::{self, Finding, Identity, Message, Rule, Severity, message};
+use crate::finding::{self, Finding, FindingIdentity, Message, Rule, Severity, message};
 use crate::node::Node;
-use crate::read::{Cell, Completeness, Contents, NodeGroup, Question, UserData};
+use crate::read::{Cell, Completeness, Contents, GuessedFact, NodeGroup, UserData};
 use crate::rules::{self, AskBash};
 use crate::syntax::source::Place;
 use crate::syntax::text::join;
@@ -143,7 +143,7 @@ fn check_variants(
 fn drop_known_problems(
     findings: &mut Vec<Finding>,
     group: &NodeGroup,
-    known_problems: &mut HashSet<Identity>,
+    known_problems: &mut HashSet<FindingIdentity>,
 ) {
     if group.assumption_clause.is_some() {
         findings
@@ -174,7 +174,7 @@ fn is_note(finding: &Finding) -> bool {
 
 /// Returns a key for recognising the same problem twice. It ignores the message text, which can
 /// differ when a node group is checked for another OS or under another assumption.
-fn problem_id(finding: &Finding) -> Identity {
+fn problem_id(finding: &Finding) -> FindingIdentity {
     finding.identity().ignoring_message()
 }
 
@@ -342,7 +342,7 @@ fn note_for_one_os_and_mode(group: &NodeGroup, cell: Cell, finding: &Finding) ->
     let flags = join(questions.iter().map(|question| question.flag), " and ");
     let assumed_flags = questions
         .iter()
-        .map(|Question { flag, assumed, .. }| format!("{flag} {assumed}"));
+        .map(|GuessedFact { flag, assumed, .. }| format!("{flag} {assumed}"));
     let example = join(assumed_flags, " ");
 
     let message = message![

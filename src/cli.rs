@@ -99,7 +99,8 @@ enum Outcome {
 }
 
 impl Outcome {
-    /// Returns `Faulty` (exit code 1) if the condition holds, and otherwise `Done` (exit code 0).
+    /// Returns `FoundErrorOrDifference` (exit code 1) if the condition holds, and otherwise `Done`
+    /// (exit code 0).
     fn faulty_if(is_faulty: bool) -> Self {
         if is_faulty {
             Self::FoundErrorOrDifference

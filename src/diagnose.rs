@@ -40,14 +40,14 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 
 use crate::eks::Os;
-use archive::{ClosedFile, Unread};
+use archive::{UnopenedFile, UnreadInputs};
 use log::Log;
 
 /// What has been learnt from the logs so far. It holds a few lines of each, whatever their size.
 #[derive(Default)]
 pub struct Logs {
     logs: Vec<Log>,
-    unread: Unread,
+    unread: UnreadInputs,
 }
 
 impl Logs {
@@ -66,8 +66,8 @@ impl Logs {
             .with_context(|| format!("cannot read {name} to its end"))
     }
 
-    /// Adds a file, or every file in a folder. Returns an error for each file that could not be read,
-    /// since the others are still worth a diagnosis.
+    /// Adds a file, or every file in a folder. Returns an error for each file that could not be
+    /// read, since the others are still worth a diagnosis.
     pub fn add_path(&mut self, path: &Path) -> Vec<anyhow::Error> {
         if !path.is_dir() {
             return Vec::from_iter(self.add_file(path).err());
@@ -108,7 +108,7 @@ impl Logs {
             return Ok(());
         }
 
-        if let Some(ClosedFile { name, advice }) = self.unread.unopened.first() {
+        if let Some(UnopenedFile { name, advice }) = self.unread.unopened.first() {
             bail!("cannot read {name}: {advice}");
         }
         if let Some(name) = self.unread.cut_short.first() {

@@ -39,7 +39,7 @@ mod target;
 mod version;
 
 pub use cell::{AmiMode, Os};
-pub use image::{AmiNaming, Architecture, Image, PublishedAmi, Release, Spelling, Variant};
+pub use image::{AmiNameVerdict, AmiNaming, Architecture, Image, PublishedAmi, Release, Variant};
 pub use target::Target;
 pub use version::{AmiRelease, Kubernetes};
 
@@ -57,8 +57,8 @@ pub fn names_nodesmith_as_author(text: &str) -> bool {
 /// Says whether the comment block at the very top of a file, such as Terraform or YAML, says that
 /// nodesmith wrote it.
 ///
-/// This is stricter than [`names_nodesmith_as_author`], which would also match a user's own file that has
-/// nodesmith's user data embedded in its first lines.
+/// This is stricter than [`names_nodesmith_as_author`], which would also match a user's own file
+/// that has nodesmith's user data embedded in its first lines.
 pub fn has_our_header(file: &str) -> bool {
     top_lines(file)
         .take_while(|line| line.starts_with('#') || matches!(line.trim(), "" | "---"))

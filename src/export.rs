@@ -34,7 +34,7 @@ mod terraform_aws_eks;
 pub mod tests;
 mod userdata;
 
-pub use applying::Applying;
+pub use applying::ApplyInstructions;
 pub use job::is_header_line;
 pub use outline::{ExportOutline, OutlineLine, export_unlinted_with_outline};
 pub use output::Body;
@@ -47,8 +47,8 @@ use crate::boot::Step;
 use crate::eks::Target;
 use crate::finding::{self, Finding, KeyPath, Rule, message};
 use crate::node::Node;
-use crate::plan::{self, Delivery, Fate, Ledger, Route, ValueOrigin};
-use crate::preset::{self, Document, Key, Preset, Scope, SetupItem, Waivers};
+use crate::plan::{self, ClusterValueOrigin, Delivery, Fate, FieldFate, Ledger};
+use crate::preset::{self, Document, FieldScope, Key, Preset, SetupItem, Waivers};
 use crate::rules::{self, AskBash};
 use job::ExportJob;
 use output::Output;
@@ -61,7 +61,7 @@ pub struct Export {
     /// The exported text. While there are errors, it holds only as much as can be shown.
     pub text: String,
     pub findings: Vec<Finding>,
-    pub routes: Vec<Route>,
+    pub routes: Vec<FieldFate>,
     pub boot_order: Vec<Step>,
     pub size: Size,
     /// The node with its settings but without its scripts, which are slow to parse.
@@ -136,7 +136,7 @@ pub fn export_without_linting(document: &Document) -> Export {
     let (sketch, ()) = export_unlinted_and_extract(
         preset::lower(document),
         Bootstrapper::AsInAWholeExport,
-        CallAuthor::Export,
+        BootstrapCallAuthor::Export,
         |_, _| (),
     );
     sketch
@@ -163,7 +163,7 @@ pub struct FragmentParts {
 
 /// Who writes the call of the bootstrap, or its arguments, for the group that a fragment goes into.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum CallAuthor {
+pub enum BootstrapCallAuthor {
     /// The export does, if the group needs one.
     Export,
     /// The group's hand-written user data does, so the export adds to a call that it cannot see.
@@ -194,7 +194,7 @@ pub fn export_with_parts(
     document: &Document,
     ignored: &[Rule],
     bootstrapper: Bootstrapper,
-    call_author: CallAuthor,
+    call_author: BootstrapCallAuthor,
 ) -> (Export, FragmentParts) {
     let document = &*document.merged();
     let (sketch, parts) = export_unlinted_and_extract(
@@ -262,7 +262,7 @@ fn delivery_without_look_ups(preset: &Preset) -> Result<Delivery, Finding> {
     let exporter = usual_exporter(preset.export.target);
     let delivery = (exporter.delivery)(preset)?;
     Ok(Delivery {
-        cluster_value_origin: ValueOrigin::Nowhere,
+        cluster_value_origin: ClusterValueOrigin::Nowhere,
         ..delivery
     })
 }
@@ -277,7 +277,7 @@ fn delivery_without_look_ups(preset: &Preset) -> Result<Delivery, Finding> {
 fn export_unlinted_and_extract<T: Default>(
     (preset, findings): (Preset, Vec<Finding>),
     bootstrapper: Bootstrapper,
-    call_author: CallAuthor,
+    call_author: BootstrapCallAuthor,
     extract: impl FnOnce(Output, ExportJob) -> T,
 ) -> (Export, T) {
     // The ledger collects the findings, and a record (a route) of what became of each field.
@@ -325,11 +325,11 @@ fn export_unlinted_and_extract<T: Default>(
 fn delivery_or_fallback(
     exporter: &Exporter,
     preset: &Preset,
-    call_author: CallAuthor,
+    call_author: BootstrapCallAuthor,
 ) -> (Delivery, Option<Finding>) {
     match (exporter.delivery)(preset) {
         // The user's hand-written user data already calls the bootstrap, so the export must not.
-        Ok(delivery) if call_author == CallAuthor::User => {
+        Ok(delivery) if call_author == BootstrapCallAuthor::User => {
             (delivery.for_hand_written_bootstrap(), None)
         }
         Ok(delivery) => (delivery, None),
@@ -362,22 +362,22 @@ fn account_for_unrecorded_fields(preset: &Preset, ledger: &mut Ledger) {
 
         match key.scope() {
             // These fields describe the preset or the export itself, so they have no destination.
-            Scope::Meta => {}
+            FieldScope::Meta => {}
             // The fields of a recipe, such as `recipes.proxy`, act together and share one record.
-            Scope::Node if let Some(shared) = route_of_recipe(key, ledger) => {
+            FieldScope::Node if let Some(shared) = route_of_recipe(key, ledger) => {
                 ledger.record_fate(key, shared.fate, shared.detail)
             }
-            Scope::Cluster => ledger.record_fate(
+            FieldScope::Cluster => ledger.record_fate(
                 key,
                 Fate::NotNeeded,
                 "used only for checks; this export does not write it",
             ),
-            Scope::Group if !preset.export.makes_a_node_group() => ledger.record_fate(
+            FieldScope::Group if !preset.export.makes_a_node_group() => ledger.record_fate(
                 key,
                 Fate::NotNeeded,
                 "a setting of the node group, which this export does not create",
             ),
-            Scope::Group | Scope::Node => ledger.report(unwritten_field_error(key)),
+            FieldScope::Group | FieldScope::Node => ledger.report(unwritten_field_error(key)),
         }
     }
 }
@@ -443,7 +443,7 @@ fn names_in(code: &str) -> impl Iterator<Item = &str> {
 /// Finds where the recipe that contains the field `key` was exported to. For `recipes.proxy.url`,
 /// this returns the first record (route) in `ledger` for any field of `recipes.proxy`. Returns
 /// `None` if `key` is not in a recipe, or if the recipe has no record yet.
-fn route_of_recipe(key: Key, ledger: &Ledger) -> Option<Route> {
+fn route_of_recipe(key: Key, ledger: &Ledger) -> Option<FieldFate> {
     let recipe = SetupItem::containing(&key.path())?;
     ledger
         .field_fates
@@ -458,8 +458,9 @@ impl Export {
         plan::with_scripts(self.node_without_scripts.clone(), &self.preset)
     }
 
-    /// Adds `verdict`, the findings of the lint rules, to an export made by [`sketch`], and drops
-    /// the findings that `waivers` cover. Errors from writing the export are kept even if waived.
+    /// Adds `verdict`, the findings of the lint rules, to an export made by
+    /// [`export_without_linting`], and drops the findings that `waivers` cover. Errors from writing
+    /// the export are kept even if waived.
     pub fn with_lint_findings(mut self, mut verdict: Vec<Finding>, waivers: &Waivers) -> Self {
         self.drop_waived_findings_except_errors(waivers);
 

@@ -2,8 +2,8 @@
 //!
 //! A [`Message`] is a list of parts, which become text only when a front end shows them with its
 //! [`Vocabulary`]. A finding that knows the right value carries it as a [`Fix`]. Two findings are
-//! the same fault if they have the same [`Identity`]. `waiver` reads the comments that silence a
-//! [`Rule`], and `enums` declares the enums whose values the operator types.
+//! the same fault if they have the same [`FindingIdentity`]. `waiver` reads the comments that
+//! silence a [`Rule`], and `enums` declares the enums whose values the operator types.
 
 mod choice;
 mod enums;
@@ -20,7 +20,7 @@ pub use choice::Choice;
 pub(crate) use enums::choices;
 pub use enums::pick;
 pub use fix::Fix;
-pub use identity::{Identity, remove_repeats, remove_repeats_at_any_place};
+pub use identity::{FindingIdentity, remove_repeats, remove_repeats_at_any_place};
 pub use location::Location;
 pub use message::{
     CommandLine, Message, StaticMessage, Vocabulary, command_line_only, short_field_name, typed,

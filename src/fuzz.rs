@@ -4,8 +4,8 @@
 
 use crate::diagnose::Logs;
 use crate::eks::Os;
-use crate::preset::locate::Located;
-use crate::preset::{Destination, Document, Origin};
+use crate::preset::locate::LocatedFinding;
+use crate::preset::{Destination, Document, PresetOrigin};
 use crate::read::{Contents, FileReading, Hints, Reader};
 use crate::rules::AskBash;
 use crate::sync::{self, FileChange, WriteOptions, WriteRequest};
@@ -27,7 +27,7 @@ pub fn named(name: &str, start: &str, bytes: &[u8]) {
     match Reader::new(Hints::default()).read(name, None, &bytes) {
         Ok(FileReading::Groups(contents)) => exercise_groups(&contents, name, to_os),
         Ok(FileReading::Preset(text)) => {
-            if let Ok(document) = Document::parse(&text, Origin::default())
+            if let Ok(document) = Document::parse(&text, PresetOrigin::default())
                 && let Ok(migrated) = import::migrate_preset(&document, &text, to_os)
             {
                 assert_parses(&migrated.document);
@@ -42,7 +42,7 @@ pub fn named(name: &str, start: &str, bytes: &[u8]) {
 /// which keeps each run short. Most results are discarded, because the fuzzer is looking for
 /// panics.
 fn exercise_groups(contents: &Contents, name: &str, to_os: Os) {
-    Located::sorted_by_file_and_line(check::check(contents, AskBash::InDoubt), name);
+    LocatedFinding::sorted_by_file_and_line(check::check(contents, AskBash::InDoubt), name);
 
     for group in contents.groups.iter().take(2) {
         if let Some(&os_and_mode) = group.possible_os_mode_pairs().first() {
@@ -58,7 +58,7 @@ fn exercise_groups(contents: &Contents, name: &str, to_os: Os) {
 
 /// Asserts that a preset can be read back from the text that it is saved as.
 fn assert_parses(document: &Document) {
-    let reread = Document::parse(&document.to_string(), Origin::default());
+    let reread = Document::parse(&document.to_string(), PresetOrigin::default());
     assert!(reread.is_ok(), "{document}");
 }
 
@@ -118,9 +118,9 @@ fn small_preset() -> Document {
     const PRESET: &str =
         "os = 'al2023'\nami-mode = 'managed'\nbootstrap.labels.a = 'b'\ncommands.pre = 'date'";
 
-    let origin = Origin {
+    let origin = PresetOrigin {
         name: "web".to_owned(),
-        ..Origin::default()
+        ..PresetOrigin::default()
     };
     Document::parse(PRESET, origin).unwrap()
 }

@@ -50,7 +50,7 @@ mod statement;
 mod tests;
 mod tool_defaults;
 
-pub use finish::Imported;
+pub use finish::ImportedPreset;
 pub use from_group::systems_to_choose_from;
 pub use mending::needs_rewriting;
 pub use migrate::in_place::{
@@ -120,9 +120,9 @@ fn list_of_groups(contents: &Contents) -> String {
 
 /// Converts a node group into a self-contained preset, with a report of what became of each line.
 ///
-/// The group has to come from `Reader::read_keeping_references`, which leaves references such as `var.name`
-/// unresolved. Otherwise their current values would be fixed in the preset.
-pub fn import(group: &NodeGroup) -> Result<Imported> {
+/// The group has to come from `Reader::read_keeping_references`, which leaves references such as
+/// `var.name` unresolved. Otherwise their current values would be fixed in the preset.
+pub fn import(group: &NodeGroup) -> Result<ImportedPreset> {
     let builder = from_group::builder_for(group, ImportPurpose::StandAlone)?;
     Ok(finish(
         builder,
@@ -138,7 +138,7 @@ pub fn import(group: &NodeGroup) -> Result<Imported> {
 /// User data that the preset cannot hold exactly normally stays in the file too. But if the group
 /// has a fault that writing the preset would fix (see [`needs_rewriting`]), the first `sync`
 /// replaces all its user data, so each such line becomes a `NEEDS YOU` comment.
-pub fn import_in_place(group: &NodeGroup, file: &str) -> Result<Imported> {
+pub fn import_in_place(group: &NodeGroup, file: &str) -> Result<ImportedPreset> {
     let purpose = if needs_rewriting(group) {
         ImportPurpose::RewriteUserDataInFile
     } else {
@@ -154,7 +154,7 @@ pub fn import_in_place(group: &NodeGroup, file: &str) -> Result<Imported> {
 
 /// Converts a node group into a preset for an adoption: the group's file stays as it is until the
 /// preset is edited. Whatever the preset cannot hold exactly is left to that file.
-pub fn import_for_adoption(group: &NodeGroup) -> Result<Imported> {
+pub fn import_for_adoption(group: &NodeGroup) -> Result<ImportedPreset> {
     let builder = from_group::builder_for(group, ImportPurpose::AdoptFileUnchanged)?;
     Ok(finish(
         builder,
@@ -165,7 +165,7 @@ pub fn import_for_adoption(group: &NodeGroup) -> Result<Imported> {
 
 /// Converts a node group into the preset that would replace all of its user data. Its report lists
 /// each line that such a preset cannot hold exactly.
-pub fn import_for_rewriting(group: &NodeGroup) -> Result<Imported> {
+pub fn import_for_rewriting(group: &NodeGroup) -> Result<ImportedPreset> {
     let builder = from_group::builder_for(group, ImportPurpose::RewriteUserDataInFile)?;
     Ok(finish(
         builder,

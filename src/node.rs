@@ -261,7 +261,8 @@ impl<'a> Node<'a> {
             .is_some_and(|release| release.number < number)
     }
 
-    /// Says whether the cluster uses IPv6. If its IP family is not stated, the service CIDR decides.
+    /// Says whether the cluster uses IPv6. If its IP family is not stated, the service CIDR
+    /// decides.
     pub fn is_ipv6(&self) -> bool {
         if let Some(family) = self.cluster.ip_family.known_str() {
             return family.eq_ignore_ascii_case("ipv6");

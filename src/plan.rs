@@ -6,7 +6,7 @@
 //! 1. `kubelet` merges the kubelet's settings, and sets aside those that go in the tool's keys.
 //! 2. `refusals` reports fields that contradict each other.
 //! 3. The planner of the OS (`al2023`, `bootstrap_sh`, `bottlerocket` or `windows`) fills in the
-//!    [`Plan`]. It works on a `Job`, to which several files add methods.
+//!    [`Plan`]. It works on a `PlanningJob`, to which several files add methods.
 //! 4. `stages` adds the operator's commands to the ledger and to the boot order.
 //!
 //! The planners share the code that runs those commands: `runner` and `systemd` on Linux, `tasks`
@@ -42,11 +42,13 @@ mod transport;
 mod variables;
 mod windows;
 
-pub use delivery::{Caller, Carrier, Delivery, PartSupport, Slots, Stack, ValueOrigin};
+pub use delivery::{
+    BootstrapCaller, Carrier, ClusterValueOrigin, Delivery, MimePartSupport, Stack, ToolKeyNames,
+};
 pub use hole::{Hole, Text};
 pub use job::Plan;
 pub use kubelet::SettingsInToolKeys;
-pub use ledger::{Fate, Ledger, Route};
+pub use ledger::{Fate, FieldFate, Ledger};
 pub use node::with_scripts;
 pub use purposes::SIGNATURE_CAPTION;
 pub use sources::{KubeletSources, given_paths};
@@ -57,8 +59,8 @@ use crate::eks::{Os, nodeconfig};
 use crate::node::Node;
 use crate::preset::Preset;
 use crate::syntax::mime::{self, OutgoingPart};
-use job::Job;
-use kubelet::Kubelet;
+use job::PlanningJob;
+use kubelet::PresetKubeletSettings;
 use sources::{generated_by_comment, marked_as_boilerplate};
 
 /// Works out the scripts and settings that a node needs for `preset`. `delivery` describes the tool
@@ -67,12 +69,13 @@ use sources::{generated_by_comment, marked_as_boilerplate};
 /// Also returns the model of the node that the lint rules check. It has no scripts yet:
 /// [`with_scripts`] adds them.
 pub fn plan(preset: &Preset, delivery: &Delivery, ledger: &mut Ledger) -> (Plan, Node<'static>) {
-    let mut kubelet = Kubelet::resolve(preset, ledger);
+    let mut kubelet = PresetKubeletSettings::resolve(preset, ledger);
     kubelet.override_ami_flags(preset.os);
     refusals::report(preset, delivery.mode, ledger);
     refusals::report_values_from_terraform(preset, delivery.target, ledger);
 
-    // These two need every kubelet setting, so they come before `take_settings_for_tool_keys` removes some.
+    // These two need every kubelet setting, so they come before `take_settings_for_tool_keys`
+    // removes some.
     let node = node::lint_model_without_scripts(preset, delivery, &kubelet);
     let kubelet_sources = KubeletSources::new(&kubelet);
     let tool_settings = kubelet.take_settings_for_tool_keys(delivery, ledger);
@@ -84,7 +87,7 @@ pub fn plan(preset: &Preset, delivery: &Delivery, ledger: &mut Ledger) -> (Plan,
         is_plain: preset.commands.is_plain,
         ..Plan::default()
     };
-    let mut job = Job {
+    let mut job = PlanningJob {
         preset,
         delivery,
         ledger,
@@ -97,7 +100,7 @@ pub fn plan(preset: &Preset, delivery: &Delivery, ledger: &mut Ledger) -> (Plan,
 
 /// Fills `job.plan` with the scripts, settings and boot steps that the preset's OS needs. `kubelet`
 /// has the kubelet settings that the user data has to deliver.
-fn plan_for_the_os(job: &mut Job, kubelet: Kubelet) {
+fn plan_for_the_os(job: &mut PlanningJob, kubelet: PresetKubeletSettings) {
     job.refuse_fields_of_other_systems();
     match job.preset.os {
         Os::Al2023 => al2023::plan(job, kubelet),
@@ -141,7 +144,7 @@ impl Plan {
         // A bare script is enough only if it is the whole user data. When EKS or a tool bootstraps
         // the node, it adds a part of its own, which requires MIME.
         let is_one_script =
-            delivery.bootstrap_caller == Caller::OurScript && self.extra_parts.is_empty();
+            delivery.bootstrap_caller == BootstrapCaller::OurScript && self.extra_parts.is_empty();
         match os {
             // With `commands.plain` the user data has no comment that names nodesmith.
             Os::Bottlerocket if self.is_plain => self.config_text.clone(),

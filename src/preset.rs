@@ -36,8 +36,8 @@ mod waivers;
 
 pub use attributes::ElementKind;
 pub use choices::*;
-pub use document::{Document, Lineage, Origin, Source};
-pub use field::{Field, FieldKind, Key, Scope};
+pub use document::{Document, Lineage, PresetOrigin, PresetSource};
+pub use field::{Field, FieldKind, FieldScope, Key};
 
 pub use address::{FieldAddress, Recipe, SetupItem};
 pub use lower::{destination, destination_with_findings, lower};

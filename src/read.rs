@@ -1,7 +1,7 @@
 //! Turns the bytes of an existing file into its node groups.
 //!
-//! [`Reader::read`] first takes off any base64 and gzip (`envelope`). It then tells the kind of file
-//! from its name and its content, and hands it to one reader: `terraform`, `yaml`, `heredocs`,
+//! [`Reader::read`] first takes off any base64 and gzip (`envelope`). It then tells the kind of
+//! file from its name and its content, and hands it to one reader: `terraform`, `yaml`, `heredocs`,
 //! `programs`, or `user_data` for a file that is itself user data. `templates` fills in a file that
 //! another program would render first.
 //!
@@ -45,8 +45,8 @@ mod terraform;
 mod user_data;
 mod yaml;
 
-pub use as_typed::TypedGroups;
-pub use cell::Question;
+pub use as_typed::UnresolvedGroups;
+pub use cell::GuessedFact;
 pub use contents::Contents;
 pub use coverage::{Completeness, Coverage, exists_only_once_deployed};
 pub use evaluator::launch_templates::templates_named_in;
@@ -73,7 +73,7 @@ use crate::syntax::source::{MappedText, SourceFile};
 use crate::syntax::tree::Tree;
 use crate::system::files;
 use assumptions::Assumptions;
-use evaluator::folders::Folders;
+use evaluator::folders::ModuleCache;
 use templates::TemplateLanguage;
 
 /// What a file turned out to hold.
@@ -88,8 +88,8 @@ pub enum FileReading {
 pub struct Reader {
     pub hints: Hints,
     terraform_inputs: TerraformValues,
-    folders: Folders,
-    keyword_scan_cache: terraform::Signs,
+    folders: ModuleCache,
+    keyword_scan_cache: terraform::NodeKeywordSearch,
 }
 
 /// The limit on the groups in one file, and on the items in one list of a group.
@@ -115,7 +115,7 @@ impl Reader {
     /// path to its edited text, which is used wherever Terraform code refers to that file.
     pub fn with_unsaved(&self, unsaved: HashMap<PathBuf, String>) -> Self {
         Self {
-            folders: Folders::with_unsaved(unsaved),
+            folders: ModuleCache::with_unsaved(unsaved),
             ..Self::new(self.hints).with_terraform_inputs(self.terraform_inputs.clone())
         }
     }
@@ -283,7 +283,7 @@ fn ensure_within_limits(group: &NodeGroup) -> Result<()> {
 
 /// Reads a file that is itself user data, or a template of user data, as one nameless group.
 /// `unwrapped` says whether the file was gzipped, and how large it was in that form.
-fn read_as_user_data(file: &Arc<SourceFile>, unwrapped: &envelope::Unwrapped) -> Contents {
+fn read_as_user_data(file: &Arc<SourceFile>, unwrapped: &envelope::DecodedText) -> Contents {
     let language = TemplateLanguage::of_user_data(file);
     let typed = file.to_mapped_text();
     let tool = match language {

@@ -35,14 +35,14 @@ mod walk;
 pub use adoption::{
     AdoptionResult, AdoptionRow, FoundGroup, GroupImporter, GroupRequest, NewPreset,
 };
-pub use comparison::FleetComparison;
+pub use comparison::SyncComparison;
 pub use dependents::presets_that_extend;
-pub use fleet::{Fleet, FleetFile};
+pub use fleet::{DestinationFile, PresetsByDestination};
 pub use inventory::{Inventory, InventoryRequest, InventoryRow, RowKind};
 pub use judge::CheckOptions;
 pub use migration::{Migration, MigrationRow};
 pub use row::{GroupRow, RowSource};
-pub use standing::{SyncStanding, SyncStatus};
+pub use standing::{SyncStatus, SyncSummary};
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -52,8 +52,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use anyhow::{Error, Result};
 
 use crate::eks::Target;
-use crate::preset::locate::Located;
-use crate::preset::{Document, Source};
+use crate::preset::locate::LocatedFinding;
+use crate::preset::{Document, PresetSource};
 use crate::read::{Hints, Reader, TerraformValues};
 use crate::system::files;
 use open::{GroupFile, OpenedFile};
@@ -104,7 +104,7 @@ pub struct Repository {
     /// These are the presets and the files about nodes, in the order in which they were listed.
     pub files: Vec<FoundFile>,
     pub groups: Vec<GroupRow>,
-    pub findings: Vec<Located>,
+    pub findings: Vec<LocatedFinding>,
     pub presets: Vec<FoundPreset>,
     /// These files were listed, but are neither presets nor about nodes.
     pub other_files: Vec<PathBuf>,
@@ -116,11 +116,11 @@ pub struct Repository {
 
 pub struct FoundFile {
     pub path: PathBuf,
-    pub content_kind: FileHolding,
+    pub content_kind: FileContentKind,
 }
 
 /// Says what a file holds.
-pub enum FileHolding {
+pub enum FileContentKind {
     /// The file is the preset at this position of [`Repository::presets`].
     Preset(usize),
     /// The file has groups of this tool, of which at least one could be imported.
@@ -130,13 +130,13 @@ pub enum FileHolding {
 }
 
 pub struct FoundPreset {
-    pub source: Source,
+    pub source: PresetSource,
     /// This is the preset with its bases merged in, or the error if it does not parse.
-    pub document: Result<Document, Box<Located>>,
+    pub document: Result<Document, Box<LocatedFinding>>,
     /// The operator named this file, and not only its folder.
     pub is_named_by_operator: bool,
     /// These findings are about this preset. They are among [`Repository::findings`] too.
-    pub findings: Vec<Located>,
+    pub findings: Vec<LocatedFinding>,
 }
 
 impl RepositorySearch {
@@ -280,14 +280,14 @@ impl Repository {
         });
     }
 
-    /// Adds a preset to the search results, and returns a `FileHolding` with its index among the
-    /// presets. The preset is also listed as a node group, unless it is only a base for others.
-    fn add_preset(&mut self, preset: FoundPreset, stands_alone: bool) -> FileHolding {
+    /// Adds a preset to the search results, and returns a `FileContentKind` with its index among
+    /// the presets. The preset is also listed as a node group, unless it is only a base for others.
+    fn add_preset(&mut self, preset: FoundPreset, stands_alone: bool) -> FileContentKind {
         let name = preset.source.origin.label();
         match &preset.document {
             Err(fault) => {
                 self.groups.push(GroupRow::of_broken_preset(&name));
-                self.findings.push(Located::clone(fault));
+                self.findings.push(LocatedFinding::clone(fault));
             }
             Ok(document) if stands_alone && !document.lacks_os_and_ami_mode() => {
                 self.groups.push(GroupRow::of_preset(document, &name));
@@ -297,6 +297,6 @@ impl Repository {
         }
 
         self.presets.push(preset);
-        FileHolding::Preset(self.presets.len() - 1)
+        FileContentKind::Preset(self.presets.len() - 1)
     }
 }

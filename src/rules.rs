@@ -47,7 +47,7 @@ mod wrong_shell;
 #[cfg(test)]
 mod tests;
 
-pub use definition::{Definition, Example, Sample};
+pub use definition::{Definition, Example, ExampleKind};
 pub use shell_syntax::{AskBash, review as review_syntax};
 
 use crate::finding::{Finding, Rule, remove_repeats_at_any_place};

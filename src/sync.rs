@@ -25,9 +25,9 @@ mod write;
 
 pub use clashes::{report_clashes, warn_of_clashes};
 pub use effect::{Verdict, verdict_between_exports};
-pub use into::migration::{GroupMove, MigrationPlanner, SourceRole, ToDo};
-pub use into::{InPlaceGroup, WriteBack, WriteBacks, findings_of_saved_group, has_markers};
-pub use leftovers::Leftovers;
+pub use into::migration::{MigrationOutcome, MigrationPlanner, SourceRole, ToDo};
+pub use into::{InPlaceGroup, WriteBack, WriteBackChecker, findings_of_saved_group, has_markers};
+pub use leftovers::OrphanedStampFinder;
 pub use whole::{difference_from, is_an_export};
 pub use write::{FileChangedMeanwhile, FileWriter};
 
@@ -38,7 +38,7 @@ use anyhow::{Result, ensure};
 
 use crate::export::{self, Export};
 use crate::finding::{Finding, Rule};
-use crate::preset::{Destination, Document, Key, Origin};
+use crate::preset::{Destination, Document, Key, PresetOrigin};
 use crate::read::TerraformValues;
 use crate::rules::AskBash;
 use crate::syntax::diff;
@@ -46,7 +46,7 @@ use crate::syntax::source::LineId;
 use crate::system::files;
 use crate::system::home::Home;
 use crate::tools::updates::Effect;
-use record::Records;
+use record::LockFiles;
 use stamp::Stamp;
 
 #[derive(Clone, Default)]
@@ -104,9 +104,9 @@ pub struct GroupChange {
     pub name: String,
     pub verdict: Verdict,
     /// These other groups use the same launch template or EC2NodeClass, so they change too.
-    pub also_affected_groups: Vec<Sharer>,
+    pub also_affected_groups: Vec<AlsoAffectedGroup>,
     /// The user wrote these keys by hand, and the write replaces them with generated ones.
-    pub replaced_handwritten_keys: Vec<TakenKey>,
+    pub replaced_handwritten_keys: Vec<ReplacedHandwrittenKey>,
     /// The file differs from what the preset renders. An outdated stamp alone does not count.
     pub is_stale: bool,
     /// Every error is about something that the write would remove, so a forced write succeeds.
@@ -117,13 +117,13 @@ pub struct GroupChange {
 
 /// A group that changes because it shares a launch template or an EC2NodeClass with the preset's
 /// group.
-pub struct Sharer {
+pub struct AlsoAffectedGroup {
     pub name: String,
     pub verdict: Verdict,
 }
 
 /// A key that the user wrote by hand, and that nodesmith generates after the write.
-pub struct TakenKey {
+pub struct ReplacedHandwrittenKey {
     pub key: String,
     /// Lines are counted from 1.
     pub line: usize,
@@ -135,7 +135,7 @@ pub struct Planner<'a> {
     options: &'a WriteOptions,
     roots: into::RootCache,
     sections: into::PlannedSections,
-    records: Records,
+    records: LockFiles,
 }
 
 impl<'a> Planner<'a> {
@@ -144,7 +144,7 @@ impl<'a> Planner<'a> {
             options,
             roots: into::RootCache::new(&options.inputs),
             sections: into::PlannedSections::default(),
-            records: Records::new(options.home.as_ref()),
+            records: LockFiles::new(options.home.as_ref()),
         }
     }
 
@@ -173,7 +173,12 @@ impl<'a> Planner<'a> {
 
     /// Works out the change that replaces a whole file with `export`, which comes from the preset
     /// at `origin`.
-    pub fn plan_replacing(&mut self, path: &Path, export: Export, origin: &Origin) -> FileChange {
+    pub fn plan_replacing(
+        &mut self,
+        path: &Path,
+        export: Export,
+        origin: &PresetOrigin,
+    ) -> FileChange {
         whole::plan(path, export, origin, self.options, &mut self.records)
     }
 }

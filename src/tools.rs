@@ -30,20 +30,20 @@ pub mod updates;
 pub mod values;
 pub mod versions;
 
-pub use input::{Handling, Input, Promise};
-pub use table::{ApiNames, KeySection, Tool};
+pub use input::{InputHandling, InputPurpose, UserDataInput};
+pub use table::{EksApiFieldNames, KeySection, ToolKeyTable};
 
 use crate::eks::Target;
 
 /// Raw user data has no keys.
-const RAW: Tool = Tool {
+const RAW: ToolKeyTable = ToolKeyTable {
     group_sections: &[],
     surrounding_sections: &[],
     inputs: &[],
     nests_in_blocks: false,
 };
 
-impl Tool {
+impl ToolKeyTable {
     /// Returns everything that nodesmith knows about the configuration keys of the tool `target`.
     pub fn of(target: Target) -> &'static Self {
         match target {
@@ -59,9 +59,9 @@ impl Tool {
     }
 }
 
-impl Input {
+impl UserDataInput {
     /// Returns the inputs of a tool that end up in user data.
     pub fn of(tool: Target) -> impl Iterator<Item = &'static Self> {
-        Tool::of(tool).inputs.iter()
+        ToolKeyTable::of(tool).inputs.iter()
     }
 }

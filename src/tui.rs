@@ -5,9 +5,10 @@
 //!
 //! The app holds a `HomeScreen`, which another thread fills with the groups of the folder. For the
 //! wizard it holds a `Session`, which is the preset with its undo history and its export, and a
-//! `Form`, which is the rows of the step on screen. While a text field has the focus, a `Typing`
-//! holds its editor and copies the text into the session before each frame. Unsaved work is written
-//! to a draft after each frame. On either screen, a write is first shown as a `PendingWrite`.
+//! `Form`, which is the rows of the step on screen. While a text field has the focus, a
+//! `OpenFieldEditor` holds its editor and copies the text into the session before each frame.
+//! Unsaved work is written to a draft after each frame. On either screen, a write is first shown as
+//! a `PendingWrite`.
 
 mod action;
 mod app;
@@ -39,7 +40,7 @@ mod view;
 mod vocabulary;
 
 pub use app::App;
-pub use farewell::{DraftOutcome, Farewell};
+pub use farewell::{DraftOutcome, ExitOutput};
 pub use settings::Settings;
 pub use theme::Theme;
 pub use update::open_group_at;
@@ -65,7 +66,7 @@ const GAP_IN_A_PASTE: Duration = Duration::from_millis(5);
 
 /// Runs the wizard's event loop until the operator quits, and returns what to print afterwards. The
 /// terminal is restored even after an error or a panic.
-pub fn run(mut app: App) -> Result<Farewell> {
+pub fn run(mut app: App) -> Result<ExitOutput> {
     let mut terminal = Terminal::enter(&app.settings)?;
     loop {
         app.prepare_frame();

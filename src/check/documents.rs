@@ -34,8 +34,8 @@ const HEADERS: [(&str, &str); 2] = [
 /// Checks each NodeConfig, Bottlerocket TOML and cloud-config that the user wrote.
 pub fn review(review: &mut Review) {
     for piece in &review.group.user_data.pieces {
-        // `is_typed` is false for what a tool or EKS generated, but also for an empty document,
-        // which still has to be checked.
+        // `is_user_written` is false for what a tool or EKS generated, but also for an empty
+        // document, which still has to be checked.
         if piece.is_user_written() || piece.text.is_empty() {
             check_document(review, piece);
         }

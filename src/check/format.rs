@@ -99,8 +99,8 @@ fn check_bottlerocket_can_read(review: &mut Review) -> bool {
         return false;
     }
 
-    // `Inert` is text in no recognised format. If it has a variable, it may become valid settings
-    // once that is filled in.
+    // `IgnoredByNode` is text in no recognised format. If it has a variable, it may become valid
+    // settings once that is filled in.
     let mut unrecognised = review.group.user_data.of_kind(PieceKind::IgnoredByNode);
     let Some(piece) = unrecognised.find(|piece| !unknown::has_placeholder(&piece.text)) else {
         return true;
@@ -133,7 +133,7 @@ fn check_written_for_windows(review: &mut Review) -> bool {
         report_wrong_format(review, piece, "a <powershell> block", "nothing runs");
         return false;
     }
-    // `Inert` is text in no recognised format, which here means a script without tags.
+    // `IgnoredByNode` is text in no recognised format, which here means a script without tags.
     if let Some(piece) = data.of_kind(PieceKind::IgnoredByNode).next() {
         let message =
             "the user data has no <powershell> tags, so Windows' launch agent runs none of it";

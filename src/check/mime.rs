@@ -196,8 +196,8 @@ fn check_shebang(review: &mut Review, piece: &Piece) {
 fn check_content_type(review: &mut Review, piece: &Piece) {
     let Some(part) = &piece.mime_part else { return };
 
-    // `Inert` means that nothing on the node acts on the part. That is no fault in an empty part,
-    // or in one that only holds other parts.
+    // `IgnoredByNode` means that nothing on the node acts on the part. That is no fault in an empty
+    // part, or in one that only holds other parts.
     let is_ignored = piece.kind == PieceKind::IgnoredByNode
         && !piece.text.trim().is_empty()
         && !part.content_type.contains("multipart");
@@ -264,7 +264,7 @@ fn why_the_type_is_ignored(content_type: &str, body: &str) -> (String, &'static 
 fn check_ascii(review: &mut Review, piece: &Piece) {
     let is_encoded = piece.mime_part.as_ref().is_some_and(|part| part.is_base64);
     // cloud-init runs neither a NodeConfig, which nodeadm reads, nor text in no known format
-    // (`Inert`).
+    // (`IgnoredByNode`).
     if is_encoded || matches!(piece.kind, PieceKind::NodeConfig | PieceKind::IgnoredByNode) {
         return;
     }

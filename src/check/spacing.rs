@@ -44,7 +44,7 @@ pub fn mend_kubelet_words(words: &[Word], findings: &mut Vec<Finding>) -> Vec<Wo
 }
 
 /// A slip in one word of the kubelet's command line, or between it and the next.
-struct KubeletSlip {
+struct KubeletTypo {
     cause: String,
     help: String,
     /// The operator meant these words.
@@ -55,7 +55,7 @@ struct KubeletSlip {
 /// Finds a typo (a "slip") in one `word` of a kubelet command line: a missing space, a missing
 /// hyphen, or an extra space before the `next` word. The result explains it and holds the corrected
 /// words.
-fn find_kubelet_typo(word: &str, next: &str) -> Option<KubeletSlip> {
+fn find_kubelet_typo(word: &str, next: &str) -> Option<KubeletTypo> {
     glued_flags(word)
         .or_else(|| space_after_the_hyphens(word, next))
         .or_else(|| space_after_a_comma(word, next))
@@ -63,10 +63,10 @@ fn find_kubelet_typo(word: &str, next: &str) -> Option<KubeletSlip> {
 }
 
 /// Recognises two kubelet flags with no space between them, as in `--v=2--max-pods=9`.
-fn glued_flags(word: &str) -> Option<KubeletSlip> {
+fn glued_flags(word: &str) -> Option<KubeletTypo> {
     let (first, second) = word.split_at(start_of_a_glued_flag(word)?);
     let name = flag_name(second);
-    Some(KubeletSlip {
+    Some(KubeletTypo {
         cause: format!("a space is missing before {name}, which is glued to the flag before it"),
         help: format!("put a space before {name}"),
         intended_words: vec![first.to_owned(), second.to_owned()],
@@ -75,7 +75,7 @@ fn glued_flags(word: &str) -> Option<KubeletSlip> {
 }
 
 /// Recognises a kubelet flag that a space splits into `word` and `next`, as in `-- max-pods=9`.
-fn space_after_the_hyphens(word: &str, next: &str) -> Option<KubeletSlip> {
+fn space_after_the_hyphens(word: &str, next: &str) -> Option<KubeletTypo> {
     if !matches!(word, "-" | "--") {
         return None;
     }
@@ -85,7 +85,7 @@ fn space_after_the_hyphens(word: &str, next: &str) -> Option<KubeletSlip> {
     }
 
     let name = flag_name(&joined);
-    Some(KubeletSlip {
+    Some(KubeletTypo {
         cause: format!("a space splits {name} in two"),
         help: format!("write {name} with no space after either hyphen"),
         intended_words: vec![joined],
@@ -95,7 +95,7 @@ fn space_after_the_hyphens(word: &str, next: &str) -> Option<KubeletSlip> {
 
 /// Recognises a kubelet flag whose list a space splits into `word` and `next`, as in
 /// `--node-labels=a=1, b=2`.
-fn space_after_a_comma(word: &str, next: &str) -> Option<KubeletSlip> {
+fn space_after_a_comma(word: &str, next: &str) -> Option<KubeletTypo> {
     let is_an_unfinished_list = word.ends_with(',') && kubelet::is_flag(word);
     let is_a_further_item =
         !next.is_empty() && !next.starts_with('-') && !unknown::has_placeholder(next);
@@ -103,7 +103,7 @@ fn space_after_a_comma(word: &str, next: &str) -> Option<KubeletSlip> {
         return None;
     }
 
-    Some(KubeletSlip {
+    Some(KubeletTypo {
         cause: format!(
             "a space after a comma ends the value of {} early",
             flag_name(word)
@@ -115,14 +115,14 @@ fn space_after_a_comma(word: &str, next: &str) -> Option<KubeletSlip> {
 }
 
 /// Recognises a kubelet flag with one hyphen, as in `-max-pods=9`. Only `-v` is valid like that.
-fn missing_hyphen(word: &str) -> Option<KubeletSlip> {
+fn missing_hyphen(word: &str) -> Option<KubeletTypo> {
     let with_two_hyphens = format!("-{word}");
     if flag_name(word) == "-v" || !kubelet::is_flag(&with_two_hyphens) {
         return None;
     }
 
     let name = flag_name(&with_two_hyphens);
-    Some(KubeletSlip {
+    Some(KubeletTypo {
         cause: format!("{name} is written with only one hyphen"),
         help: format!("write {name}; in a YAML list, that is `- {name}`"),
         intended_words: vec![with_two_hyphens],
@@ -130,14 +130,16 @@ fn missing_hyphen(word: &str) -> Option<KubeletSlip> {
     })
 }
 
-/// Returns the offset at which a second kubelet flag starts inside `word`, as in `--v=2--max-pods=9`.
+/// Returns the offset at which a second kubelet flag starts inside `word`, as in
+/// `--v=2--max-pods=9`.
 fn start_of_a_glued_flag(word: &str) -> Option<usize> {
     let mut starts = word.match_indices("--").map(|(start, _)| start);
     starts.find(|&start| {
         let (first, second) = word.split_at(start);
         let are_two_flags =
             kubelet::is_flag(first) && kubelet::is_flag(second) && second.contains('=');
-        // A variable is filled in later. If its value ends in a space, the flags are apart after all.
+        // A variable is filled in later. If its value ends in a space, the flags are apart after
+        // all.
         let may_be_apart = unknown::has_placeholder(first);
         are_two_flags && !may_be_apart
     })

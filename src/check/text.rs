@@ -4,12 +4,12 @@ use std::collections::HashSet;
 
 use crate::finding::{Finding, Rule};
 use crate::node::{Piece, PieceKind};
-use crate::preset::{Key, Scope};
+use crate::preset::{FieldScope, Key};
 use crate::read::{self, NodeGroup};
 use crate::rules::AskBash;
 use crate::syntax::source::MappedText;
 use crate::syntax::text;
-use crate::syntax::unknown::{self, Until};
+use crate::syntax::unknown::{self, KnownAt};
 
 /// A note names this many unknown values, and counts the others.
 const UNKNOWNS_NAMED: usize = 3;
@@ -53,7 +53,7 @@ fn note_of_unresolved_values(group: &NodeGroup) -> Option<Finding> {
     for text in &texts_for_the_node(group) {
         for unknown in unknown::placeholders_in(text) {
             // Values that the script computes at boot are normal, and not worth a note.
-            if unknown.known_at != Until::Deploy {
+            if unknown.known_at != KnownAt::Deploy {
                 continue;
             }
             if read::exists_only_once_deployed(&unknown, text) {
@@ -93,7 +93,7 @@ fn texts_for_the_node(group: &NodeGroup) -> Vec<MappedText> {
         texts.push(piece.text.clone());
     }
     for (key, field) in &group.fields {
-        if key.scope() == Scope::Node && *key != Key::LocalStorage {
+        if key.scope() == FieldScope::Node && *key != Key::LocalStorage {
             for value in field.walk() {
                 texts.push(value.text());
             }

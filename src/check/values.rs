@@ -75,7 +75,7 @@ fn user_written_pieces(group: &NodeGroup, kind: PieceKind) -> impl Iterator<Item
 /// Validates the kubelet flags that the user wrote, and then each kubelet config.
 fn check_kubelet_settings(review: &mut Review) {
     let group = review.group;
-    let reader = kubelet::FlagReader {
+    let reader = kubelet::KubeletChecker {
         kubernetes: group.kubernetes,
         unknown_name_policy: UnknownNamePolicy::AlwaysReport {
             key_severity: Severity::Warning,
@@ -229,7 +229,7 @@ fn check_taints(review: &mut Review, taints: impl IntoIterator<Item = (Option<Pl
 /// Validates each flag on one kubelet command line, and reports words that belong to no flag.
 fn check_flags(
     review: &mut Review,
-    reader: &kubelet::FlagReader,
+    reader: &kubelet::KubeletChecker,
     words: &[(Option<Place>, String)],
 ) {
     check_boolean_flags(review, words);
@@ -279,7 +279,7 @@ fn check_boolean_flags(review: &mut Review, words: &[(Option<Place>, String)]) {
 /// are checked one by one.
 fn check_flag(
     review: &mut Review,
-    reader: &kubelet::FlagReader,
+    reader: &kubelet::KubeletChecker,
     name: &str,
     value: Option<&str>,
     at: &Option<Place>,
@@ -305,7 +305,7 @@ fn check_flag(
 
 /// Returns what is wrong with a kubelet flag other than those for labels and taints.
 fn flag_fault(
-    reader: &kubelet::FlagReader,
+    reader: &kubelet::KubeletChecker,
     name: &str,
     value: Option<&str>,
     os: Os,

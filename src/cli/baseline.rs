@@ -1,5 +1,5 @@
-//! A baseline lists the errors and warnings that a repository has today, so that `check` can fail on
-//! new ones only.
+//! A baseline lists the errors and warnings that a repository has today, so that `check` can fail
+//! on new ones only.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::survey::Survey;
 use crate::finding::{Severity, safe_to_show};
-use crate::preset::locate::Located;
+use crate::preset::locate::LocatedFinding;
 use crate::repository::GroupRow;
 use crate::syntax::{json, text};
 use crate::system::files::{self, Access};
@@ -117,7 +117,7 @@ fn summary(path: &Path, known_count: usize, gone_count: usize) -> String {
 
 /// Says whether the finding belongs in a baseline, the file of accepted findings. A baseline holds
 /// only errors and warnings, so notes are left out.
-fn belongs_in_a_baseline(located: &Located) -> bool {
+fn belongs_in_a_baseline(located: &LocatedFinding) -> bool {
     located.finding.severity != Severity::Note
 }
 
@@ -182,7 +182,7 @@ impl<'a> EntryMaker<'a> {
 
     /// Describes a finding for the baseline. It is known by its text and not by its line number, so
     /// that it still matches after lines have moved.
-    fn entry_for(&self, located: &Located) -> Entry {
+    fn entry_for(&self, located: &LocatedFinding) -> Entry {
         let finding = &located.finding;
         let file = files::relative(Path::new(&located.file), &self.baseline_folder);
         let text = match finding.place() {
@@ -199,9 +199,9 @@ impl<'a> EntryMaker<'a> {
         }
     }
 
-    /// Returns the name of the last group that starts at or above the finding's line. It is empty if
-    /// there is none, as in a script that several groups share.
-    fn group_around(&self, located: &Located) -> &str {
+    /// Returns the name of the last group that starts at or above the finding's line. It is empty
+    /// if there is none, as in a script that several groups share.
+    fn group_around(&self, located: &LocatedFinding) -> &str {
         let Some(groups) = self.groups_by_file.get(located.file.as_str()) else {
             return "";
         };

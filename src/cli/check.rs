@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 
 use super::Outcome;
-use super::input::{self, Ignored};
+use super::input::{self, IgnoredRules};
 use super::report::{self, ReportFormat};
 use super::{baseline, output, survey};
 use crate::eks::Target;
@@ -24,7 +24,7 @@ pub struct Arguments {
     #[arg(long, value_enum, default_value_t)]
     format: ReportFormat,
     #[command(flatten)]
-    ignore: Ignored,
+    ignore: IgnoredRules,
     /// Run `bash -n` on every script, and not only on those whose syntax looks wrong
     #[arg(long)]
     syntax: bool,

@@ -8,8 +8,8 @@ use super::{Outcome, output, report};
 use crate::diagnose::{self, Diagnosis, Logs, NodeState};
 use crate::export::{self, Export};
 use crate::finding::{Finding, Rule, Severity};
-use crate::preset::locate::{Located, locate};
-use crate::preset::{Document, Key, Source};
+use crate::preset::locate::{LocatedFinding, locate};
+use crate::preset::{Document, Key, PresetSource};
 use crate::syntax::text;
 use crate::system::home::Home;
 
@@ -37,7 +37,7 @@ enum DiagnosisFormat {
 
 /// The preset that the node was launched from, as `--preset` names it.
 struct LaunchPreset {
-    source: Source,
+    source: PresetSource,
     document: Document,
     export: Export,
 }
@@ -89,7 +89,7 @@ fn read_all_logs(paths: &[PathBuf], logs: &mut Logs) -> bool {
 /// Loads the preset with this path or name, and exports it without running the rules. A parse error
 /// is printed before this returns `Err`.
 fn open_preset(wanted: &str) -> Result<LaunchPreset> {
-    let source = Source::find(wanted, &Home::locate()?)?;
+    let source = PresetSource::find(wanted, &Home::locate()?)?;
     let document = match source.merged() {
         Ok(document) => document,
         Err(fault) => {
@@ -198,8 +198,8 @@ fn boot_step_rows(diagnosis: &Diagnosis, export: &Export) -> Vec<[String; 3]> {
 
 /// Returns the table row for a log line that looks alarming but is harmless. The row names the file
 /// only if several logs were read.
-fn harmless_row(located: &Located, log_count: usize) -> [String; 2] {
-    let Located { finding, file } = located;
+fn harmless_row(located: &LocatedFinding, log_count: usize) -> [String; 2] {
+    let LocatedFinding { finding, file } = located;
     let line = finding.line().unwrap_or_default() + 1;
     let place = if log_count == 1 {
         format!("line {line}")
@@ -224,7 +224,7 @@ fn section<const N: usize>(heading: &str, rows: &[[String; N]]) -> String {
 
 /// Returns the conclusion for the last line of `diagnose`'s output. `findings` are the ones printed
 /// above that line.
-fn verdict(diagnosis: &Diagnosis, findings: &[Located]) -> &'static str {
+fn verdict(diagnosis: &Diagnosis, findings: &[LocatedFinding]) -> &'static str {
     let has_warnings = findings
         .iter()
         .any(|located| located.finding.severity == Severity::Warning);

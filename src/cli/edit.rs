@@ -7,16 +7,17 @@ use anyhow::Result;
 use clap::Parser;
 
 use super::{Outcome, output};
-use crate::preset::Source;
+use crate::preset::PresetSource;
 use crate::read;
 use crate::repository::GroupRequest;
 use crate::system::files::FileReach;
 use crate::system::home::Home;
-use crate::tui::{self, App, DraftOutcome, Farewell, Settings, Theme};
+use crate::tui::{self, App, DraftOutcome, ExitOutput, Settings, Theme};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The path of a preset, the name of a saved or built-in one, a file with a node group as FILE or FILE:LINE, or a folder
+    /// The path of a preset, the name of a saved or built-in one, a file with a node group as FILE
+    /// or FILE:LINE, or a folder
     preset: Option<String>,
     #[command(flatten)]
     options: WizardOptions,
@@ -24,7 +25,8 @@ pub struct Arguments {
 
 #[derive(clap::Args)]
 pub struct WizardOptions {
-    /// The colour theme: default, dark, light, catppuccin, gruvbox, nord, solarized, no-colour, or another that `v` lists [env: NODESMITH_THEME]
+    /// The colour theme: default, dark, light, catppuccin, gruvbox, nord, solarized, no-colour, or
+    /// another that `v` lists [env: NODESMITH_THEME]
     #[arg(long, value_name = "NAME")]
     theme: Option<String>,
     /// Allow the preset to read files outside its repository, as with { file = "..." }
@@ -89,10 +91,10 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let mut document = None;
     let mut file_to_import = None;
     let mut folder = PathBuf::from(".");
-    match Opening::from_argument(arguments.preset.as_deref(), &home)? {
-        Opening::Folder(wanted) => folder = wanted.into(),
-        Opening::FileToImport(wanted) => file_to_import = Some(wanted),
-        Opening::Preset(source) => match source.parse() {
+    match FirstScreen::from_argument(arguments.preset.as_deref(), &home)? {
+        FirstScreen::Folder(wanted) => folder = wanted.into(),
+        FirstScreen::FileToImport(wanted) => file_to_import = Some(wanted),
+        FirstScreen::Preset(source) => match source.parse() {
             Ok(parsed) => document = Some(parsed),
             Err(fault) => {
                 output::print_findings_to_stderr(&[*fault]);
@@ -113,15 +115,15 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
 }
 
 /// What the wizard shows first.
-enum Opening<'a> {
+enum FirstScreen<'a> {
     /// The home screen, for this folder.
     Folder(&'a str),
     /// A node group, named as `FILE` or `FILE:LINE`.
     FileToImport(&'a str),
-    Preset(Source),
+    Preset(PresetSource),
 }
 
-impl<'a> Opening<'a> {
+impl<'a> FirstScreen<'a> {
     /// Works out what the wizard's command-line argument names. No argument means the current
     /// folder. Fails if the argument is not a preset, a file or a folder.
     fn from_argument(argument: Option<&'a str>, home: &Home) -> Result<Self> {
@@ -129,7 +131,7 @@ impl<'a> Opening<'a> {
             return Ok(Self::Folder("."));
         };
 
-        let preset = Source::find(wanted, home);
+        let preset = PresetSource::find(wanted, home);
         if preset.is_err() && Path::new(wanted).is_dir() {
             Ok(Self::Folder(wanted))
         } else if is_a_file_to_import(wanted, &preset) {
@@ -142,7 +144,7 @@ impl<'a> Opening<'a> {
 
 /// Prints the output that follows the wizard's exit: the export, if the user asked for one, and
 /// then either what happened to unsaved changes or the command that repeats the export.
-fn print_farewell(farewell: Farewell) -> Result<()> {
+fn print_farewell(farewell: ExitOutput) -> Result<()> {
     output::print(&farewell.export.unwrap_or_default())?;
 
     match farewell.draft {
@@ -177,7 +179,7 @@ fn print_farewell(farewell: Farewell) -> Result<()> {
 /// Says whether the argument `wanted` names a file to import, such as user data or Terraform, and
 /// not a preset. A preset with syntax errors still counts as a preset. `preset` is the result of
 /// looking `wanted` up as one.
-fn is_a_file_to_import(wanted: &str, preset: &Result<Source>) -> bool {
+fn is_a_file_to_import(wanted: &str, preset: &Result<PresetSource>) -> bool {
     if !Path::new(wanted).is_file() {
         // `wanted` may still be `FILE:LINE`, as `nodesmith groups` shows a group's place.
         let file_without_line = GroupRequest::new(wanted, None).file;

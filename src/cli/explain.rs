@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::{Result, ensure};
 
-use super::input::{self, NodeFlags, Prepared, Subject};
+use super::input::{self, NodeFlags, PreparedPreset, PresetOrGroups};
 use super::{Outcome, output};
 use crate::boot::{self, Step};
 use crate::check;
@@ -12,8 +12,8 @@ use crate::eks::USER_DATA_LIMIT;
 use crate::export::Export;
 use crate::finding::{Finding, safe_to_show};
 use crate::node::kubelet::{self, Setting, Via};
-use crate::preset::locate::Located;
-use crate::preset::{self, Destination, Source};
+use crate::preset::locate::LocatedFinding;
+use crate::preset::{self, Destination, PresetSource};
 use crate::read::{Cell, Completeness, Contents, NodeGroup};
 use crate::rules::AskBash;
 use crate::sync::{self, WriteOptions, WriteRequest};
@@ -32,14 +32,14 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let Arguments { input, node_flags } = arguments;
     match input::open(&input.preset, node_flags, input.reach())? {
-        Subject::Preset(source) => explain_preset(source, input, node_flags),
-        Subject::Groups(contents) => explain_groups(&contents, input),
+        PresetOrGroups::Preset(source) => explain_preset(source, input, node_flags),
+        PresetOrGroups::Groups(contents) => explain_groups(&contents, input),
     }
 }
 
 /// Prints a preset's findings, and then the page that explains its export.
 fn explain_preset(
-    source: Source,
+    source: PresetSource,
     input: &input::Arguments,
     node_flags: &NodeFlags,
 ) -> Result<Outcome> {
@@ -64,7 +64,7 @@ fn explain_groups(contents: &Contents, input: &input::Arguments) -> Result<Outco
     );
 
     let has_errors = findings.iter().any(Finding::is_error);
-    output::print_findings_to_stderr(&Located::sorted_by_file_and_line(findings, file));
+    output::print_findings_to_stderr(&LocatedFinding::sorted_by_file_and_line(findings, file));
 
     let pages = contents
         .groups
@@ -78,7 +78,7 @@ fn explain_groups(contents: &Contents, input: &input::Arguments) -> Result<Outco
 /// existing file (`export.into`), the export is planned against that file, unless `--to` picks a
 /// target.
 fn export_to_explain(
-    preset: &Prepared,
+    preset: &PreparedPreset,
     input: &input::Arguments,
     node_flags: &NodeFlags,
 ) -> Result<Export> {
@@ -315,7 +315,7 @@ fn boot_order_section(steps: &[Step]) -> String {
 /// Formats two tables for this OS and AMI mode: the logs to read if the node fails, and what it
 /// needs besides user data. `stage_log` is where a preset's commands log, or `None` if nodesmith
 /// did not generate the user data.
-fn troubleshooting_sections(cell: Cell, stage_log: Option<boot::Lead>) -> String {
+fn troubleshooting_sections(cell: Cell, stage_log: Option<boot::LogToRead>) -> String {
     let Cell { os, mode } = cell;
     let logs: Vec<_> = boot::logs_to_read_on_failure(os, stage_log)
         .into_iter()

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
-use super::input::{NodeFlags, Prepared};
+use super::input::{NodeFlags, PreparedPreset};
 use super::{Outcome, input, output};
 use crate::export::Export;
-use crate::preset::{Destination, Key, Source};
+use crate::preset::{Destination, Key, PresetSource};
 use crate::sync::{
     self, FileChange, FileWriter, GroupChange, Planner, Verdict, WriteOptions, WriteRequest,
 };
@@ -30,7 +30,8 @@ pub struct Arguments {
     /// The node group to update or compare, if the file has several
     #[arg(long, value_name = "NAME", conflicts_with_all = ["output", "copy"])]
     group: Option<String>,
-    /// Write even if the file is read-only or nodesmith did not write it, or if that removes a hand edit or a key that is not in the preset
+    /// Write even if the file is read-only or nodesmith did not write it, or if that removes a hand
+    /// edit or a key that is not in the preset
     #[arg(long, requires = "file")]
     force: bool,
     /// Copy to the clipboard instead of printing
@@ -44,7 +45,7 @@ pub struct Arguments {
 /// Exports a preset to standard output, the clipboard or a file, or compares it with a file.
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let home = Home::locate()?;
-    let source = Source::find(&arguments.input.preset, &home)?;
+    let source = PresetSource::find(&arguments.input.preset, &home)?;
     let Some(preset) = arguments.input.prepare(source, &NodeFlags::default())? else {
         return Ok(Outcome::FoundErrorOrDifference);
     };
@@ -77,7 +78,7 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
 /// on the clipboard in place of printing it.
 fn export_whole(
     arguments: &Arguments,
-    preset: &Prepared,
+    preset: &PreparedPreset,
     options: &WriteOptions,
 ) -> Result<Outcome> {
     let export = preset.export(&options.ignored);
@@ -119,7 +120,7 @@ fn copy_to_clipboard(text: &str) -> Result<()> {
 impl Arguments {
     /// Says whether `--check` should compare one group of this file, as `--into` would write it,
     /// and not the whole file.
-    fn compares_one_group(&self, file: &Path, preset: &Prepared) -> bool {
+    fn compares_one_group(&self, file: &Path, preset: &PreparedPreset) -> bool {
         // Anything but a regular file may be a pipe, which can be read only once. A file that
         // nodesmith generated entirely is compared whole.
         if !file.is_file() || sync::is_an_export(file) {
@@ -136,7 +137,7 @@ impl Arguments {
 }
 
 /// Prints the export's findings. If any is an error, it adds that nothing was exported.
-fn print_findings(preset: &Prepared, export: &Export) {
+fn print_findings(preset: &PreparedPreset, export: &Export) {
     output::print_findings_to_stderr(&preset.locate_findings(export));
 
     let error_count = export.errors().count();
@@ -150,7 +151,7 @@ fn print_findings(preset: &Prepared, export: &Export) {
 fn write_whole_file(
     file: &Path,
     export: Export,
-    preset: &Prepared,
+    preset: &PreparedPreset,
     options: &WriteOptions,
 ) -> Result<Outcome> {
     let preset_has_errors = export.has_errors();
@@ -161,8 +162,8 @@ fn write_whole_file(
     let planned = &change.groups[0].export;
     print_findings(preset, planned);
     if planned.has_errors() {
-        // If the preset itself is fine, the error is about the output file. `Unreadable` gives the
-        // exit code for that, which is 2.
+        // If the preset itself is fine, the error is about the output file. `CouldNotReadOrWrite`
+        // gives the exit code for that, which is 2.
         return Ok(if preset_has_errors {
             Outcome::FoundErrorOrDifference
         } else {
@@ -179,7 +180,7 @@ fn write_whole_file(
 /// the preset. With `--check` it only prints the difference.
 fn export_one_group(
     arguments: &Arguments,
-    preset: &Prepared,
+    preset: &PreparedPreset,
     file: &Path,
     options: &WriteOptions,
 ) -> Result<Outcome> {
@@ -210,7 +211,11 @@ fn export_one_group(
 
 /// Builds the request to write the preset into one node group of `file`. `--group` names that
 /// group, or else the preset does. With neither, the request names no group.
-fn request_for_one_group(arguments: &Arguments, preset: &Prepared, file: &Path) -> WriteRequest {
+fn request_for_one_group(
+    arguments: &Arguments,
+    preset: &PreparedPreset,
+    file: &Path,
+) -> WriteRequest {
     let mut document = preset.document.clone();
     // `--to` replaces the preset's own target. Without it the target is cleared, so that the tool
     // is detected from the file.

@@ -8,8 +8,8 @@ use anyhow::{Context, Result, ensure};
 
 use super::input::NodeFlags;
 use super::{Outcome, output};
-use crate::import::{self, Imported};
-use crate::preset::locate::Located;
+use crate::import::{self, ImportedPreset};
+use crate::preset::locate::LocatedFinding;
 use crate::read::{Contents, NodeGroup};
 use crate::repository::{GroupImporter, GroupRequest};
 use crate::sync::WriteOptions;
@@ -87,7 +87,7 @@ fn import_one_group(importer: &mut GroupImporter, arguments: &Arguments) -> Resu
     let mut findings = [imported.report.findings(), imported.findings.clone()].concat();
     // `doubt` is a warning that other groups of the file fit the request too.
     findings.extend(chosen.ambiguity_warning);
-    output::print_findings_to_stderr(&Located::sorted_by_file_and_line(findings, &name));
+    output::print_findings_to_stderr(&LocatedFinding::sorted_by_file_and_line(findings, &name));
     arguments.save_or_print(&imported)
 }
 
@@ -121,7 +121,7 @@ impl Arguments {
     }
 
     /// Writes the preset to the `--output` file, or prints it if there is none.
-    pub(super) fn save_or_print(&self, imported: &Imported) -> Result<Outcome> {
+    pub(super) fn save_or_print(&self, imported: &ImportedPreset) -> Result<Outcome> {
         let preset = imported.document.to_string();
         let Some(file) = self.preset_file() else {
             output::print(&preset)?;

@@ -10,8 +10,8 @@ use super::output;
 use crate::eks::{AmiMode, Kubernetes, Os, Target};
 use crate::export::{self, Export};
 use crate::finding::{Choice, Finding, KeyPath, Rule};
-use crate::preset::locate::{Located, locate};
-use crate::preset::{Document, Key, Origin, Source, cluster_file};
+use crate::preset::locate::{LocatedFinding, locate};
+use crate::preset::{Document, Key, PresetOrigin, PresetSource, cluster_file};
 use crate::read::{Contents, FileReading, Hints, Reader, TerraformValues};
 use crate::rules::AskBash;
 use crate::system::files::{self, FileReach};
@@ -36,14 +36,14 @@ pub struct Arguments {
     #[arg(long, value_name = "KEY=VALUE", value_parser = parse_field_override)]
     set: Vec<FieldOverride>,
     #[command(flatten)]
-    pub ignore: Ignored,
+    pub ignore: IgnoredRules,
     /// Allow the preset to read files outside its repository, as with { file = "..." }
     #[arg(long)]
     allow_outside: bool,
 }
 
 #[derive(clap::Args)]
-pub struct Ignored {
+pub struct IgnoredRules {
     /// Ignore the findings of this rule; repeat the flag or use commas for several
     #[arg(long = "ignore", value_name = "RULE", value_delimiter = ',', value_parser = parsed::<Rule>)]
     pub rules: Vec<Rule>,
@@ -99,8 +99,8 @@ impl TerraformInputs {
 }
 
 impl NodeFlags {
-    /// Packs `--os`, `--ami-mode` and `--kubernetes` for the file reader. `file_reach` says whether it
-    /// may follow paths outside the repository.
+    /// Packs `--os`, `--ami-mode` and `--kubernetes` for the file reader. `file_reach` says whether
+    /// it may follow paths outside the repository.
     pub fn hints(&self, file_reach: FileReach) -> Hints {
         Hints {
             os: self.os,
@@ -139,36 +139,36 @@ pub fn read(path: &Path, node_flags: &NodeFlags, reach: FileReach) -> Result<Fil
 }
 
 /// What an argument that may be a preset or any other file turned out to be.
-pub enum Subject {
-    Preset(Source),
+pub enum PresetOrGroups {
+    Preset(PresetSource),
     Groups(Contents),
 }
 
 /// Opens a command-line argument that may be a preset or a file with node groups. `wanted` is a
 /// path, `-` for standard input, or the name of a saved or built-in preset.
-pub fn open(wanted: &str, node_flags: &NodeFlags, reach: FileReach) -> Result<Subject> {
+pub fn open(wanted: &str, node_flags: &NodeFlags, reach: FileReach) -> Result<PresetOrGroups> {
     let path = Path::new(wanted);
     let home = Home::locate()?;
-    let as_preset = |mut source: Source| {
+    let as_preset = |mut source: PresetSource| {
         source.origin.reach = reach;
-        Subject::Preset(source)
+        PresetOrGroups::Preset(source)
     };
 
     if !names_a_file(wanted, &home) {
-        return Ok(as_preset(Source::find(wanted, &home)?));
+        return Ok(as_preset(PresetSource::find(wanted, &home)?));
     }
     match read(path, node_flags, reach)? {
         FileReading::Preset(text) => {
-            let origin = Origin::of_file(path);
-            Ok(as_preset(Source { origin, text }))
+            let origin = PresetOrigin::of_file(path);
+            Ok(as_preset(PresetSource { origin, text }))
         }
         FileReading::Groups(contents) => {
             // An incomplete preset can look like user data. It is read as a preset, unless the
             // operator has passed `--os`, which is how to have it read as that OS's user data.
             if node_flags.os.is_none() && contents.may_be_a_preset(wanted) {
-                Ok(as_preset(Source::find(wanted, &home)?))
+                Ok(as_preset(PresetSource::find(wanted, &home)?))
             } else {
-                Ok(Subject::Groups(contents))
+                Ok(PresetOrGroups::Groups(contents))
             }
         }
     }
@@ -183,7 +183,7 @@ fn names_a_file(wanted: &str, home: &Home) -> bool {
     if !Path::new(wanted).exists() {
         return false;
     }
-    wanted.contains(['.', '/', '\\']) || Source::find(wanted, home).is_err()
+    wanted.contains(['.', '/', '\\']) || PresetSource::find(wanted, home).is_err()
 }
 
 /// One `--set KEY=VALUE`.
@@ -246,7 +246,11 @@ impl Arguments {
 
     /// Parses the preset, merges in the presets that it extends, and applies the flags. If the
     /// preset has a syntax error, this prints it and returns `None`.
-    pub fn prepare(&self, mut source: Source, node_flags: &NodeFlags) -> Result<Option<Prepared>> {
+    pub fn prepare(
+        &self,
+        mut source: PresetSource,
+        node_flags: &NodeFlags,
+    ) -> Result<Option<PreparedPreset>> {
         source.origin.reach = self.reach();
         let document = match source.parse() {
             Ok(document) => document,
@@ -264,10 +268,10 @@ impl Arguments {
     /// `--os` and `--cluster-file`. `source` is the text that `document` was parsed from.
     fn merge_and_apply_flags(
         &self,
-        source: Source,
+        source: PresetSource,
         mut document: Document,
         node_flags: &NodeFlags,
-    ) -> Result<Prepared> {
+    ) -> Result<PreparedPreset> {
         let mut flag_origins = Vec::new();
         let (before_merging, after_merging): (Vec<_>, Vec<_>) =
             self.set.iter().partition(|field| field.affects_the_bases());
@@ -290,7 +294,7 @@ impl Arguments {
             document.set_text(Key::Fragment, "true");
         }
 
-        Ok(Prepared {
+        Ok(PreparedPreset {
             source,
             document,
             flag_origins,
@@ -299,21 +303,21 @@ impl Arguments {
 }
 
 /// A preset with its bases merged in and the flags applied.
-pub struct Prepared {
-    source: Source,
+pub struct PreparedPreset {
+    source: PresetSource,
     pub document: Document,
     /// Each key that a flag has set is paired with the flag or the file that gave its value.
     flag_origins: Vec<(KeyPath, String)>,
 }
 
-impl Prepared {
+impl PreparedPreset {
     /// Exports the preset, and leaves out the findings of the `ignored` rules.
     pub fn export(&self, ignored: &[Rule]) -> Export {
         export::export_ignoring(&self.document, ignored, AskBash::InDoubt)
     }
 
     /// Points each finding of the export at the file or the flag that its value came from.
-    pub fn locate_findings(&self, export: &Export) -> Vec<Located> {
+    pub fn locate_findings(&self, export: &Export) -> Vec<LocatedFinding> {
         locate(
             &export.findings,
             &self.source,

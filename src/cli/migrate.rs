@@ -8,8 +8,8 @@ use anyhow::{Context, Result, ensure};
 
 use super::{Outcome, import::Arguments, input, output};
 use crate::eks::Os;
-use crate::import::{self, ImportReport, Imported, ReportSection};
-use crate::preset::locate::Located;
+use crate::import::{self, ImportReport, ImportedPreset, ReportSection};
+use crate::preset::locate::LocatedFinding;
 use crate::syntax::text;
 use crate::system::files;
 
@@ -63,7 +63,7 @@ fn migrate_to_a_preset(migration: &Migration) -> Result<Outcome> {
     let name = &arguments.file;
 
     let migrated = match input::open(name, &arguments.node_flags, arguments.reach())? {
-        input::Subject::Preset(source) => {
+        input::PresetOrGroups::Preset(source) => {
             let document = match source.parse() {
                 Ok(document) => document,
                 Err(fault) => {
@@ -74,13 +74,13 @@ fn migrate_to_a_preset(migration: &Migration) -> Result<Outcome> {
             import::migrate_preset(&document, &source.text, migration.to_os)
                 .map(|migrated| arguments.with_paths_from_output_folder(migrated))
         }
-        input::Subject::Groups(contents) => arguments
+        input::PresetOrGroups::Groups(contents) => arguments
             .chosen_group(&contents)
             .and_then(|group| import::migrate(&group, migration.to_os)),
     };
     let migrated = migrated.with_context(|| format!("cannot migrate {name}"))?;
 
-    output::print_findings_to_stderr(&Located::sorted_by_file_and_line(
+    output::print_findings_to_stderr(&LocatedFinding::sorted_by_file_and_line(
         migrated.findings.clone(),
         name,
     ));
@@ -126,7 +126,7 @@ fn format_report(report: &ImportReport, main_file: &str) -> String {
 impl Arguments {
     /// Rewrites the relative paths in a migrated preset, so that they still point at the same files
     /// from the `--output` folder.
-    fn with_paths_from_output_folder(&self, mut migrated: Imported) -> Imported {
+    fn with_paths_from_output_folder(&self, mut migrated: ImportedPreset) -> ImportedPreset {
         let Some(folder) = self.preset_file().map(files::folder_of) else {
             return migrated;
         };

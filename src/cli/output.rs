@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use crate::finding::{Finding, Severity, safe_to_show};
-use crate::preset::locate::Located;
+use crate::preset::locate::LocatedFinding;
 use crate::syntax::{json, secrets, text};
 
 /// Writes a result to standard output. A broken pipe, as with `| head`, is not an error.
@@ -38,7 +38,7 @@ pub fn print_error(error: &anyhow::Error) {
 }
 
 /// Writes findings to standard error, each with its line of source.
-pub fn print_findings_to_stderr(findings: &[Located]) {
+pub fn print_findings_to_stderr(findings: &[LocatedFinding]) {
     let renderer = renderer_for(&io::stderr());
     for located in findings {
         print_to_stderr(&(renderer.render(&[report_of(located)]) + "\n"));
@@ -46,7 +46,7 @@ pub fn print_findings_to_stderr(findings: &[Located]) {
 }
 
 /// Renders findings as text that is meant for standard output.
-pub fn render_findings(findings: &[Located]) -> String {
+pub fn render_findings(findings: &[LocatedFinding]) -> String {
     let renderer = renderer_for(&io::stdout());
     findings
         .iter()
@@ -55,7 +55,7 @@ pub fn render_findings(findings: &[Located]) -> String {
 }
 
 /// Renders a finding as one line, without its source: `note[rule]: FILE:LINE: message; help`.
-pub fn in_one_line(located: &Located) -> String {
+pub fn in_one_line(located: &LocatedFinding) -> String {
     let finding = &located.finding;
     let mut place = text::printable(&located.file);
     if let Some(line) = finding.line() {
@@ -81,7 +81,7 @@ fn renderer_for(stream: &impl IsTerminal) -> Renderer {
 }
 
 /// Lays a finding out as a compiler does: its message, the underlined source, and the help.
-fn report_of(located: &Located) -> Group<'_> {
+fn report_of(located: &LocatedFinding) -> Group<'_> {
     let finding = &located.finding;
     let level = match finding.severity {
         Severity::Error => Level::ERROR,
@@ -118,7 +118,8 @@ fn title(finding: &Finding) -> String {
     }
 }
 
-/// Formats rows with their columns lined up and secrets masked. Each row starts with `indent` spaces.
+/// Formats rows with their columns lined up and secrets masked. Each row starts with `indent`
+/// spaces.
 pub fn table<const N: usize>(rows: &[[String; N]], indent: usize) -> String {
     let mut widths = [0; N];
     for row in rows {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{Outcome, output};
-use crate::preset::{Source, library};
+use crate::preset::{PresetSource, library};
 use crate::system::files::FileReach;
 use crate::system::home::Home;
 
@@ -35,7 +35,7 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
         return Ok(Outcome::Done);
     };
 
-    let mut source = Source::find(name, &home)?;
+    let mut source = PresetSource::find(name, &home)?;
     if !arguments.flat {
         output::print(&source.text)?;
         return Ok(Outcome::Done);

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::survey::Survey;
 use super::{listing, output};
-use crate::finding::{Finding, Fix, Identity, Rule, Severity, safe_to_show};
-use crate::preset::locate::Located;
+use crate::finding::{Finding, FindingIdentity, Fix, Rule, Severity, safe_to_show};
+use crate::preset::locate::LocatedFinding;
 use crate::rules;
 use crate::syntax::{secrets, text};
 
@@ -26,12 +26,12 @@ pub enum ReportFormat {
 
 /// A finding to print, with any identical notes from other locations that were merged into it.
 struct ReportedFinding<'a> {
-    first: Located,
-    repeats: Vec<&'a Located>,
+    first: LocatedFinding,
+    repeats: Vec<&'a LocatedFinding>,
 }
 
 impl ReportedFinding<'_> {
-    fn without_repeats(located: &Located) -> Self {
+    fn without_repeats(located: &LocatedFinding) -> Self {
         Self {
             first: located.clone(),
             repeats: Vec::new(),
@@ -66,7 +66,7 @@ pub fn print(survey: &Survey, format: ReportFormat, last_lines: &str) -> Result<
 }
 
 /// Renders the errors and then the warnings in full, and after them each note in one line.
-fn render_by_severity(findings: &[Located]) -> String {
+fn render_by_severity(findings: &[LocatedFinding]) -> String {
     let mut sorted = findings.to_vec();
     sorted.sort_by_key(|located| located.finding.severity);
     let first_note = sorted.partition_point(|located| located.finding.severity != Severity::Note);
@@ -83,7 +83,7 @@ fn render_by_severity(findings: &[Located]) -> String {
 }
 
 /// Prints findings in the JSON format of `check`, without merging any.
-pub fn print_json(findings: &[Located]) -> Result<()> {
+pub fn print_json(findings: &[LocatedFinding]) -> Result<()> {
     let entries = findings
         .iter()
         .map(|located| finding_to_json(&ReportedFinding::without_repeats(located)));
@@ -92,9 +92,9 @@ pub fn print_json(findings: &[Located]) -> Result<()> {
 
 /// Merges identical notes at different locations into the first, whose message gains "(here and in
 /// N more places)".
-fn merge_repeats(findings: &[Located], format: ReportFormat) -> Vec<ReportedFinding<'_>> {
+fn merge_repeats(findings: &[LocatedFinding], format: ReportFormat) -> Vec<ReportedFinding<'_>> {
     let mut reported: Vec<ReportedFinding> = Vec::new();
-    let mut index_of_note: HashMap<Identity, usize> = HashMap::new();
+    let mut index_of_note: HashMap<FindingIdentity, usize> = HashMap::new();
 
     for located in findings {
         if is_merged_across_places(&located.finding, format) {
@@ -126,7 +126,7 @@ fn is_merged_across_places(finding: &Finding, format: ReportFormat) -> bool {
 }
 
 /// Returns the line that counts the checked files, and the findings of each severity.
-fn summary(findings: &[Located], file_count: usize) -> String {
+fn summary(findings: &[LocatedFinding], file_count: usize) -> String {
     let mut counts = Vec::new();
     for severity in [Severity::Error, Severity::Warning, Severity::Note] {
         let count = findings
@@ -156,7 +156,7 @@ fn span_in_file_on_disk(finding: &Finding) -> Option<Range<usize>> {
     finding.place()?.span_on_disk()
 }
 
-fn place_to_json(located: &Located) -> Value {
+fn place_to_json(located: &LocatedFinding) -> Value {
     json!({"file": located.file, "line": located.finding.line().map(|line| line + 1)})
 }
 
@@ -187,7 +187,7 @@ fn fix_to_json(finding: &Finding) -> Option<Value> {
 
 /// Makes one item of the array that `--format json` prints.
 fn finding_to_json(reported: &ReportedFinding) -> Value {
-    let Located { finding, file } = &reported.first;
+    let LocatedFinding { finding, file } = &reported.first;
     json!({
         "rule": finding.rule.id(),
         "severity": finding.severity.id(),
@@ -203,7 +203,7 @@ fn finding_to_json(reported: &ReportedFinding) -> Value {
 }
 
 /// Makes a SARIF 2.1 log with one run, which lists every rule and these findings.
-fn sarif_log(findings: &[Located]) -> Value {
+fn sarif_log(findings: &[LocatedFinding]) -> Value {
     let rules: Value = Rule::ALL.iter().copied().map(sarif_rule).collect();
     let results: Value = findings.iter().map(sarif_result).collect();
 
@@ -229,8 +229,8 @@ fn sarif_rule(rule: Rule) -> Value {
 }
 
 /// Makes the SARIF result for one finding.
-fn sarif_result(located: &Located) -> Value {
-    let Located { finding, file } = located;
+fn sarif_result(located: &LocatedFinding) -> Value {
+    let LocatedFinding { finding, file } = located;
     let uri = path_to_uri(file);
 
     // GitHub shows no result without a line, so a finding that has none gets the first.

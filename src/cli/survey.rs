@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::input::NodeFlags;
 use super::output;
-use crate::preset::locate::Located;
+use crate::preset::locate::LocatedFinding;
 use crate::repository::{GroupRow, RepositorySearch, SearchScope};
 use crate::system::files::FileReach;
 
@@ -28,7 +28,7 @@ pub struct Arguments {
 pub struct Survey {
     pub file_count: usize,
     pub groups: Vec<GroupRow>,
-    pub findings: Vec<Located>,
+    pub findings: Vec<LocatedFinding>,
     /// A file that was named could not be read. Its error has been printed already.
     pub has_unreadable_file: bool,
 }

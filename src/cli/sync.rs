@@ -1,7 +1,7 @@
 //! `nodesmith sync`
 //!
-//! Every change is planned before any is written, so that one error stops them all. `saving` writes the
-//! files, and `rows` prints them.
+//! Every change is planned before any is written, so that one error stops them all. `saving` writes
+//! the files, and `rows` prints them.
 
 mod rows;
 mod saving;
@@ -10,11 +10,11 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::input::{Ignored, TerraformInputs};
+use super::input::{IgnoredRules, TerraformInputs};
 use super::{Outcome, output};
 use crate::finding::Rule;
-use crate::preset::locate::Located;
-use crate::repository::{Fleet, FleetComparison, RepositorySearch, SearchScope};
+use crate::preset::locate::LocatedFinding;
+use crate::repository::{PresetsByDestination, RepositorySearch, SearchScope, SyncComparison};
 use crate::sync::{FileChange, GroupChange, WriteOptions};
 use crate::syntax::text;
 use crate::system::files::FileReach;
@@ -38,7 +38,7 @@ pub struct Arguments {
     #[arg(long)]
     force: bool,
     #[command(flatten)]
-    ignore: Ignored,
+    ignore: IgnoredRules,
     #[command(flatten)]
     terraform: TerraformInputs,
     /// Allow a preset to name files outside its repository
@@ -74,10 +74,10 @@ impl Arguments {
 
     /// Searches the paths on the command line for presets, and groups them by the file that each
     /// exports to.
-    fn find_presets(&self) -> Result<Fleet> {
+    fn find_presets(&self) -> Result<PresetsByDestination> {
         let mut search = RepositorySearch::new(SearchScope::Presets);
         search.hints.file_reach = self.reach();
-        Fleet::from_repository(search.run(&self.paths)?)
+        PresetsByDestination::from_repository(search.run(&self.paths)?)
     }
 }
 
@@ -88,7 +88,7 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let fleet = arguments.find_presets()?;
 
     // There is one planned change for each file that the presets export to.
-    let FleetComparison {
+    let SyncComparison {
         mut changes,
         findings,
     } = fleet.compare(&options)?;
@@ -132,7 +132,7 @@ fn report_errors(error_count: usize, arguments: &Arguments) -> Result<()> {
 /// Writes the planned `changes`, one for each of `fleet.files`. Nothing is written unless all the
 /// files are writable. If a write fails, the rows of the files written before it are printed.
 fn write_changes(
-    fleet: &Fleet,
+    fleet: &PresetsByDestination,
     changes: &mut [FileChange],
     options: &WriteOptions,
     arguments: &Arguments,
@@ -174,9 +174,9 @@ pub fn print_newly_managed_keys(change: &FileChange, group: &GroupChange) {
 /// Builds the last line of `sync`'s output, which counts the files compared or written and the
 /// presets skipped. `is_a_check` is true for `--check`.
 fn summary(
-    fleet: &Fleet,
+    fleet: &PresetsByDestination,
     changes: &[FileChange],
-    findings: &[Located],
+    findings: &[LocatedFinding],
     is_a_check: bool,
 ) -> String {
     // A preset that only serves as a base for others is not compared with a file.
@@ -222,9 +222,9 @@ fn headline(compared: usize, stale: usize, is_a_check: bool) -> String {
 /// presets, presets that name no file, and warnings about unchecked input. Each sentence starts
 /// with a space. `compared` is the number of files that were compared.
 fn what_was_not_compared(
-    fleet: &Fleet,
+    fleet: &PresetsByDestination,
     changes: &[FileChange],
-    findings: &[Located],
+    findings: &[LocatedFinding],
     compared: usize,
 ) -> String {
     let mut summary = String::new();

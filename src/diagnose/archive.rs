@@ -16,7 +16,8 @@ const DEEPEST: usize = 4;
 /// A tar header has this many bytes, which is also enough to recognise the other formats.
 const TAR_HEADER: u64 = 512;
 
-/// The files that start with these bytes cannot be read. Each has advice on how to get text from it.
+/// The files that start with these bytes cannot be read. Each has advice on how to get text from
+/// it.
 const CLOSED_FORMATS: [(&[u8], &str); 7] = [
     (b"\xfd7zXZ", "it is packed with xz; unpack it with `xz -d`"),
     (
@@ -46,17 +47,17 @@ const CLOSED_FORMATS: [(&[u8], &str); 7] = [
 ];
 
 /// A file that was not read at all, with the reason and the remedy.
-pub struct ClosedFile {
+pub struct UnopenedFile {
     pub name: String,
     pub advice: &'static str,
 }
 
 /// What could not be read of the inputs.
 #[derive(Default)]
-pub struct Unread {
+pub struct UnreadInputs {
     /// These inputs were too large or too deeply nested to be read to their end.
     pub cut_short: Vec<String>,
-    pub unopened: Vec<ClosedFile>,
+    pub unopened: Vec<UnopenedFile>,
 }
 
 /// A function that is called with the name and the contents of each log.
@@ -68,7 +69,7 @@ pub fn each_log(
     name: &str,
     input: &mut dyn Read,
     visit: &mut Visit,
-    unread: &mut Unread,
+    unread: &mut UnreadInputs,
 ) -> io::Result<()> {
     let mut walk = ArchiveWalk {
         visit,
@@ -86,7 +87,7 @@ pub fn each_log(
 
 struct ArchiveWalk<'a, 'b> {
     visit: &'a mut Visit<'b>,
-    unopened: &'a mut Vec<ClosedFile>,
+    unopened: &'a mut Vec<UnopenedFile>,
     bytes_left: u64,
     is_within_limits: bool,
 }
@@ -104,7 +105,7 @@ impl ArchiveWalk<'_, '_> {
         input.take(TAR_HEADER).read_to_end(&mut head)?;
         if let Some(advice) = advice_for_an_unreadable_format(&head) {
             let name = name.to_owned();
-            self.unopened.push(ClosedFile { name, advice });
+            self.unopened.push(UnopenedFile { name, advice });
             return Ok(());
         }
 

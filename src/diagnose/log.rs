@@ -9,9 +9,9 @@ use super::milestone::Milestone;
 use super::next_log::LogSource;
 use super::patterns::{self, Clue, LogPattern};
 use super::recent::{RecentLine, RecentLines};
-use super::record::{self, Level, Record};
+use super::record::{self, Level, ParsedLogLine};
 use super::resemblance;
-use super::signature::{EarlierOutput, Excuse, Signature, SignatureRole};
+use super::signature::{EarlierOutput, HarmlessIf, Signature, SignatureRole};
 use super::signatures::SIGNATURES;
 use super::streak::Streak;
 use crate::eks::Os;
@@ -184,7 +184,8 @@ impl Log {
         self.record_progress_shown_by_error(signature, pattern, number, line);
 
         // The error is ignored if another error shows that the boot passed the step that it blocks.
-        // For example, one timeout means little while the API server keeps answering "Unauthorized".
+        // For example, one timeout means little while the API server keeps answering
+        // "Unauthorized".
         let is_contradicted = self.has_unresolved_cause_that_proves(signature.blocks);
         if is_contradicted {
             return;
@@ -198,8 +199,8 @@ impl Log {
         }
     }
 
-    /// Updates how far the boot has come from a `line` that matches a known error (`signature`). For
-    /// example, a refused token shows that the API server answered.
+    /// Updates how far the boot has come from a `line` that matches a known error (`signature`).
+    /// For example, a refused token shows that the API server answered.
     fn record_progress_shown_by_error(
         &mut self,
         signature: &Signature,
@@ -224,8 +225,8 @@ impl Log {
         self.record_progress(milestone, pattern, number, line);
     }
 
-    /// Notes that the known error at index `row` of `SIGNATURES` still goes on at the time of `line`,
-    /// if that error is recorded and unresolved, and its duration matters.
+    /// Notes that the known error at index `row` of `SIGNATURES` still goes on at the time of
+    /// `line`, if that error is recorded and unresolved, and its duration matters.
     fn extend_streak(&mut self, row: usize, line: &str) {
         if self.duration_matters(SIGNATURES[row])
             && let Some(earlier) = self.matches.get_mut(&row)
@@ -241,7 +242,7 @@ impl Log {
         let may_be_brief = signature
             .harmless_if
             .iter()
-            .any(|excuse| matches!(excuse, Excuse::Brief | Excuse::BriefOnAJoinedNode));
+            .any(|excuse| matches!(excuse, HarmlessIf::Brief | HarmlessIf::BriefOnAJoinedNode));
         may_be_brief && self.furthest_milestone() >= Some(Milestone::Registered)
     }
 
@@ -260,8 +261,9 @@ impl Log {
         earlier.is_resolved || stops_the_kubelet_from_starting(signature)
     }
 
-    /// Keeps `matched`, which was built from `line`, as the record of the known error at index `row`
-    /// of `SIGNATURES`. If the kubelet fails to start just as it did before, the earlier record stays.
+    /// Keeps `matched`, which was built from `line`, as the record of the known error at index
+    /// `row` of `SIGNATURES`. If the kubelet fails to start just as it did before, the earlier
+    /// record stays.
     fn keep_error(&mut self, row: usize, mut matched: MatchedLine, line: &str) {
         if stops_the_kubelet_from_starting(matched.signature) {
             let is_a_repeat = self.has_unresolved_error(row, &matched.message);
@@ -339,7 +341,7 @@ impl Log {
         match signature.explained_by {
             Some(output) => self.add_reason(&mut matched, output, line),
             None if signature.role.is_generic() => {
-                matched.append(&Record::parse(line).bare_message());
+                matched.append(&ParsedLogLine::parse(line).bare_message());
             }
             None => {}
         }
@@ -354,7 +356,7 @@ impl Log {
     /// a failed script says that its output is missing.
     fn add_reason(&self, matched: &mut MatchedLine, output: EarlierOutput, report: &str) {
         if let Some(RecentLine { number, text }) = self.recent.failure_reason_in(output) {
-            let record = Record::parse(text);
+            let record = ParsedLogLine::parse(text);
             // The message is the end of the line, after any time and program name.
             let message_start = text.len() - record.message.len();
             matched.place = self.place(*number, text, message_start..text.len());
@@ -434,7 +436,7 @@ fn is_logged_at_too_low_a_level(signature: &Signature, line: &str) -> bool {
         SignatureRole::WarningLine => Level::Warning,
         _ => return false,
     };
-    Record::parse(line)
+    ParsedLogLine::parse(line)
         .level()
         .is_some_and(|level| level < lowest_level)
 }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::patterns;
-use super::record::{Level, Record};
+use super::record::{Level, ParsedLogLine};
 use super::signature::EarlierOutput;
 
 /// This many lines are kept.
@@ -62,7 +62,7 @@ impl RecentLines {
     fn reason_for_script_failure(&self) -> Option<&RecentLine> {
         let error = self
             .script_output()
-            .find(|line| reads_like_an_error(Record::parse(&line.text).message));
+            .find(|line| reads_like_an_error(ParsedLogLine::parse(&line.text).message));
         error.or_else(|| {
             self.script_output()
                 .find(|line| may_be_a_reason(&line.text))
@@ -74,15 +74,15 @@ impl RecentLines {
         // The script's output starts after cloud-init's own line. cloud-init.log has no other
         // lines, so there the list is empty.
         self.newest_first()
-            .filter(|line| !Record::parse(&line.text).is_from_the_system())
+            .filter(|line| !ParsedLogLine::parse(&line.text).is_from_the_system())
             .take(SCRIPT_LINES)
-            .take_while(|line| !Record::parse(&line.text).is_from_cloud_init())
+            .take_while(|line| !ParsedLogLine::parse(&line.text).is_from_cloud_init())
     }
 
     /// Returns the name of the program that wrote last, apart from systemd and the kernel.
     fn last_program(&self) -> Option<&str> {
         self.newest_first()
-            .map(|line| Record::parse(&line.text))
+            .map(|line| ParsedLogLine::parse(&line.text))
             .find(|record| !record.is_from_the_system())?
             .program
     }
@@ -104,7 +104,7 @@ impl RecentLines {
         let last_line = output
             .into_iter()
             .find(|line| !patterns::is_never_a_reason(&line.text))?;
-        let is_plain_text = Record::parse(&last_line.text).level().is_none();
+        let is_plain_text = ParsedLogLine::parse(&last_line.text).level().is_none();
         is_plain_text.then_some(last_line)
     }
 }
@@ -112,19 +112,19 @@ impl RecentLines {
 /// Says whether `line` could explain a failure. Debug output cannot, nor can a line that is known
 /// to be harmless or to follow from another error.
 fn may_be_a_reason(line: &str) -> bool {
-    Record::parse(line).level() != Some(Level::Debug) && !patterns::is_never_a_reason(line)
+    ParsedLogLine::parse(line).level() != Some(Level::Debug) && !patterns::is_never_a_reason(line)
 }
 
 /// Says whether the name of the program that wrote `line` starts with one of `programs`.
 fn is_written_by(programs: &[&str], line: &str) -> bool {
-    Record::parse(line)
+    ParsedLogLine::parse(line)
         .program
         .is_some_and(|name| programs.iter().any(|program| name.starts_with(program)))
 }
 
 /// Says whether `line` reports an error, judging by its level, or by its words if it has no level.
 fn is_an_error(line: &str) -> bool {
-    let record = Record::parse(line);
+    let record = ParsedLogLine::parse(line);
     match record.level() {
         Some(level) => level >= Level::Error,
         None => reads_like_an_error(record.message),

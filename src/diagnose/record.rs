@@ -37,14 +37,14 @@ pub enum Level {
 }
 
 /// One line of a log, split into its parts.
-pub struct Record<'a> {
+pub struct ParsedLogLine<'a> {
     /// The line's prefix names this program as its writer.
     pub program: Option<&'a str>,
     /// This is the line without that prefix.
     pub message: &'a str,
 }
 
-impl<'a> Record<'a> {
+impl<'a> ParsedLogLine<'a> {
     /// Splits a log line into the name of the program that wrote it, if that shows, and its
     /// message.
     pub fn parse(line: &'a str) -> Self {
@@ -67,7 +67,8 @@ impl<'a> Record<'a> {
         static REGEX: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(LEVEL).ok());
 
         let (word, _) = first_group(REGEX.as_ref(), self.message)?;
-        // The initials stand for debug, trace, info, notice, warning, error, fatal, critical and panic.
+        // The initials stand for debug, trace, info, notice, warning, error, fatal, critical and
+        // panic.
         match word.chars().next()?.to_ascii_uppercase() {
             'D' | 'T' => Some(Level::Debug),
             'I' | 'N' => Some(Level::Info),
@@ -201,7 +202,7 @@ mod tests {
         ];
 
         for case in cases {
-            let record = Record::parse(case.line);
+            let record = ParsedLogLine::parse(case.line);
             assert_eq!(
                 (
                     record.program,

@@ -7,9 +7,9 @@ use crate::preset::Key;
 /// One known line of a log, with what it means and what to do about it.
 pub struct Signature {
     pub role: SignatureRole,
-    /// The line matches this regular expression. `message` and `otherwise` refer to its groups as
-    /// `${name}`. The group `subject` holds the flag, label or name that the line is about. The
-    /// groups `script` and `line` say where one of our scripts failed.
+    /// The line matches this regular expression. `message` and `harmless_message` refer to its
+    /// groups as `${name}`. The group `subject` holds the flag, label or name that the line is
+    /// about. The groups `script` and `line` say where one of our scripts failed.
     pub pattern: &'static str,
     pub message: &'static str,
     pub fix: StaticMessage,
@@ -29,7 +29,7 @@ pub struct Signature {
     /// These keys of a preset can cause the error. The likeliest comes first.
     pub suspect_keys: &'static [Key],
     /// Any one of these excuses makes the line harmless.
-    pub harmless_if: &'static [Excuse],
+    pub harmless_if: &'static [HarmlessIf],
     /// This is said in place of `message` if the line is harmless, excused or resolved.
     pub harmless_message: &'static str,
 }
@@ -75,7 +75,7 @@ pub enum EarlierOutput {
 
 /// A circumstance in which an alarming line does not keep the node from joining.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Excuse {
+pub enum HarmlessIf {
     OnAl2023,
     OnAnUnknownOs,
     /// The same boot had come this far before the line.
@@ -225,14 +225,14 @@ impl Signature {
     }
 
     /// Lists the circumstances that make the line harmless.
-    pub const fn harmless_if(self, harmless_if: &'static [Excuse]) -> Self {
+    pub const fn harmless_if(self, harmless_if: &'static [HarmlessIf]) -> Self {
         Self {
             harmless_if,
             ..self
         }
     }
 
-    /// Sets the message for a matching line that turns out to be harmless, because an `unless`
+    /// Sets the message for a matching line that turns out to be harmless, because an `harmless_if`
     /// condition holds or a later line shows that the boot got past it.
     pub const fn harmless_message(self, harmless_message: &'static str) -> Self {
         Self {

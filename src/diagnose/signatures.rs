@@ -22,7 +22,7 @@ mod windows;
 use std::sync::LazyLock;
 
 use super::milestone::Milestone::*;
-use super::signature::Excuse::*;
+use super::signature::HarmlessIf::*;
 use super::signature::{Signature, SignatureRole, cause, failed_unit, harmless, symptom};
 use crate::finding::{Rule, StaticMessage, Term, static_message};
 use crate::preset::Key;

@@ -116,8 +116,8 @@ fn a_log_gives_the_same_cause_however_it_was_saved() {
             serde_json::json!(output)
         )
     };
-    // The same log with other spaces and line ends, colour codes, stray bytes, as UTF-16, as the JSON of
-    // `get-console-output` (whole, cut off, and in base64), and in each kind of archive.
+    // The same log with other spaces and line ends, colour codes, stray bytes, as UTF-16, as the
+    // JSON of `get-console-output` (whole, cut off, and in base64), and in each kind of archive.
     let forms: [Vec<u8>; 12] = [
         clean.replace(' ', "\u{a0}").into(),
         clean.replace('\n', "\r\n").into(),

@@ -1,13 +1,13 @@
 //! What the logs say together: the first cause, or else how far the boot came.
 
-use super::archive::{ClosedFile, LIMIT, Unread};
+use super::archive::{LIMIT, UnopenedFile, UnreadInputs};
 use super::log::{Log, MatchedLine, ReachedMilestone};
 use super::milestone::Milestone;
 use super::next_log;
-use super::signature::{Excuse, SignatureRole};
+use super::signature::{HarmlessIf, SignatureRole};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule, Severity, message, remove_repeats_at_any_place};
-use crate::preset::locate::Located;
+use crate::preset::locate::LocatedFinding;
 
 /// What the logs show to have become of the node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,7 +23,7 @@ pub enum NodeState {
 
 pub struct Diagnosis {
     /// The cause comes first.
-    pub findings: Vec<Located>,
+    pub findings: Vec<LocatedFinding>,
     pub os: Option<Os>,
     pub state: NodeState,
     /// This is the furthest that any of the logs shows the boot to have come.
@@ -48,7 +48,11 @@ struct LineInLog<'a> {
 /// are harmless.
 ///
 /// `fallback_os` is used only if no log shows the node's OS.
-pub fn diagnose_from_logs(logs: &[Log], unread: &Unread, fallback_os: Option<Os>) -> Diagnosis {
+pub fn diagnose_from_logs(
+    logs: &[Log],
+    unread: &UnreadInputs,
+    fallback_os: Option<Os>,
+) -> Diagnosis {
     let os = logs.iter().find_map(|log| log.os).or(fallback_os);
     let progress = furthest_progress(logs);
     let furthest_milestone = progress.map(|progress| progress.milestone);
@@ -130,7 +134,7 @@ fn advice_on_the_next_log(logs: &[Log], reached: Option<Milestone>, os: Option<O
 
 /// Returns the `findings` as they are shown: without repeats, with a warning for each `unread`
 /// input, and sorted by severity.
-fn final_list(findings: Vec<Finding>, logs: &[Log], unread: &Unread) -> Vec<Located> {
+fn final_list(findings: Vec<Finding>, logs: &[Log], unread: &UnreadInputs) -> Vec<LocatedFinding> {
     let first_log = logs.first().map_or("", |log| &log.name);
     let mut list = locate_without_repeats(findings, first_log);
     list.extend(unread.cut_short.iter().map(|name| cut_short_finding(name)));
@@ -174,7 +178,7 @@ fn split_problems_from_dismissed(
 /// Says whether the line's error is of a kind that usually clears by itself, although its log does
 /// not show that it did.
 fn is_unresolved_transient_error(line: &MatchedLine) -> bool {
-    line.signature.harmless_if.contains(&Excuse::Brief) && !line.is_resolved
+    line.signature.harmless_if.contains(&HarmlessIf::Brief) && !line.is_resolved
 }
 
 /// Works out the node's state from the furthest milestone `reached`. A node that registered is not
@@ -266,14 +270,14 @@ fn is_excused(log: &Log, line: &MatchedLine, os: Option<Os>) -> bool {
         .harmless_if
         .iter()
         .any(|excuse| match excuse {
-            Excuse::OnAl2023 => os == Some(Os::Al2023),
-            Excuse::OnAnUnknownOs => os.is_none(),
-            Excuse::After(milestone) => came_after(line, *milestone),
-            Excuse::NothingDependsOnIt => log
+            HarmlessIf::OnAl2023 => os == Some(Os::Al2023),
+            HarmlessIf::OnAnUnknownOs => os.is_none(),
+            HarmlessIf::After(milestone) => came_after(line, *milestone),
+            HarmlessIf::NothingDependsOnIt => log
                 .last_failed_dependency
                 .is_none_or(|position| position < line.read_order),
-            Excuse::Brief => !log.has_error_lasted_minutes(line),
-            Excuse::BriefOnAJoinedNode => {
+            HarmlessIf::Brief => !log.has_error_lasted_minutes(line),
+            HarmlessIf::BriefOnAJoinedNode => {
                 came_after(line, Milestone::Registered) && !log.has_error_lasted_minutes(line)
             }
         })
@@ -437,27 +441,27 @@ fn progress_finding(state: NodeState, reached: Option<Milestone>, advice: String
 /// Drops duplicate findings, and pairs each remaining one with a file name. A finding that points
 /// at no line gets `first_log`. Duplicates arise because a log collector's archive often has the
 /// same line in two logs.
-fn locate_without_repeats(mut findings: Vec<Finding>, first_log: &str) -> Vec<Located> {
+fn locate_without_repeats(mut findings: Vec<Finding>, first_log: &str) -> Vec<LocatedFinding> {
     remove_repeats_at_any_place(&mut findings);
     findings
         .into_iter()
-        .map(|finding| Located::new(finding, first_log))
+        .map(|finding| LocatedFinding::new(finding, first_log))
         .collect()
 }
 
 /// Builds the warning for an input that was too large or too deeply nested to be read to its end.
-fn cut_short_finding(name: &str) -> Located {
+fn cut_short_finding(name: &str) -> LocatedFinding {
     let message = format!(
         "only part of {name} was read: nodesmith unpacks at most {} MiB, and at most four levels of nested archives",
         LIMIT >> 20
     );
     let help = "pass the logs one by one, or only the last boot: journalctl -b";
-    Located::new(Finding::warning(Rule::NotChecked, message).help(help), name)
+    LocatedFinding::new(Finding::warning(Rule::NotChecked, message).help(help), name)
 }
 
 /// Builds the warning for a file in a format that nodesmith cannot open.
-fn unopened_file_finding(file: &ClosedFile) -> Located {
+fn unopened_file_finding(file: &UnopenedFile) -> LocatedFinding {
     let message = format!("{} was not read", file.name);
     let warning = Finding::warning(Rule::NotChecked, message).help(file.advice);
-    Located::new(warning, &file.name)
+    LocatedFinding::new(warning, &file.name)
 }

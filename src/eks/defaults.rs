@@ -57,7 +57,7 @@ pub fn kubelet_defaults(
 }
 
 /// A flag that the AMI itself gives the kubelet, and that therefore overrides the config file.
-pub struct ScriptFlag {
+pub struct AmiKubeletFlag {
     os: Os,
     pub flag: &'static str,
     /// This is the dotted path of the KubeletConfiguration key that the flag overrides.
@@ -67,14 +67,14 @@ pub struct ScriptFlag {
     pub is_known_overridable: bool,
 }
 
-/// Describes a kubelet flag that AL2 always passes. `overridden_config_key` is the config key that the flag
-/// overrides.
+/// Describes a kubelet flag that AL2 always passes. `overridden_config_key` is the config key that
+/// the flag overrides.
 const fn al2_flag(
     flag: &'static str,
     overridden_config_key: &'static str,
     value: &'static str,
-) -> ScriptFlag {
-    ScriptFlag {
+) -> AmiKubeletFlag {
+    AmiKubeletFlag {
         os: Os::Al2,
         flag,
         overridden_config_key,
@@ -84,14 +84,14 @@ const fn al2_flag(
 }
 
 /// Describes a flag that Ubuntu's bootstrap script sets. Canonical does not publish the script, so
-/// these flags were read from the `snap set kubelet-eks` command in copies of it. `overridden_config_key` is the
-/// config key that the flag overrides.
+/// these flags were read from the `snap set kubelet-eks` command in copies of it.
+/// `overridden_config_key` is the config key that the flag overrides.
 const fn ubuntu_flag(
     flag: &'static str,
     overridden_config_key: &'static str,
     value: &'static str,
-) -> ScriptFlag {
-    ScriptFlag {
+) -> AmiKubeletFlag {
+    AmiKubeletFlag {
         os: Os::Ubuntu,
         flag,
         overridden_config_key,
@@ -102,7 +102,7 @@ const fn ubuntu_flag(
 
 const CONTAINERD_SOCKET: &str = "unix:///run/containerd/containerd.sock";
 
-const SCRIPT_FLAGS: &[ScriptFlag] = &[
+const SCRIPT_FLAGS: &[AmiKubeletFlag] = &[
     al2_flag("v", "logging.verbosity", "2"),
     al2_flag(
         "container-runtime-endpoint",
@@ -142,6 +142,6 @@ const SCRIPT_FLAGS: &[ScriptFlag] = &[
 
 /// Lists the kubelet flags that the AMI's own bootstrap passes on `os`. They override the same
 /// settings in the kubelet's config file.
-pub fn kubelet_flags_of_the_ami(os: Os) -> impl Iterator<Item = &'static ScriptFlag> {
+pub fn kubelet_flags_of_the_ami(os: Os) -> impl Iterator<Item = &'static AmiKubeletFlag> {
     SCRIPT_FLAGS.iter().filter(move |flag| flag.os == os)
 }

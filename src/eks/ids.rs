@@ -292,7 +292,8 @@ pub fn ssm_path(typed: &str) -> Checked {
 /// Returns a finding if EC2 would refuse a tag with this key and value.
 pub fn check_ec2_tag(key: &str, value: &str) -> Result<(), Finding> {
     let is_reserved = key.to_lowercase().starts_with("aws:");
-    // A part that is filled in later, such as `${var.team}`, has no length yet, so it is not counted.
+    // A part that is filled in later, such as `${var.team}`, has no length yet, so it is not
+    // counted.
     let known_text = unknown::replace(value, |_| String::new());
     let fits = (1..=128).contains(&key.chars().count()) && known_text.chars().count() <= 256;
     if fits && !is_reserved {

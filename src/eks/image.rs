@@ -4,7 +4,7 @@ mod published;
 mod vocabulary;
 
 pub use published::PublishedAmi;
-pub use vocabulary::{AmiNaming, Spelling};
+pub use vocabulary::{AmiNameVerdict, AmiNaming};
 
 use std::ops::RangeInclusive;
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::kubelet_table::{KubeletSetting, OWNED_BY_THE_AMI, REMOVED, Removal, SETTINGS};
+use super::kubelet_table::{KubeletSetting, OWNED_BY_THE_AMI, REMOVED, RemovedFlags, SETTINGS};
 pub use super::kubelet_table::{RESERVED, RESOURCE, THRESHOLDS, TOPOLOGY_POLICY, TOPOLOGY_SCOPE};
 use super::shape::{Shape, ShapeChecker, TEXT_MAP, TEXTS, UnknownNamePolicy};
 use super::{Kubernetes, Os};
@@ -173,12 +173,12 @@ impl fmt::Display for Flag {
 }
 
 /// Checks flags and config for one version of the kubelet.
-pub struct FlagReader<'a> {
+pub struct KubeletChecker<'a> {
     pub kubernetes: Option<Kubernetes>,
     pub unknown_name_policy: UnknownNamePolicy<'a>,
 }
 
-impl FlagReader<'_> {
+impl KubeletChecker<'_> {
     /// Parses words from a preset as kubelet flags. Each word and each flag is paired with its path
     /// in the preset. Problems are added to `findings`, and a flag with an error is left out.
     pub fn parse_flags(
@@ -444,7 +444,7 @@ fn can_be_flag_value(word: &str, shape: Shape) -> bool {
 }
 
 /// Returns the row that says when Kubernetes removed this flag, if it did.
-fn removal_of(flag: &str) -> Option<&'static Removal> {
+fn removal_of(flag: &str) -> Option<&'static RemovedFlags> {
     REMOVED.iter().find(|row| row.flags.contains(&flag))
 }
 
@@ -505,7 +505,7 @@ mod tests {
             .map(|word| (KeyPath::default(), word.to_owned()))
             .collect();
         let mut findings = Vec::new();
-        let flags = FlagReader {
+        let flags = KubeletChecker {
             kubernetes: Some(Kubernetes(minor)),
             unknown_name_policy: UnknownNamePolicy::ReportUnlessListedIn(&[]),
         }

@@ -52,7 +52,7 @@ impl KubeletSetting {
 }
 
 /// Flags of one shape that one version of the kubelet removed.
-pub struct Removal {
+pub struct RemovedFlags {
     /// This is the first minor version without the flags.
     pub since: u16,
     pub shape: Shape,
@@ -274,40 +274,40 @@ pub const SETTINGS: &[KubeletSetting] = &[
 /// The removals were read from each release of
 /// <https://github.com/kubernetes/kubernetes/tree/master/cmd/kubelet/app/options>.
 #[rustfmt::skip]
-pub const REMOVED: &[Removal] = &[
-    Removal { since: 21, shape: Bool, flags: &["enable-cadvisor-json-endpoints"] },
-    Removal { since: 22, shape: Bool, flags: &["redirect-container-streaming"] },
-    Removal { since: 22, shape: Fraction, flags: &["chaos-chance"] },
-    Removal { since: 23, shape: Text, flags: &["experimental-bootstrap-kubeconfig", "seccomp-profile-root"] },
-    Removal { since: 24, shape: Text, flags: &[
+pub const REMOVED: &[RemovedFlags] = &[
+    RemovedFlags { since: 21, shape: Bool, flags: &["enable-cadvisor-json-endpoints"] },
+    RemovedFlags { since: 22, shape: Bool, flags: &["redirect-container-streaming"] },
+    RemovedFlags { since: 22, shape: Fraction, flags: &["chaos-chance"] },
+    RemovedFlags { since: 23, shape: Text, flags: &["experimental-bootstrap-kubeconfig", "seccomp-profile-root"] },
+    RemovedFlags { since: 24, shape: Text, flags: &[
         "network-plugin", "network-plugin-mtu", "cni-bin-dir", "cni-conf-dir", "cni-cache-dir",
         "docker-endpoint", "image-pull-progress-deadline", "dynamic-config-dir", "non-masquerade-cidr",
         "docker", "docker-env-metadata-whitelist", "docker-root", "docker-tls-ca", "docker-tls-cert", "docker-tls-key",
     ] },
-    Removal { since: 24, shape: Bool, flags: &[
+    RemovedFlags { since: 24, shape: Bool, flags: &[
         "experimental-check-node-capabilities-before-mount", "experimental-logging-sanitization",
         "docker-only", "docker-tls", "really-crash-for-testing",
     ] },
-    Removal { since: 25, shape: Bool, flags: &["experimental-kernel-memcg-notification"] },
-    Removal { since: 26, shape: Text, flags: &["log-dir", "log-file", "log-file-max-size", "log-backtrace-at", "stderrthreshold"] },
-    Removal { since: 26, shape: Bool, flags: &["logtostderr", "alsologtostderr", "add-dir-header", "one-output", "skip-headers", "skip-log-headers"] },
-    Removal { since: 27, shape: Text, flags: &["container-runtime"] },
-    Removal { since: 29, shape: Text, flags: &["master-service-namespace"] },
-    Removal { since: 30, shape: Text, flags: &["azure-container-registry-config"] },
-    Removal { since: 31, shape: Text, flags: &["iptables-drop-bit", "iptables-masquerade-bit"] },
-    Removal { since: 31, shape: Bool, flags: &["keep-terminated-pod-volumes"] },
-    Removal { since: 34, shape: Text, flags: &["cloud-config"] },
-    Removal { since: 34, shape: Bool, flags: &["register-schedulable"] },
-    Removal { since: 35, shape: Text, flags: &["pod-infra-container-image"] },
+    RemovedFlags { since: 25, shape: Bool, flags: &["experimental-kernel-memcg-notification"] },
+    RemovedFlags { since: 26, shape: Text, flags: &["log-dir", "log-file", "log-file-max-size", "log-backtrace-at", "stderrthreshold"] },
+    RemovedFlags { since: 26, shape: Bool, flags: &["logtostderr", "alsologtostderr", "add-dir-header", "one-output", "skip-headers", "skip-log-headers"] },
+    RemovedFlags { since: 27, shape: Text, flags: &["container-runtime"] },
+    RemovedFlags { since: 29, shape: Text, flags: &["master-service-namespace"] },
+    RemovedFlags { since: 30, shape: Text, flags: &["azure-container-registry-config"] },
+    RemovedFlags { since: 31, shape: Text, flags: &["iptables-drop-bit", "iptables-masquerade-bit"] },
+    RemovedFlags { since: 31, shape: Bool, flags: &["keep-terminated-pod-volumes"] },
+    RemovedFlags { since: 34, shape: Text, flags: &["cloud-config"] },
+    RemovedFlags { since: 34, shape: Bool, flags: &["register-schedulable"] },
+    RemovedFlags { since: 35, shape: Text, flags: &["pod-infra-container-image"] },
     // Kubernetes 1.37 removed cAdvisor's flags in <https://github.com/kubernetes/kubernetes/pull/139870>.
-    Removal { since: 37, shape: Text, flags: &[
+    RemovedFlags { since: 37, shape: Text, flags: &[
         "boot-id-file", "container-hints", "containerd", "containerd-namespace", "event-storage-age-limit",
         "event-storage-event-limit", "machine-id-file", "storage-driver-db", "storage-driver-host",
         "storage-driver-password", "storage-driver-table", "storage-driver-user",
     ] },
-    Removal { since: 37, shape: Bool, flags: &["enable-load-reader", "log-cadvisor-usage", "storage-driver-secure"] },
-    Removal { since: 37, shape: Duration, flags: &["global-housekeeping-interval", "storage-driver-buffer-duration"] },
-    Removal { since: 37, shape: COUNT, flags: &["application-metrics-count-limit"] },
+    RemovedFlags { since: 37, shape: Bool, flags: &["enable-load-reader", "log-cadvisor-usage", "storage-driver-secure"] },
+    RemovedFlags { since: 37, shape: Duration, flags: &["global-housekeeping-interval", "storage-driver-buffer-duration"] },
+    RemovedFlags { since: 37, shape: COUNT, flags: &["application-metrics-count-limit"] },
 ];
 
 /// Every AMI works these flags out for itself, and most of them differ from node to node. See

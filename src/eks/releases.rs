@@ -6,7 +6,7 @@ use crate::syntax::truth::Truth;
 /// The range of AMI releases that have an image for one version of Kubernetes. Each end is an
 /// [`super::AmiRelease::number`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Published {
+pub struct ReleaseRange {
     pub first: u32,
     /// This is `None` if no source says that the images have ended.
     pub last: Option<u32>,
@@ -306,7 +306,7 @@ const NEWEST_BOTTLEROCKET: u32 = 66;
 /// Returns the range of releases of `os` that have an image for this version of Kubernetes.
 ///
 /// Returns `None` if there is no such image, or if our tables do not cover the OS or the version.
-pub fn published_range(os: Os, kubernetes: Kubernetes) -> Option<Published> {
+pub fn published_range(os: Os, kubernetes: Kubernetes) -> Option<ReleaseRange> {
     let table = match os {
         Os::Al2023 => AL2023,
         Os::Al2 => AL2,
@@ -316,7 +316,7 @@ pub fn published_range(os: Os, kubernetes: Kubernetes) -> Option<Published> {
     let series = table
         .iter()
         .find(|series| series.kubernetes == kubernetes.0)?;
-    Some(Published {
+    Some(ReleaseRange {
         first: series.first,
         last: series.last,
     })

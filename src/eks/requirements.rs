@@ -20,7 +20,8 @@ pub struct Requirement {
 /// A key below Bottlerocket's `settings` or a NodeConfig's `spec`, perhaps with one value.
 #[derive(Clone, Copy)]
 pub struct Setting {
-    /// The path is dotted. A `*` stands for any name, and for the same name in what the setting needs.
+    /// The path is dotted. A `*` stands for any name, and for the same name in what the setting
+    /// needs.
     pub path: &'static str,
     /// This is `None` if any value counts.
     pub value: Option<&'static str>,
@@ -52,8 +53,8 @@ const fn set_to(path: &'static str, value: &'static str) -> Setting {
     }
 }
 
-/// Describes a setting that has no effect without what it `needs`. `outcome_if_unmet` ends the message,
-/// and says what happens then.
+/// Describes a setting that has no effect without what it `needs`. `outcome_if_unmet` ends the
+/// message, and says what happens then.
 const fn ineffective(
     os: Os,
     setting: Setting,
@@ -69,8 +70,8 @@ const fn ineffective(
     }
 }
 
-/// Describes a setting that keeps the node from joining without what it `needs`. `outcome_if_unmet` ends
-/// the message, and says what happens then.
+/// Describes a setting that keeps the node from joining without what it `needs`. `outcome_if_unmet`
+/// ends the message, and says what happens then.
 const fn fatal(
     os: Os,
     setting: Setting,

@@ -10,7 +10,8 @@ pub struct ProtectedSysctl {
     required: &'static str,
 }
 
-/// These come from `setupKernelTunables` in Kubernetes' `pkg/kubelet/cm/container_manager_linux.go`.
+/// These come from `setupKernelTunables` in Kubernetes'
+/// `pkg/kubelet/cm/container_manager_linux.go`.
 #[rustfmt::skip]
 const PROTECTED: [ProtectedSysctl; 6] = [
     ProtectedSysctl { name: "vm.overcommit_memory", required: "1" },

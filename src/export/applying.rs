@@ -8,7 +8,7 @@ use crate::syntax::shell::quote;
 use crate::syntax::text;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Applying {
+pub struct ApplyInstructions {
     /// What applying the export does, in one or two sentences.
     pub effect: String,
     /// The name to write the export under.
@@ -20,14 +20,14 @@ pub struct Applying {
 
 impl Export {
     /// Says what applying this export does, and gives the commands that apply it.
-    pub fn apply_instructions(&self) -> Applying {
+    pub fn apply_instructions(&self) -> ApplyInstructions {
         let file = format!("{}.{}", self.preset.group.name, self.target().extension());
         // An empty export or a fragment gets an explanation instead of commands.
         let (effect, commands) = match self.effect_without_a_command() {
             Some(effect) => (effect, Vec::new()),
             None => (self.effect_of_command(), self.commands(&file)),
         };
-        Applying {
+        ApplyInstructions {
             effect,
             file,
             commands,
@@ -331,7 +331,7 @@ mod tests {
             {
                 for fields in variants {
                     let export = export_without_linting(&with(&complete(cell, *target), fields));
-                    let Applying { file, commands, .. } = export.apply_instructions();
+                    let ApplyInstructions { file, commands, .. } = export.apply_instructions();
 
                     // The header breaks a long command with a backslash.
                     let joined = Export {
@@ -383,7 +383,7 @@ mod tests {
             .filter(|target| !target.is_raw_user_data())
         {
             let export = exported(AmiMode::Custom, target, &fragment);
-            let Applying {
+            let ApplyInstructions {
                 effect, commands, ..
             } = export.apply_instructions();
             assert!(commands.is_empty());
@@ -426,7 +426,7 @@ mod tests {
         for target in [Target::UserData, Target::UserDataBase64] {
             let mut export = exported(AmiMode::Custom, target, &[]);
             export.preset.group.name = "-it's $a pool".to_owned();
-            let Applying { file, commands, .. } = export.apply_instructions();
+            let ApplyInstructions { file, commands, .. } = export.apply_instructions();
             let folder = tempfile::tempdir().unwrap();
             std::fs::write(folder.path().join(file), &export.text).unwrap();
             // The fake `aws` prints its last argument, which is the launch template's JSON.

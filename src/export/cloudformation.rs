@@ -15,12 +15,12 @@ pub use template::parameter_for;
 use serde_json::{Value, json};
 
 use super::job::ExportJob;
-use super::outline::{EntryContext, Meaning};
+use super::outline::{EntryContext, EntryPreview};
 use super::output::Output;
 use super::{Exporter, group};
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::{Finding, Remedy, Rule, message};
-use crate::plan::{Delivery, Hole, Stack, Text, ValueOrigin, setup};
+use crate::plan::{ClusterValueOrigin, Delivery, Hole, Stack, Text, setup};
 use crate::preset::{Key, Preset, Signals};
 use crate::syntax::entry::EntryRole;
 use crate::syntax::json::{Table, put, put_unless_empty};
@@ -58,7 +58,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     };
     Ok(Delivery {
         // A cluster detail that the preset omits becomes a parameter of the template.
-        cluster_value_origin: ValueOrigin::ToolLookup,
+        cluster_value_origin: ClusterValueOrigin::ToolLookup,
         stack,
         ..Delivery::raw(Target::Cloudformation, preset.mode)
             .with_group_fields(keys::LABELS, keys::TAINTS)
@@ -165,7 +165,7 @@ fn write(job: &mut ExportJob) -> Output {
 /// Tells the wizard's preview how to show two kinds of YAML entry. A cfn-init config is linked to
 /// the preset's set-up block that it runs. The group's tags are collapsed to one line if the preset
 /// adds none. Returns `None` for other entries, which use the general rules.
-pub fn special_entry_preview(job: &ExportJob, entry: EntryContext) -> Option<Meaning> {
+pub fn special_entry_preview(job: &ExportJob, entry: EntryContext) -> Option<EntryPreview> {
     let preset = job.preset;
     match entry.names {
         // In both patterns, the first two names are `Resources` and the resource's logical id.
@@ -173,11 +173,11 @@ pub fn special_entry_preview(job: &ExportJob, entry: EntryContext) -> Option<Mea
             let configs = init::configs(preset);
             let (_, block) = configs.iter().find(|(config, _)| config == name)?;
             let origin = setup::origin::of_block(block, preset.os);
-            Some(Meaning::Role(EntryRole::WhollyFrom(origin)))
+            Some(EntryPreview::Role(EntryRole::WhollyFrom(origin)))
         }
         [_, _, "Properties", keys::TAGS] if preset.group.tags.is_empty() => {
             let phrase = "Tags with the cluster's name";
-            Some(Meaning::folded(preset, phrase, &[Key::ClusterName]))
+            Some(EntryPreview::folded(preset, phrase, &[Key::ClusterName]))
         }
         _ => None,
     }

@@ -4,17 +4,17 @@
 use super::Exporter;
 use super::job::{ExportJob, plain_terraform_only_error};
 use super::output::Output;
-use super::terraform::{self, ExportedRoot, RoleExpressions};
+use super::terraform::{self, RoleExpressions, RootModuleBuilder};
 use crate::eks::label::Taint;
 use crate::eks::{AmiMode, Target};
 use crate::finding::{Finding, Remedy, message};
-use crate::plan::{Delivery, Slots};
+use crate::plan::{Delivery, ToolKeyNames};
 use crate::preset::{Key, Preset};
 use crate::syntax::hcl::{self, Expression, HclWriter};
 use crate::tools::cloudposse::{
     self as keys, CAPACITY, CLUSTER, MACHINE, POLICIES, USERDATA_OVERRIDE,
 };
-use crate::tools::modules::Interface;
+use crate::tools::modules::ModuleInterface;
 use crate::tools::values;
 
 pub const EXPORTER: Exporter = Exporter { delivery, write };
@@ -28,7 +28,9 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     }
 
     let image = preset.image();
-    if preset.mode == AmiMode::Managed && Interface::CloudposseAmiTypes.rejects_ami_type(&image) {
+    if preset.mode == AmiMode::Managed
+        && ModuleInterface::CloudposseAmiTypes.rejects_ami_type(&image)
+    {
         // Report the error at the field that chose this AMI type: the OS release, such as Windows
         // 2025, if the image has one, and otherwise the variant, such as NVIDIA.
         let key = if image.release.is_some() {
@@ -44,7 +46,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     // name the same input.
     let raw = Delivery::raw(Target::Cloudposse, preset.mode);
     Ok(Delivery {
-        tool_key_names: Slots {
+        tool_key_names: ToolKeyNames {
             script: USERDATA_OVERRIDE,
             call: USERDATA_OVERRIDE,
             config: USERDATA_OVERRIDE,
@@ -65,7 +67,7 @@ fn write(job: &mut ExportJob) -> Output {
 
 /// Writes the inputs to paste into an existing call of the module.
 fn write_fragment(job: &mut ExportJob) -> Output {
-    let mut root = ExportedRoot::new(job.preset);
+    let mut root = RootModuleBuilder::new(job.preset);
     let mut out = HclWriter::default();
 
     let user_data = job.user_data();
@@ -82,7 +84,7 @@ fn write_fragment(job: &mut ExportJob) -> Output {
 
 /// Writes a whole Terraform file that calls the module.
 fn write_module_call(job: &mut ExportJob) -> Output {
-    let mut root = ExportedRoot::new(job.preset);
+    let mut root = RootModuleBuilder::new(job.preset);
     let mut out = HclWriter::default();
     let user_data = root.write_user_data_local(job, &mut out);
     let role = RoleExpressions::write_unless_module_creates_role(job, &mut root, &mut out);
@@ -112,7 +114,7 @@ fn write_module_call(job: &mut ExportJob) -> Output {
 /// and this passes the preset's extra IAM policies instead.
 fn set_role(
     job: &mut ExportJob,
-    root: &mut ExportedRoot,
+    root: &mut RootModuleBuilder,
     role: Option<RoleExpressions>,
     call: &mut HclWriter,
 ) {
@@ -132,7 +134,7 @@ fn set_role(
 
 /// Returns the expression for the nodes' additional security groups, if there are any. The module
 /// adds the cluster's primary group itself.
-fn security_groups(job: &mut ExportJob, root: &ExportedRoot) -> Option<String> {
+fn security_groups(job: &mut ExportJob, root: &RootModuleBuilder) -> Option<String> {
     let preset_groups = &job.preset.group.security_groups;
     // There is a node security group only if the cluster comes from the terraform-aws-eks module.
     let Some(node_security_group) = root.node_security_group() else {
@@ -157,7 +159,7 @@ fn security_groups(job: &mut ExportJob, root: &ExportedRoot) -> Option<String> {
 }
 
 /// Sets the module's inputs that choose the AMI.
-fn set_image(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter) {
+fn set_image(job: &mut ExportJob, root: &mut RootModuleBuilder, call: &mut HclWriter) {
     let preset = job.preset;
     // The module takes optional values as lists of zero or one item, hence the brackets below.
     if preset.mode == AmiMode::Custom {

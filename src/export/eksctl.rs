@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::Exporter;
 use super::job::{ExportJob, plain_terraform_only_error};
-use super::outline::{EntryContext, Meaning};
+use super::outline::{EntryContext, EntryPreview};
 use super::output::Output;
 use super::role::Grant;
 use crate::boot::Actor;
@@ -13,11 +13,13 @@ use crate::eks::kubelet::{CLUSTER_DNS, LABELS, MAX_PODS, TAINTS};
 use crate::eks::label::{self, Taint};
 use crate::eks::{AmiMode, Architecture, Os, Target, Variant, ids};
 use crate::finding::{Finding, Remedy, Rule, message, one_of};
-use crate::plan::{Caller, Carrier, Delivery, PartSupport, Slots, ValueOrigin};
+use crate::plan::{
+    BootstrapCaller, Carrier, ClusterValueOrigin, Delivery, MimePartSupport, ToolKeyNames,
+};
 use crate::preset::{Key, Preset};
 use crate::syntax::entry::EntryRole;
 use crate::syntax::json::{Table, put, put_unless_empty};
-use crate::tools::Input;
+use crate::tools::UserDataInput;
 use crate::tools::eksctl::{
     self as keys, BOTTLEROCKET, DNS_ADDRESS, FILE, GROUP, MAX_PODS_PER_NODE, OVERRIDE_COMMAND,
     POLICIES, PRE_COMMANDS, SETTINGS,
@@ -42,12 +44,12 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     Ok(Delivery {
         bootstrap_caller,
         cluster_value_origin,
-        tool_key_names: Slots {
+        tool_key_names: ToolKeyNames {
             script: PRE_COMMANDS,
             call: OVERRIDE_COMMAND,
             config: config_slot,
         },
-        mime_part_support: PartSupport::None,
+        mime_part_support: MimePartSupport::None,
         kubelet_setting_carriers: kubelet_carriers(preset, bootstrap_caller, cluster_value_origin),
         // On Bottlerocket, eksctl writes the cluster's details, labels and taints itself. A setting
         // that fails this test is applied on the node with `apiclient` instead.
@@ -94,19 +96,19 @@ fn check_managed_bottlerocket_labels(preset: &Preset) -> Result<(), Finding> {
 }
 
 /// Lists the kubelet flags that go into one of eksctl's own keys, such as `labels`. Each is paired
-/// with `Carrier::ToolField(key)` if that key is enough, or `Carrier::ToolFieldAndUserData(key)` if the user
-/// data has to repeat the setting.
+/// with `Carrier::ToolField(key)` if that key is enough, or `Carrier::ToolFieldAndUserData(key)` if
+/// the user data has to repeat the setting.
 ///
 /// `caller` says who calls the bootstrap, and `cluster_values` says where that call gets details
 /// such as the cluster's endpoint.
 fn kubelet_carriers(
     preset: &Preset,
-    caller: Caller,
-    cluster_values: ValueOrigin,
+    caller: BootstrapCaller,
+    cluster_values: ClusterValueOrigin,
 ) -> Vec<(&'static str, Carrier)> {
     // A bootstrap call that nodesmith writes gets eksctl's labels and taints only through the shell
     // variables that eksctl sets on the node, which also hold the cluster's details.
-    let reads_eksctl_variables = cluster_values == ValueOrigin::EksctlVariable;
+    let reads_eksctl_variables = cluster_values == ClusterValueOrigin::EksctlVariable;
     let bypasses_eksctl = caller.is_nodesmith() && !reads_eksctl_variables;
     let labels = if bypasses_eksctl {
         Carrier::ToolFieldAndUserData(keys::LABELS)
@@ -142,7 +144,7 @@ fn max_pods_and_dns_carriers(os: Os, mode: AmiMode) -> Vec<(&'static str, Carrie
 
     let mut carriers = Vec::new();
     for (flag, eksctl_key) in [(MAX_PODS, MAX_PODS_PER_NODE), (CLUSTER_DNS, DNS_ADDRESS)] {
-        if Input::is_honoured(eksctl_key, os, mode) {
+        if UserDataInput::is_honoured(eksctl_key, os, mode) {
             carriers.push((flag, Carrier::ToolField(eksctl_key)));
         }
     }
@@ -162,7 +164,7 @@ fn eksctl_loses_taints(preset: &Preset) -> bool {
 
 /// Decides who bootstraps a node of an eksctl group: EKS, eksctl, or a script that nodesmith writes
 /// into `overrideBootstrapCommand` (`OurSecondScript`).
-fn bootstrap_caller(preset: &Preset) -> Caller {
+fn bootstrap_caller(preset: &Preset) -> BootstrapCaller {
     let bootstrap = &preset.bootstrap;
     let has_arguments = !bootstrap.kubelet_flags.is_empty() || !bootstrap.arguments.is_empty();
     let computes_flags_at_boot = bootstrap.field_needing_boot_time_flags.is_some();
@@ -170,28 +172,32 @@ fn bootstrap_caller(preset: &Preset) -> Caller {
     let has_ami = preset.group.ami_id.is_some();
 
     match (preset.os, preset.mode) {
-        (_, AmiMode::Managed) => Caller::EksOrTool(Actor::Eks),
+        (_, AmiMode::Managed) => BootstrapCaller::EksOrTool(Actor::Eks),
         // In a managed group with a custom AMI, neither EKS nor eksctl calls AL2's bootstrap.
-        (Os::Al2, AmiMode::Custom) => Caller::OurSecondScript,
+        (Os::Al2, AmiMode::Custom) => BootstrapCaller::OurSecondScript,
         // With an AMI id, eksctl requires an `overrideBootstrapCommand`.
-        (Os::Al2 | Os::Ubuntu, _) if has_ami => Caller::OurSecondScript,
+        (Os::Al2 | Os::Ubuntu, _) if has_ami => BootstrapCaller::OurSecondScript,
         // eksctl's own call accepts no extra arguments, so nodesmith has to replace it.
-        (Os::Al2 | Os::Ubuntu, AmiMode::SelfManaged) if has_arguments => Caller::OurSecondScript,
+        (Os::Al2 | Os::Ubuntu, AmiMode::SelfManaged) if has_arguments => {
+            BootstrapCaller::OurSecondScript
+        }
         // On Windows every kubelet setting is an argument, as the bootstrap rewrites the config.
-        (Os::Windows, _) if has_arguments || has_kubelet_settings => Caller::OurSecondScript,
-        _ => Caller::EksOrTool(Actor::Tool("eksctl")),
+        (Os::Windows, _) if has_arguments || has_kubelet_settings => {
+            BootstrapCaller::OurSecondScript
+        }
+        _ => BootstrapCaller::EksOrTool(Actor::Tool("eksctl")),
     }
 }
 
 /// Returns `Eksctl` if nodesmith writes the bootstrap call, and that call can read the cluster's
 /// details from the shell variables that eksctl sets on the node. Otherwise returns `Nowhere`.
-fn origin_of_cluster_values(preset: &Preset, caller: Caller) -> ValueOrigin {
+fn origin_of_cluster_values(preset: &Preset, caller: BootstrapCaller) -> ClusterValueOrigin {
     // On AL2, eksctl installs the helper that sets those variables only in self-managed groups.
     let lacks_the_helper = preset.os == Os::Al2 && preset.mode.is_managed_group();
     if caller.is_nodesmith() && !lacks_the_helper {
-        ValueOrigin::EksctlVariable
+        ClusterValueOrigin::EksctlVariable
     } else {
-        ValueOrigin::Nowhere
+        ClusterValueOrigin::Nowhere
     }
 }
 
@@ -289,7 +295,7 @@ fn node_group(job: &mut ExportJob) -> Table {
 
 /// Tells the wizard's preview which preset field produced a YAML entry under eksctl's
 /// `bottlerocket.settings`. Returns `None` for other entries, which use the general rules.
-pub fn special_entry_preview(job: &ExportJob, entry: EntryContext) -> Option<Meaning> {
+pub fn special_entry_preview(job: &ExportJob, entry: EntryContext) -> Option<EntryPreview> {
     let setting = match entry.names {
         // In a whole file, the name of the list of groups comes first.
         [BOTTLEROCKET, "settings", setting @ ..] | [_, BOTTLEROCKET, "settings", setting @ ..] => {
@@ -298,7 +304,7 @@ pub fn special_entry_preview(job: &ExportJob, entry: EntryContext) -> Option<Mea
         _ => return None,
     };
     let origin = job.plan.origin_of_setting(job.preset, setting)?;
-    Some(Meaning::Role(EntryRole::WhollyFrom(origin)))
+    Some(EntryPreview::Role(EntryRole::WhollyFrom(origin)))
 }
 
 /// For an IPv6 cluster, writes the IP family into `file`, and warns that eksctl can add nodes only
@@ -568,7 +574,8 @@ fn put_iam(job: &mut ExportJob, item: &mut Table) {
 
     if !group.policies.is_empty() {
         job.ledger.record_exported(Key::Policies, POLICIES);
-        // This list replaces eksctl's default policies, so `policies_including_defaults` includes those too.
+        // This list replaces eksctl's default policies, so `policies_including_defaults` includes
+        // those too.
         let arns: Value = keys::policies_including_defaults(job.preset)
             .iter()
             .map(|policy| ids::policy_arn(policy, job.partition()))

@@ -9,8 +9,8 @@ use crate::syntax::hcl::{self, HclWriter};
 use crate::syntax::json::Table;
 use crate::syntax::text;
 use crate::tools::key::ToolKey;
-use crate::tools::modules::Interface;
-use crate::tools::{Input, eksctl, karpenter};
+use crate::tools::modules::ModuleInterface;
+use crate::tools::{UserDataInput, eksctl, karpenter};
 
 /// Terraform reads these itself, and most take an expression, which a preset cannot hold.
 const META_ARGUMENTS: [&str; 4] = ["count", "for_each", "depends_on", "providers"];
@@ -142,11 +142,11 @@ impl ExportJob<'_> {
         }
 
         let module = if self.delivery.target == Target::Cloudposse {
-            Interface::CloudposseCall
+            ModuleInterface::CloudposseCall
         } else if self.preset.mode.is_managed_group() {
-            Interface::ManagedSubmodule
+            ModuleInterface::ManagedSubmodule
         } else {
-            Interface::SelfManagedSubmodule
+            ModuleInterface::SelfManagedSubmodule
         };
         let version = module.newest_known_release();
         if !module.accepts(name, version) {
@@ -218,7 +218,7 @@ fn changes_user_data(target: Target, name: &str, value: &Value) -> bool {
     if name == eksctl::BOTTLEROCKET && value.get("settings").is_none() {
         return false;
     }
-    Input::of(target).any(|input| input.name == name)
+    UserDataInput::of(target).any(|input| input.name == name)
 }
 
 #[cfg(test)]

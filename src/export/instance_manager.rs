@@ -12,12 +12,12 @@ use crate::eks::kubelet::{LABELS, MAX_PODS, TAINTS};
 use crate::eks::label::Taint;
 use crate::eks::{AmiMode, Architecture, Os, Release, Target, Variant, ids};
 use crate::finding::{Finding, Remedy, Rule, StaticMessage, message, one_of, static_message};
-use crate::plan::{Caller, Carrier, Delivery, Fate, PartSupport, Slots, Text};
-use crate::preset::{Key, Preset, Scope};
+use crate::plan::{BootstrapCaller, Carrier, Delivery, Fate, MimePartSupport, Text, ToolKeyNames};
+use crate::preset::{FieldScope, Key, Preset};
 use crate::syntax::json::{Table, put, put_unless_empty};
 use crate::syntax::script::isolation;
 use crate::syntax::text;
-use crate::tools::Input;
+use crate::tools::UserDataInput;
 use crate::tools::instance_manager::{
     self as keys, BOOTSTRAP_ARGUMENTS, CONFIGURATION, MAX_PODS_OPTION, NODE_CONFIG_STAGE,
     NODE_LABELS, POLICIES, PRE_STAGE, SPEC, STAGE_LIST,
@@ -63,21 +63,24 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
 /// scripts, and who bootstraps the node.
 fn self_managed_delivery(preset: &Preset) -> Delivery {
     // On AL2023 instance-manager writes no cluster details, so nodesmith's NodeConfig has to hold
-    // them. `Caller::OurScript` means that nodesmith's user data bootstraps the node, whether with
-    // a script or, as here, with a NodeConfig.
+    // them. `BootstrapCaller::OurScript` means that nodesmith's user data bootstraps the node,
+    // whether with a script or, as here, with a NodeConfig.
     let (bootstrap_caller, config_slot) = if preset.os == Os::Al2023 {
-        (Caller::OurScript, "the NodeConfigYaml stage")
+        (BootstrapCaller::OurScript, "the NodeConfigYaml stage")
     } else {
-        (Caller::EksOrTool(Actor::Tool("instance-manager")), STAGE)
+        (
+            BootstrapCaller::EksOrTool(Actor::Tool("instance-manager")),
+            STAGE,
+        )
     };
     Delivery {
         bootstrap_caller,
-        tool_key_names: Slots {
+        tool_key_names: ToolKeyNames {
             script: STAGE,
             call: config_slot,
             config: config_slot,
         },
-        mime_part_support: PartSupport::None,
+        mime_part_support: MimePartSupport::None,
         kubelet_setting_carriers: self_managed_carriers(preset),
         flags_field: Some(BOOTSTRAP_ARGUMENTS),
         // Any other Bottlerocket `settings.kubernetes` key is set on the node with `apiclient`.
@@ -98,7 +101,7 @@ fn self_managed_carriers(preset: &Preset) -> Vec<(&'static str, Carrier)> {
         carriers.push((TAINTS, Carrier::ToolField(keys::TAINTS)));
     }
     // instance-manager ignores its max pods option on AL2023.
-    if Input::is_honoured(MAX_PODS_OPTION, os, preset.mode) {
+    if UserDataInput::is_honoured(MAX_PODS_OPTION, os, preset.mode) {
         carriers.push((MAX_PODS, Carrier::ToolField(MAX_PODS_OPTION)));
     }
     carriers
@@ -523,7 +526,7 @@ fn refuse_lost_fields(job: &mut ExportJob, lost_fields: Vec<Key>) {
 
     for key in lost_fields {
         // Fields about the cluster or the group need no user data, so they are not lost.
-        if key.scope() == Scope::Node && !COMMAND_OPTIONS.contains(&key) {
+        if key.scope() == FieldScope::Node && !COMMAND_OPTIONS.contains(&key) {
             let reason = message![
                 key,
                 " cannot reach the nodes: instance-manager's managed node groups take no user data and no taints"

@@ -6,14 +6,14 @@ use serde_json::{Value, json};
 
 use super::Exporter;
 use super::job::ExportJob;
-use super::outline::{EntryContext, Meaning};
+use super::outline::{EntryContext, EntryPreview};
 use super::output::Output;
 use crate::boot::Actor;
 use crate::eks::kubelet::{CLUSTER_DNS, LABELS, MAX_PODS, TAINTS};
 use crate::eks::label::{self, Taint, TaintEffect};
 use crate::eks::{AmiMode, Architecture, Os, Target, ids};
 use crate::finding::{Finding, Fix, Message, Rule, Term, message};
-use crate::plan::{Caller, Carrier, Delivery, PartSupport, Slots};
+use crate::plan::{BootstrapCaller, Carrier, Delivery, MimePartSupport, ToolKeyNames};
 use crate::preset::{Key, LocalStorage, Preset};
 use crate::syntax::json::{self, Table, put, put_unless_empty};
 use crate::tools::karpenter::{
@@ -83,13 +83,13 @@ fn bootstrapped_by_karpenter(preset: &Preset) -> Delivery {
         .map(|(flag, holder)| (flag, Carrier::ToolField(holder)))
         .collect();
     Delivery {
-        bootstrap_caller: Caller::EksOrTool(Actor::Tool("Karpenter")),
-        tool_key_names: Slots {
+        bootstrap_caller: BootstrapCaller::EksOrTool(Actor::Tool("Karpenter")),
+        tool_key_names: ToolKeyNames {
             script: USER_DATA,
             call: USER_DATA,
             config: USER_DATA,
         },
-        mime_part_support: PartSupport::UnencodedOnly,
+        mime_part_support: MimePartSupport::UnencodedOnly,
         kubelet_setting_carriers,
         raid0_field: Some("spec.instanceStorePolicy"),
         // Karpenter rebuilds Bottlerocket's `settings.kubernetes`, and loses keys it does not know.
@@ -115,8 +115,8 @@ fn bootstrapped_by_user_data(preset: &Preset) -> Delivery {
         .map(|(flag, holder)| (flag, Carrier::ToolFieldAndUserData(holder)))
         .collect();
     Delivery {
-        bootstrap_caller: Caller::OurScript,
-        mime_part_support: PartSupport::Any,
+        bootstrap_caller: BootstrapCaller::OurScript,
+        mime_part_support: MimePartSupport::Any,
         kubelet_setting_carriers,
         startup_taint: Some(unregistered),
         ..bootstrapped_by_karpenter(preset)
@@ -221,7 +221,7 @@ fn kubernetes_object(api_version: &str, kind: &str, name: &str, spec: Table) -> 
 /// Tells the wizard's preview which preset fields produced a YAML entry, in the cases where the
 /// entry's name is not enough to tell. Returns `None` for other entries, which use the general
 /// rules.
-pub fn special_entry_preview(job: &ExportJob, entry: EntryContext) -> Option<Meaning> {
+pub fn special_entry_preview(job: &ExportJob, entry: EntryContext) -> Option<EntryPreview> {
     let preset = job.preset;
     let Preset { cluster, group, .. } = preset;
     // A fragment has no `spec` around its keys, whereas a whole object does.
@@ -231,18 +231,18 @@ pub fn special_entry_preview(job: &ExportJob, entry: EntryContext) -> Option<Mea
         // A role, subnet or security group that the preset omits is derived from the cluster's
         // name.
         [keys::ROLE] if group.role.is_none() => {
-            Some(Meaning::of_fields(preset, &[Key::ClusterName]))
+            Some(EntryPreview::of_fields(preset, &[Key::ClusterName]))
         }
         [keys::SUBNET_TERMS] if group.subnets.is_empty() => {
-            Some(Meaning::of_fields(preset, &[Key::ClusterName]))
+            Some(EntryPreview::of_fields(preset, &[Key::ClusterName]))
         }
         [keys::SECURITY_GROUP_TERMS] if cluster.security_group.is_none() => {
             let fields = [Key::SecurityGroups, Key::ClusterName];
-            Some(Meaning::of_fields(preset, &fields))
+            Some(EntryPreview::of_fields(preset, &fields))
         }
         // The `kubelet` line itself has no field. Each setting under it is linked separately.
-        [CLASS_KUBELET] => Some(Meaning::of_fields(preset, &[])),
-        [CLASS_KUBELET, setting] => Some(Meaning::ValueOfFields(
+        [CLASS_KUBELET] => Some(EntryPreview::of_fields(preset, &[])),
+        [CLASS_KUBELET, setting] => Some(EntryPreview::ValueOfFields(
             job.plan.kubelet_sources.of_config(setting),
         )),
         [.., keys::REQUIREMENTS, _] => {
@@ -250,7 +250,7 @@ pub fn special_entry_preview(job: &ExportJob, entry: EntryContext) -> Option<Mea
             // tells which one this is.
             let fields = REQUIREMENT_FIELDS.get(entry.occurrence)?;
             let phrase = "Limits on which instances to launch";
-            Some(Meaning::folded_unless_set(preset, phrase, fields))
+            Some(EntryPreview::folded_unless_set(preset, phrase, fields))
         }
         _ => None,
     }

@@ -3,31 +3,33 @@
 use super::Export;
 use crate::eks::{AmiMode, Target};
 use crate::preset::Update;
-use crate::tools::updates::{Aspect, Manager};
+use crate::tools::updates::{ChangeKind, UpdateMechanism};
 
 impl Export {
     /// Returns what is in charge of updating the nodes once this export is applied in the AMI mode
     /// `mode`: EKS, Auto Scaling, CloudFormation or a tool such as Karpenter.
-    pub fn manager(&self, mode: AmiMode) -> Manager {
+    pub fn manager(&self, mode: AmiMode) -> UpdateMechanism {
         let stack = &self.preset.export.stack;
         let is_managed = mode.is_managed_group();
         match self.target() {
-            Target::Eksctl => Manager::Eksctl { is_managed },
-            Target::Karpenter => Manager::Karpenter,
-            Target::InstanceManager => Manager::InstanceGroup { is_managed },
-            Target::Cloudposse => Manager::Cloudposse,
-            Target::Cloudformation if is_managed => Manager::EksViaCloudFormation,
+            Target::Eksctl => UpdateMechanism::Eksctl { is_managed },
+            Target::Karpenter => UpdateMechanism::Karpenter,
+            Target::InstanceManager => UpdateMechanism::InstanceGroup { is_managed },
+            Target::Cloudposse => UpdateMechanism::Cloudposse,
+            Target::Cloudformation if is_managed => UpdateMechanism::EksViaCloudFormation,
             // A single instance has no update policy: CloudFormation replaces it when its launch
             // template changes.
-            Target::Cloudformation if stack.is_single_instance => Manager::CloudFormationReplacing,
+            Target::Cloudformation if stack.is_single_instance => {
+                UpdateMechanism::CloudFormationReplacing
+            }
             Target::Cloudformation => match stack.update {
-                Update::Rolling | Update::InstanceRefresh => Manager::CloudFormationRolling,
-                Update::Replacing => Manager::CloudFormationReplacing,
-                Update::None => Manager::AutoScaling,
+                Update::Rolling | Update::InstanceRefresh => UpdateMechanism::CloudFormationRolling,
+                Update::Replacing => UpdateMechanism::CloudFormationReplacing,
+                Update::None => UpdateMechanism::AutoScaling,
             },
             // With raw user data or Terraform, AWS itself updates the group.
-            _ if is_managed => Manager::EksApi,
-            _ => Manager::AutoScaling,
+            _ if is_managed => UpdateMechanism::EksApi,
+            _ => UpdateMechanism::AutoScaling,
         }
     }
 
@@ -35,6 +37,6 @@ impl Export {
     /// data is applied.
     pub fn fate_of_nodes(&self) -> &'static str {
         let manager = self.manager(self.preset.mode);
-        manager.describe_effect(manager.effect_of(Aspect::UserData))
+        manager.describe_effect(manager.effect_of(ChangeKind::UserData))
     }
 }

@@ -2,18 +2,18 @@
 //! of the scaffolding.
 //!
 //! `origins.rs` marks each piece of the export with where it came from. It asks the tool's table of
-//! keys and the exporter, which both answer with a `Meaning` from `meaning.rs`. `page.rs` then
+//! keys and the exporter, which both answer with a `EntryPreview` from `meaning.rs`. `page.rs` then
 //! turns the marked text into lines.
 
 mod meaning;
 mod origins;
 mod page;
 
-pub(super) use meaning::{EntryContext, Meaning};
+pub(super) use meaning::{EntryContext, EntryPreview};
 
 use super::job::ExportJob;
 use super::output::Output;
-use super::{Body, Bootstrapper, CallAuthor, Export, export_unlinted_and_extract};
+use super::{Body, BootstrapCallAuthor, Bootstrapper, Export, export_unlinted_and_extract};
 use crate::finding::KeyPath;
 use crate::plan::Hole;
 use crate::preset::{self, Document, Preset};
@@ -78,7 +78,7 @@ pub fn export_unlinted_with_outline(
     export_unlinted_and_extract(
         (preset, findings),
         Bootstrapper::AsInAWholeExport,
-        CallAuthor::Export,
+        BootstrapCallAuthor::Export,
         outline_of,
     )
 }

@@ -6,7 +6,7 @@ use super::job::ExportJob;
 use crate::eks::{AmiMode, Os, Target, ids};
 use crate::finding::{Remedy, message};
 use crate::plan::Fate;
-use crate::preset::{Key, Preset, Right};
+use crate::preset::{IamPermission, Key, Preset};
 use crate::tools::policies;
 
 /// One statement of an IAM policy, which allows each of the actions on each of the ARNs.
@@ -51,7 +51,7 @@ impl ExportJob<'_> {
             .needed_iam_permissions()
             .into_iter()
             .map(|(_, right)| right);
-        let distinct: BTreeSet<Right> = rights.collect();
+        let distinct: BTreeSet<IamPermission> = rights.collect();
         let sorted = Vec::from_iter(distinct);
 
         let mut grants = Vec::new();

@@ -5,17 +5,17 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::job::ExportJob;
-use super::terraform::ExportedRoot;
-use crate::preset::{Key, Preset, Scope};
+use super::terraform::RootModuleBuilder;
+use crate::preset::{FieldScope, Key, Preset};
 use crate::syntax::hcl::{HclWriter, TableStyle};
 use crate::syntax::json::Table;
 use crate::tools::key::{ToolKey, ValueType, WrittenBy};
-use crate::tools::{KeySection, Tool};
+use crate::tools::{KeySection, ToolKeyTable};
 
 impl ExportJob<'_> {
     /// Writes the simple keys of `section` into `table`. A section is a list of a tool's keys,
-    /// defined in `src/tools`. A key is simple (`WrittenBy::KeyTable`) if its value comes straight from
-    /// the preset, so that the exporter needs no code for it.
+    /// defined in `src/tools`. A key is simple (`WrittenBy::KeyTable`) if its value comes straight
+    /// from the preset, so that the exporter needs no code for it.
     pub fn put_simple_keys(&mut self, table: &mut Table, section: &KeySection) {
         for key in section.keys {
             if key.written_by == WrittenBy::KeyTable {
@@ -51,19 +51,19 @@ impl ExportJob<'_> {
         &mut self,
         writer: &mut HclWriter,
         section: &KeySection,
-        root: &mut ExportedRoot,
+        root: &mut RootModuleBuilder,
     ) {
         let no_role_arn = None;
         self.set_simple_keys_with_role(writer, section, root, no_role_arn);
     }
 
-    /// Writes the keys of `section` as HCL, as [`Self::set_simple_keys`] does. The key for the node role
-    /// is written too, if `role_arn` gives the Terraform expression for its ARN.
+    /// Writes the keys of `section` as HCL, as [`Self::set_simple_keys`] does. The key for the node
+    /// role is written too, if `role_arn` gives the Terraform expression for its ARN.
     pub fn set_simple_keys_with_role(
         &mut self,
         writer: &mut HclWriter,
         section: &KeySection,
-        root: &mut ExportedRoot,
+        root: &mut RootModuleBuilder,
         role_arn: Option<&str>,
     ) {
         // `table` gets every key, in order. A key whose value is a Terraform expression is null
@@ -82,7 +82,7 @@ impl ExportJob<'_> {
             }
         }
 
-        let tool = Tool::of(self.delivery.target);
+        let tool = ToolKeyTable::of(self.delivery.target);
         for (name, value) in &table {
             writer.set_nested(name, value, table_style(tool, name), &expressions);
         }
@@ -94,7 +94,7 @@ impl ExportJob<'_> {
         &mut self,
         section: &KeySection,
         key: &ToolKey,
-        root: &mut ExportedRoot,
+        root: &mut RootModuleBuilder,
         role_arn: Option<&str>,
     ) -> Option<String> {
         if !key.applies_to(self.preset) {
@@ -130,7 +130,7 @@ impl ExportJob<'_> {
         }
         // A `Meta` field, such as the OS, shapes the whole export, so it gets no destination.
         if let Some(field) = key.field
-            && field.scope() != Scope::Meta
+            && field.scope() != FieldScope::Meta
         {
             self.ledger
                 .record_exported(field, section.explained_name_of(key));
@@ -149,7 +149,7 @@ impl ExportJob<'_> {
 }
 
 /// Returns whether `tool` takes the tables under its key `name` as HCL blocks or as objects.
-fn table_style(tool: &Tool, name: &str) -> TableStyle {
+fn table_style(tool: &ToolKeyTable, name: &str) -> TableStyle {
     if tool.is_a_block(name) {
         TableStyle::Blocks
     } else {

@@ -4,7 +4,7 @@ use super::job::ExportJob;
 use crate::eks::{Os, Target, USER_DATA_LIMIT};
 use crate::finding::{Finding, Message, Rule, message, short_field_name};
 use crate::plan::Text;
-use crate::preset::setup::{FileContent, SetupFile, Work};
+use crate::preset::setup::{FileContent, SetupFile, SetupStep};
 use crate::preset::{EnvValue, Key, Preset};
 use crate::syntax::json::Table;
 
@@ -102,8 +102,8 @@ fn length_of_later_values(text: &Text) -> usize {
 /// Returns the few fields that add most to the user data, with their bytes. The largest is first.
 fn largest_fields(preset: &Preset) -> Vec<(Key, usize)> {
     let mut pieces = sizes_of_settings(preset);
-    // `source` is the path in the preset that a block or script came from, and `Key::containing` finds
-    // the field that contains that path.
+    // `source` is the path in the preset that a block or script came from, and `Key::containing`
+    // finds the field that contains that path.
     for block in &preset.setup {
         if let Some(key) = Key::containing(&block.source) {
             pieces.push((key, block.steps().map(inline_size).sum()));
@@ -181,13 +181,13 @@ fn variable_size(name: &str, value: &EnvValue) -> usize {
 }
 
 /// Returns the bytes of file content or script that a step of the set-up puts into the user data.
-fn inline_size(work: &Work) -> usize {
+fn inline_size(work: &SetupStep) -> usize {
     match work {
-        Work::File(SetupFile {
+        SetupStep::File(SetupFile {
             content: FileContent::Bytes(bytes),
             ..
         }) => bytes.len(),
-        Work::Command(command) => command.script.as_ref().map_or(0, String::len),
+        SetupStep::Command(command) => command.script.as_ref().map_or(0, String::len),
         // Other steps add only a short line, such as a package's name or a URL.
         _ => 0,
     }

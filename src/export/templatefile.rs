@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use super::job::ExportJob;
 use super::output::Output;
-use super::terraform::ExportedRoot;
+use super::terraform::RootModuleBuilder;
 use super::{Exporter, userdata};
 use crate::eks::Target;
 use crate::finding::{Finding, Remedy, Rule};
 use crate::plan::Hole;
 use crate::syntax::hcl::Expressions;
-use crate::syntax::unknown::{self, Until};
+use crate::syntax::unknown::{self, KnownAt};
 use crate::syntax::{hcl, json, text};
 
 pub const EXPORTER: Exporter = Exporter {
@@ -58,7 +58,7 @@ pub fn expression(hole: &Hole) -> String {
 /// Writes the user data as a template, with a variable for each value that the preset leaves out.
 fn write(job: &mut ExportJob) -> Output {
     // `variables` and `root` collect what a call of the template has to pass in and declare.
-    let mut root = ExportedRoot::new(job.preset);
+    let mut root = RootModuleBuilder::new(job.preset);
     let mut variables = BTreeMap::new();
     let template = hcl::template(&userdata::user_data(job), |hole| {
         let value = match hole {
@@ -77,7 +77,11 @@ fn write(job: &mut ExportJob) -> Output {
 
 /// Adds a note with example Terraform that calls the template with `variables`, and declares what
 /// `root` has collected. A comment in the template itself would become part of the user data.
-fn note_how_to_call(job: &mut ExportJob, variables: &BTreeMap<String, String>, root: ExportedRoot) {
+fn note_how_to_call(
+    job: &mut ExportJob,
+    variables: &BTreeMap<String, String>,
+    root: RootModuleBuilder,
+) {
     let file = format!(
         "{}.{}",
         job.preset.group.name,
@@ -107,7 +111,7 @@ fn objects_for_references(job: &ExportJob, template: &str) -> Vec<(String, Strin
         let code = unknown::restore_source_code(&template[unknown.span]);
         for names in hcl::references(&code) {
             let address = names.join(".");
-            let placeholder = unknown::placeholder(Until::Deploy, &address);
+            let placeholder = unknown::placeholder(KnownAt::Deploy, &address);
             json::put(&mut objects, &address, placeholder);
         }
     }
@@ -142,7 +146,11 @@ fn refuse_nested_templatefile(job: &mut ExportJob, template: &str) {
 
 /// Returns example Terraform that calls `templatefile()` on `file` with `variables`, followed by
 /// the variable and data blocks that the call needs.
-fn example_call(file: &str, variables: &BTreeMap<String, String>, root: ExportedRoot) -> String {
+fn example_call(
+    file: &str,
+    variables: &BTreeMap<String, String>,
+    root: RootModuleBuilder,
+) -> String {
     let assignments = variables
         .iter()
         .map(|(name, value)| format!("{name} = {value}"));

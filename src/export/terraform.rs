@@ -8,10 +8,10 @@ mod iam;
 mod root;
 
 pub use iam::{RoleExpressions, action_list, added_policies, arn_list, role_name_stem};
-pub use root::ExportedRoot;
+pub use root::RootModuleBuilder;
 
 use super::job::ExportJob;
-use super::outline::{EntryContext, Meaning};
+use super::outline::{EntryContext, EntryPreview};
 use super::output::Output;
 use super::{Exporter, group, userdata};
 use crate::eks::AmiMode;
@@ -39,7 +39,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
 
 /// Writes the role, the launch template and the group. A fragment holds only `user_data`.
 fn write(job: &mut ExportJob) -> Output {
-    let mut root = ExportedRoot::new(job.preset);
+    let mut root = RootModuleBuilder::new(job.preset);
     let mut out = HclWriter::default();
 
     if job.is_fragment() {
@@ -65,14 +65,18 @@ fn write(job: &mut ExportJob) -> Output {
 /// Tells the wizard's preview how to show two HCL entries: the local that holds the user data, and
 /// the Auto Scaling group's first `tag` block, which is the cluster tag and is collapsed. Returns
 /// `None` for other entries, which use the general rules.
-pub fn special_entry_preview(job: &ExportJob, entry: EntryContext) -> Option<Meaning> {
+pub fn special_entry_preview(job: &ExportJob, entry: EntryContext) -> Option<EntryPreview> {
     match entry.names {
-        ["locals", name] if *name == ExportedRoot::new(job.preset).user_data_name() => {
-            Some(Meaning::EmbeddedText)
+        ["locals", name] if *name == RootModuleBuilder::new(job.preset).user_data_name() => {
+            Some(EntryPreview::EmbeddedText)
         }
         [keys::AUTO_SCALING_TYPE, keys::TAG] if entry.occurrence == 0 => {
             let phrase = "Tags with the cluster's name";
-            Some(Meaning::folded(job.preset, phrase, &[Key::ClusterName]))
+            Some(EntryPreview::folded(
+                job.preset,
+                phrase,
+                &[Key::ClusterName],
+            ))
         }
         _ => None,
     }
@@ -96,7 +100,7 @@ pub fn spot_distribution(distribution: &mut HclWriter) {
 /// Writes the `aws_launch_template`. `user_data` is the expression for its base64, if there is any.
 fn write_launch_template(
     job: &mut ExportJob,
-    root: &mut ExportedRoot,
+    root: &mut RootModuleBuilder,
     out: &mut HclWriter,
     role: &RoleExpressions,
     user_data: Option<String>,
@@ -141,7 +145,7 @@ fn write_tag_specifications(preset: &Preset, template: &mut HclWriter) {
 /// Writes the `aws_eks_node_group` of a managed group.
 fn write_node_group(
     job: &mut ExportJob,
-    root: &mut ExportedRoot,
+    root: &mut RootModuleBuilder,
     out: &mut HclWriter,
     role: &RoleExpressions,
 ) {
@@ -176,7 +180,7 @@ fn write_node_group(
 /// Writes the `aws_autoscaling_group` of a self-managed group.
 fn write_auto_scaling_group(
     job: &mut ExportJob,
-    root: &mut ExportedRoot,
+    root: &mut RootModuleBuilder,
     out: &mut HclWriter,
     role: &RoleExpressions,
 ) {
@@ -204,7 +208,11 @@ fn write_auto_scaling_group(
 }
 
 /// Writes the `tag` blocks of an Auto Scaling group: the cluster's tag, and then the preset's tags.
-fn write_auto_scaling_tags(preset: &Preset, root: &mut ExportedRoot, resource: &mut HclWriter) {
+fn write_auto_scaling_tags(
+    preset: &Preset,
+    root: &mut RootModuleBuilder,
+    resource: &mut HclWriter,
+) {
     let cluster_name = hcl::inside_string(&root.expression_for_hole(&Hole::ClusterName));
     let cluster_tag = format!("\"kubernetes.io/cluster/{cluster_name}\"");
     write_propagated_tag(resource, cluster_tag, "owned");
@@ -221,7 +229,7 @@ fn write_auto_scaling_tags(preset: &Preset, root: &mut ExportedRoot, resource: &
 
 /// Fills the `launch_template` block of a mixed instances policy: the template's latest version,
 /// and one override for each instance type.
-fn write_template_and_types(root: &mut ExportedRoot, block: &mut HclWriter) {
+fn write_template_and_types(root: &mut RootModuleBuilder, block: &mut HclWriter) {
     let template = format!("aws_launch_template.{}", root.id);
     block.block("launch_template_specification", |specification| {
         specification.set("launch_template_id", format!("{template}.id"));

@@ -2,18 +2,20 @@
 
 use super::Exporter;
 use super::job::{ExportJob, plain_terraform_only_error};
-use super::outline::{EntryContext, Meaning};
+use super::outline::{EntryContext, EntryPreview};
 use super::output::Output;
-use super::terraform::{self, ExportedRoot, RoleExpressions};
+use super::terraform::{self, RoleExpressions, RootModuleBuilder};
 use crate::boot::Actor;
 use crate::eks::bottlerocket::is_about_the_cluster;
 use crate::eks::{AmiMode, Os, Target, Variant};
 use crate::finding::Finding;
-use crate::plan::{Caller, Delivery, PartSupport, Slots, Text, ValueOrigin};
+use crate::plan::{
+    BootstrapCaller, ClusterValueOrigin, Delivery, MimePartSupport, Text, ToolKeyNames,
+};
 use crate::preset::{Key, Preset};
 use crate::syntax::hcl::{self, HclWriter};
-use crate::tools::Input;
-use crate::tools::modules::Interface;
+use crate::tools::UserDataInput;
+use crate::tools::modules::ModuleInterface;
 use crate::tools::terraform_aws_eks::{
     self as keys, BOOTSTRAP_EXTRA_ARGS, CAPACITY, CLUSTER, MACHINE, POLICIES,
     PRE_BOOTSTRAP_USER_DATA, PRE_NODEADM,
@@ -35,7 +37,7 @@ const MOST_PARTS: usize = 9;
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     if preset.mode == AmiMode::Managed {
         // EKS picks the AMI and bootstraps it.
-        if Interface::TemplateAmiTypes.rejects_ami_type(&preset.image()) {
+        if ModuleInterface::TemplateAmiTypes.rejects_ami_type(&preset.image()) {
             let reason = "the terraform-aws-eks module has no user data template for this AMI type";
             return Err(plain_terraform_only_error(Key::Variant, reason));
         }
@@ -45,8 +47,8 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     // The module's template bootstraps the node. On AL2023 and Bottlerocket it writes a config, so
     // there is no command to pass arguments to.
     let bootstrap_caller = match template_os(preset.os) {
-        Os::Al2023 | Os::Bottlerocket => Caller::EksOrTool(Actor::Tool(TOOL)),
-        Os::Al2 | Os::Ubuntu | Os::Windows => Caller::ToolWithOurArguments(TOOL),
+        Os::Al2023 | Os::Bottlerocket => BootstrapCaller::EksOrTool(Actor::Tool(TOOL)),
+        Os::Al2 | Os::Ubuntu | Os::Windows => BootstrapCaller::ToolWithOurArguments(TOOL),
     };
     Ok(leave_cluster_settings_to_the_module(Delivery {
         bootstrap_caller,
@@ -60,22 +62,22 @@ fn delivery_through_inputs(preset: &Preset) -> Delivery {
     let input = user_data_input(preset);
     // Only AL2023's input is a list of cloud-init parts. The others hold a single text.
     let mime_part_support = if input == PRE_NODEADM {
-        PartSupport::UnencodedOnly
+        MimePartSupport::UnencodedOnly
     } else {
-        PartSupport::None
+        MimePartSupport::None
     };
     // A fragment goes inside the module call that creates the cluster, where a data source for that
     // cluster would be a dependency cycle.
     let cluster_value_origin = if preset.export.is_fragment {
-        ValueOrigin::Nowhere
+        ClusterValueOrigin::Nowhere
     } else {
-        ValueOrigin::ToolLookup
+        ClusterValueOrigin::ToolLookup
     };
 
     let raw = Delivery::raw(Target::TerraformAwsEks, preset.mode);
     Delivery {
         cluster_value_origin,
-        tool_key_names: Slots {
+        tool_key_names: ToolKeyNames {
             script: input,
             call: BOOTSTRAP_EXTRA_ARGS,
             config: input,
@@ -92,7 +94,7 @@ fn user_data_input(preset: &Preset) -> &'static str {
     let os = template_os(preset.os);
     [PRE_NODEADM, PRE_BOOTSTRAP_USER_DATA]
         .into_iter()
-        .find(|name| Input::is_honoured(name, os, preset.mode))
+        .find(|name| UserDataInput::is_honoured(name, os, preset.mode))
         .unwrap_or(BOOTSTRAP_EXTRA_ARGS)
 }
 
@@ -132,7 +134,7 @@ fn write(job: &mut ExportJob) -> Output {
 /// Writes the keys to paste into one entry of the EKS module's map of node groups.
 fn write_fragment(job: &mut ExportJob) -> Output {
     let Preset { os, mode, .. } = job.preset;
-    let mut root = ExportedRoot::new(job.preset);
+    let mut root = RootModuleBuilder::new(job.preset);
     let mut out = HclWriter::default();
 
     let needs_ami_id = match mode {
@@ -162,7 +164,7 @@ fn write_fragment(job: &mut ExportJob) -> Output {
 
 /// Writes a whole Terraform file that calls the submodule for one node group.
 fn write_module_call(job: &mut ExportJob) -> Output {
-    let mut root = ExportedRoot::new(job.preset);
+    let mut root = RootModuleBuilder::new(job.preset);
     let mut out = HclWriter::default();
     let role = RoleExpressions::write_unless_module_creates_role(job, &mut root, &mut out);
 
@@ -194,21 +196,21 @@ fn write_module_call(job: &mut ExportJob) -> Output {
 /// Tells the wizard's preview which preset fields produced the entry `bootstrap_extra_args`, when
 /// that entry holds the bootstrap's arguments (on every OS but Bottlerocket). All other entries are
 /// treated as in plain Terraform.
-pub fn special_entry_preview(job: &ExportJob, entry: EntryContext) -> Option<Meaning> {
+pub fn special_entry_preview(job: &ExportJob, entry: EntryContext) -> Option<EntryPreview> {
     if entry.names.last() == Some(&BOOTSTRAP_EXTRA_ARGS) && job.preset.os != Os::Bottlerocket {
         let sources = job
             .plan
             .bootstrap_call
             .origins()
             .flat_map(|origin| origin.keys());
-        return Some(Meaning::ValueOfFields(sources.cloned().collect()));
+        return Some(EntryPreview::ValueOfFields(sources.cloned().collect()));
     }
     terraform::special_entry_preview(job, entry)
 }
 
 /// Sets the module's inputs for the group's size, instance types and capacity type. For a
 /// self-managed group it also turns off the module's instance refresh, with an empty object.
-fn set_capacity(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter) {
+fn set_capacity(job: &mut ExportJob, root: &mut RootModuleBuilder, call: &mut HclWriter) {
     let group = &job.preset.group;
     job.set_simple_keys(call, &CAPACITY, root);
     // A managed group has plain inputs for instance types and Spot, which are now written.
@@ -240,7 +242,7 @@ fn set_capacity(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWrit
 /// role, and this sets that role's name and policies.
 fn set_role(
     job: &mut ExportJob,
-    root: &mut ExportedRoot,
+    root: &mut RootModuleBuilder,
     role: Option<&RoleExpressions>,
     call: &mut HclWriter,
 ) {
@@ -262,7 +264,7 @@ fn set_role(
 }
 
 /// Sets the name and the policies of the role that the module creates.
-fn configure_module_role(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter) {
+fn configure_module_role(job: &mut ExportJob, root: &mut RootModuleBuilder, call: &mut HclWriter) {
     call.set_text(keys::ROLE_NAME, &terraform::role_name_stem(job.preset));
 
     let policies = terraform::added_policies(job, root, POLICIES);
@@ -281,7 +283,7 @@ fn configure_module_role(job: &mut ExportJob, root: &mut ExportedRoot, call: &mu
 
 /// Turns off the module's own policy for the VPC CNI, and gives the node role an inline policy
 /// instead. This is for an IPv6 cluster where the module creates the role.
-fn set_ipv6_cni_policy(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter) {
+fn set_ipv6_cni_policy(job: &mut ExportJob, root: &mut RootModuleBuilder, call: &mut HclWriter) {
     // The module would attach an IPv6 policy that may not exist: it is created only if the
     // cluster's own module call sets `create_cni_ipv6_iam_policy`.
     // https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/modules/eks-managed-node-group/main.tf
@@ -294,7 +296,7 @@ fn set_ipv6_cni_policy(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut 
 }
 
 /// Sets the module's inputs that choose the AMI.
-fn set_image(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter) {
+fn set_image(job: &mut ExportJob, root: &mut RootModuleBuilder, call: &mut HclWriter) {
     if job.preset.mode == AmiMode::Managed {
         call.set_if_some(keys::RELEASE, root.release_version());
         job.record_image_fields_carried("ami_type and ami_release_version");
@@ -312,7 +314,7 @@ fn set_image(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter)
 }
 
 /// Sets the module's inputs that reach the node: the AMI type, labels, taints and user data.
-fn set_node_inputs(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter) {
+fn set_node_inputs(job: &mut ExportJob, root: &mut RootModuleBuilder, call: &mut HclWriter) {
     if let Some(ami_type) = ami_type_for_the_module(job.preset) {
         call.set(keys::AMI_TYPE_KEY, hcl::string(&ami_type));
     }
@@ -351,7 +353,7 @@ fn ami_type_for_the_module(preset: &Preset) -> Option<String> {
 
 /// Puts the user data into the module's inputs. Which inputs are set depends on the OS, because the
 /// module ignores those that are meant for another OS.
-fn set_user_data(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter) {
+fn set_user_data(job: &mut ExportJob, root: &mut RootModuleBuilder, call: &mut HclWriter) {
     let plan = job.plan;
     match job.preset.os {
         Os::Al2023 => set_cloud_init_parts(job, root, call),
@@ -385,7 +387,7 @@ fn set_user_data(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWri
 }
 
 /// Sets the input `name` to `text` as a heredoc, unless the text is empty.
-fn set_heredoc(root: &mut ExportedRoot, call: &mut HclWriter, name: &str, text: &Text) {
+fn set_heredoc(root: &mut RootModuleBuilder, call: &mut HclWriter, name: &str, text: &Text) {
     if !text.is_empty() {
         call.set_expression(name, root.heredoc(text));
     }
@@ -393,7 +395,7 @@ fn set_heredoc(root: &mut ExportedRoot, call: &mut HclWriter, name: &str, text: 
 
 /// Passes AL2023's user data to the module as a list of cloud-init parts. Reports an error if there
 /// are more parts than the module keeps in order.
-fn set_cloud_init_parts(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter) {
+fn set_cloud_init_parts(job: &mut ExportJob, root: &mut RootModuleBuilder, call: &mut HclWriter) {
     let parts = job.plan.cloud_init_parts();
     if parts.len() > MOST_PARTS {
         let reason = format!(

@@ -16,7 +16,7 @@ mod tools;
 use super::{Export, export};
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::Severity;
-use crate::preset::{Document, Key, Origin, Source};
+use crate::preset::{Document, Key, PresetOrigin, PresetSource};
 
 pub type OsAndMode = (Os, AmiMode);
 
@@ -51,9 +51,9 @@ pub fn with(document: &Document, fields: &[(Key, &str)]) -> Document {
 /// Returns a minimal valid preset for this OS, AMI mode and target. It has the cluster's details
 /// and whatever else the target requires, but no commands or kubelet settings.
 pub fn complete((os, mode): OsAndMode, target: Target) -> Document {
-    let origin = Origin {
+    let origin = PresetOrigin {
         name: "workers".to_owned(),
-        ..Origin::default()
+        ..PresetOrigin::default()
     };
     let fixture =
         Document::parse(include_str!("../../tests/fixtures/complete.toml"), origin).unwrap();
@@ -104,7 +104,7 @@ fn there_are_fourteen_pairs_of_os_and_ami_mode() {
 
 #[test]
 fn every_built_in_preset_exports_without_a_warning() {
-    for source in Source::built_in() {
+    for source in PresetSource::built_in() {
         let document = with(&source.parse().unwrap(), &[(Key::To, "terraform")]);
         let findings = export(&document).findings;
         let above_a_note: Vec<_> = findings

@@ -7,7 +7,7 @@ use crate::syntax::source::{LineId, Place};
 
 /// What two reports of one fault share. The severity, the help and the columns are no part of it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Identity {
+pub struct FindingIdentity {
     rule: Rule,
     message: Message,
     key: Option<KeyPath>,
@@ -16,7 +16,7 @@ pub struct Identity {
     file: Option<String>,
 }
 
-impl Identity {
+impl FindingIdentity {
     /// Adds a file name to this de-duplication key, so that the same problem in two files counts as
     /// two.
     pub fn in_file(self, file: &str) -> Self {
@@ -51,8 +51,8 @@ impl Identity {
 impl Finding {
     /// Returns the key by which duplicate findings are recognised: the rule, the message and the
     /// location.
-    pub fn identity(&self) -> Identity {
-        Identity {
+    pub fn identity(&self) -> FindingIdentity {
+        FindingIdentity {
             rule: self.rule,
             message: self.message.clone(),
             key: self.key().cloned(),

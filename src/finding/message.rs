@@ -14,7 +14,8 @@ use crate::syntax::{secrets, text, unknown};
 
 /// A sentence for the operator. Code passes it on or shows it, and never reads it.
 ///
-/// The parts may hold secrets. The only way to get text out is [`Self::render_masked`], which masks them.
+/// The parts may hold secrets. The only way to get text out is [`Self::render_masked`], which masks
+/// them.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Message {
     parts: Vec<MessagePart>,

@@ -3,11 +3,11 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
-use super::shell_options::{self, Switch};
+use super::shell_options::{self, ShellOptionChange};
 use crate::node::Piece;
 use crate::syntax::script::{self, Assignment, Command};
 use crate::syntax::spelling;
-use crate::syntax::unknown::{self, Until};
+use crate::syntax::unknown::{self, KnownAt};
 
 /// Returns the assignments in the script `piece` that the shell code `text` depends on, directly or
 /// indirectly, in script order. For `echo $B` in a script with `A=1; B=$A`, that is both. Only
@@ -54,7 +54,7 @@ pub fn command_that_prints(piece: &Piece, value: &str) -> Option<String> {
     // that a tool fills in at deploy time.
     for step in &steps {
         let needs_deploy_time_value =
-            unknown::placeholders_in(step).any(|value| value.known_at == Until::Deploy);
+            unknown::placeholders_in(step).any(|value| value.known_at == KnownAt::Deploy);
         if step.contains('\n') || calls_script_function(piece, step) || needs_deploy_time_value {
             return None;
         }
@@ -132,7 +132,7 @@ fn is_in_a_prefix(prefixes: &[Range<usize>], offset: usize) -> bool {
 
 /// Returns the switch with which the command turns `allexport` on (`set -a`) or off (`set +a`), if
 /// it has one. While that option is on, every assignment is exported.
-pub fn allexport_switch(command: &Command) -> Option<Switch> {
+pub fn allexport_switch(command: &Command) -> Option<ShellOptionChange> {
     if command.program() != "set" {
         return None;
     }
@@ -142,7 +142,7 @@ pub fn allexport_switch(command: &Command) -> Option<Switch> {
 
 /// Returns the script's switches of `allexport`, in order. A `set +a` that may not take effect, as
 /// under an `if`, is left out, so that no variable that may be exported is missed.
-fn allexport_history(piece: &Piece) -> Vec<Switch> {
+fn allexport_history(piece: &Piece) -> Vec<ShellOptionChange> {
     let mut history = Vec::new();
     for command in &piece.script.commands {
         let Some(switch) = allexport_switch(command) else {
@@ -159,7 +159,7 @@ fn allexport_history(piece: &Piece) -> Vec<Switch> {
 }
 
 /// Says whether the last switch in `history` before `offset` turns its option on.
-fn is_on_at(history: &[Switch], offset: usize) -> bool {
+fn is_on_at(history: &[ShellOptionChange], offset: usize) -> bool {
     let count_before = history.partition_point(|switch| switch.offset < offset);
     history[..count_before]
         .last()

@@ -14,7 +14,7 @@ use super::references;
 use super::report::ImportReport;
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::{Finding, KeyPath, Message};
-use crate::preset::{Document, FieldKind, Key, Scope, SetupItem};
+use crate::preset::{Document, FieldKind, FieldScope, Key, SetupItem};
 use crate::read::Cell;
 use crate::syntax::source::Place;
 use crate::syntax::tree::{Data, Tree};
@@ -144,7 +144,7 @@ impl PresetBuilder {
         // A group has only one cluster, so an earlier reference such as `module.eks.cluster_name`
         // means the same as the new value. Overwriting it loses nothing, and is not reported.
         let replaces_a_reference =
-            key.scope() == Scope::Cluster && unknown::has_placeholder(self.get(key).str());
+            key.scope() == FieldScope::Cluster && unknown::has_placeholder(self.get(key).str());
         if !replaces_a_reference {
             self.report_overwritten(replaced_values(&key.path(), self.get(key), &value));
         }
@@ -278,7 +278,7 @@ impl PresetBuilder {
             return;
         }
 
-        if key.scope() == Scope::Cluster && self.get(key).is_set() {
+        if key.scope() == FieldScope::Cluster && self.get(key).is_set() {
             let why = "your file gives this setting twice, once as a fixed value and once as a value that is only known at deploy or boot time; the preset keeps the fixed value";
             self.report.mark_rewritten(&value.at, why);
             return;
@@ -301,18 +301,18 @@ impl PresetBuilder {
     fn is_left_in_the_group_file(&self, key: Key) -> bool {
         let is_group_label_or_taint =
             self.is_reading_group_keys && matches!(key, Key::Labels | Key::Taints);
-        let is_outside_the_user_data = key.scope() != Scope::Node || is_group_label_or_taint;
+        let is_outside_the_user_data = key.scope() != FieldScope::Node || is_group_label_or_taint;
         self.writes_back_into_input_file() && is_outside_the_user_data
     }
 
     /// Says whether an export will look up or ask for the field `key` if the preset leaves it
     /// unset.
     fn export_supplies(&self, key: Key) -> bool {
-        if key.scope() == Scope::Node {
+        if key.scope() == FieldScope::Node {
             return false;
         }
         // An export can look up the cluster's details and the subnets by itself.
-        let is_looked_up = key.scope() == Scope::Cluster || key == Key::Subnets;
+        let is_looked_up = key.scope() == FieldScope::Cluster || key == Key::Subnets;
         // A reference that nodesmith generated will be generated again.
         is_looked_up || self.source_is_our_export
     }

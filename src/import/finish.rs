@@ -3,12 +3,12 @@
 use super::builder::PresetBuilder;
 use super::report::ImportReport;
 use crate::finding::{Finding, Rule, Severity};
-use crate::preset::{self, Document, Key, Scope};
+use crate::preset::{self, Document, FieldScope, Key};
 use crate::syntax::source::MappedText;
 use crate::syntax::tree::Tree;
 
 /// The result of an import or a migration: the preset, and what the user is told about it.
-pub struct Imported {
+pub struct ImportedPreset {
     pub document: Document,
     /// The findings say what the operator should know, apart from what became of each line.
     pub findings: Vec<Finding>,
@@ -22,7 +22,7 @@ pub struct Imported {
 
 /// Completes an import: writes the builder's values and comments into `document`, and returns it
 /// with the report. The preset is called `name`, or keeps its name if `name` is empty.
-pub fn finish(mut builder: PresetBuilder, mut document: Document, name: &str) -> Imported {
+pub fn finish(mut builder: PresetBuilder, mut document: Document, name: &str) -> ImportedPreset {
     if !name.is_empty() {
         document.origin.name = name
             .chars()
@@ -45,7 +45,7 @@ pub fn finish(mut builder: PresetBuilder, mut document: Document, name: &str) ->
     let mut document = builder.to_document(&document);
     document.append_comment(&builder.comments_below_preset());
     builder.findings.dedup_by_key(|finding| finding.identity());
-    Imported {
+    ImportedPreset {
         document,
         findings: builder.findings,
         report: builder.report,
@@ -76,7 +76,7 @@ fn review_invalid_values(builder: &mut PresetBuilder, base: &Document) {
             continue;
         };
 
-        if key.scope() == Scope::Node && !builder.leaves_the_file_alone() {
+        if key.scope() == FieldScope::Node && !builder.leaves_the_file_alone() {
             let at = builder.tree.deepest_toward(&path).at.clone();
             builder
                 .findings

@@ -8,8 +8,8 @@ use crate::read::NodeGroup;
 use crate::syntax::source::MappedText;
 use crate::syntax::text;
 use crate::syntax::tree::Tree;
-use crate::tools::key::{ReadBy, Standard, ToolKey, ValueType};
-use crate::tools::{Tool, eksctl, karpenter};
+use crate::tools::key::{ConstantValue, ReadBy, ToolKey, ValueType};
+use crate::tools::{ToolKeyTable, eksctl, karpenter};
 
 /// These arguments are Terraform's own, and say nothing about a node.
 const META_ARGUMENTS: [&str; 6] = [
@@ -25,7 +25,7 @@ const META_ARGUMENTS: [&str; 6] = [
 /// read, and reports those that a preset cannot hold.
 pub fn import(builder: &mut PresetBuilder, group: &NodeGroup) {
     let written = Tree::map(group.written_keys.iter().cloned(), None);
-    let keys = Tool::of(group.tool).keys();
+    let keys = ToolKeyTable::of(group.tool).keys();
     for key in keys.filter(|key| key.read_by == ReadBy::ImportOnly) {
         import_field(builder, key, key.find(&written, builder.os));
     }
@@ -69,7 +69,7 @@ fn report_unsupported_keys(builder: &mut PresetBuilder, group: &NodeGroup) {
 /// reproduce in full.
 fn keys_lost_by_an_export<'a>(builder: &PresetBuilder, group: &'a NodeGroup) -> Vec<&'a str> {
     // The candidates are the keys that nodesmith does not read, and those that it reads in part.
-    let keys = Tool::of(group.tool).keys();
+    let keys = ToolKeyTable::of(group.tool).keys();
     let mut paths: Vec<_> = group
         .keys_without_a_field
         .iter()
@@ -229,7 +229,7 @@ fn is_scalar_in_the_export(builder: &PresetBuilder, name: &str, value: &Tree) ->
             || is_in_field(builder, Key::AmiId, value);
     }
 
-    let mut tool_keys = Tool::of(builder.tool).keys();
+    let mut tool_keys = ToolKeyTable::of(builder.tool).keys();
     tool_keys.any(|key| key.innermost_name() == name && is_kept_by(builder, key, value))
 }
 
@@ -238,8 +238,8 @@ fn is_scalar_in_the_export(builder: &PresetBuilder, name: &str, value: &Tree) ->
 fn is_kept_by(builder: &PresetBuilder, key: &ToolKey, value: &Tree) -> bool {
     // Every export gives some keys a fixed value, which the input then has to match.
     match key.value_in_every_export {
-        Some(Standard::On) => return value.is_true(),
-        Some(Standard::Text(text)) => return value.str() == text,
+        Some(ConstantValue::On) => return value.is_true(),
+        Some(ConstantValue::Text(text)) => return value.str() == text,
         None => {}
     }
     // An alias such as `al2023@latest` was imported as the preset's OS and release.
@@ -247,8 +247,8 @@ fn is_kept_by(builder: &PresetBuilder, key: &ToolKey, value: &Tree) -> bool {
         return true;
     }
 
-    // `InvertedSwitch` marks a boolean whose `true` is the preset's `false`. Such a key, and eksctl's
-    // `disablePodIMDS`, were imported if their value is a literal boolean.
+    // `InvertedSwitch` marks a boolean whose `true` is the preset's `false`. Such a key, and
+    // eksctl's `disablePodIMDS`, were imported if their value is a literal boolean.
     let is_a_switch =
         key.value_type == ValueType::InvertedSwitch || key.path == eksctl::DISABLE_POD_IMDS;
     if is_a_switch {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::finding::KeyPath;
-use crate::node::kubelet::{Precedence, Via};
+use crate::node::kubelet::{MergeRules, Via};
 use crate::preset::Key;
 use crate::read::NodeGroup;
 use crate::syntax::tree::Tree;
@@ -12,7 +12,7 @@ use crate::syntax::tree::Tree;
 pub struct KubeletOrigins {
     /// This says how the input combines two values of one setting: as the kubelet does if it is
     /// user data, and as a preset does if it is a preset that is being migrated.
-    pub precedence: Precedence,
+    pub precedence: MergeRules,
     /// This says, by path, whether a value came from a flag, the config or a tool's field.
     by_path: HashMap<KeyPath, Via>,
     /// These are the taints of the last `--register-with-taints`, if there was one.
@@ -27,7 +27,7 @@ impl KubeletOrigins {
     pub fn of(group: &NodeGroup) -> Self {
         let taints = group.field(Key::Taints).as_items().iter();
         Self {
-            precedence: Precedence::Kubelet,
+            precedence: MergeRules::Kubelet,
             taints_of_the_group: taints.map(|taint| taint.str().to_owned()).collect(),
             ..Self::default()
         }

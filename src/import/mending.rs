@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use super::builder::ImportPurpose;
 use super::{finish, from_group};
 use crate::finding::{Finding, Rule, Severity};
-use crate::preset::{Document, Scope};
+use crate::preset::{Document, FieldScope};
 use crate::read::NodeGroup;
 use crate::rules::AskBash;
 use crate::syntax::source::LineId;
@@ -102,7 +102,7 @@ fn lines_for_the_node(group: &NodeGroup) -> HashSet<LineId> {
         places.extend(key.at.clone());
     }
     for (key, value) in &group.fields {
-        if key.scope() == Scope::Node {
+        if key.scope() == FieldScope::Node {
             places.extend(value.places());
         }
     }

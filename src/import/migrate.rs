@@ -14,14 +14,14 @@ use anyhow::{Result, anyhow, ensure};
 use serde_json::json;
 
 use super::builder::PresetBuilder;
-use super::finish::{Imported, finish};
+use super::finish::{ImportedPreset, finish};
 use super::{from_group, idioms, options, precedence, recipes, script_text};
 use crate::eks::kubelet::KubeletNames;
 use crate::eks::{AmiMode, Os};
 use crate::export;
 use crate::finding::{Finding, KeyPath, Message, Rule, Severity, command_line_only, message};
 use crate::node::Piece;
-use crate::preset::{self, Document, FieldKind, Key, Origin, Preset, Scope, Stage};
+use crate::preset::{self, Document, FieldKind, FieldScope, Key, Preset, PresetOrigin, Stage};
 use crate::read::{Cell, NodeGroup};
 use crate::syntax::source::{MappedText, Place, SourceFile};
 use crate::syntax::text;
@@ -43,7 +43,7 @@ const RUNTIME_KEYS: [&str; 4] = [
 ];
 
 /// Imports a group, and moves the resulting preset to the OS `to`.
-pub fn migrate(group: &NodeGroup, to: Os) -> Result<Imported> {
+pub fn migrate(group: &NodeGroup, to: Os) -> Result<ImportedPreset> {
     let mut builder = from_group::builder_for(group, super::ImportPurpose::StandAlone)?;
     let base = Document::with_required_fields();
     let from = builder.os;
@@ -55,7 +55,7 @@ pub fn migrate(group: &NodeGroup, to: Os) -> Result<Imported> {
 
 /// Moves a preset, whose text is `source`, to the OS `to`. The preset keeps its comments, and every
 /// field that does not change.
-pub fn migrate_preset(document: &Document, source: &str, to: Os) -> Result<Imported> {
+pub fn migrate_preset(document: &Document, source: &str, to: Os) -> Result<ImportedPreset> {
     if document.merged().lineage.is_layered() {
         return migrate_with_bases(document, to);
     }
@@ -105,7 +105,7 @@ fn builder_from_preset(document: &Document, source: &str, preset: &Preset) -> Pr
 
 /// Migrates a preset that extends base presets, by first merging them into one. The bases are
 /// written for the old OS and other presets share them, so the result extends nothing.
-fn migrate_with_bases(document: &Document, to: Os) -> Result<Imported> {
+fn migrate_with_bases(document: &Document, to: Os) -> Result<ImportedPreset> {
     let mut flat = document
         .self_contained_copy()
         .map_err(|faults| anyhow!(text::join(faults.iter().map(|fault| &fault.message), "; ")))?;
@@ -113,7 +113,7 @@ fn migrate_with_bases(document: &Document, to: Os) -> Result<Imported> {
     // The report's line numbers refer to the merged text, so it gets its own label. Relative paths
     // still start in the preset's folder.
     let label = format!("{} with its bases", document.origin.label());
-    flat.origin = Origin {
+    flat.origin = PresetOrigin {
         file: Some(label.into()),
         ..document.origin.clone()
     };
@@ -617,7 +617,7 @@ fn comment_out_refused_settings(builder: &mut PresetBuilder, findings: &[Finding
         };
         // The variant, such as an AMI with GPU drivers, is included because the new OS may lack it.
         let is_user_data_or_variant = Key::containing(path)
-            .is_some_and(|key| key.scope() == Scope::Node || key == Key::Variant);
+            .is_some_and(|key| key.scope() == FieldScope::Node || key == Key::Variant);
         if is_user_data_or_variant {
             let was_set = builder
                 .move_to_needs_you_comment(path, message![&finding.message, "; ", &finding.help]);

@@ -10,13 +10,13 @@ use crate::eks::{AmiMode, Os, Target, bootstrap, ids, kubelet};
 use crate::finding::{KeyPath, message};
 use crate::node::kubelet::Via;
 use crate::node::{Argument, BootstrapCall, Piece, PlacedWords};
-use crate::preset::{Key, Recipe, Scope};
+use crate::preset::{FieldScope, Key, Recipe};
 use crate::read::NodeGroup;
 use crate::syntax::script::TextAtOffset;
 use crate::syntax::source::{MappedText, Place};
 use crate::syntax::toml::{self, TableLayout};
 use crate::syntax::tree::Tree;
-use crate::syntax::unknown::{self, Until};
+use crate::syntax::unknown::{self, KnownAt};
 use crate::syntax::{shell, tree};
 
 /// These fields of a preset are at these paths in a NodeConfig's `spec`.
@@ -99,7 +99,7 @@ fn affects_user_data(key: Key, group: &NodeGroup) -> bool {
         key,
         Key::Endpoint | Key::CertificateAuthority | Key::ServiceCidr
     );
-    key.scope() == Scope::Node || (is_of_the_bootstrap && group.field(Key::Endpoint).is_set())
+    key.scope() == FieldScope::Node || (is_of_the_bootstrap && group.field(Key::Endpoint).is_set())
 }
 
 /// Imports a list of kubelet flags. An item may hold several, as `"--v=2 --max-pods=20"` does.
@@ -342,7 +342,7 @@ fn put_label(
     let Label { key, value } = label;
     // The value has unknown parts, all of which the node works out at boot, and the key is literal.
     let is_computed_at_boot = unknown::has_placeholder(value)
-        && unknown::placeholders_in(value).all(|unknown| unknown.known_at == Until::Boot)
+        && unknown::placeholders_in(value).all(|unknown| unknown.known_at == KnownAt::Boot)
         && !unknown::has_placeholder(key);
 
     if is_computed_at_boot

@@ -15,8 +15,8 @@ use super::{options, script_text};
 use crate::eks::Target;
 use crate::finding::message;
 use crate::node::decoder::{
-    BootstrapOptions, BottlerocketEntries, Decoded, DecodedRunner, DecodedScript, DecodedVariable,
-    ScriptRole, TellsConsole, VariableValue,
+    BootstrapOptions, ConsoleOutputOnFailure, DecodedExport, DecodedRunner, DecodedScript,
+    DecodedVariable, GeneratedBottlerocketEntries, ScriptRole, VariableValue,
 };
 use crate::node::kubelet::Via;
 use crate::node::{Piece, PieceKind};
@@ -31,7 +31,7 @@ use crate::syntax::tree::Tree;
 /// that a new export would not reproduce.
 pub fn import(builder: &mut PresetBuilder, piece: &Piece) {
     builder.report.mark_carried(piece.text.places());
-    let decoded = Decoded::of(piece);
+    let decoded = DecodedExport::of(piece);
 
     for part in decoded.extra_mime_parts {
         script_text::push_extra_part(builder, part);
@@ -88,9 +88,9 @@ fn put_commands_options(builder: &mut PresetBuilder, runner: &DecodedRunner) {
     builder.set(Key::OnFailure, runner.on_failure.id(), None);
     match runner.console {
         // This is the default, so the field stays unset.
-        TellsConsole::StatusOnly => {}
-        TellsConsole::FailedLine => builder.set(Key::Console, Console::Line.id(), None),
-        TellsConsole::EndOfTheLog => builder.set(Key::Console, Console::Tail.id(), None),
+        ConsoleOutputOnFailure::StatusOnly => {}
+        ConsoleOutputOnFailure::FailedLine => builder.set(Key::Console, Console::Line.id(), None),
+        ConsoleOutputOnFailure::EndOfTheLog => builder.set(Key::Console, Console::Tail.id(), None),
     }
 }
 
@@ -157,7 +157,7 @@ fn put_bootstrap_options(builder: &mut PresetBuilder, bootstrap: BootstrapOption
 /// Removes the entries that nodesmith generated from Bottlerocket's `settings`, and restores the
 /// preset fields that they came from. Only the user's own settings are left.
 pub fn take_generated_settings(builder: &mut PresetBuilder, settings: &mut Tree) {
-    let entries = BottlerocketEntries::take_from(settings);
+    let entries = GeneratedBottlerocketEntries::take_from(settings);
 
     // The preset's commands were exported as the script of a bootstrap container.
     if let Some(script) = entries.script() {

@@ -2,7 +2,7 @@
 
 use super::builder::PresetBuilder;
 use super::script_text::replace_deploy_time_values;
-use super::split::Chunk;
+use super::split::StageChunk;
 use crate::preset::{Key, Stage};
 use crate::read::NodeGroup;
 use crate::syntax::tree::Tree;
@@ -16,7 +16,7 @@ const FOR_THE_RUNNER: [Key; 3] = [Key::Setup, Key::BootLabels, Key::ProxyUrl];
 ///
 /// The preset must be written back into the group's file, and nothing in it may need the runner.
 /// Commands that run after the bootstrap need it, for example.
-pub fn is_possible(builder: &PresetBuilder, group: &NodeGroup, chunks: &[Chunk]) -> bool {
+pub fn is_possible(builder: &PresetBuilder, group: &NodeGroup, chunks: &[StageChunk]) -> bool {
     let has_our_runner = group
         .user_data
         .pieces
@@ -38,7 +38,7 @@ pub fn is_possible(builder: &PresetBuilder, group: &NodeGroup, chunks: &[Chunk])
 ///
 /// The last script becomes `commands.pre` if it is hand-written. All others, including any that
 /// `nodesmith sync` had inserted, go in the list of scripts that run before `commands.pre`.
-pub fn put_scripts(builder: &mut PresetBuilder, chunks: Vec<Chunk>) {
+pub fn put_scripts(builder: &mut PresetBuilder, chunks: Vec<StageChunk>) {
     builder.put(Key::Plain, Tree::from_json(&true.into(), &None));
 
     let count = chunks.len();

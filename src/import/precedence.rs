@@ -1,6 +1,6 @@
 //! Decides which of two values of one kubelet setting an import keeps.
 //!
-//! The source merges its values by one [`Precedence`], and the preset will by its own. So a value
+//! The source merges its values by one [`MergeRules`], and the preset will by its own. So a value
 //! that lost in the source is taken out, or it would apply for the first time.
 
 use super::builder::PresetBuilder;
@@ -10,7 +10,7 @@ use crate::eks::kubelet::{
 use crate::eks::label::Label;
 use crate::eks::{AmiMode, Target};
 use crate::finding::KeyPath;
-use crate::node::kubelet::{Precedence, Setting, Via};
+use crate::node::kubelet::{MergeRules, Setting, Via};
 use crate::preset::Key;
 use crate::read::NodeGroup;
 use crate::syntax::text;
@@ -57,7 +57,7 @@ fn combined_with_earlier(
     };
     let old = Setting::of_text(flag, earlier.str(), earlier_origin);
     let new = Setting::of_text(flag, value.str(), via);
-    let kubelet_uses_both = Precedence::Kubelet.combines(&old, &new);
+    let kubelet_uses_both = MergeRules::Kubelet.combines(&old, &new);
     kubelet_uses_both.then(|| joined(&old, &new))
 }
 
@@ -176,7 +176,7 @@ fn is_lost_only_in_the_source(
     weaker: &Setting,
     stronger: &Setting,
 ) -> bool {
-    Precedence::Preset.combines(weaker, stronger)
+    MergeRules::Preset.combines(weaker, stronger)
         && !builder
             .kubelet_origins
             .precedence
@@ -220,7 +220,8 @@ fn flags_of(builder: &PresetBuilder) -> Vec<Setting> {
     let mut words = Vec::new();
     for item in builder.get(Key::KubeletArgs).items() {
         // A flag with a space or a quote in it was quoted for the shell.
-        // `pair_flags_with_values` takes each word with its origin, which is not needed here and so is `()`.
+        // `pair_flags_with_values` takes each word with its origin, which is not needed here and so
+        // is `()`.
         words.push(((), item.str().trim_matches('\'').to_owned()));
     }
 

@@ -164,7 +164,7 @@ fn replace_statements_with_recipes(
     analysed: &[AnalysedStatement],
     keeps_commands: bool,
 ) -> Vec<Range<usize>> {
-    let remainder = ScriptAfterLifting::of(analysed);
+    let remainder = ScriptAfterConversion::of(analysed);
 
     let mut removed = Vec::new();
     for AnalysedStatement { statement, effects } in analysed {
@@ -202,7 +202,7 @@ fn why_statement_is_removed(effects: &[ScriptEffect]) -> Message {
 }
 
 /// Summarises which work of a script moves into recipes, and which stays in the script.
-struct ScriptAfterLifting {
+struct ScriptAfterConversion {
     /// These recipes take over some of the script's statements.
     recipes_taking_over: Vec<Recipe>,
     /// A command that stays in the script touches the files or settings of these recipes.
@@ -211,7 +211,7 @@ struct ScriptAfterLifting {
     still_edits_a_service: bool,
 }
 
-impl ScriptAfterLifting {
+impl ScriptAfterConversion {
     /// Summarises the script that consists of the `analysed` statements.
     fn of(analysed: &[AnalysedStatement]) -> Self {
         let recipes_taking_over: Vec<_> = analysed

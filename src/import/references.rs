@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::builder::PresetBuilder;
 use crate::eks::Target;
 use crate::finding::KeyPath;
-use crate::preset::{FieldKind, Key, Scope, expression};
+use crate::preset::{FieldKind, FieldScope, Key, expression};
 use crate::syntax::unknown::{self, CodeScope, Unknown};
 
 /// These functions give a piece of YAML, JSON or TOML, and not one value.
@@ -52,7 +52,7 @@ impl PresetBuilder {
     /// up by the export, or is left to the operator.
     fn keeps_references_in(&self, key: Key) -> bool {
         match key.scope() {
-            Scope::Node => {
+            FieldScope::Node => {
                 // In plain Terraform the group's labels and taints are on the node group resource,
                 // and the user data is in the launch template. A preset that is written back leaves
                 // them on that resource.
@@ -64,11 +64,11 @@ impl PresetBuilder {
             }
             // The references that nodesmith has generated will be generated again.
             _ if self.source_is_our_export => false,
-            Scope::Cluster => {
+            FieldScope::Cluster => {
                 let is_from_the_user_data = !self.is_reading_group_keys;
                 is_from_the_user_data && !self.get(key).is_set()
             }
-            Scope::Group | Scope::Meta => {
+            FieldScope::Group | FieldScope::Meta => {
                 // An export writes a number or a map, such as a size or the tags, without looking
                 // inside it, so code can stand there.
                 let is_copied_unchanged =

@@ -4,7 +4,7 @@ use super::builder::PresetBuilder;
 use super::script_text::{
     does_no_work, drop_empty_script, keep_comments_of, push_extra_part, replace_deploy_time_values,
 };
-use super::split::{Chunk, ScriptStart, import_and_split_at_bootstrap};
+use super::split::{ScriptStart, StageChunk, import_and_split_at_bootstrap};
 use super::{configs, options, our_export, plain, sections, shell_options};
 use crate::eks::{AmiMode, Os};
 use crate::node::{CommandList, Piece, PieceKind};
@@ -41,7 +41,11 @@ pub fn import(builder: &mut PresetBuilder, group: &NodeGroup, dropped: &[Piece])
 
 /// Imports each script of the node group, and then each script among `dropped`, which the group's
 /// tool never passed to the node. Returns the parts of them that belong in the preset's stages.
-fn import_pieces(builder: &mut PresetBuilder, group: &NodeGroup, dropped: &[Piece]) -> Vec<Chunk> {
+fn import_pieces(
+    builder: &mut PresetBuilder,
+    group: &NodeGroup,
+    dropped: &[Piece],
+) -> Vec<StageChunk> {
     let mut chunks = Vec::new();
     let mut has_bootstrapped = false;
     let is_managed_al2 = builder.os == Os::Al2 && builder.mode == AmiMode::Managed;
@@ -80,7 +84,7 @@ fn import_piece(
     group: &NodeGroup,
     piece: &Piece,
     start: ScriptStart,
-) -> Vec<Chunk> {
+) -> Vec<StageChunk> {
     if piece.is_generated_by_nodesmith() {
         our_export::import(builder, piece);
     } else if piece.is_from_eks {
@@ -152,7 +156,7 @@ fn import_ordinary_script(
     group: &NodeGroup,
     piece: &Piece,
     start: ScriptStart,
-) -> Vec<Chunk> {
+) -> Vec<StageChunk> {
     // `inexact_count` goes up whenever the import has to leave something out.
     let inexact_before = builder.inexact_count;
     let chunks = import_and_split_at_bootstrap(builder, group, piece, start);
@@ -177,7 +181,10 @@ fn import_ordinary_script(
 
 /// Removes the hand-written parts of a script from `chunks`, and reports that they stay in the
 /// input file. Only the parts that `nodesmith sync` inserted are left.
-fn leave_hand_written_chunks_in_the_file(builder: &mut PresetBuilder, chunks: &mut Vec<Chunk>) {
+fn leave_hand_written_chunks_in_the_file(
+    builder: &mut PresetBuilder,
+    chunks: &mut Vec<StageChunk>,
+) {
     for chunk in chunks.extract_if(.., |chunk| !chunk.was_inserted_by_sync) {
         if !chunk.text.lines().all(does_no_work) {
             builder.leave_text_in_the_file(chunk.text.places(), &chunk.text);
@@ -189,7 +196,7 @@ fn leave_hand_written_chunks_in_the_file(builder: &mut PresetBuilder, chunks: &m
 /// Separates the text that `nodesmith sync` has inserted into a hand-written script, between
 /// `# BEGIN nodesmith` and `# END nodesmith` comments. Returns a chunk for each such section, and
 /// then one for the hand-written rest.
-fn split_off_synced_sections(builder: &mut PresetBuilder, chunk: Chunk) -> Vec<Chunk> {
+fn split_off_synced_sections(builder: &mut PresetBuilder, chunk: StageChunk) -> Vec<StageChunk> {
     for marker in chunk
         .text
         .rows()
@@ -201,7 +208,7 @@ fn split_off_synced_sections(builder: &mut PresetBuilder, chunk: Chunk) -> Vec<C
 
     let mut chunks = Vec::new();
     for text in divided.synced_sections {
-        chunks.push(Chunk {
+        chunks.push(StageChunk {
             text,
             was_inserted_by_sync: true,
             // The flag describes the script's last statement, so only the last chunk keeps it.
@@ -209,7 +216,7 @@ fn split_off_synced_sections(builder: &mut PresetBuilder, chunk: Chunk) -> Vec<C
             ..chunk
         });
     }
-    chunks.push(Chunk {
+    chunks.push(StageChunk {
         text: divided.hand_written,
         ..chunk
     });
@@ -231,7 +238,7 @@ fn import_ignored_node_config(builder: &mut PresetBuilder, piece: &Piece) {
 
 /// Joins the imported script `chunks` into one script for each stage of the preset. It also sets
 /// `on-failure`. `stops_on_failure` says that some failure used to skip the bootstrap.
-fn put_stages(builder: &mut PresetBuilder, chunks: Vec<Chunk>, stops_on_failure: bool) {
+fn put_stages(builder: &mut PresetBuilder, chunks: Vec<StageChunk>, stops_on_failure: bool) {
     if !chunks.is_empty() {
         let on_failure = if stops_on_failure {
             OnFailure::Stop
@@ -243,7 +250,8 @@ fn put_stages(builder: &mut PresetBuilder, chunks: Vec<Chunk>, stops_on_failure:
 
     let mut staged = Vec::new();
     for mut chunk in chunks {
-        // A final `true` keeps a harmless failure of the last statement from failing the whole stage.
+        // A final `true` keeps a harmless failure of the last statement from failing the whole
+        // stage.
         if chunk.may_end_in_a_harmless_failure {
             chunk.text = chunk.text.with_final_newline().between("", "true\n");
         }
@@ -268,13 +276,13 @@ fn put_stages(builder: &mut PresetBuilder, chunks: Vec<Chunk>, stops_on_failure:
 /// Says whether a script has to become a separate MIME part in a preset that has
 /// `on-failure = "stop"`. Any failure in `pre` then skips the bootstrap, so a script whose failure
 /// did not do that before is kept out of `pre`, on systems that run MIME parts.
-fn needs_its_own_part(chunk: &Chunk, os: Os) -> bool {
+fn needs_its_own_part(chunk: &StageChunk, os: Os) -> bool {
     chunk.stage == Stage::Pre && !chunk.failure_skips_bootstrap && os.has_cloud_init()
 }
 
 /// Returns the script with `#!/bin/bash` in front, unless it has a shebang, or is one Terraform
 /// expression, which is assumed to give a script with its own.
-fn with_shebang(chunk: Chunk) -> MappedText {
+fn with_shebang(chunk: StageChunk) -> MappedText {
     let shebang = if chunk.text.starts_with("#!") || is_one_expression(&chunk) {
         ""
     } else {
@@ -288,7 +296,7 @@ fn with_shebang(chunk: Chunk) -> MappedText {
 fn put_stage(
     builder: &mut PresetBuilder,
     stage: Stage,
-    mut chunks: Vec<&Chunk>,
+    mut chunks: Vec<&StageChunk>,
     stops_on_failure: bool,
 ) {
     // The text of a script such as `file("boot.sh")` is not known, and could disturb other scripts
@@ -310,7 +318,7 @@ fn put_stage(
 }
 
 /// Says whether the whole script is one of Terraform's expressions, such as `file("boot.sh")`.
-fn is_one_expression(chunk: &Chunk) -> bool {
+fn is_one_expression(chunk: &StageChunk) -> bool {
     unknown::is_one_placeholder(chunk.text.trim())
 }
 
@@ -319,7 +327,7 @@ fn is_one_expression(chunk: &Chunk) -> bool {
 /// stage's shell starts with `set -e` on.
 fn stage_text(
     builder: &mut PresetBuilder,
-    chunks: &[&Chunk],
+    chunks: &[&StageChunk],
     stops_on_failure: bool,
 ) -> MappedText {
     let texts: Vec<_> = chunks
@@ -351,7 +359,11 @@ fn stage_text(
 /// Puts `set -e` or `set +e` in front of the script if that is needed to start it as it started
 /// originally, which `chunk` records. `shell_has_errexit` is the setting of the shell that will now
 /// run it.
-fn with_original_errexit(script: MappedText, chunk: &Chunk, shell_has_errexit: bool) -> MappedText {
+fn with_original_errexit(
+    script: MappedText,
+    chunk: &StageChunk,
+    shell_has_errexit: bool,
+) -> MappedText {
     if chunk.starts_with_errexit == shell_has_errexit {
         return script;
     }

@@ -20,7 +20,7 @@ const LETTERS: [(&str, &str); 9] = [
 ];
 
 /// A switch is one option that a `set` command or a shebang turns on or off.
-pub struct Switch {
+pub struct ShellOptionChange {
     /// This is the option's letter, or its name if it has no letter.
     pub option: String,
     pub is_on: bool,
@@ -28,7 +28,7 @@ pub struct Switch {
     pub offset: usize,
 }
 
-impl Switch {
+impl ShellOptionChange {
     /// Returns the command that turns the option on.
     fn command_to_turn_on(&self) -> String {
         if self.option.len() == 1 {
@@ -41,7 +41,7 @@ impl Switch {
 
 /// Parses the arguments of a `set` command at `offset` into the options that it turns on or off, in
 /// order. `-eo pipefail +x` turns on `e` and `pipefail`, and turns off `x`.
-pub fn parse_set_arguments(arguments: &[impl AsRef<str>], offset: usize) -> Vec<Switch> {
+pub fn parse_set_arguments(arguments: &[impl AsRef<str>], offset: usize) -> Vec<ShellOptionChange> {
     let mut switches = Vec::new();
     let mut words = arguments.iter().map(AsRef::as_ref);
     while let Some(word) = words.next() {
@@ -58,7 +58,7 @@ pub fn parse_set_arguments(arguments: &[impl AsRef<str>], offset: usize) -> Vec<
                 Some(letter.to_string())
             };
             if let Some(option) = option {
-                switches.push(Switch {
+                switches.push(ShellOptionChange {
                     option,
                     is_on,
                     offset,
@@ -83,7 +83,7 @@ pub fn is_in_the_main_shell(piece: &Piece, command: &Command) -> bool {
 
 /// Returns the shell options that are on at `offset`, according to the shebang and the script's
 /// unconditional `set` commands.
-fn options_in_force(piece: &Piece, offset: usize) -> Vec<Switch> {
+fn options_in_force(piece: &Piece, offset: usize) -> Vec<ShellOptionChange> {
     let shebang_offset = 0;
     let mut history = parse_set_arguments(&shell::options_in_shebang(&piece.text), shebang_offset);
     for command in piece.script.commands_in(&(0..offset)) {
@@ -96,7 +96,7 @@ fn options_in_force(piece: &Piece, offset: usize) -> Vec<Switch> {
     }
 
     // The last switch of each option decides.
-    let mut enabled: Vec<Switch> = Vec::new();
+    let mut enabled: Vec<ShellOptionChange> = Vec::new();
     for switch in history {
         enabled.retain(|earlier| earlier.option != switch.option);
         if switch.is_on {

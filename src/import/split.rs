@@ -16,7 +16,7 @@ use crate::read::NodeGroup;
 use crate::syntax::shell;
 use crate::syntax::source::MappedText;
 use crate::syntax::text::leading_white_space;
-use crate::tools::{Input, Promise};
+use crate::tools::{InputPurpose, UserDataInput};
 
 /// Says whether the node had been bootstrapped by the time that a script started.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -26,7 +26,7 @@ pub enum ScriptStart {
 }
 
 /// A chunk is the part of one script that goes to one stage.
-pub struct Chunk {
+pub struct StageChunk {
     pub stage: Stage,
     pub text: MappedText,
     /// A failure in this chunk kept the bootstrap from running.
@@ -47,7 +47,7 @@ pub fn import_and_split_at_bootstrap(
     group: &NodeGroup,
     piece: &Piece,
     start: ScriptStart,
-) -> [Chunk; 2] {
+) -> [StageChunk; 2] {
     let calls: Vec<_> = piece.bootstrap_calls().collect();
     let edits = import_calls_and_plan_removals(builder, group, piece, &calls);
     let end = piece.text.len();
@@ -76,7 +76,7 @@ pub fn import_and_split_at_bootstrap(
     }
 
     let second_chunk = post_chunk(builder, piece, after, cut, &edits);
-    let first_chunk = Chunk {
+    let first_chunk = StageChunk {
         stage: first_chunk_stage(group, piece, &before, start),
         text: before,
         failure_skips_bootstrap,
@@ -127,7 +127,7 @@ fn post_chunk(
     mut text: MappedText,
     cut: usize,
     edits: &[Replacement],
-) -> Chunk {
+) -> StageChunk {
     let mut starts_with_errexit = false;
     if !text.lines().all(does_no_work) {
         let post = post::make_standalone(builder, piece, text, cut, edits);
@@ -135,7 +135,7 @@ fn post_chunk(
         starts_with_errexit = post.starts_with_errexit;
     }
 
-    Chunk {
+    StageChunk {
         stage: Stage::Post,
         text,
         failure_skips_bootstrap: false,
@@ -181,8 +181,9 @@ fn first_chunk_stage(
     let input = text
         .places()
         .last()
-        .and_then(|at| Input::named(at.tool_input));
-    let is_meant_for_after = input.is_some_and(|input| input.purpose == Promise::CommandsAfterJoin);
+        .and_then(|at| UserDataInput::named(at.tool_input));
+    let is_meant_for_after =
+        input.is_some_and(|input| input.purpose == InputPurpose::CommandsAfterJoin);
     // `<persist>true</persist>` makes Windows run the user data at every boot.
     let has_persist_tag = group.user_data.persist_tag_at.is_some();
 

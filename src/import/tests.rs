@@ -18,13 +18,13 @@ use crate::eks::{AmiMode, Os, Target};
 use crate::export::export;
 use crate::export::tests::{cells, complete, with};
 use crate::finding::{Finding, Severity};
-use crate::preset::{self, Origin, Scope};
+use crate::preset::{self, FieldScope, PresetOrigin};
 use crate::read::{Hints, Reader};
 use crate::rules::AskBash;
 use crate::syntax::unknown;
 
 /// Imports the only group of a file that holds `text`.
-fn imported(text: &str, hints: Hints) -> Imported {
+fn imported(text: &str, hints: Hints) -> ImportedPreset {
     let file = contents("file", text.as_bytes(), hints);
     let typed = Reader::new(hints)
         .read_keeping_references("file", None, &file.text)
@@ -33,7 +33,7 @@ fn imported(text: &str, hints: Hints) -> Imported {
 }
 
 /// Migrates the only group of a file that holds `text`, from AL2 to the OS `to`.
-fn migrated(text: &str, to: Os) -> Imported {
+fn migrated(text: &str, to: Os) -> ImportedPreset {
     let hints = Hints {
         os: Some(Os::Al2),
         ..Hints::default()
@@ -44,7 +44,7 @@ fn migrated(text: &str, to: Os) -> Imported {
 
 /// Formats an import for a snapshot: the preset, the lines that were rewritten or need the user,
 /// and the findings.
-fn snapshot_text(imported: &Imported) -> String {
+fn snapshot_text(imported: &ImportedPreset) -> String {
     let mut account = format!("{}\n---\n", imported.document);
 
     let [_, rewritten, needing_operator] = imported.report.sections();
@@ -131,7 +131,7 @@ fn a_post_script_that_a_module_ignores_or_runs_early_becomes_post_commands() {
         early("AL2_x86_64"),
         early("WINDOWS_CORE_2022_x86_64"),
     ] {
-        let Imported {
+        let ImportedPreset {
             document, findings, ..
         } = imported(&source, Hints::default());
         assert_eq!(
@@ -185,10 +185,10 @@ fn every_script_line_of_the_fixtures_is_kept_or_reported() {
 /// Imports the group, and asserts that each line of its scripts is in the preset, or is reported as
 /// rewritten or as needing the user. Shebangs and lines with deploy-time values are exempt.
 fn assert_commands_are_kept_or_reported(group: &NodeGroup, title: &str) {
-    let Imported {
+    let ImportedPreset {
         document, report, ..
     } = import(group).unwrap();
-    let preset = Document::parse(&document.to_string(), Origin::default())
+    let preset = Document::parse(&document.to_string(), PresetOrigin::default())
         .unwrap()
         .to_string();
     let report_lines: Vec<_> = report
@@ -220,7 +220,7 @@ fn assert_commands_are_kept_or_reported(group: &NodeGroup, title: &str) {
 fn migrating_a_preset_keeps_its_comments_and_reports_every_line() {
     let source = "# Mine.\nos = \"al2\"\nami-mode = \"custom\"\n\n[group]\nami-id = \"ami-12345678\"\n\n[bootstrap]\nmax-pods = 20 # Why.\n\
                   bootstrap-args = [\"--container-runtime containerd --dns-cluster-ip 10.0.0.2\"]\n";
-    let document = Document::parse(source, Origin::default()).unwrap();
+    let document = Document::parse(source, PresetOrigin::default()).unwrap();
     let moved = migrate_preset(&document, source, Os::Al2023).unwrap();
 
     let lines = moved.report.sections().map(|section| {
@@ -245,7 +245,7 @@ fn migrating_a_preset_keeps_its_comments_and_reports_every_line() {
 
 #[test]
 fn every_built_in_preset_moves_to_every_other_os() {
-    for source in preset::Source::built_in() {
+    for source in preset::PresetSource::built_in() {
         let document = source.parse().unwrap();
         for &os in Os::ALL {
             if os.id() == document.field_text(Key::Os) {
@@ -266,7 +266,7 @@ fn every_built_in_preset_moves_to_every_other_os() {
 /// setting that a built-in preset leaves for the user to fill in.
 fn is_user_data_error(finding: &Finding) -> bool {
     let key = finding.key().and_then(Key::containing);
-    finding.is_error() && key.is_some_and(|key| key.scope() == Scope::Node)
+    finding.is_error() && key.is_some_and(|key| key.scope() == FieldScope::Node)
 }
 
 #[test]
@@ -363,7 +363,7 @@ proptest! {
             contents(&format!("export.{}", target.extension()), first.text.as_bytes(), hints);
         let back = import(&read.groups[0]).unwrap().document;
         let back = with(
-            &Document::parse(&back.to_string(), Origin::default()).unwrap(),
+            &Document::parse(&back.to_string(), PresetOrigin::default()).unwrap(),
             &[(Key::To, target.id())],
         );
 

@@ -10,7 +10,7 @@ use crate::finding::{Finding, Message, Rule, message};
 use crate::preset::Key;
 use crate::read::{Cell, NodeGroup};
 use crate::syntax::tree::Tree;
-use crate::tools::Tool;
+use crate::tools::ToolKeyTable;
 
 type Defaults = BTreeMap<Key, Value>;
 
@@ -63,7 +63,7 @@ fn defaults_of_tool(builder: &PresetBuilder, group: &NodeGroup) -> Defaults {
         mode: builder.mode,
     });
     let mut defaults = Defaults::new();
-    for key in Tool::of(group.tool).keys() {
+    for key in ToolKeyTable::of(group.tool).keys() {
         if let Some(field) = key.field
             && let Some(default) = key.default_in(&circumstances)
         {
@@ -75,7 +75,7 @@ fn defaults_of_tool(builder: &PresetBuilder, group: &NodeGroup) -> Defaults {
 
 /// Removes the defaults that do not apply because of something else that the group sets.
 fn remove_overridden_defaults(defaults: &mut Defaults, builder: &PresetBuilder, group: &NodeGroup) {
-    for key in Tool::of(group.tool).keys() {
+    for key in ToolKeyTable::of(group.tool).keys() {
         if group.written_value(key.path).is_set() {
             defaults.retain(|field, _| !key.overrides_defaults.contains(field));
         }

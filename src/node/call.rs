@@ -156,7 +156,7 @@ impl<'a> BootstrapCall<'a> {
 
             // Whether a conditional assignment runs is only known at boot, and so is the value.
             let value = if assignment.is_conditional {
-                unknown::placeholder(unknown::Until::Boot, &format!("${variable}"))
+                unknown::placeholder(unknown::KnownAt::Boot, &format!("${variable}"))
             } else {
                 assignment.value.clone()
             };
@@ -170,8 +170,8 @@ impl<'a> BootstrapCall<'a> {
         }
     }
 
-    /// Parses the call's words into `arguments` (known options with their values) and `positional_words`
-    /// (everything else), by the rules of the bootstrap script of `os`.
+    /// Parses the call's words into `arguments` (known options with their values) and
+    /// `positional_words` (everything else), by the rules of the bootstrap script of `os`.
     fn read_words(&mut self, os: Os) {
         let mut words = words_for_the_script(self.command, os).peekable();
         while let Some((word, offset)) = words.next() {

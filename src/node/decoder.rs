@@ -20,10 +20,10 @@ mod stages;
 #[cfg(test)]
 mod tests;
 
-pub use bottlerocket::BottlerocketEntries;
+pub use bottlerocket::GeneratedBottlerocketEntries;
 pub use environment::{DecodedVariable, Proxy, VariableValue};
 pub use files::{WrittenFiles, from_base64, script_embedded_in_stub};
-pub use runner::{DecodedRunner, TellsConsole};
+pub use runner::{ConsoleOutputOnFailure, DecodedRunner};
 pub use stages::{DecodedScript, ScriptRole};
 
 use super::{Piece, PieceKind};
@@ -38,7 +38,7 @@ use crate::syntax::tree::{self, Tree};
 /// The contents of one script that nodesmith generated. Each text keeps its position in the
 /// exported file.
 #[derive(Clone, Debug)]
-pub struct Decoded {
+pub struct DecodedExport {
     /// These are the operator's extra MIME parts, where our script has to run them itself.
     pub extra_mime_parts: Vec<MappedText>,
     /// The scripts of all stages are listed in the order in which they run.
@@ -64,11 +64,11 @@ pub struct BootstrapOptions {
     pub excluded_snat_ranges: Option<Tree>,
 }
 
-impl Decoded {
+impl DecodedExport {
     /// Recovers the user's commands and options from a script that nodesmith generated, which is
-    /// one for which [`Piece::is_generated_by_nodesmith`] is true. Such a script writes its parts to files: the
-    /// user's scripts, a "runner" that starts them, and perhaps a "preamble" for the top of
-    /// `bootstrap.sh`.
+    /// one for which [`Piece::is_generated_by_nodesmith`] is true. Such a script writes its parts
+    /// to files: the user's scripts, a "runner" that starts them, and perhaps a "preamble" for the
+    /// top of `bootstrap.sh`.
     pub fn of(script: &Piece) -> Self {
         let files = WrittenFiles::of(script);
         let runner_script = parse_file(&files, RUNNER, script.kind);

@@ -56,7 +56,8 @@ impl PieceKind {
         }
     }
 
-    /// Returns `Shell` for a shell script, and `Program` if the shebang names another interpreter.
+    /// Returns `Shell` for a shell script, and `NonShellScript` if the shebang names another
+    /// interpreter.
     pub fn of_script(text: &str) -> Self {
         if shell::is_shell(text.trim_start()) {
             Self::Shell

@@ -12,5 +12,5 @@ mod setting;
 mod tests;
 
 pub use merged::{KubeletTableEntry, MergedKubeletSettings};
-pub use precedence::{ChangedValue, Precedence, merge_as_a_preset, overrider_of_each};
+pub use precedence::{ChangedValue, MergeRules, merge_as_a_preset, overrider_of_each};
 pub use setting::{Setting, Via};

@@ -2,8 +2,8 @@
 //! export of ours, and the script of a Bottlerocket bootstrap container.
 
 use super::Piece;
-use super::decoder::setup::{self, InitCall};
-use super::decoder::{self, Decoded, ScriptRole};
+use super::decoder::setup::{self, CfnInitCall};
+use super::decoder::{self, DecodedExport, ScriptRole};
 use crate::boot::Stage;
 use crate::eks::Os;
 use crate::syntax::source::MappedText;
@@ -11,22 +11,22 @@ use crate::syntax::tree::{Data, Tree};
 
 /// The scripts and settings that were found inside the pieces of some user data.
 #[derive(Clone, Debug, Default)]
-pub struct OpenedExport {
+pub struct EmbeddedContent {
     /// Each script is paired with the index of the piece that holds it.
     scripts: Vec<(usize, Piece)>,
     /// There is one entry for each script of ours, in the order in which they are written.
-    pub decoded: Vec<Decoded>,
+    pub decoded: Vec<DecodedExport>,
     pub kubelet_flags: Tree,
     pub kubelet_config: Tree,
     pub containerd_config: MappedText,
 }
 
-impl OpenedExport {
+impl EmbeddedContent {
     /// Extracts the scripts and settings that are embedded in the `pieces` of some user data:
     /// inside a script that nodesmith generated, or in a Bottlerocket bootstrap container.
     /// `init_calls` are the template's calls of cfn-init, whose metadata holds the set-up of a
     /// CloudFormation export.
-    pub fn of_pieces(pieces: &[Piece], init_calls: &[InitCall]) -> Self {
+    pub fn of_pieces(pieces: &[Piece], init_calls: &[CfnInitCall]) -> Self {
         let mut opened = Self::default();
         for (position, piece) in pieces.iter().enumerate() {
             for script in opened.extract_from(piece, init_calls) {
@@ -39,7 +39,7 @@ impl OpenedExport {
     /// Returns the scripts that are embedded in one `piece` of user data, and records the kubelet
     /// and containerd settings that are embedded with them. `init_calls` are the calls of cfn-init
     /// in the CloudFormation template, if there is one.
-    fn extract_from(&mut self, piece: &Piece, init_calls: &[InitCall]) -> Vec<Piece> {
+    fn extract_from(&mut self, piece: &Piece, init_calls: &[CfnInitCall]) -> Vec<Piece> {
         let mut scripts = Vec::new();
         scripts.extend(decoder::script_embedded_in_stub(piece));
 
@@ -77,7 +77,7 @@ impl OpenedExport {
     /// Decodes a script that nodesmith generated. Records the kubelet and containerd settings that
     /// it writes, and returns the user's scripts that are embedded in it.
     fn extract_from_generated_script(&mut self, script: &Piece) -> Vec<Piece> {
-        let decoded = Decoded::of(script);
+        let decoded = DecodedExport::of(script);
 
         if let Some(flags) = &decoded.bootstrap.kubelet_flags {
             self.kubelet_flags = flags.clone().into();
@@ -97,7 +97,7 @@ impl OpenedExport {
 
 /// Parses each script that is embedded in nodesmith's generated user data, and returns them in the
 /// order in which they run.
-fn stage_pieces(decoded: &Decoded, os: Os) -> Vec<Piece> {
+fn stage_pieces(decoded: &DecodedExport, os: Os) -> Vec<Piece> {
     let mut pieces = Vec::new();
     // The operator's extra MIME parts have no stage, and are checked like `pre` scripts.
     for part in &decoded.extra_mime_parts {

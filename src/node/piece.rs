@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::PieceKind;
-use crate::boot::{Actor, Moment, OnFailure, Stage};
+use crate::boot::{Actor, BootMoment, OnFailure, Stage};
 use crate::eks::{Os, bottlerocket, commands, names_nodesmith_as_author, nodeconfig};
 use crate::syntax::multipart::MimePart;
 use crate::syntax::script::{self, Command, Script};
@@ -80,8 +80,8 @@ impl Piece {
             Err(fault) => piece.parse_fault = Some(fault),
         }
 
-        // Text in no known format (`Inert`) may be a script that lacks its shebang, so it is parsed
-        // too.
+        // Text in no known format (`IgnoredByNode`) may be a script that lacks its shebang, so it
+        // is parsed too.
         piece.script = match kind {
             PieceKind::Shell | PieceKind::Boothook | PieceKind::IgnoredByNode => {
                 script::from_bash(&text)
@@ -288,11 +288,11 @@ impl Piece {
 
     /// Returns the moment of the boot at which the piece acts, given that the bootstrap is still to
     /// come. Cloud-config and every-boot scripts, such as boothooks, come before ordinary scripts.
-    pub fn boot_moment(&self) -> Moment {
+    pub fn boot_moment(&self) -> BootMoment {
         if self.is_every_boot() || self.kind == PieceKind::CloudConfig {
-            Moment::Early
+            BootMoment::Early
         } else {
-            Moment::BeforeBootstrap
+            BootMoment::BeforeBootstrap
         }
     }
 

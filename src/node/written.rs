@@ -60,7 +60,8 @@ impl Node<'_> {
                 }
             }
         }
-        // `is_generated_by_nodesmith` means that nodesmith generated the script, and not the operator.
+        // `is_generated_by_nodesmith` means that nodesmith generated the script, and not the
+        // operator.
         for script in self
             .user_written_scripts()
             .filter(|script| !script.is_generated_by_nodesmith())

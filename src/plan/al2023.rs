@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::kubelet::Kubelet;
-use super::{Hole, Job, Text, cloud_init, marked_as_boilerplate, sources, systemd};
+use super::kubelet::PresetKubeletSettings;
+use super::{Hole, PlanningJob, Text, cloud_init, marked_as_boilerplate, sources, systemd};
 use crate::eks::kubelet::{CLUSTER_DNS, Flag, MAX_PODS};
 use crate::eks::{Os, nodeconfig};
 use crate::finding::KeyPath;
@@ -26,7 +26,7 @@ const STORAGE_STRATEGY: &str = "instance.localStorage.strategy";
 
 /// Plans an AL2023 node: a script that runs the operator's commands, and a nodeadm NodeConfig with
 /// all other settings.
-pub fn plan(job: &mut Job, kubelet: Kubelet) {
+pub fn plan(job: &mut PlanningJob, kubelet: PresetKubeletSettings) {
     cloud_init::add_extra_parts(job);
     job.plan.script = systemd::script(job, Vec::new());
 
@@ -51,7 +51,11 @@ pub fn plan(job: &mut Job, kubelet: Kubelet) {
 }
 
 /// Adds the kubelet's settings to the NodeConfig's `spec`, and returns those that became flags.
-fn add_kubelet_settings(job: &mut Job, spec: &mut Table, mut kubelet: Kubelet) -> Vec<Flag> {
+fn add_kubelet_settings(
+    job: &mut PlanningJob,
+    spec: &mut Table,
+    mut kubelet: PresetKubeletSettings,
+) -> Vec<Flag> {
     // Max pods and the DNS address normally go in the kubelet's config. But if EKS merges the user
     // data, its own NodeConfig sets both there, and only a flag is sure to win.
     let via = if job.delivery.is_merged_by_eks() {
@@ -76,7 +80,7 @@ fn add_kubelet_settings(job: &mut Job, spec: &mut Table, mut kubelet: Kubelet) -
 
 /// Registers `spec`, the raw NodeConfig from the preset's `bootstrap.nodeconfig`. It is recorded as
 /// exported, and added to the model of the node that the lint rules check.
-fn register_raw_config(job: &mut Job, spec: &Table) {
+fn register_raw_config(job: &mut PlanningJob, spec: &Table) {
     if job.preset.given_fields.contains(&Key::NodeConfig) {
         let destination = format!("the NodeConfig in {}", job.tool_key_names().config);
         job.ledger.record_exported(Key::NodeConfig, destination);
@@ -88,7 +92,7 @@ fn register_raw_config(job: &mut Job, spec: &Table) {
 
 /// Returns a copy of the raw NodeConfig `spec` without the keys that a dedicated preset field
 /// overrides, since those never reach the node.
-fn without_overridden_keys(job: &Job, spec: &Table) -> Table {
+fn without_overridden_keys(job: &PlanningJob, spec: &Table) -> Table {
     let mut effective = spec.clone();
     // The preset's `cluster` fields replace these keys only if nodesmith writes the cluster's
     // details. If EKS or a tool supplies them, the raw keys are exported as they are.
@@ -106,7 +110,7 @@ fn without_overridden_keys(job: &Job, spec: &Table) -> Table {
 }
 
 /// Tells nodeadm what to do with the instance's local disks, if the preset says so.
-fn add_local_storage(job: &mut Job, spec: &mut Table) {
+fn add_local_storage(job: &mut PlanningJob, spec: &mut Table) {
     let Some(storage) = job.local_storage_for_node() else {
         return;
     };
@@ -123,7 +127,7 @@ fn add_local_storage(job: &mut Job, spec: &mut Table) {
 
 /// Sets the dotted `key` of the NodeConfig's `spec` to `value`, which comes from the preset's
 /// `field`. Warns if this overrides a different value in the preset's raw `bootstrap.nodeconfig`.
-fn set_from_field(job: &mut Job, spec: &mut Table, key: &str, value: &str, field: Key) {
+fn set_from_field(job: &mut PlanningJob, spec: &mut Table, key: &str, value: &str, field: Key) {
     if json::get(spec, key).is_some_and(|raw_value| raw_value != value) {
         job.ledger.warn_overridden(
             &raw_config_path(key),
@@ -145,7 +149,7 @@ fn raw_config_path(key: &str) -> KeyPath {
 }
 
 /// Writes the NodeConfig as YAML. The text is empty if the NodeConfig would say nothing.
-fn write_node_config(job: &mut Job, mut spec: Table, flags: &[Flag]) -> Text {
+fn write_node_config(job: &mut PlanningJob, mut spec: Table, flags: &[Flag]) -> Text {
     let mut body = Text::default();
     // If neither EKS nor the tool supplies the cluster's details, this NodeConfig has to.
     if job.delivery.bootstrap_caller.is_nodesmith() {
@@ -165,7 +169,7 @@ fn write_node_config(job: &mut Job, mut spec: Table, flags: &[Flag]) -> Text {
 /// Writes the NodeConfig's `spec.cluster` as YAML: the details that the node needs in order to
 /// join, and then any other keys of `raw_cluster`, the `cluster` table of the operator's raw
 /// NodeConfig.
-fn write_cluster(job: &mut Job, mut raw_cluster: Table) -> Text {
+fn write_cluster(job: &mut PlanningJob, mut raw_cluster: Table) -> Text {
     let raw_path = raw_config_path("cluster");
     let mut lines = Text::from("  cluster:\n");
     for (name, hole) in CLUSTER_KEYS {
@@ -181,7 +185,7 @@ fn write_cluster(job: &mut Job, mut raw_cluster: Table) -> Text {
 /// Writes part of the NodeConfig as YAML, labelling each entry with the preset fields that it came
 /// from, for the wizard's preview. `parent` is the path of `table` below `spec`, and `flags` are
 /// the items of `kubelet.flags`.
-fn write_entries(job: &Job, parent: &[&str], table: &Table, flags: &[Flag]) -> Text {
+fn write_entries(job: &PlanningJob, parent: &[&str], table: &Table, flags: &[Flag]) -> Text {
     // The items of `kubelet.flags` are visited in the order of `flags`.
     let mut remaining_flags = flags.iter();
 
@@ -204,7 +208,7 @@ fn write_entries(job: &Job, parent: &[&str], table: &Table, flags: &[Flag]) -> T
 /// Returns `None` for an entry whose contents are labelled one by one: the list of kubelet flags,
 /// and most tables that have inner entries.
 fn role_of_entry(
-    job: &Job,
+    job: &PlanningJob,
     path_in_spec: &[&str],
     has_inner_entries: bool,
 ) -> Option<EntryRole<Hole>> {

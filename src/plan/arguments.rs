@@ -1,6 +1,6 @@
 //! Builds the list of arguments for a bootstrap script, in bash or in PowerShell.
 
-use super::{Job, Text};
+use super::{PlanningJob, Text};
 use crate::eks::bootstrap::OptionValue;
 use crate::finding::{Finding, KeyPath, Message, Rule, message};
 use crate::syntax::unknown;
@@ -48,7 +48,7 @@ pub fn single_quoted(value: Text) -> Text {
     value.between("'", "'")
 }
 
-impl Job<'_> {
+impl PlanningJob<'_> {
     /// Adds the preset's `bootstrap-args` to `options`, the arguments generated so far for the
     /// bootstrap script. `slot` names the part of the export that they go in, and `quote` quotes a
     /// value for the node's shell.

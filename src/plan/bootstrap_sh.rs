@@ -10,8 +10,11 @@ mod options;
 
 use super::arguments::{QuotedOption, join_options};
 use super::hole::without_holes;
-use super::kubelet::Kubelet;
-use super::{Caller, Hole, Job, Text, ValueOrigin, cloud_init, plain, purposes, systemd};
+use super::kubelet::PresetKubeletSettings;
+use super::{
+    BootstrapCaller, ClusterValueOrigin, Hole, PlanningJob, Text, cloud_init, plain, purposes,
+    systemd,
+};
 use crate::eks::kubelet::{CLUSTER_DNS, Flag, MAX_PODS};
 use crate::eks::scaffolding::{ADD_ARGUMENTS, FOLDER, KUBELET_FLAGS, PREAMBLE};
 use crate::eks::{Os, Target};
@@ -30,7 +33,7 @@ const EKSCTL_HELPER: &str =
 
 /// Plans an AL2 or Ubuntu node: a script that runs the operator's commands, and gets the preset's
 /// settings to `/etc/eks/bootstrap.sh`.
-pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
+pub fn plan(job: &mut PlanningJob, mut kubelet: PresetKubeletSettings) {
     cloud_init::add_extra_parts(job);
 
     // `slot` names the part of the export that holds the options, to tell the operator.
@@ -59,15 +62,15 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
 
 /// Says whether the preset's options get in by editing `bootstrap.sh` on the node. That is needed
 /// when EKS or a tool writes the call, and takes no arguments from nodesmith.
-fn must_edit_bootstrap_sh(job: &Job) -> bool {
-    matches!(job.delivery.bootstrap_caller, Caller::EksOrTool(_))
+fn must_edit_bootstrap_sh(job: &PlanningJob) -> bool {
+    matches!(job.delivery.bootstrap_caller, BootstrapCaller::EksOrTool(_))
 }
 
 /// Divides the kubelet's settings into the flags and the config keys that nodesmith's script has to
 /// apply. `slot` names the part of the export that holds the options of `bootstrap.sh`.
 fn flags_and_config_for_script(
-    job: &mut Job,
-    mut kubelet: Kubelet,
+    job: &mut PlanningJob,
+    mut kubelet: PresetKubeletSettings,
     slot: &'static str,
 ) -> (Vec<Flag>, Table) {
     let os = job.preset.os;
@@ -90,7 +93,7 @@ fn flags_and_config_for_script(
 /// it. Returns the lines to append to nodesmith's main script. A separate bootstrap script, or
 /// arguments for the tool's own call, are stored in `job.plan.call`.
 fn deliver_options(
-    job: &mut Job,
+    job: &mut PlanningJob,
     mut options: Vec<QuotedOption>,
     flags: &[Flag],
     dns_address: Option<String>,
@@ -98,31 +101,33 @@ fn deliver_options(
     let dns_to_restore = overwritten_dns_address(job, dns_address);
 
     match job.delivery.bootstrap_caller {
-        Caller::OurScript => call_bootstrap(job, options, flags, dns_to_restore),
-        Caller::OurSecondScript => {
+        BootstrapCaller::OurScript => call_bootstrap(job, options, flags, dns_to_restore),
+        BootstrapCaller::OurSecondScript => {
             let call = call_bootstrap(job, options, flags, dns_to_restore);
             job.plan.bootstrap_call = script_header(job).then(call);
             Text::default()
         }
         // If EKS or a tool makes the call, nodesmith cannot restore the address after it.
-        Caller::ToolWithOurArguments(_) | Caller::EksOrTool(_) if dns_to_restore.is_some() => {
+        BootstrapCaller::ToolWithOurArguments(_) | BootstrapCaller::EksOrTool(_)
+            if dns_to_restore.is_some() =>
+        {
             refuse_overwritten_dns_address(job);
             Text::default()
         }
         // The tool's call runs in the same shell as our script, so it inherits the proxy and CA
         // variables that are returned here.
-        Caller::ToolWithOurArguments(_) => {
+        BootstrapCaller::ToolWithOurArguments(_) => {
             options.extend(kubelet_extra_args(job, flags));
             job.plan.bootstrap_call = join_options(options, " ");
             job.proxy_and_ca_variable_lines()
         }
-        Caller::EksOrTool(_) => patch_bootstrap(job, options, flags),
+        BootstrapCaller::EksOrTool(_) => patch_bootstrap(job, options, flags),
     }
 }
 
 /// Returns the preset's `dns_address` if `bootstrap.sh` would overwrite it, as Ubuntu's does on an
 /// IPv6 cluster. The address then has to be set again after the call.
-fn overwritten_dns_address(job: &Job, dns_address: Option<String>) -> Option<String> {
+fn overwritten_dns_address(job: &PlanningJob, dns_address: Option<String>) -> Option<String> {
     if job.preset.os == Os::Ubuntu && job.preset.cluster.is_ipv6() {
         dns_address
     } else {
@@ -132,7 +137,7 @@ fn overwritten_dns_address(job: &Job, dns_address: Option<String>) -> Option<Str
 
 /// Reports that Ubuntu's `bootstrap.sh` would overwrite the preset's DNS address, in a call after
 /// which nodesmith cannot run anything.
-fn refuse_overwritten_dns_address(job: &mut Job) {
+fn refuse_overwritten_dns_address(job: &mut PlanningJob) {
     let reason = "on an IPv6 cluster Ubuntu's bootstrap.sh overwrites this DNS address; nodesmith cannot restore it afterwards, because the tool that you export to calls bootstrap.sh itself";
     let instead = Remedy::export_to([Target::Terraform]);
     job.ledger.refuse(Key::ClusterDnsIp, reason, instead);
@@ -140,7 +145,7 @@ fn refuse_overwritten_dns_address(job: &mut Job) {
 
 /// Returns the first lines of a bash script that nodesmith writes. With `commands.plain` that is
 /// only the shebang.
-fn script_header(job: &Job) -> Text {
+fn script_header(job: &PlanningJob) -> Text {
     if job.preset.commands.is_plain {
         plain::header()
     } else {
@@ -151,7 +156,11 @@ fn script_header(job: &Job) -> Text {
 /// Removes the cluster DNS address from the kubelet's settings and returns it, to be passed as
 /// bootstrap.sh's `--dns-cluster-ip`. Returns `None` if there is no address, or if it stays a
 /// kubelet flag. `slot` names the part of the export that the option goes in.
-fn take_dns_address(job: &mut Job, kubelet: &mut Kubelet, slot: &str) -> Option<String> {
+fn take_dns_address(
+    job: &mut PlanningJob,
+    kubelet: &mut PresetKubeletSettings,
+    slot: &str,
+) -> Option<String> {
     // When nodesmith edits the script in place of calling it, the kubelet flags that it adds come
     // last and so win. That works only on AL2: Ubuntu's script passes a DNS flag too, and a second
     // one would add to its addresses instead of replacing them.
@@ -168,7 +177,7 @@ fn take_dns_address(job: &mut Job, kubelet: &mut Kubelet, slot: &str) -> Option<
 
 /// Forces some kubelet settings, such as max pods, to be passed as flags. The AMI or EKS passes
 /// those as flags too, which would override a value in the kubelet's config file.
-fn force_flags_where_config_would_lose(kubelet: &mut Kubelet, os: Os) {
+fn force_flags_where_config_would_lose(kubelet: &mut PresetKubeletSettings, os: Os) {
     let contested_flags: &[_] = if os == Os::Ubuntu {
         // Ubuntu's DNS address is not listed, because it becomes an option of bootstrap.sh.
         &[MAX_PODS, "cluster-domain", "cgroup-driver", "feature-gates"]
@@ -189,7 +198,7 @@ fn force_flags_where_config_would_lose(kubelet: &mut Kubelet, os: Os) {
 /// `dns_to_restore` is a DNS address that `bootstrap.sh` overwrites, and is set again after the
 /// call.
 fn call_bootstrap(
-    job: &mut Job,
+    job: &mut PlanningJob,
     mut options: Vec<QuotedOption>,
     flags: &[Flag],
     dns_to_restore: Option<String>,
@@ -215,8 +224,8 @@ fn call_bootstrap(
 
 /// Returns the call of `bootstrap.sh` up to the cluster's name. The name goes before the options,
 /// since the script treats any unknown argument as the name.
-fn start_of_the_call(job: &mut Job) -> Text {
-    if job.delivery.cluster_value_origin == ValueOrigin::EksctlVariable {
+fn start_of_the_call(job: &mut PlanningJob) -> Text {
+    if job.delivery.cluster_value_origin == ClusterValueOrigin::EksctlVariable {
         Text::from(format!(
             "{EKSCTL_HELPER}/etc/eks/bootstrap.sh \"$CLUSTER_NAME\""
         ))
@@ -229,7 +238,7 @@ fn start_of_the_call(job: &mut Job) -> Text {
 /// Returns shell commands that edit `bootstrap.sh` on the node before EKS or a tool calls it. The
 /// edited script appends `options` and the kubelet's `flags` to that call's own, so they win. The
 /// text is empty if there is nothing to add.
-fn patch_bootstrap(job: &mut Job, options: Vec<QuotedOption>, flags: &[Flag]) -> Text {
+fn patch_bootstrap(job: &mut PlanningJob, options: Vec<QuotedOption>, flags: &[Flag]) -> Text {
     const PURPOSE: &str = "Your options for bootstrap.sh";
     let add_flags = patch_kubelet_flags(job, flags, PURPOSE);
     let patch = add_flags.then(patch_environment_and_options(job, options, PURPOSE));
@@ -246,7 +255,7 @@ fn patch_bootstrap(job: &mut Job, options: Vec<QuotedOption>, flags: &[Flag]) ->
 
 /// Returns shell commands that save the kubelet's `flags` in a file, and edit `bootstrap.sh` to add
 /// them. The text is empty if there are no flags. `caption` labels it in the wizard's preview.
-fn patch_kubelet_flags(job: &mut Job, flags: &[Flag], caption: &str) -> Text {
+fn patch_kubelet_flags(job: &mut PlanningJob, flags: &[Flag], caption: &str) -> Text {
     if flags.is_empty() {
         return Text::default();
     }
@@ -262,7 +271,11 @@ fn patch_kubelet_flags(job: &mut Job, flags: &[Flag], caption: &str) -> Text {
 /// Returns shell commands that insert a preamble after the first line of `bootstrap.sh`. It sets
 /// the proxy and CA variables, and appends `options` to the script's arguments. The text is empty
 /// if there are none of these. `caption` labels it in the wizard's preview.
-fn patch_environment_and_options(job: &Job, options: Vec<QuotedOption>, caption: &str) -> Text {
+fn patch_environment_and_options(
+    job: &PlanningJob,
+    options: Vec<QuotedOption>,
+    caption: &str,
+) -> Text {
     let mut preamble = job.proxy_and_ca_variable_lines();
     if !options.is_empty() {
         preamble.push(join_options(options, " ").between(ADD_ARGUMENTS, "\n"));

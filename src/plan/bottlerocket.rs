@@ -11,9 +11,9 @@ mod origin;
 
 use serde_json::{Value, json};
 
-use super::kubelet::Kubelet;
-use super::{Hole, Job, Text, purposes};
-use crate::boot::{Actor, Moment, Step};
+use super::kubelet::PresetKubeletSettings;
+use super::{Hole, PlanningJob, Text, purposes};
+use crate::boot::{Actor, BootMoment, Step};
 use crate::eks::kubelet::{CLUSTER_DNS, KubeletNames, TAINTS};
 use crate::eks::label::Taint;
 use crate::eks::scaffolding::{SETTINGS_COMMAND, STORAGE_COMMAND};
@@ -38,7 +38,7 @@ const CLUSTER_KEYS: [(&str, Hole); 3] = [
 
 /// Plans a Bottlerocket node, whose user data is one tree of settings. The tree is stored in the
 /// plan both as data and as TOML.
-pub fn plan(job: &mut Job, kubelet: Kubelet) {
+pub fn plan(job: &mut PlanningJob, kubelet: PresetKubeletSettings) {
     let mut settings = job.preset.bootstrap.bottlerocket.clone();
     register_raw_config(job, &settings);
     job.add_recipe_settings(&mut settings, Key::Bottlerocket);
@@ -71,7 +71,12 @@ pub fn plan(job: &mut Job, kubelet: Kubelet) {
 ///
 /// Only the TOML gets `cluster_lines` (the cluster's name, endpoint and so on) and, if a
 /// CloudFormation stack waits for the node, a last table that makes the node report its boot.
-fn store_settings(job: &mut Job, cluster_lines: Text, kubernetes: Table, other_settings: Table) {
+fn store_settings(
+    job: &mut PlanningJob,
+    cluster_lines: Text,
+    kubernetes: Table,
+    other_settings: Table,
+) {
     job.plan.config_data = other_settings.clone();
     if !kubernetes.is_empty() {
         job.plan
@@ -86,7 +91,11 @@ fn store_settings(job: &mut Job, cluster_lines: Text, kubernetes: Table, other_s
 
 /// Replaces the kubelet's settings in `kubernetes`, the operator's raw `settings.kubernetes` table,
 /// with those of `kubelet`, where they are already merged with the preset's other fields.
-fn replace_kubelet_settings(job: &mut Job, kubernetes: &mut Table, kubelet: Kubelet) {
+fn replace_kubelet_settings(
+    job: &mut PlanningJob,
+    kubernetes: &mut Table,
+    kubelet: PresetKubeletSettings,
+) {
     kubernetes.retain(|key, _| {
         let is_kubelet_setting =
             KubeletNames::of_bottlerocket(key).is_some() || bottlerocket::is_for_scheduling(key);
@@ -100,7 +109,7 @@ fn replace_kubelet_settings(job: &mut Job, kubernetes: &mut Table, kubelet: Kube
 /// Registers `settings`, the raw table from the preset's `bootstrap.bottlerocket`. It is recorded
 /// as exported and added to the node that the lint rules check, and its bootstrap commands and
 /// containers are added to the boot order.
-fn register_raw_config(job: &mut Job, settings: &Table) {
+fn register_raw_config(job: &mut PlanningJob, settings: &Table) {
     if job.preset.given_fields.contains(&Key::Bottlerocket) {
         job.ledger
             .record_exported(Key::Bottlerocket, job.tool_key_names().config);
@@ -121,7 +130,7 @@ fn register_raw_config(job: &mut Job, settings: &Table) {
 
 /// Adds a step to the boot order for each bootstrap command and container in the operator's raw
 /// Bottlerocket `settings`. Reports an error for any whose name is reserved.
-fn add_operator_boot_steps(job: &mut Job, settings: &Table) {
+fn add_operator_boot_steps(job: &mut PlanningJob, settings: &Table) {
     for name in entry_names(settings, "bootstrap-commands") {
         refuse_reserved_name(job, "bootstrap-commands", name);
         let what = format!("your bootstrap command {name}");
@@ -130,7 +139,7 @@ fn add_operator_boot_steps(job: &mut Job, settings: &Table) {
             what,
             "bootstrap commands run in the order of their names",
         );
-        job.add_boot_step(Moment::Early, step);
+        job.add_boot_step(BootMoment::Early, step);
     }
     for name in entry_names(settings, "bootstrap-containers") {
         refuse_reserved_name(job, "bootstrap-containers", name);
@@ -140,7 +149,7 @@ fn add_operator_boot_steps(job: &mut Job, settings: &Table) {
             what,
             "runs in parallel with other bootstrap containers",
         );
-        job.add_boot_step(Moment::BeforeBootstrap, step);
+        job.add_boot_step(BootMoment::BeforeBootstrap, step);
     }
 }
 
@@ -154,7 +163,7 @@ fn entry_names<'a>(settings: &'a Table, table: &str) -> Vec<&'a String> {
 
 /// Reports an error if the operator's bootstrap command or container has `nodesmith` in its `name`,
 /// since it could clash with one that nodesmith adds to the same `table`.
-fn refuse_reserved_name(job: &mut Job, table: &str, name: &str) {
+fn refuse_reserved_name(job: &mut PlanningJob, table: &str, name: &str) {
     if name.contains("nodesmith") {
         let path = raw_config_path(table).key(name);
         let reason = format!(
@@ -175,7 +184,7 @@ fn raw_config_path(key: &str) -> KeyPath {
 
 /// Adds a kubelet setting to `kubernetes`, Bottlerocket's `settings.kubernetes` table, under its
 /// Bottlerocket name. Reports an error if Bottlerocket has no such setting or rejects the value.
-fn add_kubelet_setting(job: &mut Job, setting: &Setting, kubernetes: &mut Table) {
+fn add_kubelet_setting(job: &mut PlanningJob, setting: &Setting, kubernetes: &mut Table) {
     if has_keys_from_terraform(job, setting) {
         refuse_keys_from_terraform(job, setting);
         return;
@@ -202,7 +211,7 @@ fn add_kubelet_setting(job: &mut Job, setting: &Setting, kubernetes: &mut Table)
 
 /// Reports that the keys of the kubelet `setting`, a table, cannot come from a Terraform
 /// expression.
-fn refuse_keys_from_terraform(job: &mut Job, setting: &Setting) {
+fn refuse_keys_from_terraform(job: &mut PlanningJob, setting: &Setting) {
     let reason = "the keys of this setting come from a Terraform expression, but nodesmith has to know them to write Bottlerocket's TOML";
     job.ledger.refuse(
         setting.source(),
@@ -212,7 +221,7 @@ fn refuse_keys_from_terraform(job: &mut Job, setting: &Setting) {
 }
 
 /// Reports that Bottlerocket has no counterpart to the kubelet `setting`.
-fn refuse_setting_that_bottlerocket_lacks(job: &mut Job, setting: &Setting) {
+fn refuse_setting_that_bottlerocket_lacks(job: &mut PlanningJob, setting: &Setting) {
     let reason = format!(
         "Bottlerocket has no setting for {}, and does not take raw kubelet flags or config",
         setting.name_as_written()
@@ -226,7 +235,7 @@ fn refuse_setting_that_bottlerocket_lacks(job: &mut Job, setting: &Setting) {
 
 /// Records that a kubelet `setting` is exported as Bottlerocket's `kubernetes.<key>`, and whether
 /// `apiclient` has to set it because the tool does not pass that key on.
-fn record_destination(job: &mut Job, setting: &Setting, key: &str) {
+fn record_destination(job: &mut PlanningJob, setting: &Setting, key: &str) {
     let slot = job.tool_key_names().config;
     let destination = if (job.delivery.passes_bottlerocket_setting)(key) {
         format!("kubernetes.{key} in {slot}")
@@ -239,7 +248,7 @@ fn record_destination(job: &mut Job, setting: &Setting, key: &str) {
 /// Checks a kubelet `setting` as Bottlerocket's `kubernetes.<key>`, because Bottlerocket rejects
 /// some values that the kubelet accepts. Reports any problem, and returns what is valid, in the
 /// shape `{ kubernetes: { <key>: value } }`.
-fn validate_for_bottlerocket(job: &mut Job, setting: &Setting, key: &str) -> Table {
+fn validate_for_bottlerocket(job: &mut PlanningJob, setting: &Setting, key: &str) -> Table {
     let value = bottlerocket_value(setting, key);
     let unchecked = Table::from_iter([("kubernetes".to_owned(), json!({ key: value }))]);
     let mut findings = Vec::new();
@@ -257,7 +266,7 @@ fn validate_for_bottlerocket(job: &mut Job, setting: &Setting, key: &str) -> Tab
 
 /// Says whether the setting is a table, such as the labels, with a Terraform expression in one of
 /// its keys or in place of the whole table.
-fn has_keys_from_terraform(job: &Job, setting: &Setting) -> bool {
+fn has_keys_from_terraform(job: &PlanningJob, setting: &Setting) -> bool {
     // An expression for the whole table is stored as a key too, so the keys show both cases.
     let mut keys = setting
         .config_value()
@@ -284,7 +293,7 @@ fn bottlerocket_value(setting: &Setting, key: &str) -> Value {
 
 /// Returns the TOML lines for the cluster's name, endpoint, certificate and DNS address. Those keys
 /// are removed from `kubernetes`, the `settings.kubernetes` table, so that none is written twice.
-fn take_cluster_lines(job: &mut Job, kubernetes: &mut Table) -> Text {
+fn take_cluster_lines(job: &mut PlanningJob, kubernetes: &mut Table) -> Text {
     let table_path = raw_config_path("kubernetes");
     let mut lines = Text::default();
     for (name, hole) in CLUSTER_KEYS {
@@ -313,7 +322,7 @@ fn take_cluster_lines(job: &mut Job, kubernetes: &mut Table) -> Text {
 /// Works around a target tool that rejects or drops some keys of Bottlerocket's
 /// `settings.kubernetes`. Removes those keys from `kubernetes`, and adds a bootstrap command to
 /// `settings` that sets them at boot with `apiclient set`.
-fn set_dropped_keys_at_boot(job: &mut Job, kubernetes: &mut Table, settings: &mut Table) {
+fn set_dropped_keys_at_boot(job: &mut PlanningJob, kubernetes: &mut Table, settings: &mut Table) {
     let (passed_on, dropped): (Table, Table) = std::mem::take(kubernetes)
         .into_iter()
         .partition(|(key, _)| (job.delivery.passes_bottlerocket_setting)(key));
@@ -337,13 +346,13 @@ fn set_dropped_keys_at_boot(job: &mut Job, kubernetes: &mut Table, settings: &mu
         "apiclient applies the remaining settings",
         names,
     );
-    job.add_boot_step(Moment::Early, step);
+    job.add_boot_step(BootMoment::Early, step);
 }
 
 /// Returns the words of an `apiclient set` command for `entries` of Bottlerocket's
 /// `settings.kubernetes`. If the command needs JSON and EKS merges the user data, this also reports
 /// an error, which lists the entries as `names`.
-fn apiclient_set_command(job: &mut Job, entries: &Table, names: &str) -> Vec<String> {
+fn apiclient_set_command(job: &mut PlanningJob, entries: &Table, names: &str) -> Vec<String> {
     let mut command = vec!["apiclient".to_owned(), "set".to_owned()];
     // An IP address is safe as plain `key=value`. Other values need JSON, which EKS cannot merge.
     if entries.values().all(may_be_an_ip_address) {
@@ -373,7 +382,7 @@ fn may_be_an_ip_address(value: &Value) -> bool {
 
 /// Reports an error for the Bottlerocket settings listed in `names`. They could be set only by an
 /// `apiclient set --json` command, and EKS cannot merge user data that contains one.
-fn refuse_json_command(job: &mut Job, names: &str) {
+fn refuse_json_command(job: &mut PlanningJob, names: &str) {
     let reason = format!(
         "{} does not pass {names} on to Bottlerocket; nodesmith's workaround is an `apiclient set --json` command, which EKS cannot merge into a managed group's user data",
         job.delivery.target
@@ -392,7 +401,7 @@ fn refuse_json_command(job: &mut Job, names: &str) {
 /// Adds `entry` to `settings.bootstrap-commands`. A finding about it will point at the field
 /// `source`.
 fn add_bootstrap_command(
-    job: &mut Job,
+    job: &mut PlanningJob,
     settings: &mut Table,
     name: &str,
     entry: Value,
@@ -408,7 +417,7 @@ fn add_bootstrap_command(
 }
 
 /// Adds the bootstrap command that stripes the local disks, if the preset asks for that.
-fn add_local_storage(job: &mut Job, settings: &mut Table) {
+fn add_local_storage(job: &mut PlanningJob, settings: &mut Table) {
     let Some(storage) = job.local_storage_for_node() else {
         return;
     };
@@ -434,7 +443,7 @@ fn add_local_storage(job: &mut Job, settings: &mut Table) {
         "local disks are mounted as RAID 0",
         "runs at each boot",
     );
-    job.add_boot_step(Moment::Early, step);
+    job.add_boot_step(BootMoment::Early, step);
 }
 
 /// Returns the Bottlerocket bootstrap command that stripes the local disks at each boot, and moves
@@ -458,7 +467,7 @@ fn raid0_command() -> Value {
 /// Returns the TOML table `[settings.cloudformation]`, which makes Bottlerocket tell CloudFormation
 /// that it has booted. The text is empty if no stack waits for that signal. Reports an error if the
 /// operator's `settings` already have the table.
-fn cloudformation_table_as_toml(job: &mut Job, settings: &Table) -> Text {
+fn cloudformation_table_as_toml(job: &mut PlanningJob, settings: &Table) -> Text {
     let Some(stack) = &job.delivery.stack else {
         return Text::default();
     };

@@ -1,7 +1,7 @@
 //! Plans the extra cloud-init parts that the operator wrote.
 
-use super::{Hole, Job, PartSupport, Text};
-use crate::boot::{Actor, Moment, Step};
+use super::{Hole, MimePartSupport, PlanningJob, Text};
+use crate::boot::{Actor, BootMoment, Step};
 use crate::eks::Target;
 use crate::eks::scaffolding::DECODING_STUB;
 use crate::finding::{Remedy, message, short_field_name};
@@ -15,7 +15,7 @@ pub const SCRIPT_TYPE: &str = "text/x-shellscript";
 
 /// Adds the operator's own cloud-init parts (`bootstrap.extra-parts`) to the user data and to the
 /// boot order.
-pub fn add_extra_parts(job: &mut Job) {
+pub fn add_extra_parts(job: &mut PlanningJob) {
     let parts = &job.preset.bootstrap.extra_parts;
     for part in parts {
         add_part(job, part);
@@ -30,10 +30,10 @@ pub fn add_extra_parts(job: &mut Job) {
 }
 
 /// Adds the step at which cloud-init runs `part` to the boot order.
-fn add_boot_step(job: &mut Job, part: &ExtraPart) {
+fn add_boot_step(job: &mut PlanningJob, part: &ExtraPart) {
     let moment = match part.kind {
-        PartKind::Boothook | PartKind::CloudConfig => Moment::Early,
-        PartKind::Script => Moment::BeforeBootstrap,
+        PartKind::Boothook | PartKind::CloudConfig => BootMoment::Early,
+        PartKind::Script => BootMoment::BeforeBootstrap,
     };
     let (what, when) = match part.kind {
         PartKind::Boothook => ("your boothook", "runs at each boot"),
@@ -53,8 +53,8 @@ fn add_boot_step(job: &mut Job, part: &ExtraPart) {
 
 /// Adds one of the operator's cloud-init parts to the user data, encoded if plain text would be
 /// altered on the way. Reports an error if the target tool cannot deliver it.
-fn add_part(job: &mut Job, part: &ExtraPart) {
-    if job.delivery.mime_part_support == PartSupport::None {
+fn add_part(job: &mut PlanningJob, part: &ExtraPart) {
+    if job.delivery.mime_part_support == MimePartSupport::None {
         record_part_without_mime(job, part);
         return;
     }
@@ -78,7 +78,7 @@ fn add_part(job: &mut Job, part: &ExtraPart) {
 
 /// Converts one of the operator's cloud-init parts to a MIME part, encoded if plain text would be
 /// altered on the way. Reports an error and returns `None` if the encoding might not survive.
-fn to_mime_part(job: &mut Job, part: &ExtraPart) -> Option<OutgoingPart<Hole>> {
+fn to_mime_part(job: &mut PlanningJob, part: &ExtraPart) -> Option<OutgoingPart<Hole>> {
     let content_type = content_type(part.kind);
     let part_text = Text::script(&part.text, &part.path);
     if !job.note_if_encoding_is_needed(&part.text, &part.path) {
@@ -93,7 +93,7 @@ fn to_mime_part(job: &mut Job, part: &ExtraPart) -> Option<OutgoingPart<Hole>> {
     }
 
     // A cloud-config needs MIME's own base64 encoding.
-    let mime_arrives_unchanged = job.delivery.mime_part_support == PartSupport::Any;
+    let mime_arrives_unchanged = job.delivery.mime_part_support == MimePartSupport::Any;
     if mime_arrives_unchanged {
         return Some(OutgoingPart::encoded(content_type, part_text));
     }
@@ -107,7 +107,7 @@ fn to_mime_part(job: &mut Job, part: &ExtraPart) -> Option<OutgoingPart<Hole>> {
 /// Handles one of the operator's cloud-init parts when the target tool accepts no MIME parts. A
 /// shell script is recorded as exported, because nodesmith's own script runs it. Any other part is
 /// an error.
-fn record_part_without_mime(job: &mut Job, part: &ExtraPart) {
+fn record_part_without_mime(job: &mut PlanningJob, part: &ExtraPart) {
     if part.kind == PartKind::Script {
         let destination = format!("a script in {}", job.tool_key_names().script);
         job.ledger.record_exported(&part.path, destination);
@@ -138,7 +138,7 @@ fn content_type(kind: PartKind) -> &'static str {
 
 /// Returns an ASCII script that contains a script part or boothook in base64, and decodes and runs
 /// it on the node.
-fn self_decoding_part(job: &mut Job, part: &ExtraPart) -> String {
+fn self_decoding_part(job: &mut PlanningJob, part: &ExtraPart) -> String {
     if part.kind != PartKind::Boothook {
         return self_decoding_script(job, &part.text);
     }
@@ -150,7 +150,7 @@ fn self_decoding_part(job: &mut Job, part: &ExtraPart) -> String {
 
 /// Returns an ASCII-only bash script that holds `script` in base64. On the node it decodes that
 /// into a file, and runs the file.
-fn self_decoding_script(job: &mut Job, script: &str) -> String {
+fn self_decoding_script(job: &mut PlanningJob, script: &str) -> String {
     let write = shell::write_base64("\"$file\"", &job.base64_lines(script));
     format!("#!/bin/bash\n{DECODING_STUB}\n{write}chmod 700 \"$file\"\nexec \"$file\"\n")
 }

@@ -1,14 +1,14 @@
 //! Supplies the cluster's details, from the preset if it has them, and otherwise as holes for the
 //! tool to fill.
 
-use super::{Hole, Job, Text, ValueOrigin};
+use super::{ClusterValueOrigin, Hole, PlanningJob, Text};
 use crate::eks::Target;
 use crate::finding::{Finding, KeyPath, Remedy, Rule, message, one_of};
 use crate::preset::Key;
 use crate::syntax::json::{self, Table};
 use crate::syntax::toml;
 
-impl Job<'_> {
+impl PlanningJob<'_> {
     /// Returns a cluster detail, such as the endpoint: the preset's value if it has one, or else a
     /// placeholder if the target tool can look it up. Otherwise returns `None`.
     pub(super) fn optional_cluster_value(&mut self, hole: Hole) -> Option<Text> {
@@ -17,7 +17,7 @@ impl Job<'_> {
                 .record_exported(hole.preset_field(), self.tool_key_names().call);
             return Some(Text::from(value).tagged_as_value_of(vec![hole.preset_field().path()]));
         }
-        if self.delivery.cluster_value_origin == ValueOrigin::ToolLookup {
+        if self.delivery.cluster_value_origin == ClusterValueOrigin::ToolLookup {
             return Some(Text::hole(hole));
         }
         None

@@ -1,6 +1,6 @@
 //! Plans what a failed stage writes to the EC2 console, beyond its status.
 
-use super::{Fate, Job};
+use super::{Fate, PlanningJob};
 use crate::eks::Os;
 use crate::eks::scaffolding::MARK_LINE;
 use crate::finding::{Finding, Fix, Rule, message};
@@ -104,7 +104,7 @@ fn has_err_trap(script: &str) -> bool {
 
 /// Records whether the preset's `commands.console` has an effect, in the part of the export named
 /// `slot`. Its value `tail` gets a warning about leaking secrets, or an error on Bottlerocket.
-pub fn record_console_option(job: &mut Job, slot: &'static str) {
+pub fn record_console_option(job: &mut PlanningJob, slot: &'static str) {
     let preset = job.preset;
     if !preset.given_fields.contains(&Key::Console) {
         return;

@@ -13,10 +13,10 @@ const USER_DATA: &str = "the user data";
 pub struct Delivery {
     pub target: Target,
     pub mode: AmiMode,
-    pub bootstrap_caller: Caller,
-    pub cluster_value_origin: ValueOrigin,
-    pub tool_key_names: Slots,
-    pub mime_part_support: PartSupport,
+    pub bootstrap_caller: BootstrapCaller,
+    pub cluster_value_origin: ClusterValueOrigin,
+    pub tool_key_names: ToolKeyNames,
+    pub mime_part_support: MimePartSupport,
     /// These kubelet settings are the tool's business. Each is named by its kubelet flag.
     pub kubelet_setting_carriers: Vec<(&'static str, Carrier)>,
     /// This key of the tool takes any other kubelet flag.
@@ -46,7 +46,7 @@ pub struct Stack {
 
 /// Who bootstraps the node, and so who supplies the cluster's details.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Caller {
+pub enum BootstrapCaller {
     /// We call the bootstrap at the end of our script.
     OurScript,
     /// We call the bootstrap in a second script, which runs even if the first has failed.
@@ -59,7 +59,7 @@ pub enum Caller {
 
 /// Where a cluster value comes from when the preset does not set it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ValueOrigin {
+pub enum ClusterValueOrigin {
     /// Nothing supplies the value.
     Nowhere,
     /// The tool looks the value up, and fills a hole with it.
@@ -70,7 +70,7 @@ pub enum ValueOrigin {
 
 /// The names of the tool's keys that hold a plan's script, its bootstrap call and its config.
 #[derive(Clone, Copy, Debug)]
-pub struct Slots {
+pub struct ToolKeyNames {
     pub script: &'static str,
     pub call: &'static str,
     pub config: &'static str,
@@ -78,7 +78,7 @@ pub struct Slots {
 
 /// Which of the operator's cloud-init parts can stay MIME parts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum PartSupport {
+pub enum MimePartSupport {
     /// Every part reaches the node as it was written.
     Any,
     /// Someone rewrites the MIME, and may lose a transfer encoding.
@@ -103,21 +103,21 @@ impl Delivery {
     /// starts from this, and overrides the fields in which its tool differs.
     pub fn raw(target: Target, mode: AmiMode) -> Self {
         let cluster_value_origin = if target.is_terraform() {
-            ValueOrigin::ToolLookup
+            ClusterValueOrigin::ToolLookup
         } else {
-            ValueOrigin::Nowhere
+            ClusterValueOrigin::Nowhere
         };
         let bootstrapped_by_us = Self {
             target,
             mode,
-            bootstrap_caller: Caller::OurScript,
+            bootstrap_caller: BootstrapCaller::OurScript,
             cluster_value_origin,
-            tool_key_names: Slots {
+            tool_key_names: ToolKeyNames {
                 script: USER_DATA,
                 call: USER_DATA,
                 config: USER_DATA,
             },
-            mime_part_support: PartSupport::Any,
+            mime_part_support: MimePartSupport::Any,
             kubelet_setting_carriers: Vec::new(),
             flags_field: None,
             raid0_field: None,
@@ -132,8 +132,8 @@ impl Delivery {
 
         // EKS merges the user data with its own, and registers the node itself.
         Self {
-            bootstrap_caller: Caller::EksOrTool(Actor::Eks),
-            mime_part_support: PartSupport::UnencodedOnly,
+            bootstrap_caller: BootstrapCaller::EksOrTool(Actor::Eks),
+            mime_part_support: MimePartSupport::UnencodedOnly,
             kubelet_setting_carriers: vec![
                 (LABELS, Carrier::OperatorByHand),
                 (TAINTS, Carrier::OperatorByHand),
@@ -164,8 +164,8 @@ impl Delivery {
     /// real tool already does.
     pub fn for_hand_written_bootstrap(self) -> Self {
         let bootstrap_caller = match self.bootstrap_caller {
-            Caller::EksOrTool(actor) => Caller::EksOrTool(actor),
-            _ => Caller::EksOrTool(Actor::Tool("Your user data")),
+            BootstrapCaller::EksOrTool(actor) => BootstrapCaller::EksOrTool(actor),
+            _ => BootstrapCaller::EksOrTool(Actor::Tool("Your user data")),
         };
         Self {
             bootstrap_caller,
@@ -185,11 +185,11 @@ impl Delivery {
 
     /// Says whether EKS adds its own part to the user data.
     pub fn is_merged_by_eks(&self) -> bool {
-        self.bootstrap_caller == Caller::EksOrTool(Actor::Eks)
+        self.bootstrap_caller == BootstrapCaller::EksOrTool(Actor::Eks)
     }
 }
 
-impl Caller {
+impl BootstrapCaller {
     /// Returns who calls the bootstrap.
     pub fn actor(self) -> Actor {
         match self {

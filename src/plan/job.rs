@@ -1,8 +1,8 @@
 //! Defines a plan, and the job in which a planner makes it.
 
 use super::sources::{KubeletSources, given_paths};
-use super::{Delivery, Hole, Ledger, SettingsInToolKeys, Slots, Text};
-use crate::boot::{Moment, Step};
+use super::{Delivery, Hole, Ledger, SettingsInToolKeys, Text, ToolKeyNames};
+use crate::boot::{BootMoment, Step};
 use crate::eks::Os;
 use crate::finding::{KeyPath, StaticMessage, message, short_field_name, static_message};
 use crate::node::Node;
@@ -17,14 +17,14 @@ use crate::syntax::template::Purpose;
 pub struct Plan {
     /// The operator's extra cloud-init parts come before our script.
     pub extra_parts: Vec<OutgoingPart<Hole>>,
-    /// This script runs before the bootstrap. Under `Caller::OurScript` it ends with the bootstrap
-    /// call.
+    /// This script runs before the bootstrap. Under `BootstrapCaller::OurScript` it ends with the
+    /// bootstrap call.
     pub script: Text,
     /// This is the bootstrap call as a separate script, or the arguments for the tool's call.
     pub bootstrap_call: Text,
     /// This is the text of the NodeConfig, or of Bottlerocket's TOML.
     pub config_text: Text,
-    /// This is `config` as data: what is below `spec`, or below `settings`.
+    /// This is `config_text` as data: what is below `spec`, or below `settings`.
     pub config_data: Table,
     pub tool_settings: SettingsInToolKeys,
     pub kubelet_sources: KubeletSources,
@@ -34,9 +34,9 @@ pub struct Plan {
     /// Plain user data has no comment that names nodesmith.
     pub(super) is_plain: bool,
     pub(super) generated_settings: GeneratedSettings,
-    pub(super) boot_steps: Vec<(Moment, Step)>,
+    pub(super) boot_steps: Vec<(BootMoment, Step)>,
     /// This step is planned early, but belongs after all of `boot_steps`.
-    pub(super) last_boot_step: Option<(Moment, Step)>,
+    pub(super) last_boot_step: Option<(BootMoment, Step)>,
 }
 
 /// What the entries that we add to Bottlerocket's settings were made from.
@@ -49,7 +49,7 @@ pub struct GeneratedSettings {
 }
 
 /// A plan and its node while they are being made, with what they are made from.
-pub struct Job<'a> {
+pub struct PlanningJob<'a> {
     pub preset: &'a Preset,
     pub delivery: &'a Delivery,
     pub ledger: &'a mut Ledger,
@@ -129,7 +129,7 @@ const OS_SPECIFIC_FIELDS: [OsSpecificField; 7] = [
     },
 ];
 
-impl Job<'_> {
+impl PlanningJob<'_> {
     /// Reports an error for each field that the preset sets and its OS does not support, such as a
     /// NodeConfig on Bottlerocket.
     pub fn refuse_fields_of_other_systems(&mut self) {
@@ -144,12 +144,12 @@ impl Job<'_> {
 
     /// Returns the names of the tool's keys that hold the script, the bootstrap call and the
     /// config. They are used to tell the operator where a field went.
-    pub fn tool_key_names(&self) -> Slots {
+    pub fn tool_key_names(&self) -> ToolKeyNames {
         self.delivery.tool_key_names
     }
 
     /// Adds a step to the boot order, after the other steps of the same moment.
-    pub fn add_boot_step(&mut self, moment: Moment, step: Step) {
+    pub fn add_boot_step(&mut self, moment: BootMoment, step: Step) {
         self.plan.boot_steps.push((moment, step));
     }
 

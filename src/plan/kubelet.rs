@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use super::{Fate, Ledger};
 use crate::eks::Os;
-use crate::eks::defaults::{self, ScriptFlag};
+use crate::eks::defaults::{self, AmiKubeletFlag};
 use crate::eks::kubelet::{CLUSTER_DNS, KubeletNames, LABELS, MAX_PODS, TAINTS};
 use crate::node::kubelet::{self, ChangedValue, Setting, Via};
 use crate::preset::Preset;
@@ -24,12 +24,12 @@ const WRITTEN_LAST: [&str; 4] = [MAX_PODS, CLUSTER_DNS, LABELS, TAINTS];
 
 /// The kubelet settings of a preset, each with one value.
 #[derive(Debug, Default)]
-pub struct Kubelet {
+pub struct PresetKubeletSettings {
     /// The `via` of each setting says whether it travels as a flag, where the OS offers the choice.
     pub settings: Vec<Setting>,
 }
 
-impl Kubelet {
+impl PresetKubeletSettings {
     /// Merges the preset's kubelet settings. A field such as `max-pods` beats a flag, which beats a
     /// config key, which beats a Bottlerocket setting.
     pub fn resolve(preset: &Preset, ledger: &mut Ledger) -> Self {
@@ -104,7 +104,7 @@ impl Kubelet {
     /// Overrides `ami_flag`, which corresponds to a top-level key of the kubelet's config. Flags
     /// win over the config file, so if the preset gives that key another value, it is passed as a
     /// flag.
-    fn override_ami_flag_with_key(&mut self, ami_flag: &ScriptFlag) {
+    fn override_ami_flag_with_key(&mut self, ami_flag: &AmiKubeletFlag) {
         if let Some(setting) = self.find_by_config_key(ami_flag.overridden_config_key)
             && json::to_unquoted_string(setting.config_value()) != ami_flag.value
         {
@@ -117,7 +117,7 @@ impl Kubelet {
     /// pass the flag itself, the entry is added as a separate flag.
     fn override_ami_flag_with_entry(
         &mut self,
-        ami_flag: &ScriptFlag,
+        ami_flag: &AmiKubeletFlag,
         table_key: &str,
         entry_name: &str,
     ) {

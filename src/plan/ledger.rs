@@ -16,7 +16,7 @@ choices! {
 
 /// What became of one field in one export.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Route {
+pub struct FieldFate {
     pub key: Key,
     pub fate: Fate,
     /// This text says where in the export the field is, or why it is not there.
@@ -26,7 +26,7 @@ pub struct Route {
 /// The routes and the findings of one export, each without repeats.
 #[derive(Debug, Default)]
 pub struct Ledger {
-    pub field_fates: Vec<Route>,
+    pub field_fates: Vec<FieldFate>,
     pub findings: Vec<Finding>,
 }
 
@@ -47,7 +47,7 @@ impl Ledger {
             return;
         };
 
-        let route = Route {
+        let route = FieldFate {
             key,
             fate,
             detail: detail.into(),

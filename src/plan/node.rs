@@ -12,8 +12,8 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use super::kubelet::Kubelet;
-use super::{Caller, Delivery, Hole, Job};
+use super::kubelet::PresetKubeletSettings;
+use super::{BootstrapCaller, Delivery, Hole, PlanningJob};
 use crate::boot::Actor;
 use crate::eks::{AmiMode, AmiRelease, Architecture, Os, Target, ids};
 use crate::finding::KeyPath;
@@ -32,11 +32,11 @@ use crate::syntax::unknown;
 pub(super) fn lint_model_without_scripts(
     preset: &Preset,
     delivery: &Delivery,
-    kubelet: &Kubelet,
+    kubelet: &PresetKubeletSettings,
 ) -> Node<'static> {
     let mut node = Node::new(preset.os, delivery.mode, delivery.target);
     node.kubernetes = preset.cluster.kubernetes;
-    if let Caller::EksOrTool(actor) = delivery.bootstrap_caller {
+    if let BootstrapCaller::EksOrTool(actor) = delivery.bootstrap_caller {
         node.bootstrap_appended_by = Some(actor);
     }
     node.cluster = cluster_facts(preset);
@@ -232,7 +232,7 @@ fn tree_at(value: &Value, path: &KeyPath) -> Tree {
     }
 }
 
-impl Job<'_> {
+impl PlanningJob<'_> {
     /// Adds `table`, the raw NodeConfig or Bottlerocket settings from the preset's field `key`, to
     /// the model of the node that the lint rules check.
     pub(super) fn add_raw_config_to_lint_model(&mut self, key: Key, table: &Table) {

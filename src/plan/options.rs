@@ -2,12 +2,12 @@
 
 use serde_json::Value;
 
-use super::Job;
+use super::PlanningJob;
 use crate::finding::KeyPath;
 use crate::preset::{Key, LocalStorage, RecipeSetting};
 use crate::syntax::json::{self, Table};
 
-impl Job<'_> {
+impl PlanningJob<'_> {
     /// Returns how the user data should set up the instance's local disks. Returns `None` if the
     /// preset does not ask for that, or if the tool does it, as Karpenter's `instanceStorePolicy`
     /// does for RAID 0.

@@ -7,7 +7,10 @@ pub mod powershell;
 
 use super::hole::{join_sections, without_holes};
 use super::transport::TransportHazard;
-use super::{Caller, Job, PartSupport, Text, marked_as_boilerplate, purposes, transport_hazard};
+use super::{
+    BootstrapCaller, MimePartSupport, PlanningJob, Text, marked_as_boilerplate, purposes,
+    transport_hazard,
+};
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::{Finding, KeyPath, Rule, message};
 use crate::preset::{Key, PartKind, Stage};
@@ -22,14 +25,14 @@ const PASS_ON_FAILURE: &str = "[ $? = 0 ] || exit 1\n";
 
 /// One script of the operator's, with its path in the preset.
 #[derive(Clone, Copy)]
-struct TypedScript<'a> {
+struct OperatorScript<'a> {
     text: &'a str,
     source: &'a KeyPath,
 }
 
 /// What comes after a script in the same shell.
 #[derive(Clone, Copy)]
-enum Successor<'a> {
+enum WhatFollows<'a> {
     Nothing,
     /// More of the operator's scripts follow. This is their text.
     Scripts(&'a str),
@@ -40,7 +43,7 @@ enum Successor<'a> {
 /// Returns the whole bash script for a preset with `commands.plain`, whose scripts go into the user
 /// data as typed: nodesmith's sections `before`, the operator's scripts, and the sections `after`.
 /// The text is empty if all of those are.
-pub fn script(job: &mut Job, before: Vec<Text>, after: Vec<Text>) -> Text {
+pub fn script(job: &mut PlanningJob, before: Vec<Text>, after: Vec<Text>) -> Text {
     let scripts = operator_scripts(job);
     for script in &scripts {
         refuse_what_would_be_altered(job, *script);
@@ -51,9 +54,9 @@ pub fn script(job: &mut Job, before: Vec<Text>, after: Vec<Text>) -> Text {
     // This is what comes after the last of the operator's scripts in the same shell. The sections
     // in `after` prepare or make the bootstrap call, so they count as the bootstrap.
     let last_successor = if !after.is_empty() || shares_the_bootstrap_shell(job) {
-        Successor::Bootstrap
+        WhatFollows::Bootstrap
     } else {
-        Successor::Nothing
+        WhatFollows::Nothing
     };
     // A shebang has an effect only if the node runs this text as a file of its own.
     let needs_shebang = !tool_starts_the_shell(job);
@@ -84,22 +87,22 @@ pub fn header() -> Text {
 /// Returns the operator's scripts that `commands.plain` joins into one shell script, in their
 /// order: the script parts of `bootstrap.extra-parts` if the tool takes no MIME parts, and then the
 /// `pre` scripts.
-fn operator_scripts<'a>(job: &Job<'a>) -> Vec<TypedScript<'a>> {
+fn operator_scripts<'a>(job: &PlanningJob<'a>) -> Vec<OperatorScript<'a>> {
     let preset = job.preset;
     let mut scripts = Vec::new();
 
     // An OS without cloud-init does not support extra parts, which is reported elsewhere.
-    if job.delivery.mime_part_support == PartSupport::None && preset.os.has_cloud_init() {
+    if job.delivery.mime_part_support == MimePartSupport::None && preset.os.has_cloud_init() {
         let parts = preset.bootstrap.extra_parts.iter();
         for part in parts.filter(|part| part.kind == PartKind::Script) {
-            scripts.push(TypedScript {
+            scripts.push(OperatorScript {
                 text: &part.text,
                 source: &part.path,
             });
         }
     }
     for script in preset.commands.scripts_of(Stage::Pre) {
-        scripts.push(TypedScript {
+        scripts.push(OperatorScript {
             text: &script.text,
             source: &script.source,
         });
@@ -109,7 +112,7 @@ fn operator_scripts<'a>(job: &Job<'a>) -> Vec<TypedScript<'a>> {
 
 /// Says whether the target tool, such as eksctl, starts a shell itself and runs the operator's
 /// script inside it. The script's shebang is then only a comment.
-fn tool_starts_the_shell(job: &Job) -> bool {
+fn tool_starts_the_shell(job: &PlanningJob) -> bool {
     // On Bottlerocket the script is a file of its own in a bootstrap container, with any tool.
     if job.preset.os == Os::Bottlerocket {
         return false;
@@ -123,7 +126,7 @@ fn tool_starts_the_shell(job: &Job) -> bool {
         // that call, and pastes the operator's script into it.
         _ => matches!(
             job.delivery.bootstrap_caller,
-            Caller::ToolWithOurArguments(_)
+            BootstrapCaller::ToolWithOurArguments(_)
         ),
     }
 }
@@ -138,7 +141,7 @@ fn eksctl_starts_the_shell(os: Os, mode: AmiMode) -> bool {
 }
 
 /// Says whether the bootstrap call comes later in the same shell as the operator's scripts.
-fn shares_the_bootstrap_shell(job: &Job) -> bool {
+fn shares_the_bootstrap_shell(job: &PlanningJob) -> bool {
     match job.preset.os {
         // These systems are bootstrapped from a config, so no script makes a call.
         Os::Al2023 | Os::Bottlerocket => false,
@@ -148,9 +151,9 @@ fn shares_the_bootstrap_shell(job: &Job) -> bool {
         Os::Al2 | Os::Ubuntu if job.delivery.target == Target::InstanceManager => true,
         Os::Al2 | Os::Ubuntu => match job.delivery.bootstrap_caller {
             // One script holds both the operator's scripts and the call.
-            Caller::OurScript | Caller::ToolWithOurArguments(_) => true,
+            BootstrapCaller::OurScript | BootstrapCaller::ToolWithOurArguments(_) => true,
             // The call is in a script of its own.
-            Caller::OurSecondScript | Caller::EksOrTool(_) => false,
+            BootstrapCaller::OurSecondScript | BootstrapCaller::EksOrTool(_) => false,
         },
     }
 }
@@ -158,12 +161,12 @@ fn shares_the_bootstrap_shell(job: &Job) -> bool {
 /// Says whether the script `text` can be the start of the user data's script unchanged, so that its
 /// own shebang picks the interpreter. If `successor` says that more lines follow, it has to run in
 /// bash and must not end the shell early, as `exit 0` would.
-fn can_start_the_file_unchanged(job: &Job, text: &str, successor: Successor) -> bool {
+fn can_start_the_file_unchanged(job: &PlanningJob, text: &str, successor: WhatFollows) -> bool {
     if shell::shebang(text).is_none() {
         return false;
     }
     match successor {
-        Successor::Nothing => true,
+        WhatFollows::Nothing => true,
         _ => runs_in_bash(job.preset.os, text) && !isolation::may_end_the_shell(text),
     }
 }
@@ -182,7 +185,11 @@ fn runs_in_bash(os: Os, text: &str) -> bool {
 
 /// Joins the operator's scripts so that one bash runs them in turn, with a subshell around any that
 /// could disturb what follows it. `last_successor` is what follows the last of them.
-fn join_in_one_shell(job: &mut Job, scripts: &[TypedScript], last_successor: Successor) -> Text {
+fn join_in_one_shell(
+    job: &mut PlanningJob,
+    scripts: &[OperatorScript],
+    last_successor: WhatFollows,
+) -> Text {
     // `remaining_text` is the text of the scripts that come after the current one. Each round cuts
     // the current script off its front.
     let all_text: String = scripts.iter().map(|script| script.text).collect();
@@ -194,7 +201,7 @@ fn join_in_one_shell(job: &mut Job, scripts: &[TypedScript], last_successor: Suc
         let successor = if remaining_text.is_empty() {
             last_successor
         } else {
-            Successor::Scripts(remaining_text)
+            WhatFollows::Scripts(remaining_text)
         };
         joined.push(adapt_for_shared_shell(job, *script, successor));
     }
@@ -207,8 +214,12 @@ fn join_in_one_shell(job: &mut Job, scripts: &[TypedScript], last_successor: Suc
 /// A script for another interpreter, such as Python, becomes a call of that interpreter with the
 /// script in a here-document. A bash script usually loses its shebang, and is put in a subshell if
 /// it could disturb its successor.
-fn adapt_for_shared_shell(job: &mut Job, script: TypedScript, successor: Successor) -> Text {
-    let TypedScript { text, source } = script;
+fn adapt_for_shared_shell(
+    job: &mut PlanningJob,
+    script: OperatorScript,
+    successor: WhatFollows,
+) -> Text {
+    let OperatorScript { text, source } = script;
 
     if !runs_in_bash(job.preset.os, text)
         && let Some(call) = call_of_its_interpreter(script, successor)
@@ -218,7 +229,7 @@ fn adapt_for_shared_shell(job: &mut Job, script: TypedScript, successor: Success
 
     // Where the tool starts the shell, the last script keeps its shebang, just as if the operator
     // had typed it into the tool's key. The shebang is only a comment there.
-    let is_last = !matches!(successor, Successor::Scripts(_));
+    let is_last = !matches!(successor, WhatFollows::Scripts(_));
     let typed = if is_last && tool_starts_the_shell(job) {
         warn_of_ignored_shebang_options(job, script);
         Text::script(text, source)
@@ -232,12 +243,12 @@ fn adapt_for_shared_shell(job: &mut Job, script: TypedScript, successor: Success
 
 /// Returns bash that passes `script` to the interpreter in its shebang, in a here-document, or
 /// `None` if it has no shebang. `successor` is what follows the call.
-fn call_of_its_interpreter(script: TypedScript, successor: Successor) -> Option<Text> {
-    let TypedScript { text, source } = script;
+fn call_of_its_interpreter(script: OperatorScript, successor: WhatFollows) -> Option<Text> {
+    let OperatorScript { text, source } = script;
     let mut enclosure = isolation::under_its_interpreter(text)?;
 
     // The script runs in a child process, so its failure has to be passed on to skip the bootstrap.
-    if matches!(successor, Successor::Bootstrap) && is_shell_that_stops_at_a_failure(text) {
+    if matches!(successor, WhatFollows::Bootstrap) && is_shell_that_stops_at_a_failure(text) {
         enclosure.after += PASS_ON_FAILURE;
     }
     Some(enclosed(Text::script(text, source), enclosure))
@@ -250,7 +261,7 @@ fn is_shell_that_stops_at_a_failure(text: &str) -> bool {
 
 /// Returns a bash script without its shebang. The shebang's options become a `set` line, so
 /// `#!/bin/bash -e` is replaced by `set -e`.
-fn without_shebang(TypedScript { text, source }: TypedScript) -> Text {
+fn without_shebang(OperatorScript { text, source }: OperatorScript) -> Text {
     if shell::shebang(text).is_none() {
         return Text::script(text, source);
     }
@@ -269,13 +280,13 @@ fn without_shebang(TypedScript { text, source }: TypedScript) -> Text {
 ///
 /// Before the bootstrap call, a script needs them only if it may end the shell, as `exit 0` does.
 /// Its variables and options are meant to reach that call, as they would in hand-written user data.
-fn subshell_if_needed(text: &str, successor: Successor) -> Enclosure {
+fn subshell_if_needed(text: &str, successor: WhatFollows) -> Enclosure {
     let needs_subshell = match successor {
-        Successor::Nothing => false,
-        Successor::Scripts(later) => {
+        WhatFollows::Nothing => false,
+        WhatFollows::Scripts(later) => {
             isolation::could_disturb(text, later) || has_line_from_terraform(text)
         }
-        Successor::Bootstrap => isolation::may_end_the_shell(text),
+        WhatFollows::Bootstrap => isolation::may_end_the_shell(text),
     };
     if !needs_subshell {
         return Enclosure::default();
@@ -283,7 +294,7 @@ fn subshell_if_needed(text: &str, successor: Successor) -> Enclosure {
 
     let mut after = ")\n".to_owned();
     // A failure now ends only the subshell, so it has to be passed on to skip the bootstrap.
-    if matches!(successor, Successor::Bootstrap) && isolation::stops_at_a_failure(text) {
+    if matches!(successor, WhatFollows::Bootstrap) && isolation::stops_at_a_failure(text) {
         after += PASS_ON_FAILURE;
     }
     Enclosure {
@@ -309,7 +320,10 @@ fn enclosed(script: Text, Enclosure { before, after }: Enclosure) -> Text {
 
 /// Warns if the script's shebang has options, as `#!/bin/bash -e` does. It is called where the tool
 /// starts the shell itself, so that the shebang is only a comment.
-fn warn_of_ignored_shebang_options(job: &mut Job, TypedScript { text, source }: TypedScript) {
+fn warn_of_ignored_shebang_options(
+    job: &mut PlanningJob,
+    OperatorScript { text, source }: OperatorScript,
+) {
     let options = shell::options_in_shebang(text).join(" ");
     if options.is_empty() {
         return;
@@ -325,7 +339,10 @@ fn warn_of_ignored_shebang_options(job: &mut Job, TypedScript { text, source }: 
 }
 
 /// Reports an error if the script has something that plain user data would not carry unchanged.
-fn refuse_what_would_be_altered(job: &mut Job, TypedScript { text, source }: TypedScript) {
+fn refuse_what_would_be_altered(
+    job: &mut PlanningJob,
+    OperatorScript { text, source }: OperatorScript,
+) {
     // Bottlerocket takes the script in base64, which carries anything.
     if job.preset.os == Os::Bottlerocket {
         return;
@@ -354,7 +371,7 @@ fn refuse_what_would_be_altered(job: &mut Job, TypedScript { text, source }: Typ
 /// Returns a phrase, for the list of boot steps, that says what a failure in the script `text` does
 /// to the node under `commands.plain`. `is_last` says whether it is the last of the operator's
 /// scripts.
-pub fn describe_failure(job: &Job, text: &str, is_last: bool) -> &'static str {
+pub fn describe_failure(job: &PlanningJob, text: &str, is_last: bool) -> &'static str {
     const JOINS: &str = "the node joins even after a failure";
 
     if !shares_the_bootstrap_shell(job) {
@@ -366,7 +383,7 @@ pub fn describe_failure(job: &Job, text: &str, is_last: bool) -> &'static str {
     // https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/templates/al2_user_data.tpl
     if matches!(
         job.delivery.bootstrap_caller,
-        Caller::ToolWithOurArguments(_)
+        BootstrapCaller::ToolWithOurArguments(_)
     ) {
         return "the Terraform module runs the script with set -e, so a failure keeps the node from joining";
     }

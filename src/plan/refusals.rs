@@ -92,7 +92,8 @@ fn check_partition(preset: &Preset, key: Key, arn: Option<&str>) -> Option<Findi
     let region = preset.cluster.region.as_deref()?;
     let actual = arn?.strip_prefix("arn:")?.split(':').next()?;
     let expected = ids::partition(region);
-    // A partition or a region that Terraform fills in later (`unknown::has_placeholder`) cannot be compared.
+    // A partition or a region that Terraform fills in later (`unknown::has_placeholder`) cannot be
+    // compared.
     if actual == expected || unknown::has_placeholder(actual) || unknown::has_placeholder(region) {
         return None;
     }

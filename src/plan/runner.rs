@@ -4,7 +4,7 @@
 use super::console::{self, ConsoleLines};
 use super::hole::without_holes;
 use super::variables::EncodedValue;
-use super::{Job, Text, setup};
+use super::{PlanningJob, Text, setup};
 use crate::eks::Os;
 use crate::eks::scaffolding::{FROM_SSM, MARK_LINE, RUNNER, TIME_LIMIT};
 use crate::finding::KeyPath;
@@ -56,7 +56,7 @@ impl Runner {
     ///
     /// The scripts form a chain: asked for one script, the runner first runs the script before it.
     /// The last script is named after the stage, so asking for `pre` runs the whole `pre` stage.
-    pub fn add_stage(&mut self, job: &mut Job, stage: Stage) {
+    pub fn add_stage(&mut self, job: &mut PlanningJob, stage: Stage) {
         let commands = &job.preset.commands;
         let mut previous: Option<String> = None;
 
@@ -82,7 +82,12 @@ impl Runner {
 
     /// Adds one of the operator's scripts, with its stage's time limit. Running it first runs the
     /// saved script named `previous`, if there is one.
-    fn add_operator_script(&mut self, job: &mut Job, script: &StageScript, previous: Option<&str>) {
+    fn add_operator_script(
+        &mut self,
+        job: &mut PlanningJob,
+        script: &StageScript,
+        previous: Option<&str>,
+    ) {
         let commands = &job.preset.commands;
         let options = options_to_stop_at_a_failure(script, commands.on_failure);
         let interpreter = interpreter(job, &script.text, options, &script.source);
@@ -120,7 +125,7 @@ impl Runner {
 
     /// Adds a shell script from `bootstrap.extra-parts`. It runs as cloud-init would run it,
     /// without `-e` and without the variables of `commands.env`.
-    pub fn add_part(&mut self, job: &mut Job, name: &str, script: &str, source: &KeyPath) {
+    pub fn add_part(&mut self, job: &mut PlanningJob, name: &str, script: &str, source: &KeyPath) {
         let no_options = [];
         let interpreter = interpreter(job, script, &no_options, source);
         self.save_operator_script(job, name, script, source);
@@ -149,7 +154,13 @@ impl Runner {
 
     /// Queues the command that saves the operator's `script`, from `source` in the preset, on the
     /// node.
-    fn save_operator_script(&mut self, job: &mut Job, name: &str, script: &str, source: &KeyPath) {
+    fn save_operator_script(
+        &mut self,
+        job: &mut PlanningJob,
+        name: &str,
+        script: &str,
+        source: &KeyPath,
+    ) {
         let write = job.command_to_write_script(&self.path_of(name), script, source);
         self.commands_to_save_scripts.push(write);
     }
@@ -175,7 +186,7 @@ impl Runner {
     }
 
     /// Returns the commands that save every script on the node, and then the runner itself.
-    pub fn commands_to_save_files(&self, job: &mut Job) -> Text {
+    pub fn commands_to_save_files(&self, job: &mut PlanningJob) -> Text {
         let mut files = self.commands_to_save_scripts.clone();
         if self.records_failed_line {
             let purpose =
@@ -194,7 +205,7 @@ impl Runner {
 
     /// Returns the runner: a bash script that takes the name of a saved script, runs it, and logs
     /// the result.
-    fn runner_script(&self, job: &mut Job) -> Text {
+    fn runner_script(&self, job: &mut PlanningJob) -> Text {
         let mut preamble = Text::default();
         if let Some(log) = self.log {
             preamble.push(format!("exec >>{log} 2>&1\n"));
@@ -284,7 +295,7 @@ fn options_to_stop_at_a_failure(
 /// Returns the command that runs the operator's `script`, such as `/bin/bash -e`. It is the
 /// script's shebang, followed by `options`. Naming the interpreter lets the script run from a
 /// directory mounted `noexec`.
-fn interpreter(job: &mut Job, script: &str, options: &[&str], source: &KeyPath) -> String {
+fn interpreter(job: &mut PlanningJob, script: &str, options: &[&str], source: &KeyPath) -> String {
     // The shebang counts even after a blank line. A script without one is run by bash.
     let mut words = shell::shebang(script.trim_start()).unwrap_or_else(|| vec!["/bin/bash"]);
 
@@ -299,7 +310,7 @@ fn interpreter(job: &mut Job, script: &str, options: &[&str], source: &KeyPath) 
 
 /// Writes the bash function `environment`, which exports the variables of `commands.env`.
 /// The text is empty if there are no variables, or nothing runs that could read them.
-fn environment_function(job: &mut Job) -> Text {
+fn environment_function(job: &mut PlanningJob) -> Text {
     let preset = job.preset;
     let env = &preset.commands.env;
     if env.is_empty() || !preset.runs_anything() {

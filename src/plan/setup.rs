@@ -7,8 +7,8 @@ pub mod bash;
 pub mod origin;
 pub mod powershell;
 
-use super::{Job, Text, purposes};
-use crate::boot::{Actor, Moment, Step};
+use super::{PlanningJob, Text, purposes};
+use crate::boot::{Actor, BootMoment, Step};
 use crate::eks::Os;
 use crate::eks::scaffolding::{PRIVATE_CA_SETUP, SETUP_SUFFIX};
 use crate::preset::setup::SetupBlock;
@@ -56,7 +56,7 @@ pub(super) fn batches(preset: &Preset, stage: Stage) -> Vec<SetupBatch<'_>> {
 impl SetupBatch<'_> {
     /// Returns the script that runs these set-up blocks and stops at the first failure, with its
     /// caption for the wizard's preview. If the export uses cfn-init, the script only calls that.
-    pub fn script(&self, job: &mut Job) -> (Text, Purpose) {
+    pub fn script(&self, job: &mut PlanningJob) -> (Text, Purpose) {
         // cfn-init runs a whole stage in one call, after `commands.env` is read. A block that has
         // to run before that, such as the one that installs a private CA, needs a script of
         // nodesmith's.
@@ -77,9 +77,9 @@ impl SetupBatch<'_> {
 /// Records that each step of a set-up `block` is exported in the part of the export named `slot`,
 /// or in cfn-init's metadata. Also adds the block to the boot order at `moment`.
 pub(super) fn record_destinations_and_boot_step(
-    job: &mut Job,
+    job: &mut PlanningJob,
     block: &SetupBlock,
-    moment: Moment,
+    moment: BootMoment,
     slot: &str,
 ) {
     let stack = job.delivery.stack.as_ref();

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::kubelet::Kubelet;
+use super::kubelet::PresetKubeletSettings;
 use super::{Text, purposes};
 use crate::eks::SIGNATURE;
 use crate::eks::kubelet::{Flag, KubeletNames};
@@ -22,7 +22,7 @@ struct SourcesOfSetting {
 }
 
 impl KubeletSources {
-    pub(super) fn new(kubelet: &Kubelet) -> Self {
+    pub(super) fn new(kubelet: &PresetKubeletSettings) -> Self {
         let sources = kubelet.settings.iter().map(|setting| SourcesOfSetting {
             names: setting.names.clone(),
             fields: setting.sources.clone(),

@@ -1,7 +1,7 @@
 //! Writes what a node does for CloudFormation: it runs cfn-init, and signals once it has joined.
 
-use super::{Hole, Job, Stack, Text};
-use crate::boot::{Actor, Moment, Step};
+use super::{Hole, PlanningJob, Stack, Text};
+use crate::boot::{Actor, BootMoment, Step};
 use crate::eks::Os;
 use crate::preset::Stage;
 use crate::syntax::{duration, text};
@@ -12,7 +12,7 @@ const SIGNAL_PS1: &str = include_str!("templates/signal.ps1");
 /// arrive.
 const MARGIN_SECONDS: u32 = 120;
 
-impl Job<'_> {
+impl PlanningJob<'_> {
     /// Says whether a CloudFormation stack waits for a signal from the node.
     pub(super) fn signals_cloudformation(&self) -> bool {
         self.delivery
@@ -104,7 +104,7 @@ impl Job<'_> {
             duration::spell(deadline)
         );
         let step = Step::new(Actor::Nodesmith, "the node signals CloudFormation", detail);
-        self.plan.last_boot_step = Some((Moment::AfterJoin, step));
+        self.plan.last_boot_step = Some((BootMoment::AfterJoin, step));
 
         Some(self.fill_signal_template(stack, folder, deadline))
     }

@@ -1,15 +1,15 @@
 //! Does for the stages what is alike on every OS: their captions, their routes and their steps in
 //! the boot order.
 
-use super::{Fate, Job, console, plain, purposes, setup};
-use crate::boot::{Actor, Landmark, Moment, Step};
+use super::{Fate, PlanningJob, console, plain, purposes, setup};
+use crate::boot::{Actor, BootMoment, Landmark, Step};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule, message};
 use crate::preset::{Commands, JoinTest, Key, Stage, StageScript};
 use crate::syntax::template::Purpose;
 use crate::syntax::{duration, text};
 
-impl Job<'_> {
+impl PlanningJob<'_> {
     /// Returns the preview's caption for the helper script that runs the operator's commands,
     /// linked to the preset fields that affect it.
     pub(super) fn runner_purpose(&self) -> Purpose {
@@ -49,7 +49,7 @@ const OPTIONS_OF_STAGES: [(Key, &[Stage]); 5] = [
 
 /// Records which part of the export holds each set-up block and each field of the preset's
 /// `commands`, and adds the blocks and scripts to the boot order.
-pub fn record_destinations_and_boot_steps(job: &mut Job) {
+pub fn record_destinations_and_boot_steps(job: &mut PlanningJob) {
     let preset = job.preset;
     // Bottlerocket's commands are in a bootstrap container, which is part of its settings.
     let slot = if preset.os == Os::Bottlerocket {
@@ -66,8 +66,8 @@ pub fn record_destinations_and_boot_steps(job: &mut Job) {
         }
 
         let moment = match stage {
-            Stage::Pre | Stage::EveryBoot => Moment::BeforeBootstrap,
-            Stage::Post => Moment::AfterJoin,
+            Stage::Pre | Stage::EveryBoot => BootMoment::BeforeBootstrap,
+            Stage::Post => BootMoment::AfterJoin,
         };
         for block in preset.blocks(stage) {
             setup::record_destinations_and_boot_step(job, block, moment, slot);
@@ -86,7 +86,7 @@ pub fn record_destinations_and_boot_steps(job: &mut Job) {
 
 /// Records whether each option of the preset's `commands`, such as a timeout, has an effect while
 /// `commands.plain` is off. `slot` names the part of the export that holds the commands.
-fn record_command_options(job: &mut Job, slot: &'static str) {
+fn record_command_options(job: &mut PlanningJob, slot: &'static str) {
     let preset = job.preset;
     if preset.given_fields.contains(&Key::Plain) {
         job.ledger
@@ -103,7 +103,7 @@ fn record_command_options(job: &mut Job, slot: &'static str) {
 
 /// Records where `commands.plain` takes effect: in the part of the export named `slot`, or nowhere
 /// if there are no commands. Also records that `on-failure` is not needed with it.
-fn record_plain_option(job: &mut Job, slot: &str) {
+fn record_plain_option(job: &mut PlanningJob, slot: &str) {
     if job.preset.has_work_in_stage(Stage::Pre) {
         job.ledger.record_exported(Key::Plain, slot);
     } else {
@@ -124,7 +124,7 @@ fn record_plain_option(job: &mut Job, slot: &str) {
 
 /// Records that one of the operator's scripts is in the part of the export named `slot`, and adds
 /// it to the boot order at `moment`.
-fn record_script(job: &mut Job, script: &StageScript, moment: Moment, slot: &str) {
+fn record_script(job: &mut PlanningJob, script: &StageScript, moment: BootMoment, slot: &str) {
     let preset = job.preset;
     let stage = script.stage;
     let mechanism = match (stage, preset.os) {
@@ -151,7 +151,7 @@ fn record_script(job: &mut Job, script: &StageScript, moment: Moment, slot: &str
 }
 
 /// Describes when `script` runs under `commands.plain`, and what a failure in it does to the node.
-fn describe_plain_run(job: &Job, script: &StageScript) -> String {
+fn describe_plain_run(job: &PlanningJob, script: &StageScript) -> String {
     let last_script = job.preset.commands.scripts.last();
     let is_last = last_script.is_some_and(|last| last.name == script.name);
     let on_failure = plain::describe_failure(job, &script.text, is_last);
@@ -161,7 +161,7 @@ fn describe_plain_run(job: &Job, script: &StageScript) -> String {
 /// Records whether `key`, an option of the preset's `commands` such as a timeout, has any effect.
 /// It does if one of `stages` has commands, and is otherwise reported as unused. `slot` names the
 /// part of the export that holds the commands.
-fn record_option(job: &mut Job, key: Key, stages: &[Stage], slot: &str) {
+fn record_option(job: &mut PlanningJob, key: Key, stages: &[Stage], slot: &str) {
     let preset = job.preset;
     // The script that signals CloudFormation waits for the join, even if there is no post stage.
     let is_used_by_signal = matches!(key, Key::PostTimeout | Key::PostWaitsFor)
@@ -176,7 +176,7 @@ fn record_option(job: &mut Job, key: Key, stages: &[Stage], slot: &str) {
 }
 
 /// Reports that `key`, an option of the preset's `commands`, has no commands to apply to.
-fn report_unused_option(job: &mut Job, key: Key) {
+fn report_unused_option(job: &mut PlanningJob, key: Key) {
     if key == Key::OnFailure && job.preset.commands.stops_on_failure() {
         // `stop` is the default, so setting it without commands does not deserve a note.
         job.ledger

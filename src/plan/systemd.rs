@@ -3,7 +3,9 @@
 
 use super::hole::join_sections;
 use super::runner::Runner;
-use super::{Caller, Job, PartSupport, Text, marked_as_boilerplate, plain, purposes};
+use super::{
+    BootstrapCaller, MimePartSupport, PlanningJob, Text, marked_as_boilerplate, plain, purposes,
+};
 use crate::eks::scaffolding::{FOLDER, PART_PREFIX, RUNNER, WAIT_FOR_NODE};
 use crate::eks::{Os, SIGNATURE};
 use crate::preset::{JoinTest, Key, PartKind, Stage};
@@ -21,7 +23,7 @@ const GET_NODE_BY_KUBECTL: &str = include_str!("templates/get-node-kubectl.sh");
 /// Returns nodesmith's main bash script for a Linux node. It runs or schedules the operator's
 /// commands, and ends with `bootstrap_sections`, which prepare or make the bootstrap call. The text
 /// is empty if there is nothing to do.
-pub fn script(job: &mut Job, bootstrap_sections: Vec<Text>) -> Text {
+pub fn script(job: &mut PlanningJob, bootstrap_sections: Vec<Text>) -> Text {
     let mut sections = stage_sections(job);
     if job.preset.commands.is_plain {
         return plain::script(job, sections, bootstrap_sections);
@@ -52,7 +54,7 @@ pub fn write_drop_in(unit: &str, name: &str, lines: &str) -> String {
 
 /// Returns the sections of nodesmith's bash script that save the operator's commands on the node,
 /// run `pre`, and install systemd units for `every-boot` and `post`.
-fn stage_sections(job: &mut Job) -> Vec<Text> {
+fn stage_sections(job: &mut PlanningJob) -> Vec<Text> {
     // The runner collects the scripts to save on the node, and writes a script that runs them by
     // name.
     let mut runner = Runner::new(FOLDER, Some(LOG));
@@ -88,7 +90,7 @@ fn stage_sections(job: &mut Job) -> Vec<Text> {
 
 /// Adds the script that waits for the node to join the cluster to the runner, if anything has to
 /// wait for that.
-fn add_wait_script(job: &Job, runner: &mut Runner) {
+fn add_wait_script(job: &PlanningJob, runner: &mut Runner) {
     let preset = job.preset;
     let commands = &preset.commands;
     if job.waits_for_join() {
@@ -103,9 +105,9 @@ fn add_wait_script(job: &Job, runner: &mut Runner) {
 
 /// Adds the operator's script parts to the runner, if the tool cannot take them as MIME parts.
 /// Returns the lines that run them.
-fn add_script_parts(job: &mut Job, runner: &mut Runner) -> Text {
+fn add_script_parts(job: &mut PlanningJob, runner: &mut Runner) -> Text {
     let mut lines = Text::default();
-    if job.delivery.mime_part_support != PartSupport::None {
+    if job.delivery.mime_part_support != MimePartSupport::None {
         return lines;
     }
 
@@ -129,7 +131,7 @@ fn add_script_parts(job: &mut Job, runner: &mut Runner) -> Text {
 
 /// Adds the script that signals CloudFormation to the runner, if a stack waits for it. Returns the
 /// lines that start it in the background.
-fn add_cloudformation_signal_script(job: &mut Job, runner: &mut Runner) -> Text {
+fn add_cloudformation_signal_script(job: &mut PlanningJob, runner: &mut Runner) -> Text {
     let Some(script) = job.signal_script(FOLDER) else {
         return Text::default();
     };
@@ -148,7 +150,7 @@ fn add_cloudformation_signal_script(job: &mut Job, runner: &mut Runner) -> Text 
 
 /// Returns the bash that runs the operator's `pre` commands through the runner script. It is empty
 /// if there are none, or with `commands.plain`, which puts them in the user data as typed.
-fn run_pre(job: &Job, runner: &Runner) -> Text {
+fn run_pre(job: &PlanningJob, runner: &Runner) -> Text {
     if !job.preset.has_work_in_stage(Stage::Pre) || job.preset.commands.is_plain {
         return Text::default();
     }
@@ -167,7 +169,7 @@ fn run_pre(job: &Job, runner: &Runner) -> Text {
 
 /// Returns the bash that installs a systemd drop-in, which keeps the node from joining until the
 /// operator's `pre` commands have succeeded. It is empty if no drop-in is needed.
-fn install_join_blocker(job: &Job) -> String {
+fn install_join_blocker(job: &PlanningJob) -> String {
     let Some(unit) = unit_to_hold_back(job) else {
         return String::new();
     };
@@ -179,7 +181,7 @@ fn install_join_blocker(job: &Job) -> String {
 /// Returns the systemd unit to block so that the node does not join after the operator's `pre`
 /// commands fail. Returns `None` if there is no `pre`, if its failures are ignored, or if no block
 /// is needed.
-fn unit_to_hold_back(job: &Job) -> Option<&'static str> {
+fn unit_to_hold_back(job: &PlanningJob) -> Option<&'static str> {
     let preset = job.preset;
     if !preset.has_work_in_stage(Stage::Pre) || !preset.commands.stops_on_failure() {
         return None;
@@ -189,14 +191,19 @@ fn unit_to_hold_back(job: &Job) -> Option<&'static str> {
         // Blocking the kubelet itself would leave nodeadm waiting for it forever.
         (Os::Al2023, _) => Some("nodeadm-run.service"),
         // The bootstrap call is later in the same shell, so `set -e` already skips it.
-        (_, Caller::OurScript | Caller::ToolWithOurArguments(_)) => None,
+        (_, BootstrapCaller::OurScript | BootstrapCaller::ToolWithOurArguments(_)) => None,
         (os, _) => Some(os.kubelet_unit()),
     }
 }
 
 /// Returns the bash that saves and enables `nodesmith-<stage>.service`, made from `template`.
 /// `extra_slots` has the values for the `@NAME@` placeholders that only this template has.
-fn install_unit(job: &Job, stage: Stage, template: &str, extra_slots: &[(&str, &str)]) -> String {
+fn install_unit(
+    job: &PlanningJob,
+    stage: Stage,
+    template: &str,
+    extra_slots: &[(&str, &str)],
+) -> String {
     let os = job.preset.os;
     // On AL2023 nodeadm starts the kubelet, so a unit that runs before the kubelet has to precede
     // nodeadm too. The template appends this to a list of units, hence the leading space.
@@ -219,7 +226,7 @@ fn install_unit(job: &Job, stage: Stage, template: &str, extra_slots: &[(&str, &
 
 /// Writes the commands that install and start the unit of `every-boot`, if the preset has that
 /// stage.
-fn install_every_boot_unit(job: &Job) -> String {
+fn install_every_boot_unit(job: &PlanningJob) -> String {
     if !job.preset.has_work_in_stage(Stage::EveryBoot) {
         return String::new();
     }
@@ -231,7 +238,7 @@ fn install_every_boot_unit(job: &Job) -> String {
 /// Returns the commands that install the unit that waits for the join and then runs `post`, or
 /// nothing if nothing waits for the join. The unit is not started here. The kubelet pulls it in, so
 /// it cannot run on a node whose failed `pre` kept the kubelet from starting.
-fn install_post_unit(job: &Job) -> String {
+fn install_post_unit(job: &PlanningJob) -> String {
     if !job.waits_for_join() {
         return String::new();
     }

@@ -2,7 +2,7 @@
 
 use super::console::ConsoleLines;
 use super::variables::EncodedValue;
-use super::{Job, Text, marked_as_boilerplate, plain, purposes, setup};
+use super::{PlanningJob, Text, marked_as_boilerplate, plain, purposes, setup};
 use crate::eks::scaffolding::{
     AFTER_JOIN, AT_BOOT, GET_PARAMETER, PRIVATE_CA_SETUP, RUNNER, STOPS_STAGE, USE_PROXY,
     WAIT_FOR_NODE,
@@ -29,7 +29,7 @@ const EXIT_FOR_REBOOT: &str = "if ($LASTEXITCODE -eq 3010) { exit 3010 }\n";
 /// Returns the PowerShell that saves the operator's scripts and nodesmith's helper scripts on a
 /// Windows node. If a CloudFormation stack waits for a signal, it also starts the scheduled task
 /// that sends it. The text is empty if there is nothing to run.
-pub fn save_files(job: &mut Job) -> Text {
+pub fn save_files(job: &mut PlanningJob) -> Text {
     let preset = job.preset;
     let saves_scripts = preset.runs_anything() && !preset.commands.is_plain;
     if !saves_scripts && !job.signals_cloudformation() {
@@ -61,7 +61,7 @@ pub fn save_files(job: &mut Job) -> Text {
 }
 
 /// Writes the commands that save the set-up and the operator's scripts of every stage.
-fn commands_to_save_stages(job: &mut Job) -> Text {
+fn commands_to_save_stages(job: &mut PlanningJob) -> Text {
     let preset = job.preset;
     let mut files = Text::default();
     for &stage in Stage::ALL {
@@ -79,7 +79,7 @@ fn commands_to_save_stages(job: &mut Job) -> Text {
 
 /// Returns the sections of the Windows user data that run the operator's `pre` commands, and
 /// register scheduled tasks for `every-boot` and `post`.
-pub fn sections_that_start_stages(job: &mut Job) -> Vec<Text> {
+pub fn sections_that_start_stages(job: &mut PlanningJob) -> Vec<Text> {
     let preset = job.preset;
     let pre = if preset.commands.is_plain {
         plain::powershell::scripts(job)
@@ -187,7 +187,7 @@ fn run_stage(preset: &Preset, stage: Stage) -> String {
 
 /// Writes the script that waits for the join and then runs `post`. Its task starts at each boot, so
 /// the script ends at once if `post` has been started before.
-fn after_join_script(job: &Job) -> String {
+fn after_join_script(job: &PlanningJob) -> String {
     let join_limit = job.preset.commands.join_timeout_seconds();
     let mut steps = format!("& \"$PSScriptRoot\\run.ps1\" {WAIT_FOR_NODE} {join_limit}\n");
     steps += EXIT_ON_FAILURE;
@@ -210,7 +210,7 @@ fn create_post_file(state: &str) -> String {
 }
 
 /// Writes `run.ps1`, which takes the name of a script, and runs and logs it in a separate process.
-fn runner_script(job: &mut Job) -> Text {
+fn runner_script(job: &mut PlanningJob) -> Text {
     let preset = job.preset;
     let environment = job
         .proxy_and_ca_variable_lines()
@@ -257,7 +257,7 @@ fn powershell_arguments(preset: &Preset) -> String {
 
 /// Writes the lines of `run.ps1` that set the variables of `commands.env`, or nothing if there are
 /// none.
-fn set_variables(job: &mut Job) -> Text {
+fn set_variables(job: &mut PlanningJob) -> Text {
     let mut lines = Text::default();
     for (name, value) in job.encoded_variables() {
         let expression = match value {

@@ -1,7 +1,7 @@
 //! Gets the operator's text to the node unchanged: readable where it can be, encoded where not.
 
 use super::hole::without_holes;
-use super::{Job, Text, purposes};
+use super::{PlanningJob, Text, purposes};
 use crate::eks::Os;
 use crate::finding::{Finding, KeyPath, Rule};
 use crate::syntax::template::{Packing, TextOrigin};
@@ -120,7 +120,7 @@ fn find_at_line_start(body: &str, prefix: &str) -> Option<usize> {
         .find(|&offset| offset == 0 || body[..offset].ends_with('\n'))
 }
 
-impl Job<'_> {
+impl PlanningJob<'_> {
     /// Returns true if `body` would be altered on its way to the node as plain text, and so has to
     /// be encoded. In that case it also adds a note at `source`, the text's path in the preset.
     pub(super) fn note_if_encoding_is_needed(&mut self, body: &str, source: &KeyPath) -> bool {

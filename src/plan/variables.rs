@@ -1,6 +1,6 @@
 //! Prepares the environment variables of the operator's commands, for bash and PowerShell alike.
 
-use super::{Hole, Job, Text, marked_as_boilerplate, transport_hazard};
+use super::{Hole, PlanningJob, Text, marked_as_boilerplate, transport_hazard};
 use crate::eks::{Os, Target};
 use crate::finding::{KeyPath, Remedy, one_of};
 use crate::preset::{EnvValue, Key, Recipe, SetupItem};
@@ -17,7 +17,7 @@ pub enum EncodedValue {
     SsmParameter(String),
 }
 
-impl Job<'_> {
+impl PlanningJob<'_> {
     /// Returns the preset's `commands.env` variables, each in the form that a script sets it from.
     /// A variable that the target tool cannot supply is reported as an error and left out.
     pub(super) fn encoded_variables(&mut self) -> Vec<(String, EncodedValue)> {

@@ -3,10 +3,10 @@
 
 use super::arguments::{QuotedOption, join_options, single_quoted};
 use super::hole::join_sections;
-use super::kubelet::Kubelet;
+use super::kubelet::PresetKubeletSettings;
 use super::{
-    Caller, Hole, Job, Text, ValueOrigin, generated_by_comment, marked_as_boilerplate, purposes,
-    tasks,
+    BootstrapCaller, ClusterValueOrigin, Hole, PlanningJob, Text, generated_by_comment,
+    marked_as_boilerplate, purposes, tasks,
 };
 use crate::eks::bootstrap::OptionValue;
 use crate::eks::kubelet::{CLUSTER_DNS, Flag};
@@ -26,7 +26,7 @@ const ON_FAILURE_SIGNAL: &str = r#"$bootstrapped = $true
 
 /// Plans a Windows node: a PowerShell script that runs the operator's commands, and gets the
 /// preset's settings to `Start-EKSBootstrap.ps1`.
-pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
+pub fn plan(job: &mut PlanningJob, mut kubelet: PresetKubeletSettings) {
     // The bootstrap script rewrites the kubelet's config file, so every setting has to be a flag.
     for setting in &mut kubelet.settings {
         setting.via = Via::Flag;
@@ -55,18 +55,18 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
 /// Gets the preset's settings to `Start-EKSBootstrap.ps1`, in a way that depends on who calls it.
 /// Returns the lines to append to nodesmith's main script. A separate bootstrap script, or
 /// arguments for the tool's own call, are stored in `job.plan.call`.
-fn deliver_to_bootstrap(job: &mut Job, kubelet: Kubelet) -> Text {
+fn deliver_to_bootstrap(job: &mut PlanningJob, kubelet: PresetKubeletSettings) -> Text {
     match job.delivery.bootstrap_caller {
-        Caller::OurScript => call_bootstrap(job, kubelet),
-        Caller::OurSecondScript => {
+        BootstrapCaller::OurScript => call_bootstrap(job, kubelet),
+        BootstrapCaller::OurSecondScript => {
             job.plan.bootstrap_call = call_bootstrap(job, kubelet);
             Text::default()
         }
-        Caller::ToolWithOurArguments(_) => {
+        BootstrapCaller::ToolWithOurArguments(_) => {
             job.plan.bootstrap_call = join_options(bootstrap_parameters(job, kubelet), " ");
             Text::default()
         }
-        Caller::EksOrTool(_) => {
+        BootstrapCaller::EksOrTool(_) => {
             pass_flags_to_tool(job, kubelet);
             set_machine_variables(job)
         }
@@ -83,7 +83,7 @@ fn with_cloudformation_failure_signal(body: Text) -> Text {
 
 /// Handles the kubelet's settings on Windows when EKS or a tool writes the bootstrap call. They go
 /// in the tool's key for kubelet flags, or are reported as errors if it has none.
-fn pass_flags_to_tool(job: &mut Job, kubelet: Kubelet) {
+fn pass_flags_to_tool(job: &mut PlanningJob, kubelet: PresetKubeletSettings) {
     if let Some(tool_key) = job.delivery.flags_field {
         job.plan.tool_settings.flags = into_flags(job, kubelet, tool_key);
     } else {
@@ -102,7 +102,7 @@ fn pass_flags_to_tool(job: &mut Job, kubelet: Kubelet) {
 /// Returns the PowerShell that passes parameters to `Start-EKSBootstrap.ps1` through machine-wide
 /// environment variables, for when EKS or a tool writes the call. Only two parameters can be passed
 /// that way, so any other in `bootstrap-args` is an error.
-fn set_machine_variables(job: &mut Job) -> Text {
+fn set_machine_variables(job: &mut PlanningJob) -> Text {
     let mut lines = Text::default();
     // Without the CIDR the node guesses it, and pods of a cluster with a custom one have no DNS.
     if let Some(cidr) = job.optional_cluster_value(Hole::ServiceCidr) {
@@ -144,7 +144,7 @@ fn set_machine_variable(name: &str, quoted_value: Text) -> Text {
 
 /// Reports an error at the preset field `path`: `setting` has to be an argument of the Windows
 /// bootstrap script, but EKS or the tool writes that call.
-fn refuse_unpassable_setting(job: &mut Job, path: &KeyPath, setting: &str) {
+fn refuse_unpassable_setting(job: &mut PlanningJob, path: &KeyPath, setting: &str) {
     let caller = job.delivery.bootstrap_caller.actor().name();
     let reason = format!(
         "{caller} calls the bootstrap script of these Windows nodes itself, and offers no way to pass {setting}"
@@ -161,7 +161,7 @@ fn refuse_unpassable_setting(job: &mut Job, path: &KeyPath, setting: &str) {
 }
 
 /// Writes the command that calls `Start-EKSBootstrap.ps1`.
-fn call_bootstrap(job: &mut Job, kubelet: Kubelet) -> Text {
+fn call_bootstrap(job: &mut PlanningJob, kubelet: PresetKubeletSettings) -> Text {
     const NEXT_LINE: &str = " `\n  ";
 
     let program =
@@ -174,7 +174,10 @@ fn call_bootstrap(job: &mut Job, kubelet: Kubelet) -> Text {
 }
 
 /// Returns the parameters for `Start-EKSBootstrap.ps1`.
-fn bootstrap_parameters(job: &mut Job, mut kubelet: Kubelet) -> Vec<QuotedOption> {
+fn bootstrap_parameters(
+    job: &mut PlanningJob,
+    mut kubelet: PresetKubeletSettings,
+) -> Vec<QuotedOption> {
     // `slot` names the part of the export that holds the parameters, to tell the operator.
     let slot = job.tool_key_names().call;
     let mut parameters = cluster_parameters(job);
@@ -193,7 +196,7 @@ fn bootstrap_parameters(job: &mut Job, mut kubelet: Kubelet) -> Vec<QuotedOption
 
 /// Converts the kubelet's settings to flags, and records that they go in the part of the export
 /// named `slot`. A setting that cannot be a flag is reported as an error.
-fn into_flags(job: &mut Job, kubelet: Kubelet, slot: &str) -> Vec<Flag> {
+fn into_flags(job: &mut PlanningJob, kubelet: PresetKubeletSettings, slot: &str) -> Vec<Flag> {
     // The Windows bootstrap rewrites the kubelet's config file, so no setting is ever put there.
     let (flags, _empty_config) = kubelet.into_flags_and_config(Os::Windows, slot, slot, job.ledger);
     flags
@@ -201,7 +204,11 @@ fn into_flags(job: &mut Job, kubelet: Kubelet, slot: &str) -> Vec<Flag> {
 
 /// Returns the `-KubeletExtraArgs` parameter for the kubelet's settings, or `None` if there are no
 /// flags to pass. `slot` names the part of the export that it goes in.
-fn kubelet_parameter(job: &mut Job, kubelet: Kubelet, slot: &str) -> Option<QuotedOption> {
+fn kubelet_parameter(
+    job: &mut PlanningJob,
+    kubelet: PresetKubeletSettings,
+    slot: &str,
+) -> Option<QuotedOption> {
     let flags = into_flags(job, kubelet, slot);
     let expression = kubelet_extra_args(job, &flags)?;
 
@@ -214,9 +221,9 @@ fn kubelet_parameter(job: &mut Job, kubelet: Kubelet, slot: &str) -> Option<Quot
 
 /// Returns the parameters for the cluster's name, endpoint and certificate, unless the tool passes
 /// them.
-fn cluster_parameters(job: &mut Job) -> Vec<QuotedOption> {
+fn cluster_parameters(job: &mut PlanningJob) -> Vec<QuotedOption> {
     // eksctl sets these PowerShell variables before it runs nodesmith's call.
-    if job.delivery.cluster_value_origin == ValueOrigin::EksctlVariable {
+    if job.delivery.cluster_value_origin == ClusterValueOrigin::EksctlVariable {
         return vec![
             QuotedOption::new("-EKSClusterName", "$EKSClusterName"),
             QuotedOption::new("-APIServerEndpoint", "$APIServerEndpoint"),
@@ -244,8 +251,8 @@ fn cluster_parameters(job: &mut Job) -> Vec<QuotedOption> {
 
 /// Returns a cluster detail, such as the service CIDR, as one PowerShell word, or `None` if it is
 /// unknown. Under eksctl the word is `eksctl_variable`, a variable that eksctl sets on the node.
-fn quoted_cluster_value(job: &mut Job, hole: Hole, eksctl_variable: &str) -> Option<Text> {
-    if job.delivery.cluster_value_origin == ValueOrigin::EksctlVariable {
+fn quoted_cluster_value(job: &mut PlanningJob, hole: Hole, eksctl_variable: &str) -> Option<Text> {
+    if job.delivery.cluster_value_origin == ClusterValueOrigin::EksctlVariable {
         return Some(eksctl_variable.into());
     }
     job.optional_cluster_value(hole).map(single_quoted)
@@ -254,7 +261,11 @@ fn quoted_cluster_value(job: &mut Job, hole: Hole, eksctl_variable: &str) -> Opt
 /// Returns the value for `Start-EKSBootstrap.ps1 -DNSClusterIP`, or `None` if it is unknown. If the
 /// preset sets exactly one DNS address, it is removed from `kubelet` and returned. Otherwise the
 /// cluster's default is returned, and a list of several addresses stays a kubelet flag.
-fn take_dns_address(job: &mut Job, kubelet: &mut Kubelet, slot: &str) -> Option<Text> {
+fn take_dns_address(
+    job: &mut PlanningJob,
+    kubelet: &mut PresetKubeletSettings,
+    slot: &str,
+) -> Option<Text> {
     let has_one_address = kubelet
         .get(CLUSTER_DNS)
         .is_some_and(|setting| setting.items().count() == 1);
@@ -271,9 +282,9 @@ fn take_dns_address(job: &mut Job, kubelet: &mut Kubelet, slot: &str) -> Option<
 /// Returns the PowerShell expression for `-KubeletExtraArgs`. It joins eksctl's own flags, `flags`,
 /// and any flags that the node computes at boot and saves in a file. Returns `None` if there are
 /// none.
-fn kubelet_extra_args(job: &mut Job, flags: &[Flag]) -> Option<String> {
+fn kubelet_extra_args(job: &mut PlanningJob, flags: &[Flag]) -> Option<String> {
     let mut expressions = Vec::new();
-    if job.delivery.cluster_value_origin == ValueOrigin::EksctlVariable {
+    if job.delivery.cluster_value_origin == ClusterValueOrigin::EksctlVariable {
         expressions.push("$KubeletExtraArgs".to_owned());
     }
     if !flags.is_empty() {
@@ -292,7 +303,7 @@ fn kubelet_extra_args(job: &mut Job, flags: &[Flag]) -> Option<String> {
 
 /// Quotes the value of one of the preset's `bootstrap-args` for PowerShell. For the one parameter
 /// that takes an array, each comma-separated item is quoted separately. Findings point at `path`.
-fn quote_argument(job: &mut Job, argument: &OptionValue, path: &KeyPath) -> String {
+fn quote_argument(job: &mut PlanningJob, argument: &OptionValue, path: &KeyPath) -> String {
     let takes_an_array = argument.option == "-ExcludedSnatCIDRs";
     if !takes_an_array {
         return job.quote(&argument.value, path);

@@ -2,7 +2,7 @@
 
 use super::attributes::{BLOCK, ElementKind};
 use super::field::Field;
-use super::{FieldKind, Key, Scope};
+use super::{FieldKind, FieldScope, Key};
 use crate::finding::{KeyPath, Segment, choices};
 
 choices! {
@@ -200,18 +200,18 @@ impl FieldAddress {
 
     /// Returns whether the field describes the cluster, the node group, the node or the preset
     /// itself. Every key of a `[[setup]]` block describes the node.
-    pub fn scope(self) -> Scope {
+    pub fn scope(self) -> FieldScope {
         match self {
             Self::Key(key) => key.scope(),
-            Self::Attribute(..) => Scope::Node,
+            Self::Attribute(..) => FieldScope::Node,
         }
     }
 
     /// Returns the address of the field that is at `path` or contains it. For example,
     /// `bootstrap.labels.team` gives the address of `bootstrap.labels`.
     pub fn containing(path: &KeyPath) -> Option<Self> {
-        // Set-up items are tried first, because `Key::containing` would return the whole `setup` list
-        // for any path inside it.
+        // Set-up items are tried first, because `Key::containing` would return the whole `setup`
+        // list for any path inside it.
         if let Some(item) = SetupItem::containing(path) {
             for address in item.field_addresses() {
                 if path.starts_with(&address.path()) {

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike, Value};
 
 use super::comments::{comment_above, replace};
-use super::expression::Code;
+use super::expression::TerraformCode;
 use super::suggestion::Suggestion;
 use super::{FORMAT, FieldAddress, FieldKind, Key, OnFailure, SetupItem, UNSTATED_FORMAT, form};
 use crate::finding::{Finding, KeyPath, Rule, Segment};
@@ -24,14 +24,14 @@ use crate::system::files::FileReach;
 #[derive(Clone, Debug)]
 pub struct Document {
     pub(super) toml: DocumentMut,
-    pub origin: Origin,
+    pub origin: PresetOrigin,
     /// The lineage is empty, unless [`Self::merged`] made this document from several files.
     pub lineage: Arc<Lineage>,
 }
 
 /// The origin says what a preset is called and where it is saved.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Origin {
+pub struct PresetOrigin {
     pub name: String,
     /// A built-in preset has no file, and neither has one that is not saved yet.
     pub file: Option<PathBuf>,
@@ -41,14 +41,14 @@ pub struct Origin {
 
 /// A source is a preset's text before it is parsed.
 #[derive(Clone, Debug)]
-pub struct Source {
-    pub origin: Origin,
+pub struct PresetSource {
+    pub origin: PresetOrigin,
     pub text: String,
 }
 
 impl Document {
     /// Parses a preset's text. The error comes with the range of the bytes that are at fault.
-    pub fn parse(source: &str, origin: Origin) -> Result<Self, (Finding, Range<usize>)> {
+    pub fn parse(source: &str, origin: PresetOrigin) -> Result<Self, (Finding, Range<usize>)> {
         match source.parse::<DocumentMut>() {
             Ok(toml) => Ok(Self {
                 toml,
@@ -64,7 +64,7 @@ impl Document {
         }
     }
 
-    pub(super) fn empty(origin: Origin) -> Self {
+    pub(super) fn empty(origin: PresetOrigin) -> Self {
         Self {
             toml: DocumentMut::new(),
             origin,
@@ -74,9 +74,9 @@ impl Document {
 
     /// Returns the preset that the wizard starts from, which has only the required fields.
     pub fn with_required_fields() -> Self {
-        let origin = Origin {
+        let origin = PresetOrigin {
             name: "workers".to_owned(),
-            ..Origin::default()
+            ..PresetOrigin::default()
         };
         let mut document = Self::empty(origin);
 
@@ -176,8 +176,8 @@ impl Document {
             (FieldKind::ForeignConfig, Some(typed)) => {
                 form::read_data(typed).unwrap_or_default().into()
             }
-            // A string that happens to spell `{ expr = "..." }` stays a string. `read` would turn it
-            // into Terraform code.
+            // A string that happens to spell `{ expr = "..." }` stays a string. `read` would turn
+            // it into Terraform code.
             (FieldKind::Text | FieldKind::Script, Some(typed))
                 if form::read_code(typed).is_some() =>
             {
@@ -202,7 +202,7 @@ impl Document {
             && !typed.trim().is_empty()
             && address.kind().parse_input(typed).is_str()
         {
-            self.set_data(key, &Code::Template(typed).to_data());
+            self.set_data(key, &TerraformCode::Template(typed).to_data());
         } else {
             self.replace_text(address, typed);
         }
@@ -210,8 +210,8 @@ impl Document {
 
     /// Says whether the field is a script that is written as `{ template = "..." }`.
     pub fn is_a_template(&self, key: Key) -> bool {
-        let code = self.get(&key.path()).and_then(Code::in_item);
-        key.kind() == FieldKind::Script && matches!(code, Some(Code::Template(_)))
+        let code = self.get(&key.path()).and_then(TerraformCode::in_item);
+        key.kind() == FieldKind::Script && matches!(code, Some(TerraformCode::Template(_)))
     }
 
     /// Sets a field from the text that a user entered, or removes it if the text is blank. Unlike
@@ -330,7 +330,8 @@ impl Document {
         }
     }
 
-    /// Deletes the key at `path`. Unlike [`Self::remove_keeping_comment`], this deletes the key's comment too.
+    /// Deletes the key at `path`. Unlike [`Self::remove_keeping_comment`], this deletes the key's
+    /// comment too.
     pub(super) fn delete_with_comment(&mut self, path: &KeyPath) {
         if let Some((Segment::Key(name), parents)) = path.segments().split_last()
             && let Some(parent) = self.get_mut(&KeyPath::default().join(parents))
@@ -482,7 +483,11 @@ fn value_inside_field(address: FieldAddress, path: &KeyPath, typed: &str) -> Res
 /// Returns the Terraform code that `--set path=typed` gives to the parent of `path`, if `path` ends
 /// in `expr` or `template`. So `max-pods.expr=var.pods` writes `max-pods = { expr = "var.pods" }`.
 /// `address` is the field that contains `path`.
-fn code_for_parent<'a>(address: FieldAddress, path: &KeyPath, typed: &'a str) -> Option<Code<'a>> {
+fn code_for_parent<'a>(
+    address: FieldAddress,
+    path: &KeyPath,
+    typed: &'a str,
+) -> Option<TerraformCode<'a>> {
     // A key directly inside a map is a name: `labels.expr=a` sets a label that is called `expr`.
     let is_a_map = matches!(
         address.kind(),
@@ -495,7 +500,7 @@ fn code_for_parent<'a>(address: FieldAddress, path: &KeyPath, typed: &'a str) ->
     }
 
     match path.segments().last()? {
-        Segment::Key(name) => Code::named(name, typed),
+        Segment::Key(name) => TerraformCode::named(name, typed),
         Segment::Index(_) => None,
     }
 }
@@ -526,7 +531,7 @@ podPidsLimit = 4096
 ";
 
     fn commented() -> Document {
-        Document::parse(COMMENTED, Origin::default()).unwrap()
+        Document::parse(COMMENTED, PresetOrigin::default()).unwrap()
     }
 
     #[test]
@@ -555,7 +560,7 @@ podPidsLimit = 4096
         let file = |items: &str| format!("[group]\ninstance-types = [\n{items}]\n");
         let mut document = Document::parse(
             &file("  \"a\", # first\n  \"b\", # fallback\n"),
-            Origin::default(),
+            PresetOrigin::default(),
         )
         .unwrap();
         document.set_text(Key::InstanceTypes, "b, c, a");
@@ -593,7 +598,7 @@ podPidsLimit = 4096
         for &key in Key::ALL {
             document.set_text(key, key.field().example);
         }
-        let saved = Document::parse(&document.to_string(), Origin::default()).unwrap();
+        let saved = Document::parse(&document.to_string(), PresetOrigin::default()).unwrap();
         for &key in Key::ALL {
             assert_eq!(saved.field_text(key), key.field().example, "{document}");
         }

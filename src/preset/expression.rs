@@ -20,22 +20,23 @@ pub const TEMPLATE: &str = "template";
 
 /// Terraform code as it stands in a preset.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Code<'a> {
+pub enum TerraformCode<'a> {
     Expression(&'a str),
     Template(&'a str),
 }
 
 /// What a lowered preset takes from Terraform.
 #[derive(Clone, Debug, Default)]
-pub struct TerraformValues {
+pub struct PresetTerraformCode {
     pub expressions: Expressions,
     /// Each value that was typed as code is listed with its path and its text with placeholders.
     pub values_written_as_code: Vec<(KeyPath, String)>,
-    /// These fields have a type that cannot hold a placeholder, such as a number, so theirs is here.
+    /// These fields have a type that cannot hold a placeholder, such as a number, so theirs is
+    /// here.
     pub(super) placeholders_by_field: BTreeMap<Key, String>,
 }
 
-impl<'a> Code<'a> {
+impl<'a> TerraformCode<'a> {
     /// Returns the code in `data`, if that is a table with only `expr` or only `template`.
     pub fn in_data(data: &'a Value) -> Option<Self> {
         let table = data.as_object().filter(|table| table.len() == 1)?;
@@ -96,7 +97,7 @@ impl<'a> Code<'a> {
 }
 
 /// Converts text that may hold placeholders of Terraform values to the value to write in a preset.
-/// This is the reverse of [`Code::to_text_with_placeholders`].
+/// This is the reverse of [`TerraformCode::to_text_with_placeholders`].
 ///
 /// One placeholder alone, with or without a final newline, gives `{ expr = "var.zone" }`.
 /// Placeholders among other text give `{ template = "a-${var.zone}" }`. Text with none stays a
@@ -104,10 +105,10 @@ impl<'a> Code<'a> {
 pub fn to_data(text: &str) -> Value {
     let expressions = Expressions::of(text);
     if let Some(code) = expressions.sole_expression_in(text) {
-        return Code::Expression(&code).to_data();
+        return TerraformCode::Expression(&code).to_data();
     }
     if expressions.any_occurs_in(text) {
-        return Code::Template(&expressions.to_template(text)).to_data();
+        return TerraformCode::Template(&expressions.to_template(text)).to_data();
     }
     text.into()
 }
@@ -116,7 +117,7 @@ pub fn to_data(text: &str) -> Value {
 /// field, as in `labels = { expr = "var.labels" }`. Such a value looks like a TOML table, but must
 /// not be merged or shown key by key.
 pub(super) fn is_code_for_whole_field(kind: FieldKind, item: &Item) -> bool {
-    match (kind, Code::in_item(item)) {
+    match (kind, TerraformCode::in_item(item)) {
         (_, None) => false,
         // In a table of environment variables, `expr` is always the name of a variable.
         (FieldKind::Env, _) => false,
@@ -126,15 +127,15 @@ pub(super) fn is_code_for_whole_field(kind: FieldKind, item: &Item) -> bool {
 }
 
 /// Returns code as TOML on one line, such as `{ expr = "var.zone" }`.
-pub(super) fn on_one_line(code: Code) -> String {
+pub(super) fn on_one_line(code: TerraformCode) -> String {
     let name = match code {
-        Code::Expression(_) => EXPR,
-        Code::Template(_) => TEMPLATE,
+        TerraformCode::Expression(_) => EXPR,
+        TerraformCode::Template(_) => TEMPLATE,
     };
     format!("{{ {name} = {} }}", toml::string(code.as_typed()))
 }
 
-impl TerraformValues {
+impl PresetTerraformCode {
     /// Returns the placeholder word for the Terraform code that sets `key`, as in
     /// `max-size = { expr = "var.max" }`. Returns `None` if the field is not set by code.
     ///

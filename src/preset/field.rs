@@ -39,7 +39,7 @@ pub enum FieldKind {
 
 /// What a field describes. This decides whether an export may leave the field out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scope {
+pub enum FieldScope {
     /// The field describes the preset itself or its export.
     Meta,
     Cluster,
@@ -360,15 +360,15 @@ impl Key {
 
     /// Returns whether the field describes the cluster, the node group, the node or the preset
     /// itself (`Meta`), judging by its top-level table.
-    pub fn scope(self) -> Scope {
+    pub fn scope(self) -> FieldScope {
         match self.table() {
-            "cluster" => Scope::Cluster,
-            "group" => Scope::Group,
+            "cluster" => FieldScope::Cluster,
+            "group" => FieldScope::Group,
             // `allow-unknown` only relaxes nodesmith's checks, and changes nothing on the node.
             "bootstrap" | "commands" | "recipes" | "setup" if self != Self::AllowUnknown => {
-                Scope::Node
+                FieldScope::Node
             }
-            _ => Scope::Meta,
+            _ => FieldScope::Meta,
         }
     }
 

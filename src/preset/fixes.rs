@@ -3,7 +3,7 @@
 use toml_edit::{Item, TableLike, Value};
 
 use super::FieldKind;
-use super::expression::Code;
+use super::expression::TerraformCode;
 use super::{Document, FieldAddress, Lineage, form};
 use crate::finding::{Finding, Fix, KeyPath, Segment};
 use crate::syntax::hcl;
@@ -171,7 +171,7 @@ impl Document {
         };
 
         let template = hcl::typed::template_from_script(&script);
-        let code = Code::Template(&template);
+        let code = TerraformCode::Template(&template);
         // The template is parsed only to check that it is valid.
         code.to_text_with_placeholders().ok()?;
         self.put(path, FieldKind::Script.item_for(&code.to_data())?)

@@ -5,7 +5,7 @@ use serde_json::Value as Json;
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, Value};
 
 use super::FieldKind;
-use super::expression::{self, Code};
+use super::expression::{self, TerraformCode};
 use crate::finding::pick;
 use crate::syntax::{json, text, toml, yaml};
 
@@ -53,8 +53,8 @@ impl FieldKind {
         }
 
         let value = typed.parse::<Value>().ok()?;
-        // `{ expr = "..." }` and `{ template = "..." }` are stored for any field but `setup`. If the
-        // field takes no Terraform code, that is reported later.
+        // `{ expr = "..." }` and `{ template = "..." }` are stored for any field but `setup`. If
+        // the field takes no Terraform code, that is reported later.
         if self != Self::SetupBlocks && is_code(&value) {
             return Some(value);
         }
@@ -99,7 +99,9 @@ impl FieldKind {
         let item = match (self, data) {
             (_, Json::Null) => return None,
             (Self::Script, Json::String(text)) => Item::Value(block_string(text)),
-            (Self::ForeignConfig, Json::Object(table)) if Code::in_data(data).is_none() => {
+            (Self::ForeignConfig, Json::Object(table))
+                if TerraformCode::in_data(data).is_none() =>
+            {
                 table_with_headers(table)
             }
             (Self::SetupBlocks, Json::Array(blocks)) => {
@@ -181,10 +183,12 @@ impl FieldKind {
     /// Returns the text that the wizard shows for a field whose entire value is Terraform code, or
     /// `None` if `item` is any other value.
     fn show_terraform_code(self, item: &Item) -> Option<String> {
-        match Code::in_item(item)? {
+        match TerraformCode::in_item(item)? {
             // Of `{ template = "..." }`, only the script inside is shown. `Document::set_text` puts
             // the edited script back into that form.
-            Code::Template(script) if self == Self::Script => Some(text::unix_lines(script)),
+            TerraformCode::Template(script) if self == Self::Script => {
+                Some(text::unix_lines(script))
+            }
             code if expression::is_code_for_whole_field(self, item) => {
                 Some(expression::on_one_line(code))
             }
@@ -282,7 +286,7 @@ fn show_comma_separated(items: &Array) -> String {
 /// Returns the text that the wizard shows for one item of a list: a string without its quotes, or
 /// Terraform code as `{ expr = "..." }` on one line.
 fn show_item(value: &Value) -> String {
-    match Code::in_item(&Item::Value(value.clone())) {
+    match TerraformCode::in_item(&Item::Value(value.clone())) {
         Some(code) => expression::on_one_line(code),
         None => show_scalar(value),
     }
@@ -344,14 +348,14 @@ pub(super) fn read_code(typed: &str) -> Option<Value> {
 
 /// Says whether the value is Terraform code: `{ expr = "..." }` or `{ template = "..." }`.
 fn is_code(value: &Value) -> bool {
-    Code::in_item(&Item::Value(value.clone())).is_some()
+    TerraformCode::in_item(&Item::Value(value.clone())).is_some()
 }
 
 /// Makes all Terraform code inside `table`, at any depth, print as `key = { expr = "..." }`, and
 /// not under a `[key]` header.
 fn inline_code(table: &mut Table) {
     for (mut key, item) in table.iter_mut() {
-        if let Some(code) = Code::in_item(item) {
+        if let Some(code) = TerraformCode::in_item(item) {
             *item = Item::Value(toml_value(&code.to_data()));
             // This resets the spaces around the key, which were those of a header.
             key.fmt();

@@ -19,7 +19,7 @@ use std::sync::Arc;
 use toml_edit::Item;
 
 use super::document::{Layer, Lineage, Provenance};
-use super::{Document, Key, Origin, Source, UNSTATED_FORMAT};
+use super::{Document, Key, PresetOrigin, PresetSource, UNSTATED_FORMAT};
 use crate::finding::{Finding, KeyPath, Remedy, Rule, command_line_only, message, one_of};
 use crate::syntax::source::SourceFile;
 use crate::syntax::text;
@@ -62,7 +62,7 @@ impl Document {
         let inherited = merger.document.clone();
         merger.apply_preset(layers.len(), self);
         layers.push(Layer {
-            source: Source {
+            source: PresetSource {
                 origin: self.origin.clone(),
                 text: self.to_string(),
             },
@@ -267,7 +267,7 @@ impl BaseSearch {
 
         check_base_path(&extending.origin, typed, path)?;
 
-        let mut source = Source::read(path).map_err(|error| {
+        let mut source = PresetSource::read(path).map_err(|error| {
             Finding::error(Rule::UnreadableFile, format!("{error:#}"))
                 .help("make the file readable, or extend another file")
         })?;
@@ -282,7 +282,7 @@ impl BaseSearch {
 /// Returns the error for a base preset that cannot be found. `typed` is the item of `extends`, and
 /// `path` is the file that it resolves to.
 fn missing_base(path: &Path, typed: &str, error: &std::io::Error) -> Finding {
-    let help = if Source::is_built_in(typed) {
+    let help = if PresetSource::is_built_in(typed) {
         let command = format!(" with `nodesmith presets {typed} > base.toml`");
         message![
             "a preset can extend only a file, so save this built-in preset to a file first",
@@ -301,7 +301,7 @@ fn missing_base(path: &Path, typed: &str, error: &std::io::Error) -> Finding {
 
 /// Fails if the base preset at `path` is not a file, or is in a place that the preset `extending`
 /// may not read. `typed` is that path as it is written in `extends`.
-fn check_base_path(extending: &Origin, typed: &str, path: &Path) -> Result<(), Finding> {
+fn check_base_path(extending: &PresetOrigin, typed: &str, path: &Path) -> Result<(), Finding> {
     if extending.reach == FileReach::Repository
         && !is_within_reach(Path::new(typed), extending.folder())
     {

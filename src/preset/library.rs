@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
-use super::locate::{Located, locate};
-use super::{Document, Key, Origin, Source};
+use super::locate::{LocatedFinding, locate};
+use super::{Document, Key, PresetOrigin, PresetSource};
 use crate::syntax::spelling;
 use crate::system::files::FileReach;
 use crate::system::files::{self, Access};
@@ -30,7 +30,7 @@ const BUILT_IN: &[(&str, &str)] = built_in![
     "windows-self-managed",
 ];
 
-impl Source {
+impl PresetSource {
     /// Loads the preset that the user named on the command line. `wanted` is a path if it has a `/`
     /// or ends in `.toml`. Otherwise it is the name of a saved preset or, if there is none, a
     /// built-in one.
@@ -54,7 +54,7 @@ impl Source {
     pub fn read(path: &Path) -> Result<Self> {
         Ok(Self {
             text: files::read_text(path)?,
-            origin: Origin::of_file(path),
+            origin: PresetOrigin::of_file(path),
         })
     }
 
@@ -64,18 +64,18 @@ impl Source {
 
     pub fn built_in() -> impl Iterator<Item = Self> {
         BUILT_IN.iter().map(|(name, text)| Self {
-            origin: Origin {
+            origin: PresetOrigin {
                 name: (*name).to_owned(),
-                ..Origin::default()
+                ..PresetOrigin::default()
             },
             text: (*text).to_owned(),
         })
     }
 
     /// Parses the preset's TOML. A syntax error comes with its file and line.
-    pub fn parse(&self) -> Result<Document, Box<Located>> {
+    pub fn parse(&self) -> Result<Document, Box<LocatedFinding>> {
         Document::parse(&self.text, self.origin.clone()).map_err(|(finding, span)| {
-            Box::new(Located::in_text(
+            Box::new(LocatedFinding::in_text(
                 finding,
                 &self.origin.label(),
                 &self.text,
@@ -85,13 +85,13 @@ impl Source {
     }
 
     /// Parses the preset and merges it with its bases.
-    pub fn merged(&self) -> Result<Document, Box<Located>> {
+    pub fn merged(&self) -> Result<Document, Box<LocatedFinding>> {
         Ok(self.parse()?.merged().into_owned())
     }
 
     /// Returns a self-contained copy of the preset, with its bases and the files that it names
     /// inlined.
-    pub fn self_contained_copy(&self) -> Result<Self, Vec<Located>> {
+    pub fn self_contained_copy(&self) -> Result<Self, Vec<LocatedFinding>> {
         let document = self.merged().map_err(|fault| vec![*fault])?;
         let flat = document
             .self_contained_copy()
@@ -103,7 +103,7 @@ impl Source {
     }
 }
 
-impl Origin {
+impl PresetOrigin {
     pub fn of_file(path: &Path) -> Self {
         let name = path
             .file_stem()
@@ -146,7 +146,7 @@ impl Origin {
 /// This is one row of the list of presets.
 #[derive(Clone, Debug)]
 pub struct ListedPreset {
-    pub origin: Origin,
+    pub origin: PresetOrigin,
     pub os: String,
     pub mode: String,
     pub cluster: String,
@@ -156,15 +156,15 @@ pub struct ListedPreset {
 
 impl ListedPreset {
     pub fn of_file(path: &Path) -> Self {
-        Self::new(Origin::of_file(path), Source::read(path).ok())
+        Self::new(PresetOrigin::of_file(path), PresetSource::read(path).ok())
     }
 
-    pub fn of_source(source: Source) -> Self {
+    pub fn of_source(source: PresetSource) -> Self {
         Self::new(source.origin.clone(), Some(source))
     }
 
     /// Summarises a preset. `source` is `None` if its file could not be read.
-    fn new(origin: Origin, source: Option<Source>) -> Self {
+    fn new(origin: PresetOrigin, source: Option<PresetSource>) -> Self {
         let Some(document) = source.and_then(|source| source.merged().ok()) else {
             return Self {
                 origin,
@@ -192,7 +192,7 @@ pub fn list(home: &Home) -> Vec<ListedPreset> {
     for (_, path) in home.presets().list() {
         presets.push(ListedPreset::of_file(&path));
     }
-    presets.extend(Source::built_in().map(ListedPreset::of_source));
+    presets.extend(PresetSource::built_in().map(ListedPreset::of_source));
     presets
 }
 
@@ -234,9 +234,9 @@ pub fn save(document: &mut Document, path: &Path) -> Result<String> {
     if document.origin.file.as_deref() != Some(path) {
         saved.write_defaults();
     }
-    saved.move_to(Origin {
+    saved.move_to(PresetOrigin {
         reach: document.origin.reach,
-        ..Origin::of_file(path)
+        ..PresetOrigin::of_file(path)
     });
 
     // The document changes only once the file has been written.

@@ -7,22 +7,22 @@ use std::sync::Arc;
 use toml_edit::Item;
 
 use super::document::Layer;
-use super::expression::{Code, EXPR, TEMPLATE};
-use super::{Lineage, Source};
-use crate::finding::{Finding, Identity, KeyPath, Rule, Segment};
+use super::expression::{EXPR, TEMPLATE, TerraformCode};
+use super::{Lineage, PresetSource};
+use crate::finding::{Finding, FindingIdentity, KeyPath, Rule, Segment};
 use crate::syntax::source::{Place, SourceFile};
 use crate::syntax::{text, unknown};
 use crate::system::files;
 
 /// This is a finding whose place, if it has one, is in a saved file.
 #[derive(Clone, Debug)]
-pub struct Located {
+pub struct LocatedFinding {
     pub finding: Finding,
     /// This names what the operator would edit: a file, or the flag that gave the value.
     pub file: String,
 }
 
-impl Located {
+impl LocatedFinding {
     /// Pairs each finding with its file's name, and sorts them by file and line, with `file` first.
     /// A finding with no line is attributed to `file`, and comes before all others.
     pub fn sorted_by_file_and_line(mut findings: Vec<Finding>, file: &str) -> Vec<Self> {
@@ -45,7 +45,7 @@ impl Located {
 
     /// Returns a key for recognising duplicates of this finding. It includes the file's name,
     /// because two findings with no line could otherwise look the same in different files.
-    pub fn identity(&self) -> Identity {
+    pub fn identity(&self) -> FindingIdentity {
         self.finding.identity().in_file(&self.file)
     }
 
@@ -68,7 +68,7 @@ struct LayerFile {
 }
 
 impl LayerFile {
-    fn read(source: &Source) -> Self {
+    fn read(source: &PresetSource) -> Self {
         let file = saved_file(source);
         let parsed = toml_edit::Document::parse(file.text.clone()).ok();
         Self { file, parsed }
@@ -76,7 +76,7 @@ impl LayerFile {
 
     /// Returns the position that a finding should point at, in this preset file or in a script file
     /// that it names. `source` is the preset that this file was read from.
-    fn place_of(&self, finding: &Finding, source: &Source) -> Option<Place> {
+    fn place_of(&self, finding: &Finding, source: &PresetSource) -> Option<Place> {
         if let Some(parsed) = &self.parsed
             && finding.key().is_some()
         {
@@ -100,10 +100,10 @@ impl LayerFile {
 /// about such a key is attributed to the flag, and has no line.
 pub fn locate(
     findings: &[Finding],
-    source: &Source,
+    source: &PresetSource,
     lineage: &Lineage,
     set_by_flags: &[(KeyPath, String)],
-) -> Vec<Located> {
+) -> Vec<LocatedFinding> {
     // Each preset file is read and parsed only once, and kept here under its name.
     let mut layer_files = HashMap::new();
     let mut located = Vec::new();
@@ -114,7 +114,7 @@ pub fn locate(
             .rfind(|(path, _)| finding.is_about(path))
         {
             finding.location.place = None;
-            located.push(Located::new(finding, flag));
+            located.push(LocatedFinding::new(finding, flag));
             continue;
         }
 
@@ -126,7 +126,7 @@ pub fn locate(
 
         let place = layer_file.place_of(&finding, source);
         finding.location.set_place(place);
-        located.push(Located::new(finding, &layer_file.file.name));
+        located.push(LocatedFinding::new(finding, &layer_file.file.name));
     }
 
     located.sort_by_key(|located| (located.finding.severity, located.finding.line()));
@@ -182,7 +182,7 @@ fn matching_line_in_saved_file(file: &Arc<SourceFile>, place: &Place) -> Option<
 
 /// Returns the preset's file as it is on disk, with its original line ends and encoding. Falls back
 /// to the text in `source` if the file is missing or has changed since it was read.
-fn saved_file(source: &Source) -> Arc<SourceFile> {
+fn saved_file(source: &PresetSource) -> Arc<SourceFile> {
     let name = source.origin.label();
     let text = text::unix_lines(&source.text);
 
@@ -240,7 +240,7 @@ fn place_in_preset(
     finding: &Finding,
     root: &Item,
     file: &Arc<SourceFile>,
-    source: &Source,
+    source: &PresetSource,
 ) -> Option<Place> {
     let items = items_along_path(root, finding.key()?);
     let innermost = items.last()?.item;
@@ -285,11 +285,11 @@ fn place_in_value(
     place: &Place,
     item: &Item,
     preset: &Arc<SourceFile>,
-    source: &Source,
+    source: &PresetSource,
 ) -> Option<Place> {
     let line = if let Some(name) = item.get("file").and_then(Item::as_str) {
         line_in_script_file(place, name, source)?
-    } else if Code::in_item(item).is_some() {
+    } else if TerraformCode::in_item(item).is_some() {
         line_in_string(place, item.get(TEMPLATE).or(item.get(EXPR))?, preset)?
     } else if let Some(lines) = item.as_array() {
         preset.at_span(lines.get(place.line)?.span()?)
@@ -302,7 +302,7 @@ fn place_in_value(
 
 /// Converts `place`, a position within the text of a script, to its line in the file `name`, which
 /// the preset `source` loads that script from. Returns `None` if the file cannot be read.
-fn line_in_script_file(place: &Place, name: &str, source: &Source) -> Option<Place> {
+fn line_in_script_file(place: &Place, name: &str, source: &PresetSource) -> Option<Place> {
     let path = files::for_display(&source.origin.resolve(name));
     let bytes = files::read(&path).ok()?;
     let script = SourceFile::from_bytes(&path.display().to_string(), &bytes).ok()?;

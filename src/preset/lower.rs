@@ -4,8 +4,8 @@
 //! This file reads the `cluster`, `group` and `export` tables, and `bootstrap`, `commands` and
 //! `stack` each read one more. `setup` reads the set-up blocks, with `elements`, `attributes` and
 //! `unit` for what is in them. `recipes` turns each recipe into blocks and settings.
-//! `plain` refuses what cannot stand beside `commands.plain`. Before any of them, `terraform` turns the
-//! values that come from Terraform into text.
+//! `plain` refuses what cannot stand beside `commands.plain`. Before any of them, `terraform` turns
+//! the values that come from Terraform into text.
 
 mod attributes;
 mod bootstrap;
@@ -21,11 +21,11 @@ mod unit;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::expression::TerraformValues;
+use super::expression::PresetTerraformCode;
 use super::reader::{FieldReader, scalar};
 use super::{
-    Cluster, Destination, Document, ExportOptions, FORMAT, FieldKind, GroupOptions, Key, Origin,
-    Preset, Sizes, needs_you,
+    Cluster, Destination, Document, ExportOptions, FORMAT, FieldKind, GroupOptions, Key, Preset,
+    PresetOrigin, Sizes, needs_you,
 };
 use crate::eks::{AmiMode, AmiRelease, Os, Release, ids, label};
 use crate::finding::{Finding, Fix, KeyPath, Remedy, Rule, invalid_value_error, message, one_of};
@@ -67,7 +67,7 @@ pub fn lower(document: &Document) -> (Preset, Vec<Finding>) {
 
 /// Starts to read `document`, whose Terraform code has been replaced by placeholder words.
 /// `terraform` holds the code that they stand for.
-fn reader_for(document: &Document, terraform: TerraformValues) -> FieldReader<'_> {
+fn reader_for(document: &Document, terraform: PresetTerraformCode) -> FieldReader<'_> {
     let mut reader = FieldReader::new(document);
     // A number or an address that Terraform gives was removed from the document, but counts as set.
     reader
@@ -324,7 +324,7 @@ fn fill_in_missing_sizes(preset: &mut Preset, reader: &FieldReader) {
         && let Some(desired) = unknown::sole_placeholder(placeholder)
     {
         let expression = format!("max({}, 1)", desired.expression);
-        let max = unknown::placeholder(unknown::Until::Deploy, &expression);
+        let max = unknown::placeholder(unknown::KnownAt::Deploy, &expression);
         stand_ins.insert(Key::MaxSize, max.clone());
         // The export replaces only the placeholder words that are registered here.
         terraform.expressions.add(&max);
@@ -391,7 +391,7 @@ fn read_destination(reader: &mut FieldReader) -> Option<Destination> {
 
 /// Resolves `export.output` or `export.into` relative to the preset's folder. Fails if the file is
 /// outside the preset's git repository, unless `--allow-outside` was passed.
-fn destination_path(typed: &str, origin: &Origin) -> Result<PathBuf, Finding> {
+fn destination_path(typed: &str, origin: &PresetOrigin) -> Result<PathBuf, Finding> {
     let path = files::for_display(&origin.resolve(typed));
 
     // A preset that is not saved yet has no repository.

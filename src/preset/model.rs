@@ -11,7 +11,7 @@ use serde_json::Value;
 pub use crate::boot::{OnFailure, Stage};
 
 use super::choices::{CapacityType, Console, IpFamily, JoinTest, LocalStorage, Signals, Update};
-use super::expression::TerraformValues;
+use super::expression::PresetTerraformCode;
 use super::setup::{Download, SetupBlock};
 use super::{Key, Lineage};
 use crate::eks::bootstrap::OptionValue;
@@ -39,7 +39,7 @@ pub struct Preset {
     pub setup: Vec<SetupBlock>,
     pub export: ExportOptions,
     /// The texts of the other members have placeholders for these values.
-    pub terraform: Arc<TerraformValues>,
+    pub terraform: Arc<PresetTerraformCode>,
     /// These are the fields that hold a value. An export has to record where each of them went.
     pub given_fields: BTreeSet<Key>,
     /// Errors that a comment may waive, such as an unresolved `NEEDS YOU` comment. Other errors
@@ -275,12 +275,12 @@ pub struct StackOptions {
 
 /// A right is an IAM permission that the node needs, to read an SSM parameter or an S3 object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Right<'a> {
+pub enum IamPermission<'a> {
     ReadSsmParameter(&'a str),
     ReadS3Object(&'a str),
 }
 
-impl Right<'_> {
+impl IamPermission<'_> {
     /// Returns the IAM action that grants this permission.
     pub fn action(self) -> &'static str {
         match self {
@@ -433,7 +433,7 @@ impl Preset {
 
     /// Returns the IAM permissions that the node needs to read the preset's SSM parameters and S3
     /// objects, each with the path of the preset value that needs it.
-    pub fn needed_iam_permissions(&self) -> Vec<(KeyPath, Right<'_>)> {
+    pub fn needed_iam_permissions(&self) -> Vec<(KeyPath, IamPermission<'_>)> {
         let mut rights = Vec::new();
 
         // The variables are read only if there is something to run.
@@ -443,14 +443,14 @@ impl Preset {
             {
                 rights.push((
                     Key::Env.path().key(name),
-                    Right::ReadSsmParameter(parameter),
+                    IamPermission::ReadSsmParameter(parameter),
                 ));
             }
         }
 
         for element in self.setup.iter().flat_map(|block| &block.elements) {
             if let Some(Download::S3(object)) = element.step.download() {
-                rights.push((element.source.clone(), Right::ReadS3Object(object)));
+                rights.push((element.source.clone(), IamPermission::ReadS3Object(object)));
             }
         }
         rights

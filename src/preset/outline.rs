@@ -260,7 +260,7 @@ fn for_each_table(item: &mut Item, visit: &mut impl FnMut(&mut Table)) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::preset::Origin;
+    use crate::preset::PresetOrigin;
 
     #[test]
     fn a_block_moves_with_its_elements_and_comments() {
@@ -268,7 +268,7 @@ mod tests {
         let second = "\n[[setup]]\npackages = ['jq', 'git']\n";
         let mut document = Document::parse(
             &format!("os = 'al2'\n{first}{second}\n[export]\n"),
-            Origin::default(),
+            PresetOrigin::default(),
         )
         .unwrap();
         assert_eq!(

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use toml_edit::{Item, TableLike, Value};
 
-use super::expression::TerraformValues;
+use super::expression::PresetTerraformCode;
 use super::lower::terraform::refuse_placeholders;
 use super::suggestion::Suggestion;
 use super::{Document, FieldAddress, FieldKind, Key, form};
@@ -34,7 +34,7 @@ pub(super) struct FieldReader<'a> {
     /// These are the fields from which a valid value has been read.
     pub given_fields: BTreeSet<Key>,
     /// The document's texts may have placeholders for these values.
-    pub terraform: Arc<TerraformValues>,
+    pub terraform: Arc<PresetTerraformCode>,
 }
 
 impl<'a> FieldReader<'a> {
@@ -384,7 +384,7 @@ impl<'a> FieldReader<'a> {
 /// characters that would be unsafe between quotes.
 fn check_id(
     typed: &str,
-    terraform: &TerraformValues,
+    terraform: &PresetTerraformCode,
     check: impl Fn(&str) -> ids::Checked,
 ) -> ids::Checked {
     if !terraform.expressions.any_occurs_in(typed) {

@@ -21,12 +21,12 @@ pub struct SetupBlock {
 #[derive(Clone, Debug)]
 pub struct Element {
     pub source: KeyPath,
-    pub step: Work,
+    pub step: SetupStep,
 }
 
 /// One step that a set-up block performs on the node, such as installing a package.
 #[derive(Clone, Debug)]
-pub enum Work {
+pub enum SetupStep {
     Package(Package),
     Group {
         name: String,
@@ -91,7 +91,7 @@ pub enum FileContent {
 
 /// A command first runs its test, if it has one, and then its main script or program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Phase {
+pub enum CommandPhase {
     Test,
     Main,
 }
@@ -126,7 +126,7 @@ pub struct Service {
     pub restart_on: Vec<String>,
 }
 
-impl Work {
+impl SetupStep {
     /// Returns the name or path that a service can list in `restart-on`, to restart when this step
     /// changes something. Returns `None` for steps that cannot trigger a restart.
     pub fn restart_trigger_name(&self) -> Option<&str> {
@@ -226,20 +226,20 @@ impl Download {
 impl SetupBlock {
     /// Returns the block's steps, such as installing a package or writing a file, in the order in
     /// which they run.
-    pub fn steps(&self) -> impl Iterator<Item = &Work> {
+    pub fn steps(&self) -> impl Iterator<Item = &SetupStep> {
         self.elements.iter().map(|element| &element.step)
     }
 
     /// Returns the indices in `self.elements` of the services whose `restart-on` lists the step
     /// `work`.
-    pub fn services_restarted_by(&self, work: &Work) -> Vec<usize> {
+    pub fn services_restarted_by(&self, work: &SetupStep) -> Vec<usize> {
         let Some(handle) = work.restart_trigger_name() else {
             return Vec::new();
         };
 
         let mut positions = Vec::new();
         for (position, other) in self.steps().enumerate() {
-            if let Work::Service(service) = other
+            if let SetupStep::Service(service) = other
                 && service.restart_on.iter().any(|trigger| trigger == handle)
             {
                 positions.push(position);

@@ -5,14 +5,14 @@ use std::ops::Range;
 
 use toml_edit::Item;
 
-use super::expression::Code;
+use super::expression::TerraformCode;
 use super::needs_you::is_heading;
 use super::{Document, Stage};
 use crate::finding::{Finding, Rule};
 use crate::syntax::{script, text};
 
 /// This is a `NEEDS YOU` comment, together with the text that it is in.
-struct Todo {
+struct NeedsYouComment {
     /// The text is the script of this stage. With no stage, it is the document's own text.
     stage: Option<Stage>,
     /// These are all lines of the text, each with its line end.
@@ -25,7 +25,7 @@ impl Document {
     /// Returns the full text of the `# NEEDS YOU` comment that a finding reports, without its `#`
     /// marks. Returns `None` for any other kind of finding.
     pub fn needs_you_comment_text(&self, finding: &Finding) -> Option<String> {
-        let todo = Todo::of_finding(finding)?;
+        let todo = NeedsYouComment::of_finding(finding)?;
         let lines = todo
             .trimmed_lines()
             .map(|line| uncommented(line).unwrap_or_default());
@@ -47,22 +47,22 @@ impl Document {
 
     /// Looks up the `# NEEDS YOU` comment that a finding reports in the preset as it is now.
     /// Returns `None` if the comment has moved or changed, or is in a separate script file.
-    fn find_needs_you_comment(&self, finding: &Finding) -> Option<Todo> {
-        let reported = Todo::of_finding(finding)?;
+    fn find_needs_you_comment(&self, finding: &Finding) -> Option<NeedsYouComment> {
+        let reported = NeedsYouComment::of_finding(finding)?;
         let text = match reported.stage {
             Some(stage) => inline_script(self.get(&stage.key().path())?)?,
             None => self.to_string(),
         };
 
-        let current = Todo::at_line(reported.stage, &text, reported.line_range.start)?;
+        let current = NeedsYouComment::at_line(reported.stage, &text, reported.line_range.start)?;
         let is_unchanged = current.trimmed_lines().eq(reported.trimmed_lines());
         is_unchanged.then_some(current)
     }
 
     /// Deletes a `# NEEDS YOU` comment from the preset's TOML text, and parses the result. Returns
     /// false, and changes nothing, if that is not valid TOML.
-    fn remove_from_document(&mut self, todo: Todo) -> bool {
-        let Todo {
+    fn remove_from_document(&mut self, todo: NeedsYouComment) -> bool {
+        let NeedsYouComment {
             mut lines,
             mut line_range,
             ..
@@ -89,7 +89,7 @@ impl Document {
 
     /// Deletes a `# NEEDS YOU` comment from a stage's inline script, which is either one string or
     /// a list of lines. Returns false if the script is left unchanged.
-    fn remove_from_script(&mut self, stage: Stage, mut todo: Todo) -> bool {
+    fn remove_from_script(&mut self, stage: Stage, mut todo: NeedsYouComment) -> bool {
         let Some(script) = self.get_mut(&stage.key().path()) else {
             return false;
         };
@@ -110,7 +110,7 @@ impl Document {
     }
 }
 
-impl Todo {
+impl NeedsYouComment {
     /// Reads the comment that a `NEEDS YOU` finding points at, from the copy of the text that the
     /// finding holds. Returns `None` for any other kind of finding.
     fn of_finding(finding: &Finding) -> Option<Self> {
@@ -168,7 +168,7 @@ fn stage_of(finding: &Finding) -> Option<Stage> {
 /// Returns the text of a script that is written in the preset as a string, a template or a list of
 /// lines. Returns `None` for `{ file = "..." }`.
 fn inline_script(item: &Item) -> Option<String> {
-    if let Some(Code::Template(script)) = Code::in_item(item) {
+    if let Some(TerraformCode::Template(script)) = TerraformCode::in_item(item) {
         return Some(script.to_owned());
     }
     let Some(lines) = item.as_array() else {
@@ -224,12 +224,12 @@ mod tests {
     use super::*;
     use crate::eks::Os;
     use crate::import::migrate_preset;
-    use crate::preset::{Key, NEEDS_YOU, Origin, Source, lower};
+    use crate::preset::{Key, NEEDS_YOU, PresetOrigin, PresetSource, lower};
 
     const REQUIRED_KEYS: &str = "os = \"al2\"\nami-mode = \"managed\"\n";
 
     fn parsed(rest: &str) -> Document {
-        Document::parse(&format!("{REQUIRED_KEYS}{rest}"), Origin::default()).unwrap()
+        Document::parse(&format!("{REQUIRED_KEYS}{rest}"), PresetOrigin::default()).unwrap()
     }
 
     /// Returns the preset's `NEEDS YOU` findings.
@@ -309,7 +309,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("pre.sh"), "# NEEDS YOU: a.\n# b\ndate\n").unwrap();
         let mut document = parsed("[commands]\npre = { file = 'pre.sh' }\n");
-        document.origin = Origin::of_file(&folder.path().join("a.toml"));
+        document.origin = PresetOrigin::of_file(&folder.path().join("a.toml"));
         let finding = todos(&document).remove(0);
         assert_eq!(
             document.needs_you_comment_text(&finding).unwrap(),
@@ -328,7 +328,7 @@ mod tests {
         let script = "amazon-linux-extras install epel\n# Mine.\ndate; amazon-linux-extras list\n\
             curl http://169.254.169.254/latest/meta-data/ami-id\n\
             sed -i s/a/b/ /etc/eks/bootstrap.sh # Why.\ndate\n";
-        let mut presets: Vec<_> = Source::built_in()
+        let mut presets: Vec<_> = PresetSource::built_in()
             .map(|source| source.parse().unwrap())
             .collect();
         presets.push(parsed(&format!(

@@ -12,7 +12,7 @@ use anyhow::Result;
 
 use super::evaluator::evaluate::DECIDING_KEYS;
 use super::file_names::is_configuration;
-use super::group::Unread;
+use super::group::UnreadReason;
 use super::{FileReading, NodeGroup, Reader, terraform};
 use crate::eks::Os;
 use crate::preset::Key;
@@ -21,7 +21,7 @@ use crate::syntax::tree::Tree;
 use crate::system::files;
 
 /// The groups of one file, read with references such as `var.name` left unresolved.
-pub struct TypedGroups {
+pub struct UnresolvedGroups {
     /// All the groups that one declaration creates share its address.
     by_address: HashMap<String, DeclaredGroups>,
     is_terraform: bool,
@@ -40,9 +40,10 @@ struct DeclaredGroups {
 }
 
 impl Reader {
-    /// Returns a reader for which [`Self::read_keeping_references`] makes one exception to leaving references
-    /// unresolved: a reference to a script, such as a call of `templatefile()`, is replaced by the
-    /// script's text. References inside that text, such as `var.x`, still stay unresolved.
+    /// Returns a reader for which [`Self::read_keeping_references`] makes one exception to leaving
+    /// references unresolved: a reference to a script, such as a call of `templatefile()`, is
+    /// replaced by the script's text. References inside that text, such as `var.x`, still stay
+    /// unresolved.
     pub fn following_script_references(&self) -> Self {
         let mut inputs = self.terraform_inputs.clone();
         inputs.follows_script_references = true;
@@ -56,7 +57,7 @@ impl Reader {
         name: &str,
         path: Option<&Path>,
         text: &str,
-    ) -> Result<TypedGroups> {
+    ) -> Result<UnresolvedGroups> {
         let is_terraform = terraform::is_terraform(name, text);
         // Leaving out the path stops a Helm template from picking up its chart's `values.yaml`.
         let path = if is_terraform { path } else { None };
@@ -71,7 +72,7 @@ impl Reader {
                 by_address.entry(address).or_default().add(group);
             }
         }
-        Ok(TypedGroups {
+        Ok(UnresolvedGroups {
             by_address,
             is_terraform,
             folder: resolved_folder_of(name),
@@ -79,7 +80,7 @@ impl Reader {
     }
 }
 
-impl TypedGroups {
+impl UnresolvedGroups {
     /// Returns the same group as `resolved`, but with references such as `var.x` left as they were
     /// typed, and not replaced by their current values.
     ///
@@ -117,11 +118,11 @@ impl TypedGroups {
 
     /// Finds the same group as `resolved`, but with references such as `var.x` left as they were
     /// typed. The error says why there is no such group.
-    fn find_unresolved_version_of(&self, resolved: &NodeGroup) -> Result<NodeGroup, Unread> {
+    fn find_unresolved_version_of(&self, resolved: &NodeGroup) -> Result<NodeGroup, UnreadReason> {
         let declared = self.by_address.get(&resolved.address);
         let Some(typed) = declared.and_then(|declared| declared.with_same_name_or_line(resolved))
         else {
-            return Err(Unread {
+            return Err(UnreadReason {
                 reason: format!(
                     "the node group `{}` or its user data comes from a variable, a local or another file, and a stand-alone preset cannot refer to those",
                     resolved.name
@@ -214,7 +215,7 @@ impl NodeGroup {
 /// A Helm or Jinja template is read once for each branch, giving several scenarios of the group. A
 /// scenario that was read without any assumption is preferred. If there is none, all the scenarios
 /// must give the node the same lines, or this fails, because a preset cannot hold a condition.
-fn unconditional_scenario(mut group: NodeGroup) -> Result<NodeGroup, Unread> {
+fn unconditional_scenario(mut group: NodeGroup) -> Result<NodeGroup, UnreadReason> {
     let mut scenarios = std::mem::take(&mut group.other_scenarios);
     // A scenario has a premise only if a default or a branch had to be assumed to read it.
     if group.assumption_clause.is_none() {
@@ -234,7 +235,7 @@ fn unconditional_scenario(mut group: NodeGroup) -> Result<NodeGroup, Unread> {
         let only_there = other_lines.iter().find(|line| !lines.contains(line));
         // A line that only one of the two scenarios has is under a condition.
         if let Some(conditional) = only_here.or(only_there) {
-            return Err(Unread {
+            return Err(UnreadReason {
                 reason: format!(
                     "line {} depends on a condition in the template, such as an `if`, and a preset cannot hold a condition",
                     conditional.line + 1

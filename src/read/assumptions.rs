@@ -13,12 +13,12 @@ use std::sync::Arc;
 use crate::syntax::source::Place;
 use crate::syntax::text;
 use crate::syntax::truth::Truth;
-use branches::{AnswerPlan, Branch, Exploration, OpenQuestion};
+use branches::{AnswerPlan, Branch, BranchExploration, UndecidedCondition};
 use premise::MOST_NAMED;
 
 /// How references such as `var.x` are evaluated during an import.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Treatment {
+pub enum ReferenceMode {
     /// The expression holds groups. It is followed as far as their keys.
     #[default]
     ListGroups,
@@ -37,7 +37,7 @@ pub struct Assumptions {
     uses_defaults: bool,
     /// With `None`, conditions stay unknown.
     plan: Option<AnswerPlan>,
-    exploration: Exploration,
+    exploration: BranchExploration,
     /// This reading or an earlier one has met these subjects as conditions of their own.
     boolean_subjects: RefCell<HashSet<String>>,
     /// The variables whose defaults this reading asked for.
@@ -45,7 +45,7 @@ pub struct Assumptions {
     /// This is true while a chart is rendered whose values are all known.
     are_defaults_certain: Cell<bool>,
     /// The answers that this reading has given.
-    answers: RefCell<BTreeMap<OpenQuestion, bool>>,
+    answers: RefCell<BTreeMap<UndecidedCondition, bool>>,
     /// The branches that this reading has taken, in their order and each once.
     branches_taken: RefCell<Vec<Branch>>,
     branches_taken_set: RefCell<HashSet<Branch>>,
@@ -55,7 +55,7 @@ pub struct Assumptions {
     subjects_assumed_equal: RefCell<HashSet<String>>,
     was_asked_a_condition: Cell<bool>,
     /// How references are treated in the expression that is being worked out.
-    reference_mode: Cell<Treatment>,
+    reference_mode: Cell<ReferenceMode>,
 }
 
 impl Assumptions {
@@ -92,13 +92,13 @@ impl Assumptions {
         !self.requested_defaults.borrow().is_empty()
     }
 
-    pub fn reference_mode(&self) -> Treatment {
+    pub fn reference_mode(&self) -> ReferenceMode {
         self.reference_mode.get()
     }
 
     /// Runs `work` with `treatment` as the rule for evaluating references, then restores the
     /// earlier rule.
-    pub fn with_reference_mode<T>(&self, treatment: Treatment, work: impl FnOnce() -> T) -> T {
+    pub fn with_reference_mode<T>(&self, treatment: ReferenceMode, work: impl FnOnce() -> T) -> T {
         let outer = self.reference_mode.replace(treatment);
         let result = work();
         self.reference_mode.set(outer);
@@ -134,12 +134,12 @@ impl Assumptions {
     /// takes. `subject` is the expression, here `var.gpu`. Returns `None` if `subject` has not been
     /// used as a whole condition (a "switch"), or if nothing may be guessed.
     pub fn assumed_boolean_of(&self, subject: &str) -> Option<bool> {
-        if self.reference_mode() == Treatment::LeaveUnresolved
+        if self.reference_mode() == ReferenceMode::LeaveUnresolved
             || !self.boolean_subjects.borrow().contains(subject)
         {
             return None;
         }
-        self.answer_for_this_pass(&OpenQuestion {
+        self.answer_for_this_pass(&UndecidedCondition {
             subject: subject.to_owned(),
             literal: None,
         })
@@ -150,18 +150,19 @@ impl Assumptions {
     /// one. Returns `Unknown` if this pass makes no guesses.
     fn guess_and_record_branch(&self, subject: &str, literal: Option<String>) -> Truth {
         // The value may be imported into a preset, which must not contain a guess.
-        if self.reference_mode() == Treatment::LeaveUnresolved {
+        if self.reference_mode() == ReferenceMode::LeaveUnresolved {
             return Truth::Unknown;
         }
         self.was_asked_a_condition.set(true);
-        // A subject that is a condition by itself is a boolean, which `assumed_boolean_of` may print.
+        // A subject that is a condition by itself is a boolean, which `assumed_boolean_of` may
+        // print.
         if literal.is_none() {
             self.boolean_subjects
                 .borrow_mut()
                 .insert(subject.to_owned());
         }
 
-        let condition = OpenQuestion {
+        let condition = UndecidedCondition {
             subject: subject.to_owned(),
             literal,
         };
@@ -185,7 +186,7 @@ impl Assumptions {
     /// Returns the answer that this pass over the file assumes for a condition, such as `var.gpu`
     /// or `var.os == "al2"`. The answer is the same each time that it is asked for. Returns `None`
     /// in a pass that makes no guesses.
-    fn answer_for_this_pass(&self, question: &OpenQuestion) -> Option<bool> {
+    fn answer_for_this_pass(&self, question: &UndecidedCondition) -> Option<bool> {
         let plan = self.plan.as_ref()?;
         if let Some(earlier) = self.answers.borrow().get(question) {
             return Some(*earlier);

@@ -115,7 +115,8 @@ mod tests {
         })
     }
 
-    /// Returns a CloudFormation template with this cfn-init metadata, and `script` in its user data.
+    /// Returns a CloudFormation template with this cfn-init metadata, and `script` in its user
+    /// data.
     fn with_init(init: &str, script: &str) -> String {
         format!(
             "Resources:\n  T:\n    Type: AWS::EC2::LaunchTemplate\n    Metadata: {{AWS::CloudFormation::Init: {{{init}}}}}\n    Properties: {{LaunchTemplateData: {{UserData: {{Fn::Base64: \"#!/bin/bash\\n{script}/etc/eks/bootstrap.sh a\"}}}}}}\n"

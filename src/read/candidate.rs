@@ -10,7 +10,8 @@ use super::file_names::{is_configuration, is_terragrunt};
 pub use super::file_names::{is_native_configuration, overriding_tofu_file};
 use super::{presets, programs};
 
-/// These folders hold other people's code or the inputs of tests, so they are skipped even if no `.gitignore` lists them.
+/// These folders hold other people's code or the inputs of tests, so they are skipped even if no
+/// `.gitignore` lists them.
 const SKIPPED_FOLDERS: [&str; 8] = [
     ".git",
     ".terraform",

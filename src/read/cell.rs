@@ -3,14 +3,14 @@
 use super::init_run::CfnInitRun;
 use super::{Cell, Hints, NodeGroup, UserDataForm};
 use crate::eks::{AmiMode, Os, Target};
-use crate::node::opened::OpenedExport;
+use crate::node::opened::EmbeddedContent;
 use crate::node::{Piece, PieceKind};
 use crate::preset::Key;
 use crate::syntax::tree::Tree;
 use crate::tools::{eksctl, terraform, terraform_aws_eks};
 
 /// Something about a group that its file does not show.
-pub struct Question {
+pub struct GuessedFact {
     pub subject: &'static str,
     /// The command-line flag that answers the question.
     pub flag: &'static str,
@@ -36,14 +36,15 @@ impl NodeGroup {
         self.review_cloud_config_lists();
 
         let init_calls: Vec<_> = self.cfn_init_runs.iter().map(CfnInitRun::as_call).collect();
-        self.embedded = OpenedExport::of_pieces(&self.user_data.pieces, &init_calls);
+        self.embedded = EmbeddedContent::of_pieces(&self.user_data.pieces, &init_calls);
     }
 
     /// Settles the group's OS, AMI mode and Kubernetes version from what the file shows and from
     /// the `hints` that the command line gives, such as `--os`.
     fn apply_hints(&mut self, hints: Hints) {
         // Where EKS or the tool picks the AMI, the file knows the OS better than `--os` does.
-        // `is_raw_user_data` means that the file is plain user data, and not a tool's definition of a group.
+        // `is_raw_user_data` means that the file is plain user data, and not a tool's definition of
+        // a group.
         let eks_picks_the_ami = self.mode == Some(AmiMode::Managed);
         let tool_picks_the_ami = !self.tool.is_raw_user_data() && !self.field(Key::AmiId).is_set();
         self.os = if eks_picks_the_ami || tool_picks_the_ami {
@@ -235,18 +236,18 @@ impl NodeGroup {
 
     /// Lists what is only a guess when the group is checked with this `os` and `mode`: the OS, the
     /// AMI mode, both or neither. Each entry names the command-line flag that would settle it.
-    pub fn guessed_facts(&self, Cell { os, mode }: Cell) -> Vec<Question> {
+    pub fn guessed_facts(&self, Cell { os, mode }: Cell) -> Vec<GuessedFact> {
         let pairs = self.possible_os_mode_pairs();
         let mut questions = Vec::new();
         if pairs.iter().any(|other| other.os != os) {
-            questions.push(Question {
+            questions.push(GuessedFact {
                 subject: "OS",
                 flag: "--os",
                 assumed: os.id(),
             });
         }
         if pairs.iter().any(|other| other.mode != mode) {
-            questions.push(Question {
+            questions.push(GuessedFact {
                 subject: "AMI mode",
                 flag: "--ami-mode",
                 assumed: mode.id(),

@@ -2,7 +2,7 @@
 
 use super::assumptions::UnresolvedUse;
 use super::file_names::is_configuration;
-use super::group::Unread;
+use super::group::UnreadReason;
 use super::{NodeGroup, UserData};
 use crate::eks::Target;
 use crate::finding::{Finding, Rule};
@@ -68,7 +68,12 @@ impl Coverage {
 impl NodeGroup {
     /// Creates a placeholder for a group that nodesmith found but cannot read, so that it is still
     /// listed. `maker` is the id of the tool that creates the group, such as `cdk`.
-    pub fn unread(name: &str, at: Option<Place>, maker: &'static str, unread: Unread) -> Self {
+    pub fn unread(
+        name: &str,
+        at: Option<Place>,
+        maker: &'static str,
+        unread: UnreadReason,
+    ) -> Self {
         // The text of an unknown is a placeholder word, so the user data counts as unknown, not
         // empty.
         let user_data = UserData::read(&Tree::unknown("the user data", at.clone()).text());

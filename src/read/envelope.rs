@@ -13,7 +13,7 @@ const MOST_LAYERS: usize = 4;
 
 /// The text that was inside all layers of base64 and gzip.
 #[derive(Default)]
-pub struct Unwrapped {
+pub struct DecodedText {
     pub text: String,
     pub is_gzipped: bool,
     /// The size of the gzip, if there was one. EC2's limit applies to that, and not to the text.
@@ -21,8 +21,8 @@ pub struct Unwrapped {
 }
 
 /// Takes off every layer of base64 and gzip. The error says why the bytes are not text.
-pub fn decode_base64_and_gzip(bytes: &[u8]) -> Result<Unwrapped, String> {
-    let mut unwrapped = Unwrapped::default();
+pub fn decode_base64_and_gzip(bytes: &[u8]) -> Result<DecodedText, String> {
+    let mut unwrapped = DecodedText::default();
     let mut bytes = bytes.to_vec();
     for _ in 0..MOST_LAYERS {
         if bytes.starts_with(&GZIP) {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::assumptions::RelevantAssumptions;
-use super::image::AmiVersion;
+use super::image::AmiKubernetesVersion;
 use super::init_run::CfnInitRun;
 use super::user_data::UserData;
 use crate::eks::commands::is_nodeadm_init;
@@ -15,17 +15,17 @@ use crate::eks::{
 };
 use crate::finding::{Finding, Message, Rule, Severity};
 use crate::node::BootstrapCall;
-use crate::node::opened::OpenedExport;
+use crate::node::opened::EmbeddedContent;
 use crate::node::{Disk, Piece, PieceKind};
 use crate::preset::Key;
 use crate::syntax::source::{MappedText, Place};
 use crate::syntax::tree::Tree;
 use crate::syntax::truth::Truth;
 use crate::syntax::unknown;
-use crate::tools::key::{Circumstances, ReadBy, ToolKey};
+use crate::tools::key::{FactsForDefaults, ReadBy, ToolKey};
 use crate::tools::modules::ModuleVersion;
 use crate::tools::terraform_aws_eks::{NEWEST_RELEASE, TEMPLATE_PATH};
-use crate::tools::{Handling, Input, karpenter, terraform};
+use crate::tools::{InputHandling, UserDataInput, karpenter, terraform};
 
 /// One OS in one AMI mode.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,7 +36,7 @@ pub struct Cell {
 
 /// Why a reader left a group alone.
 #[derive(Clone, Debug)]
-pub struct Unread {
+pub struct UnreadReason {
     pub reason: String,
     /// The advice on what to give nodesmith in place of this file.
     pub help: &'static str,
@@ -54,14 +54,16 @@ pub struct NodeGroup {
     pub address: String,
     /// The group is a placeholder for all the members of a collection that cannot be known.
     pub is_collection_placeholder: bool,
-    /// A clause that says what was assumed to read the group. Its findings are then at most warnings.
+    /// A clause that says what was assumed to read the group. Its findings are then at most
+    /// warnings.
     pub assumption_clause: Option<String>,
-    /// The defaults and answers behind `premise`, from which each finding gets its own wording.
+    /// The defaults and answers behind `assumption_clause`, from which each finding gets its own
+    /// wording.
     pub assumptions: Option<Arc<RelevantAssumptions>>,
     /// The same group in its other scenarios. A scenario is the group as it is under one set of
     /// assumptions about its file, such as "`var.gpu` is true".
     pub other_scenarios: Vec<NodeGroup>,
-    pub unread: Option<Unread>,
+    pub unread: Option<UnreadReason>,
     /// If this group was read for an import, with references such as `var.x` left unresolved, this
     /// is the same group with their current values. None of those values may reach a preset.
     pub resolved_group: Option<Box<NodeGroup>>,
@@ -75,9 +77,10 @@ pub struct NodeGroup {
     /// Kustomize builds the group's file, so an overlay may add keys to it.
     pub may_be_patched: bool,
     /// The name or the SSM parameter of the group's AMI has this Kubernetes version in it.
-    pub ami_version: Option<AmiVersion>,
+    pub ami_version: Option<AmiKubernetesVersion>,
     pub at: Option<Place>,
-    /// The Terraform resource, or the module call with a map of groups, that has the group starts here.
+    /// The Terraform resource, or the module call with a map of groups, that has the group starts
+    /// here.
     pub block_at: Option<Place>,
     /// This Kubernetes object has the group's user data.
     pub kubernetes_object: Option<KubernetesObject>,
@@ -93,7 +96,7 @@ pub struct NodeGroup {
     pub disks: Vec<Disk>,
     pub user_data: UserData,
     /// The scripts and settings that the user data only writes to files or hands to a container.
-    pub embedded: OpenedExport,
+    pub embedded: EmbeddedContent,
     /// Inputs that never reach the node.
     pub dropped_inputs: Vec<Piece>,
     /// The calls of cfn-init in the user data.
@@ -187,8 +190,8 @@ impl NodeGroup {
         keys: impl IntoIterator<Item = &'a ToolKey>,
     ) {
         for key in keys {
-            // `ReadBy::KeyTable` marks a key whose value is copied unchanged. Other keys have their own
-            // code.
+            // `ReadBy::KeyTable` marks a key whose value is copied unchanged. Other keys have their
+            // own code.
             if let Some(field) = key.field
                 && key.read_by == ReadBy::KeyTable
             {
@@ -200,15 +203,15 @@ impl NodeGroup {
     }
 
     /// Reads `source`, a group's config in some tool, using that tool's table of `keys`. Fills in
-    /// the matching preset fields, saves every key in `written_keys`, and lists in `other_keys`
-    /// those that have no preset field.
+    /// the matching preset fields, saves every key in `written_keys`, and lists in
+    /// `keys_without_a_field` those that have no preset field.
     pub(super) fn read_keys<'a>(
         &mut self,
         source: &Tree,
         keys: impl IntoIterator<Item = &'a ToolKey>,
     ) {
-        // Keys marked `ImportOnly` or `LeftUnread` are not read here, so they end up in `other_keys`,
-        // where `import` deals with them.
+        // Keys marked `ImportOnly` or `LeftUnread` are not read here, so they end up in
+        // `keys_without_a_field`, where `import` deals with them.
         let keys: Vec<_> = keys
             .into_iter()
             .filter(|key| !matches!(key.read_by, ReadBy::ImportOnly | ReadBy::LeftUnread))
@@ -225,10 +228,10 @@ impl NodeGroup {
     ///
     /// - `user_data_keys`, if the key holds the user data or a part of it.
     /// - `written_keys`, unless the key holds just a part, as `preBootstrapCommands` does.
-    /// - `other_keys`, if it goes in `written_keys` and is not among the `read_keys`, which are the
+    /// - `keys_without_a_field`, if it goes in `written_keys` and is not among the `read_keys`, which are the
     ///   keys that nodesmith reads.
     fn record_key(&mut self, name: &str, value: &Tree, read_keys: &[&ToolKey]) {
-        let is_a_part_of_user_data = Input::named(name).is_some();
+        let is_a_part_of_user_data = UserDataInput::named(name).is_some();
         let is_the_whole_user_data = [
             terraform::USER_DATA,
             terraform::ENCODED_USER_DATA,
@@ -255,8 +258,8 @@ impl NodeGroup {
         }
     }
 
-    /// Adds to `other_keys` the nested keys of `source` that nodesmith does not read. For example,
-    /// if `read_keys` has only `a.b`, then `a.c` is added.
+    /// Adds to `keys_without_a_field` the nested keys of `source` that nodesmith does not read. For
+    /// example, if `read_keys` has only `a.b`, then `a.c` is added.
     fn record_unread_inner_keys(&mut self, source: &Tree, read_keys: &[&ToolKey]) {
         let is_read = |path: &str| read_keys.iter().any(|key| key.path == path);
         // These are the top-level keys of which only some nested keys are read, like `a` above.
@@ -278,8 +281,8 @@ impl NodeGroup {
     }
 
     /// Returns the facts that the tool's defaults depend on, if the group has this OS and AMI mode.
-    pub fn facts_for_tool_defaults(&self, Cell { os, mode }: Cell) -> Circumstances {
-        Circumstances {
+    pub fn facts_for_tool_defaults(&self, Cell { os, mode }: Cell) -> FactsForDefaults {
+        FactsForDefaults {
             os,
             mode,
             has_ami_id: self.field(Key::AmiId).is_set(),
@@ -432,7 +435,7 @@ impl NodeGroup {
             return false;
         }
         // An input that is not in nodesmith's table has no known restrictions.
-        let Some(input) = Input::named(name) else {
+        let Some(input) = UserDataInput::named(name) else {
             return true;
         };
 
@@ -443,10 +446,11 @@ impl NodeGroup {
             }
             self.findings.push(finding.at_place(value.at.clone()));
         }
-        // `Early` input also reaches the node, although it runs sooner than its name promises.
+        // `RunTooEarly` input also reaches the node, although it runs sooner than its name
+        // promises.
         matches!(
             input.handling(os, mode),
-            Handling::Honoured | Handling::RunTooEarly
+            InputHandling::Honoured | InputHandling::RunTooEarly
         )
     }
 
@@ -491,7 +495,7 @@ impl NodeGroup {
             let call = Piece::bootstrap_call_with(MappedText::default(), text, os);
             self.dropped_inputs.push(call);
         } else {
-            // `Inert` is text in no known format, which was most likely meant as a script.
+            // `IgnoredByNode` is text in no known format, which was most likely meant as a script.
             let kind = match PieceKind::of_text(&text) {
                 PieceKind::IgnoredByNode if os == Os::Windows => PieceKind::PowerShell,
                 PieceKind::IgnoredByNode => PieceKind::Shell,
@@ -545,7 +549,8 @@ impl NodeGroup {
 
     /// Returns every call of the bootstrap script, even those in a part that never runs.
     pub fn bootstrap_calls(&self) -> Vec<BootstrapCall<'_>> {
-        // `Inert` parts are those that the node ignores, such as a script with no `#!` line.
+        // `IgnoredByNode` parts are those that the node ignores, such as a script with no `#!`
+        // line.
         let inert = self.user_data.of_kind(PieceKind::IgnoredByNode);
         self.user_data
             .scripts()
@@ -632,7 +637,8 @@ fn format_taint_object(taint: &Tree) -> String {
     format!("{key}={value}:{effect}")
 }
 
-/// Returns the AMI variant that a lower-case image name mentions, or empty text for the standard one.
+/// Returns the AMI variant that a lower-case image name mentions, or empty text for the standard
+/// one.
 fn variant_named_in(name: &str) -> &'static str {
     let is_nvidia = name.contains("nvidia") || name.contains("gpu");
     let is_fips = name.contains("fips");

@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use regex::{Captures, Regex};
 
-use super::group::Unread;
+use super::group::UnreadReason;
 use super::{Contents, Hints, NodeGroup, scenarios, yaml};
 use crate::syntax::source::{MappedText, SourceFile};
 use crate::syntax::tree::{self, Tree};
@@ -44,7 +44,7 @@ pub fn read(file: &Arc<SourceFile>, hints: Hints) -> Option<Contents> {
     });
     // The script mentions a group, but none could be read, so a placeholder lists it as unchecked.
     if contents.groups.is_empty() {
-        let unread = Unread {
+        let unread = UnreadReason {
             reason: "the YAML that this script writes cannot be read without running the script"
                 .to_owned(),
             help: "pipe the YAML that the script produces to `nodesmith check -`",

@@ -4,7 +4,7 @@
 //! `apiVersion` and other keys: <https://github.com/aws/eks-hybrid/blob/main/api/v1alpha1/nodeconfig_types.go>
 
 use super::NodeGroup;
-use super::group::Unread;
+use super::group::UnreadReason;
 use crate::node::{Piece, PieceKind};
 
 impl NodeGroup {
@@ -13,7 +13,7 @@ impl NodeGroup {
         if !self.user_data.pieces.iter().any(is_for_a_hybrid_node) {
             return;
         }
-        self.unread = Some(Unread {
+        self.unread = Some(UnreadReason {
             reason: "nodesmith does not cover EKS hybrid nodes".to_owned(),
             help: "check the NodeConfig with `nodeadm config check` on the hybrid node",
         });

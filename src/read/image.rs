@@ -1,7 +1,7 @@
 //! The AMI that a file asks for.
 
 use super::{Hints, NodeGroup};
-use crate::eks::{AmiNaming, Kubernetes, Os, PublishedAmi, Spelling};
+use crate::eks::{AmiNameVerdict, AmiNaming, Kubernetes, Os, PublishedAmi};
 use crate::finding::{Finding, Rule, Severity};
 use crate::preset::Key;
 use crate::syntax::source::Place;
@@ -10,7 +10,7 @@ use crate::syntax::{text, unknown};
 
 /// The Kubernetes version in the name or the SSM parameter of a group's AMI.
 #[derive(Clone, Debug)]
-pub struct AmiVersion {
+pub struct AmiKubernetesVersion {
     kubernetes: Kubernetes,
     at: Option<Place>,
     /// The name is only the default of a parameter, which a deployment may override.
@@ -36,8 +36,8 @@ pub fn published_ami(names: &str) -> Option<PublishedAmi> {
     Some(first)
 }
 
-/// Returns a warning if the arguments of an AMI lookup, in `lookup`, select both the x86 and the Arm
-/// AMIs of EKS. The lookup then gives whichever was published last.
+/// Returns a warning if the arguments of an AMI lookup, in `lookup`, select both the x86 and the
+/// Arm AMIs of EKS. The lookup then gives whichever was published last.
 pub fn ambiguous_lookup_warning(lookup: &str) -> Option<Finding> {
     // Another filter, or a regular expression, may narrow the choice.
     if lookup.contains("architecture") || lookup.contains(['^', '\\']) {
@@ -155,7 +155,7 @@ impl NodeGroup {
         let recorded = self.ami_version.as_ref();
         let is_the_newest_so_far = recorded.is_none_or(|earlier| earlier.kubernetes < kubernetes);
         if is_the_newest_so_far {
-            self.ami_version = Some(AmiVersion {
+            self.ami_version = Some(AmiKubernetesVersion {
                 kubernetes,
                 at: at.clone(),
                 is_a_default: false,
@@ -232,8 +232,8 @@ pub fn unknown_ami_name_finding(
     }
 
     let finding = match vocabulary.spelling_of(typed) {
-        Spelling::Right => return None,
-        Spelling::Mistaken { meant } => {
+        AmiNameVerdict::Right => return None,
+        AmiNameVerdict::Mistaken { meant } => {
             let tool = tool_that_reads(vocabulary);
             let shown = text::excerpt(typed);
             let case = if meant.eq_ignore_ascii_case(typed) {
@@ -246,7 +246,9 @@ pub fn unknown_ami_name_finding(
             );
             Finding::error(Rule::InvalidValue, message).suggesting(typed, meant)
         }
-        Spelling::Unknown { nearest } => unknown_value_finding(vocabulary, name, typed, nearest),
+        AmiNameVerdict::Unknown { nearest } => {
+            unknown_value_finding(vocabulary, name, typed, nearest)
+        }
     };
     Some(finding.at_place(value.at.clone()))
 }
@@ -288,7 +290,7 @@ fn tool_that_reads(vocabulary: AmiNaming) -> &'static str {
 /// checks do not report further problems caused by the same typo.
 pub fn intended_name(vocabulary: AmiNaming, value: &Tree) -> &str {
     match value.known_str().map(|typed| vocabulary.spelling_of(typed)) {
-        Some(Spelling::Mistaken { meant }) => meant,
+        Some(AmiNameVerdict::Mistaken { meant }) => meant,
         _ => value.str(),
     }
 }

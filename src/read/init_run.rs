@@ -1,6 +1,6 @@
 //! What one call of cfn-init is given to do.
 
-use crate::node::decoder::setup::InitCall;
+use crate::node::decoder::setup::CfnInitCall;
 use crate::syntax::source::Place;
 use crate::syntax::tree::Tree;
 
@@ -15,8 +15,8 @@ pub struct CfnInitRun {
 
 impl CfnInitRun {
     /// Borrows this cfn-init run in the form that the decoder of nodesmith's exports needs.
-    pub fn as_call(&self) -> InitCall<'_> {
-        InitCall {
+    pub fn as_call(&self) -> CfnInitCall<'_> {
+        CfnInitCall {
             config_set: &self.config_sets,
             configs: &self.configs,
         }

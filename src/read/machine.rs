@@ -8,10 +8,10 @@ use crate::preset::Key;
 use crate::syntax::tree::Tree;
 use crate::syntax::truth::Truth;
 use crate::syntax::unknown;
-use crate::tools::Tool;
+use crate::tools::ToolKeyTable;
 
-/// Says whether EC2's `HttpTokens` demands IMDSv2. Returns `Unknown` where it is left out or unknown,
-/// because the account and the AMI then decide.
+/// Says whether EC2's `HttpTokens` demands IMDSv2. Returns `Unknown` where it is left out or
+/// unknown, because the account and the AMI then decide.
 /// <https://docs.aws.amazon.com/AWSEC2/latest/APIReference/API_LaunchTemplateInstanceMetadataOptionsRequest.html>
 pub fn requires_token(http_tokens: &Tree) -> Truth {
     match http_tokens.str() {
@@ -21,7 +21,8 @@ pub fn requires_token(http_tokens: &Tree) -> Truth {
     }
 }
 
-/// Returns the value of a boolean input: `default` if it is left out, and `Unknown` if it is unknown.
+/// Returns the value of a boolean input: `default` if it is left out, and `Unknown` if it is
+/// unknown.
 pub fn boolean_input(input: &Tree, default: bool) -> Truth {
     if input.is_set() {
         Truth::from_text(&input.str().to_lowercase())
@@ -37,7 +38,7 @@ pub fn data_disk_size(tool: Target, os: Option<Os>, config: &Tree) -> &Tree {
     // The OS decides which disk is meant: Bottlerocket has a separate data disk. An unknown OS is
     // treated as AL2023.
     let os = os.unwrap_or(Os::Al2023);
-    Tool::of(tool)
+    ToolKeyTable::of(tool)
         .group_keys()
         .filter(|key| key.field == Some(Key::DiskSize) && key.is_a_disk_setting())
         .map(|size_key| size_key.find(config, os))
@@ -69,7 +70,7 @@ impl NodeGroup {
 
     /// Adds to `disks` every EBS volume in a group's `config` in `tool`.
     pub(super) fn record_disks(&mut self, tool: Target, config: &Tree) {
-        let tool_keys = Tool::of(tool).group_keys();
+        let tool_keys = ToolKeyTable::of(tool).group_keys();
         for size_key in tool_keys.filter(|key| key.field == Some(Key::DiskSize)) {
             // nodesmith's table of the tool's keys gives the path of a disk's size as
             // `LIST.*.SIZE`, where `*` stands for any disk.

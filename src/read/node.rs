@@ -36,8 +36,8 @@ impl NodeGroup {
     /// Returns who will add the bootstrap to this user data before a node gets it: Karpenter or
     /// EKS. Returns `None` if the user data reaches the node as it is.
     fn who_adds_the_bootstrap(&self, mode: AmiMode) -> Option<Actor> {
-        // Karpenter builds the user data (the form `Assembled`) for each known `amiFamily` except
-        // Custom, to which it adds nothing.
+        // Karpenter builds the user data (the form `AssembledByTool`) for each known `amiFamily`
+        // except Custom, to which it adds nothing.
         if self.tool == Target::Karpenter && self.user_data.form == UserDataForm::AssembledByTool {
             Some(Actor::Tool(self.tool.label()))
         } else if mode == AmiMode::Managed && !self.has_eks_additions {

@@ -5,7 +5,7 @@ use super::{NodeGroup, image};
 use crate::eks::AmiNaming;
 use crate::finding::Rule;
 use crate::syntax::tree::Tree;
-use crate::tools::ApiNames;
+use crate::tools::EksApiFieldNames;
 
 /// What is certain about the group's launch template.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -18,7 +18,12 @@ pub enum LaunchTemplateUse {
 /// Reports the settings in `fields` that EKS would reject for a managed node group: an invalid AMI
 /// type, and settings that conflict with the launch template. `names` has the names of those
 /// settings in Terraform or CloudFormation.
-pub fn review(group: &mut NodeGroup, fields: &Tree, names: &ApiNames, launch: LaunchTemplateUse) {
+pub fn review(
+    group: &mut NodeGroup,
+    fields: &Tree,
+    names: &EksApiFieldNames,
+    launch: LaunchTemplateUse,
+) {
     let ami_type = fields.key(names.ami_type);
     let misspelling = image::unknown_ami_name_finding(AmiNaming::AmiType, names.ami_type, ami_type);
     group.findings.extend(misspelling);
@@ -34,7 +39,11 @@ pub fn review(group: &mut NodeGroup, fields: &Tree, names: &ApiNames, launch: La
 }
 
 /// Reports the settings in `fields` that EKS refuses in a group that has a launch template.
-fn report_conflicts_with_a_template(group: &mut NodeGroup, fields: &Tree, names: &ApiNames) {
+fn report_conflicts_with_a_template(
+    group: &mut NodeGroup,
+    fields: &Tree,
+    names: &EksApiFieldNames,
+) {
     for name in [names.disk_size, names.remote_access] {
         let value = fields.key(name);
         // An unresolved value may turn out to be null, which EKS accepts.
@@ -47,7 +56,7 @@ fn report_conflicts_with_a_template(group: &mut NodeGroup, fields: &Tree, names:
 }
 
 /// Reports the settings in `fields` that EKS refuses if the launch template names an AMI.
-fn report_conflicts_with_an_ami(group: &mut NodeGroup, fields: &Tree, names: &ApiNames) {
+fn report_conflicts_with_an_ami(group: &mut NodeGroup, fields: &Tree, names: &EksApiFieldNames) {
     for name in [names.ami_type, names.release, names.version] {
         let value = fields.key(name);
         // `CUSTOM` is the one AMI type that EKS accepts together with an AMI in the launch

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::user_data::UserDataForm;
 use super::{Cell, NodeGroup};
-use crate::boot::{self, Actor, Moment, Step};
+use crate::boot::{self, Actor, BootMoment, Step};
 use crate::eks::{AmiMode, Os, SIGNATURE};
 use crate::node::{BootstrapCall, Node, Piece, PieceKind};
 use crate::syntax::source::MappedText;
@@ -30,7 +30,8 @@ impl NodeGroup {
             .pieces
             .iter()
             .any(|piece| piece.text.is_empty() && piece.spec_or_settings().is_set());
-        // Plain user data (`is_raw_user_data`) has no tool to credit, so all of it counts as the operator's.
+        // Plain user data (`is_raw_user_data`) has no tool to credit, so all of it counts as the
+        // operator's.
         if (has_generated_call || has_generated_config) && !self.tool.is_raw_user_data() {
             Actor::Tool(self.tool.label())
         } else {
@@ -42,26 +43,26 @@ impl NodeGroup {
     pub fn boot_order(&self, cell: Cell) -> Vec<Step> {
         let mut steps = self.cloud_config_steps();
         steps.extend(self.script_steps(cell));
-        steps.extend(self.bottlerocket_steps("command", Moment::Early));
-        steps.extend(self.bottlerocket_steps("container", Moment::BeforeBootstrap));
+        steps.extend(self.bottlerocket_steps("command", BootMoment::Early));
+        steps.extend(self.bottlerocket_steps("container", BootMoment::BeforeBootstrap));
         boot::order_of_steps(cell.os, self.bootstrapper(cell.mode), &steps)
     }
 
     /// Returns a step for each cloud-config in the user data, with the moment at which it runs.
-    fn cloud_config_steps(&self) -> Vec<(Moment, Step)> {
+    fn cloud_config_steps(&self) -> Vec<(BootMoment, Step)> {
         let mut steps = Vec::new();
         for config in self.user_data.of_kind(PieceKind::CloudConfig) {
             if let Some(step) =
                 step_for_typed_lines(config, &config.text, "; except runcmd, which runs later")
             {
-                steps.push((Moment::Early, step));
+                steps.push((BootMoment::Early, step));
             }
         }
         steps
     }
 
     /// Returns the steps of the user data's scripts, each with the moment at which it runs.
-    fn script_steps(&self, cell: Cell) -> Vec<(Moment, Step)> {
+    fn script_steps(&self, cell: Cell) -> Vec<(BootMoment, Step)> {
         let node = self.node(cell);
         let mut steps = Vec::new();
         let mut has_bootstrapped = false;
@@ -72,14 +73,14 @@ impl NodeGroup {
             }
 
             let moment = if has_bootstrapped || self.runs_after_the_eks_script(piece, cell) {
-                Moment::AfterBootstrap
+                BootMoment::AfterBootstrap
             } else {
                 piece.boot_moment()
             };
             let does_final_bootstrap =
                 self.add_steps_of_script(piece, moment, cell, &node, &mut steps);
             has_bootstrapped |= does_final_bootstrap;
-            steps.extend(post_stage_step(piece).map(|step| (Moment::AfterJoin, step)));
+            steps.extend(post_stage_step(piece).map(|step| (BootMoment::AfterJoin, step)));
         }
         steps
     }
@@ -93,10 +94,10 @@ impl NodeGroup {
     fn add_steps_of_script(
         &self,
         piece: &Piece,
-        moment: Moment,
+        moment: BootMoment,
         cell: Cell,
         node: &Node,
-        steps: &mut Vec<(Moment, Step)>,
+        steps: &mut Vec<(BootMoment, Step)>,
     ) -> bool {
         let end = piece.text.len();
         // On AL2023 nodeadm does the bootstrap, so no call splits the script.
@@ -120,7 +121,7 @@ impl NodeGroup {
         let is_the_final_bootstrap = !self.eks_bootstraps_afterwards(cell.mode);
         let later_moment = if is_the_final_bootstrap {
             add_step_after_final_bootstrap(&call, steps);
-            Moment::AfterBootstrap
+            BootMoment::AfterBootstrap
         } else {
             self.add_steps_of_extra_bootstrap(&call, steps);
             moment
@@ -165,7 +166,11 @@ impl NodeGroup {
 
     /// Adds the boot steps for a `call` of the bootstrap script, when EKS will bootstrap the node
     /// again later. One step is for the call, and one for the lines of the script after it.
-    fn add_steps_of_extra_bootstrap(&self, call: &BootstrapCall, steps: &mut Vec<(Moment, Step)>) {
+    fn add_steps_of_extra_bootstrap(
+        &self,
+        call: &BootstrapCall,
+        steps: &mut Vec<(BootMoment, Step)>,
+    ) {
         let actor = if call.is_user_written() {
             Actor::Operator
         } else {
@@ -173,19 +178,19 @@ impl NodeGroup {
         };
         let first_bootstrap =
             Step::new(actor, "a first bootstrap runs", "and EKS's own follows it");
-        steps.push((Moment::BeforeBootstrap, first_bootstrap));
+        steps.push((BootMoment::BeforeBootstrap, first_bootstrap));
 
         let rest = call.piece.text.after(call.command.statement.end);
         if let Some(step) = step_for_typed_lines(call.piece, &rest, "") {
-            steps.push((Moment::BeforeBootstrap, step));
+            steps.push((BootMoment::BeforeBootstrap, step));
         }
     }
 
     /// Says whether EKS runs a bootstrap of its own after any call of the bootstrap script in this
     /// user data, as it does in a managed group.
     fn eks_bootstraps_afterwards(&self, mode: AmiMode) -> bool {
-        // In plain user data (`is_raw_user_data`) that was copied from a running managed node, a lone call is
-        // the one that EKS added.
+        // In plain user data (`is_raw_user_data`) that was copied from a running managed node, a
+        // lone call is the one that EKS added.
         let has_only_the_eks_call = self.has_eks_additions
             && self.tool.is_raw_user_data()
             && self.bootstrap_calls().len() == 1;
@@ -194,7 +199,7 @@ impl NodeGroup {
 
     /// Returns a step for each of Bottlerocket's bootstrap commands or containers, in the order of
     /// their names. `kind` is "command" or "container", and `moment` is when that kind runs.
-    fn bottlerocket_steps(&self, kind: &str, moment: Moment) -> Vec<(Moment, Step)> {
+    fn bottlerocket_steps(&self, kind: &str, moment: BootMoment) -> Vec<(BootMoment, Step)> {
         let table = format!("bootstrap-{kind}s");
         let mut entries: Vec<_> = self
             .user_data
@@ -242,11 +247,11 @@ fn started_script_steps<'a>(
 }
 
 /// Adds the boot step for the lines of a script that follow `call`, the node's final bootstrap.
-fn add_step_after_final_bootstrap(call: &BootstrapCall, steps: &mut Vec<(Moment, Step)>) {
+fn add_step_after_final_bootstrap(call: &BootstrapCall, steps: &mut Vec<(BootMoment, Step)>) {
     let rest = call.piece.text.after(call.command.statement.end);
     let remark = "; the kubelet is starting, and the node may not have joined";
     if let Some(step) = step_for_typed_lines(call.piece, &rest, remark) {
-        steps.push((Moment::AfterBootstrap, step));
+        steps.push((BootMoment::AfterBootstrap, step));
     }
 }
 

@@ -1,10 +1,11 @@
-//! Programs that make node groups. Only running one shows what it makes, so it is listed and not judged.
+//! Programs that make node groups. Only running one shows what it makes, so it is listed and not
+//! judged.
 
 use std::path::Path;
 use std::sync::Arc;
 
 use super::coverage::PIPE_THE_TEMPLATE;
-use super::group::Unread;
+use super::group::UnreadReason;
 use super::{Contents, NodeGroup};
 use crate::syntax::source::SourceFile;
 
@@ -79,14 +80,14 @@ pub fn read(file: &Arc<SourceFile>) -> Contents {
         return Contents::default();
     };
 
-    // A tool's `sign` is a word in the code, such as `pulumi`, or the end of an extension, such as
-    // that of `.jsonnet`.
+    // A tool's `keyword` is a word in the code, such as `pulumi`, or the end of an extension, such
+    // as that of `.jsonnet`.
     let tool = TOOLS
         .iter()
         .find(|tool| file.text.contains(tool.keyword) || file.name.ends_with(tool.keyword))
         .unwrap_or(&UNKNOWN_TOOL);
     let reason = "this program seems to create EKS nodes, but nodesmith does not run programs";
-    let unread = Unread {
+    let unread = UnreadReason {
         reason: reason.to_owned(),
         help: tool.help,
     };

@@ -7,7 +7,7 @@ use super::assumptions::{Assumptions, RelevantAssumptions, UnresolvedUse};
 use super::coverage::RENDER_IT;
 use super::{Completeness, Contents, NodeGroup};
 use crate::eks::{AmiMode, Os, Target};
-use crate::finding::{Finding, Identity, Rule, Severity, message, typed};
+use crate::finding::{Finding, FindingIdentity, Rule, Severity, message, typed};
 
 /// A file is read under at most this many sets of answers. Only a chain of as many `else if`
 /// branches needs that many.
@@ -20,7 +20,7 @@ const MOST_PASSES: usize = 256;
 /// returned once, with any differing results in its `other_scenarios`.
 pub fn read_every_scenario(read: impl Fn(&Assumptions) -> Contents) -> Contents {
     let no_assumptions = Assumptions::default();
-    let mut gathered = Gathered::new(read(&no_assumptions));
+    let mut gathered = MergedPasses::new(read(&no_assumptions));
     // Further passes would only hit the same limit again.
     if was_cut_by_a_limit(&gathered.contents) {
         return gathered.finish();
@@ -77,7 +77,7 @@ fn was_cut_by_a_limit(contents: &Contents) -> bool {
 }
 
 /// What the readings of one file have found so far.
-struct Gathered {
+struct MergedPasses {
     /// The groups in here are the first scenario of each.
     contents: Contents,
     /// The position of each group in `contents.groups` and in `histories`.
@@ -92,20 +92,20 @@ struct Gathered {
 }
 
 /// The groups that later passes over a file found, which may replace a placeholder group.
-struct LaterMembers {
+struct GroupsFromLaterPasses {
     /// The addresses of the declarations for which a group that is no placeholder was found.
     addresses: HashSet<String>,
     /// For each address, the literal text in the names of the placeholders that were found there.
     partial_names: HashMap<String, Vec<String>>,
 }
 
-impl LaterMembers {
+impl GroupsFromLaterPasses {
     /// Indexes what the later passes over a file found, so that a placeholder for an unknown
     /// collection of groups can be matched with its members. `groups` has the groups of all passes,
     /// of which the first `first_pass_count` come from the first pass.
     fn from_groups(groups: &[NodeGroup], first_pass_count: usize) -> Self {
-        // A `premise` marks a group that was read under assumptions, and `stands_for_many` marks a
-        // placeholder.
+        // A `premise` marks a group that was read under assumptions, and
+        // `is_collection_placeholder` marks a placeholder.
         let addresses = groups
             .iter()
             .filter(|group| group.assumption_clause.is_some() && !group.is_collection_placeholder)
@@ -210,7 +210,7 @@ fn literal_text_of(name: &str) -> String {
     known
 }
 
-impl Gathered {
+impl MergedPasses {
     /// Starts from the result of the first pass over a file, which makes no assumptions.
     fn new(first_pass: Contents) -> Self {
         Self {
@@ -355,7 +355,7 @@ impl Gathered {
     /// them.
     fn finish(mut self) -> Contents {
         let groups = std::mem::take(&mut self.contents.groups);
-        let members = LaterMembers::from_groups(&groups, self.first_pass_group_count);
+        let members = GroupsFromLaterPasses::from_groups(&groups, self.first_pass_group_count);
 
         for (position, group) in groups.into_iter().enumerate() {
             // `histories` is empty if there was only one pass.
@@ -452,7 +452,7 @@ struct GroupFingerprint {
     mode: Option<AmiMode>,
     /// The group's user data and the values of its keys, joined into one text.
     text: String,
-    findings: Vec<Identity>,
+    findings: Vec<FindingIdentity>,
 }
 
 /// Summarises everything that the checks of a group depend on, so that two passes that produced the

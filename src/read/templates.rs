@@ -15,7 +15,7 @@ use regex::Regex;
 
 use super::assumptions::Assumptions;
 use super::coverage::RENDER_IT;
-use super::group::Unread;
+use super::group::UnreadReason;
 use super::{NodeGroup, evaluator};
 use crate::syntax::source::{MappedText, SourceFile};
 use crate::syntax::tree::{self, Tree};
@@ -28,7 +28,8 @@ pub enum TemplateLanguage {
     /// The file has variables for envsubst, such as `${NAME}`, or a placeholder that stands for a
     /// whole line or the whole user data.
     Placeholders,
-    /// The file's values have placeholders in them that nothing else looks like, such as `@@NAME@@`.
+    /// The file's values have placeholders in them that nothing else looks like, such as
+    /// `@@NAME@@`.
     SedPlaceholders,
 }
 
@@ -286,7 +287,7 @@ pub fn unrendered_group(
     language: &str,
 ) -> NodeGroup {
     let reason = format!("this template is not valid {language} until it is rendered");
-    let unread = Unread {
+    let unread = UnreadReason {
         reason,
         help: RENDER_IT,
     };

@@ -1,7 +1,7 @@
 //! Finds the node groups that a Terraform file declares, or calls a module for.
 //!
-//! `read` evaluates a file together with the rest of its root, using the sibling module `evaluator`.
-//! Groups then come from three kinds of block:
+//! `read` evaluates a file together with the rest of its root, using the sibling module
+//! `evaluator`. Groups then come from three kinds of block:
 //!
 //! - `plain` reads launch templates, and the node groups and Auto Scaling groups that use them.
 //! - `calls` reads module calls. It follows local modules, and hands the two well-known ones to
@@ -10,11 +10,13 @@
 //! - `manifests` reads resources that apply Kubernetes objects, such as Karpenter's, and
 //!   `local_chart` renders a chart of the repository with the values of its release.
 //!
-//! `foreign_template` finds a launch template in another module, `switched_off` reads the groups that
-//! a module's default turns off, and `stray_user_data` lists user data that goes to anything else.
+//! `foreign_template` finds a launch template in another module, `switched_off` reads the groups
+//! that a module's default turns off, and `stray_user_data` lists user data that goes to anything
+//! else.
 //!
-//! `cluster` and `network` add what the rest of the root says about a group. `terragrunt` and `plan` are two
-//! other ways in, and `signs` tells cheaply whether a root is worth evaluating at all.
+//! `cluster` and `network` add what the rest of the root says about a group. `terragrunt` and
+//! `plan` are two other ways in, and `signs` tells cheaply whether a root is worth evaluating at
+//! all.
 
 mod calls;
 mod cloudposse;
@@ -35,7 +37,7 @@ mod terragrunt;
 mod unread;
 mod values;
 
-pub use signs::Signs;
+pub use signs::NodeKeywordSearch;
 
 use std::cell::RefCell;
 use std::path::Path;
@@ -44,8 +46,8 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
-use super::evaluator::configuration::{Configuration, EvaluationContext};
-use super::evaluator::folders::Folders;
+use super::evaluator::configuration::{EvaluationContext, ModuleInstance};
+use super::evaluator::folders::ModuleCache;
 use super::evaluator::parsed_file::ParsedFile;
 use super::evaluator::variables::{self, TerraformValues};
 use super::file_names::{is_configuration, is_terragrunt};
@@ -84,7 +86,7 @@ fn mention_of_nodes(text: &str) -> Option<usize> {
 /// Reads the node groups of one Terraform or Terragrunt file. If the file has a `path`, the other
 /// files in its folder give it their variables and locals. Fails only if the file is past a limit.
 pub fn read(
-    folders: &mut Folders,
+    folders: &mut ModuleCache,
     file: &Arc<SourceFile>,
     path: Option<&Path>,
     hints: Hints,
@@ -107,7 +109,7 @@ pub fn read(
 /// Evaluates a `file` that has been `parsed`, together with the other Terraform files in its
 /// `folder`, and returns its node groups. `inputs` holds the variables that the command line gives.
 fn read_valid_file(
-    folders: &mut Folders,
+    folders: &mut ModuleCache,
     file: &SourceFile,
     parsed: &Rc<ParsedFile>,
     folder: Option<&Path>,
@@ -127,7 +129,7 @@ fn read_valid_file(
     // unknown conditions that it tries, and merges the groups.
     let mut contents = scenarios::read_every_scenario(|assumptions| {
         let context = EvaluationContext::new(folders, inputs, hints, assumptions);
-        let mut root = Configuration::root(&context, module_files.clone(), folder);
+        let mut root = ModuleInstance::root(&context, module_files.clone(), folder);
         root.variable_values = variables::values_for_root(&context, folder);
 
         let contents = read_once(&root, file, parsed);
@@ -151,7 +153,7 @@ fn read_valid_file(
 
 /// Reads the node groups in one file of the `root` module. This is a single pass, with the variable
 /// defaults and condition answers that `root` was set up to assume.
-fn read_once(root: &Configuration, file: &SourceFile, parsed: &ParsedFile) -> Contents {
+fn read_once(root: &ModuleInstance, file: &SourceFile, parsed: &ParsedFile) -> Contents {
     let mut contents = if is_terragrunt(&file.name) {
         terragrunt::read(root)
     } else {

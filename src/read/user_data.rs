@@ -67,7 +67,8 @@ impl TaggedBlock {
 }
 
 impl UserData {
-    /// At most this many bytes are checked. That is 16 times what EC2 takes, which leaves room for gzip.
+    /// At most this many bytes are checked. That is 16 times what EC2 takes, which leaves room for
+    /// gzip.
     pub const MOST_JUDGED: usize = 256 << 10;
 
     /// Splits user data into its pieces, whether it is MIME, Windows' tags or one bare text.
@@ -94,10 +95,11 @@ impl UserData {
         data
     }
 
-    /// Reads the user data in a field that should hold base64. Returns `None` if it holds other text.
+    /// Reads the user data in a field that should hold base64. Returns `None` if it holds other
+    /// text.
     pub fn from_base64(value: &Tree) -> Option<Self> {
-        // `Encoded` is the result of a call such as `base64encode()`, and still holds the plain
-        // text.
+        // `TextToEncode` is the result of a call such as `base64encode()`, and still holds the
+        // plain text.
         if let Data::TextToEncode { text, is_gzipped } = &value.data {
             // Only the tool knows the size after gzip, so 0 is recorded as a lower bound.
             return Some(Self {
@@ -185,8 +187,8 @@ impl UserData {
 
         let kind = PieceKind::of_part(&part);
         let body = std::mem::take(&mut part.body);
-        // In very large user data, scripts are kept but not parsed. That includes `Inert` parts,
-        // which the node ignores, since they are often scripts that lack a `#!` line.
+        // In very large user data, scripts are kept but not parsed. That includes `IgnoredByNode`
+        // parts, which the node ignores, since they are often scripts that lack a `#!` line.
         let is_too_long = self.text.len() > script::LONGEST_PARSED;
         let mut piece = match kind {
             PieceKind::Shell | PieceKind::Boothook | PieceKind::IgnoredByNode if is_too_long => {

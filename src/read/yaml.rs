@@ -4,8 +4,8 @@
 //! reader of a Terraform plan, to `cloudformation` or to `aws_cli`. In every other document,
 //! `objects` looks for Kubernetes objects and hands them to `eksctl`, `karpenter`,
 //! `instance_manager` or `cluster_api`. `others` lists the groups of tools that are not read,
-//! `stray` lists user data that belongs to no known object, and `fragments` tells what only looks like
-//! a group.
+//! `stray` lists user data that belongs to no known object, and `fragments` tells what only looks
+//! like a group.
 
 mod aws_cli;
 mod cloudformation;

@@ -1,9 +1,9 @@
 //! Imports the groups of a repository, each into a preset that keeps the group where its text is.
 //!
-//! `nodesmith groups` names a group as its Terraform root sees it, and shows the file that holds its
-//! text. That may be a module, a file of locals or a template. `choice` finds the group from such a
-//! name and file, and this file decides which file its preset writes into. `batch` adopts all the
-//! groups under a path, and `file_names` names their presets. `editing` serves the wizard.
+//! `nodesmith groups` names a group as its Terraform root sees it, and shows the file that holds
+//! its text. That may be a module, a file of locals or a template. `choice` finds the group from
+//! such a name and file, and this file decides which file its preset writes into. `batch` adopts
+//! all the groups under a path, and `file_names` names their presets. `editing` serves the wizard.
 
 mod batch;
 mod choice;
@@ -22,17 +22,17 @@ use anyhow::{Result, bail, ensure};
 
 use super::{RepositorySearch, RowSource, SearchScope};
 use crate::finding::{Finding, Rule};
-use crate::import::{self, Imported};
+use crate::import::{self, ImportedPreset};
 use crate::read::candidate::is_native_configuration;
-use crate::read::{Contents, FileReading, Hints, NodeGroup, Reader, TypedGroups};
-use crate::sync::{WriteBack, WriteBacks, WriteOptions};
+use crate::read::{Contents, FileReading, Hints, NodeGroup, Reader, UnresolvedGroups};
+use crate::sync::{WriteBack, WriteBackChecker, WriteOptions};
 use crate::system::files;
 
 /// Imports groups. It reads each file once, however many of its groups are asked for.
 pub struct GroupImporter<'a> {
     reader: Reader,
     options: &'a WriteOptions,
-    write_backs: WriteBacks,
+    write_backs: WriteBackChecker,
     /// The key is a file's resolved path.
     files: HashMap<PathBuf, Rc<SourceOfGroups>>,
 }
@@ -42,7 +42,7 @@ struct SourceOfGroups {
     /// This is `-` for standard input.
     path: PathBuf,
     contents: Contents,
-    unresolved_groups: OnceCell<TypedGroups>,
+    unresolved_groups: OnceCell<UnresolvedGroups>,
 }
 
 /// One group of a file that has been read.
@@ -83,20 +83,24 @@ impl<'a> GroupImporter<'a> {
         Self {
             reader: Reader::new(hints).with_terraform_inputs(options.inputs.clone()),
             options,
-            write_backs: WriteBacks::new(options),
+            write_backs: WriteBackChecker::new(options),
             files: HashMap::new(),
         }
     }
 
     /// Imports a group into a preset that describes all of it.
-    pub fn import_standalone(&self, found: &FoundGroup) -> Result<Imported> {
+    pub fn import_standalone(&self, found: &FoundGroup) -> Result<ImportedPreset> {
         import::import(&self.with_references_unresolved(found)?)
     }
 
     /// Imports a group into a preset that will be saved in `folder`. If `nodesmith sync` can write
     /// into the group's file, the preset is set up to update the group there. Otherwise it is a
     /// standalone preset that describes the whole group, and a note says why.
-    pub fn import_into_folder(&mut self, found: &FoundGroup, folder: &Path) -> Result<Imported> {
+    pub fn import_into_folder(
+        &mut self,
+        found: &FoundGroup,
+        folder: &Path,
+    ) -> Result<ImportedPreset> {
         let adoptable = self.group_at_its_declaration(found)?;
         let write_back = self.check_write_back(&adoptable, folder);
         if matches!(write_back, WriteBack::Possible) {
@@ -250,8 +254,8 @@ impl<'a> GroupImporter<'a> {
 }
 
 impl AdoptableGroup {
-    /// Pairs a group with `unresolved_group`, its form with references unresolved. That form gets the name
-    /// that selects the group in its file, such as `web#2`.
+    /// Pairs a group with `unresolved_group`, its form with references unresolved. That form gets
+    /// the name that selects the group in its file, such as `web#2`.
     fn new(found: FoundGroup, mut unresolved_group: NodeGroup) -> Self {
         unresolved_group.name = found.source.contents.selector_of(found.position);
         Self {
@@ -268,7 +272,7 @@ impl AdoptableGroup {
 }
 
 /// Imports a group into a preset in `folder` that writes back into the group's file.
-fn import_in_place(adoptable: &AdoptableGroup, folder: &Path) -> Result<Imported> {
+fn import_in_place(adoptable: &AdoptableGroup, folder: &Path) -> Result<ImportedPreset> {
     let from_the_preset = files::relative(&adoptable.found.source.path, folder);
     let file = from_the_preset.to_string_lossy().replace('\\', "/");
     import::import_in_place(&adoptable.unresolved_group, &file)

@@ -4,26 +4,26 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
-use super::{Fleet, FleetFile, cores};
+use super::{DestinationFile, PresetsByDestination, cores};
 use crate::finding::Severity;
-use crate::preset::locate::{Located, locate};
-use crate::sync::{self, FileChange, GroupChange, Leftovers, Planner, WriteOptions};
+use crate::preset::locate::{LocatedFinding, locate};
+use crate::sync::{self, FileChange, GroupChange, OrphanedStampFinder, Planner, WriteOptions};
 use crate::system::files;
 
-pub struct FleetComparison {
+pub struct SyncComparison {
     /// There is one change for each file of the fleet, in the same order.
     pub changes: Vec<FileChange>,
-    pub findings: Vec<Located>,
+    pub findings: Vec<LocatedFinding>,
 }
 
-impl Fleet {
+impl PresetsByDestination {
     /// Works out what `nodesmith sync` would change in each file that the presets write, and
     /// gathers the findings. Nothing is written.
-    pub fn compare(&self, options: &WriteOptions) -> Result<FleetComparison> {
+    pub fn compare(&self, options: &WriteOptions) -> Result<SyncComparison> {
         // The files of one Terraform root may share a template, so one planner has to see them all.
         let batches: Vec<_> = self
             .files
-            .chunk_by(FleetFile::is_in_one_root_with)
+            .chunk_by(DestinationFile::is_in_one_root_with)
             .collect();
         let mut changes = cores::map_in_chunks(&batches, |batches| {
             let mut planner = Planner::new(options);
@@ -33,13 +33,17 @@ impl Fleet {
         sync::report_clashes(&mut changes, &options.ignored);
 
         let findings = findings_of(self, &changes, options);
-        Ok(FleetComparison { changes, findings })
+        Ok(SyncComparison { changes, findings })
     }
 }
 
 /// Returns the errors and warnings of a `nodesmith sync` run, without duplicates or ignored
 /// warnings. Notes are left to `check`, since they would bury the rows that `sync` prints.
-fn findings_of(fleet: &Fleet, changes: &[FileChange], options: &WriteOptions) -> Vec<Located> {
+fn findings_of(
+    fleet: &PresetsByDestination,
+    changes: &[FileChange],
+    options: &WriteOptions,
+) -> Vec<LocatedFinding> {
     let mut findings = fleet.findings.clone();
     for (file, change) in fleet.files.iter().zip(changes) {
         for (source, GroupChange { export, .. }) in file.sources.iter().zip(&change.groups) {
@@ -65,17 +69,17 @@ fn findings_of(fleet: &Fleet, changes: &[FileChange], options: &WriteOptions) ->
 /// Warns about text in the searched folders that nodesmith once generated, and that no preset
 /// updates any more.
 fn leftover_warnings(
-    fleet: &Fleet,
+    fleet: &PresetsByDestination,
     changes: &[FileChange],
     options: &WriteOptions,
-) -> Vec<Located> {
-    let mut leftovers = Leftovers::new(options);
+) -> Vec<LocatedFinding> {
+    let mut leftovers = OrphanedStampFinder::new(options);
     for origin in &fleet.presets_without_a_file {
         leftovers.add_preset(origin, None);
     }
 
     let mut changes_by_path = HashMap::new();
-    for (FleetFile { sources, .. }, change) in fleet.files.iter().zip(changes) {
+    for (DestinationFile { sources, .. }, change) in fleet.files.iter().zip(changes) {
         for (source, group) in sources.iter().zip(&change.groups) {
             if !group.is_only_a_base {
                 leftovers.add_preset(&source.origin, Some(&change.path));
@@ -92,7 +96,7 @@ fn leftover_warnings(
             Some(change) => leftovers.find_in(path, &change.after),
             None => leftovers.find_in(path, &files::read_text(path).unwrap_or_default()),
         };
-        findings.extend(Located::sorted_by_file_and_line(
+        findings.extend(LocatedFinding::sorted_by_file_and_line(
             warnings,
             &path.display().to_string(),
         ));

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::adoption::folder_to_search_around;
 use super::fleet::extended_files;
 use super::{FoundPreset, RepositorySearch, SearchScope, glance};
-use crate::preset::{Document, Source};
+use crate::preset::{Document, PresetSource};
 use crate::system::files::{self, FileReach};
 
 /// Returns each preset that describes a node group and extends `base`, directly or not, with its
@@ -56,7 +56,7 @@ fn folder_to_search(base: &Path, resolved_base: &Path, fallback: &Path) -> PathB
 impl FoundPreset {
     /// Makes a search result for a base preset that the search did not list, but that another
     /// preset extends.
-    pub(super) fn of_base(source: &Source) -> Self {
+    pub(super) fn of_base(source: &PresetSource) -> Self {
         Self {
             source: source.clone(),
             document: source.merged(),

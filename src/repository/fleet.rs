@@ -7,34 +7,34 @@ use anyhow::Result;
 
 use super::{FoundPreset, Repository};
 use crate::finding::{Finding, Rule, message};
-use crate::preset::locate::{Located, locate};
-use crate::preset::{self, Destination, Document, Key, Origin, Source};
+use crate::preset::locate::{LocatedFinding, locate};
+use crate::preset::{self, Destination, Document, Key, PresetOrigin, PresetSource};
 use crate::read::candidate::is_native_configuration;
 use crate::sync::{FileChange, Planner, WriteRequest};
 use crate::system::files;
 
 /// The presets of a repository, grouped by the file that they write.
 #[derive(Default)]
-pub struct Fleet {
+pub struct PresetsByDestination {
     /// The files of one folder stand together.
-    pub files: Vec<FleetFile>,
+    pub files: Vec<DestinationFile>,
     /// These presets name no file to write, and no other preset extends them.
-    pub presets_without_a_file: Vec<Origin>,
+    pub presets_without_a_file: Vec<PresetOrigin>,
     /// This many presets are only bases for others.
     pub base_count: usize,
     /// These other files are in the folders that were searched, and may hold text of ours.
     pub other_files: Vec<PathBuf>,
-    pub findings: Vec<Located>,
+    pub findings: Vec<LocatedFinding>,
 }
 
 /// Holds the presets that write one file. Each source has its request at the same position.
 #[derive(Default)]
-pub struct FleetFile {
-    pub sources: Vec<Source>,
+pub struct DestinationFile {
+    pub sources: Vec<PresetSource>,
     requests: Vec<WriteRequest>,
 }
 
-impl FleetFile {
+impl DestinationFile {
     /// Returns whether this file and `other` are hand-written Terraform files of one folder.
     pub fn is_in_one_root_with(&self, other: &Self) -> bool {
         let root = self.terraform_root();
@@ -56,7 +56,7 @@ impl FleetFile {
     }
 }
 
-impl Fleet {
+impl PresetsByDestination {
     /// Groups the repository's presets by the file that they write. Fails with the first error if
     /// any file of the search could not be read.
     pub fn from_repository(repository: Repository) -> Result<Self> {
@@ -90,7 +90,7 @@ impl Fleet {
         });
 
         let extended = extended_files(&presets);
-        let mut by_folder_and_file: BTreeMap<_, FleetFile> = BTreeMap::new();
+        let mut by_folder_and_file: BTreeMap<_, DestinationFile> = BTreeMap::new();
         for preset in presets {
             if let Some((source, request)) = self.request_of(preset, &extended) {
                 let path = files::resolved(request.destination.file());
@@ -110,7 +110,7 @@ impl Fleet {
         &mut self,
         preset: FoundPreset,
         extended: &HashSet<PathBuf>,
-    ) -> Option<(Source, WriteRequest)> {
+    ) -> Option<(PresetSource, WriteRequest)> {
         let source = preset.source;
         // The search has already reported a preset that does not parse.
         let document = preset.document.ok()?;
@@ -148,7 +148,7 @@ impl Fleet {
     /// why.
     fn add_preset_without_a_file(
         &mut self,
-        source: Source,
+        source: PresetSource,
         document: &Document,
         faults: &[Finding],
     ) {
@@ -159,7 +159,7 @@ impl Fleet {
 
     /// Counts a preset that writes no file, and only serves as a base for others. If nothing
     /// extends it although it sets `export.into`, its unknown keys are reported.
-    fn add_base(&mut self, source: &Source, document: &Document, is_extended: bool) {
+    fn add_base(&mut self, source: &PresetSource, document: &Document, is_extended: bool) {
         self.base_count += 1;
 
         // A file that nothing extends may look like a base only because `extends` or `os` is

@@ -19,7 +19,7 @@ const MOST_BYTES: u64 = 2 << 20;
 const LARGEST_FILE: u64 = 256 << 10;
 
 #[derive(Default)]
-pub struct Glance {
+pub struct QuickListing {
     /// The files that are nearest to the top of the folder come first.
     pub entries: Vec<ListedFile>,
     /// A limit made the search skip a file or a folder.
@@ -28,8 +28,8 @@ pub struct Glance {
 
 /// Lists the files under `folder` for a quick search, shallowest first, within limits on depth,
 /// number and size.
-pub fn list(folder: &Path) -> Glance {
-    let mut glance = Glance::default();
+pub fn list(folder: &Path) -> QuickListing {
+    let mut glance = QuickListing::default();
     let paths = glance.nearest_files(folder);
     glance.add_files_within_size_limits(paths);
     glance
@@ -41,9 +41,9 @@ pub fn holds_the_home_folder(folder: &Path) -> bool {
     std::env::home_dir().is_some_and(|home| files::resolved(&home).starts_with(folder))
 }
 
-impl Glance {
-    /// Returns the files under `folder` that are quick to open, shallowest first. Sets `is_incomplete` if
-    /// the limit on depth or on the number of entries leaves anything unseen.
+impl QuickListing {
+    /// Returns the files under `folder` that are quick to open, shallowest first. Sets
+    /// `is_incomplete` if the limit on depth or on the number of entries leaves anything unseen.
     fn nearest_files(&mut self, folder: &Path) -> Vec<PathBuf> {
         let mut paths = Vec::new();
         let mut entries_left = MOST_ENTRIES;

@@ -8,11 +8,12 @@ use anyhow::Result;
 
 use super::fleet::extended_files;
 use super::{
-    CheckOptions, Fleet, FoundPreset, GroupRow, Progress, Repository, RepositorySearch, SearchScope,
+    CheckOptions, FoundPreset, GroupRow, PresetsByDestination, Progress, Repository,
+    RepositorySearch, SearchScope,
 };
 use crate::eks::Kubernetes;
 use crate::finding::Severity;
-use crate::preset::locate::Located;
+use crate::preset::locate::LocatedFinding;
 use crate::preset::{self, Destination, Document};
 use crate::read::{Completeness, Hints, TerraformValues};
 use crate::rules::AskBash;
@@ -61,9 +62,9 @@ pub enum RowKind {
 
 impl Inventory {
     /// Searches and checks the folders, and lists a row for each preset and node group. Also
-    /// returns the `Fleet`, which is the presets grouped by the file that they write, so that the
-    /// caller can show the rows first and compare those files afterwards.
-    pub fn build(request: &InventoryRequest) -> Result<(Self, Fleet)> {
+    /// returns the `PresetsByDestination`, which is the presets grouped by the file that they
+    /// write, so that the caller can show the rows first and compare those files afterwards.
+    pub fn build(request: &InventoryRequest) -> Result<(Self, PresetsByDestination)> {
         let checking = CheckOptions {
             target: None,
             ignored: Vec::new(),
@@ -85,7 +86,10 @@ impl Inventory {
             rows: rows_of(groups, &repository),
             is_incomplete: repository.is_incomplete,
         };
-        Ok((inventory, Fleet::from_repository(repository)?))
+        Ok((
+            inventory,
+            PresetsByDestination::from_repository(repository)?,
+        ))
     }
 }
 
@@ -106,7 +110,8 @@ impl InventoryRow {
         }
     }
 
-    /// Makes the row of a preset. `extended` has the resolved paths of the presets that others extend.
+    /// Makes the row of a preset. `extended` has the resolved paths of the presets that others
+    /// extend.
     fn of_preset(preset: &FoundPreset, extended: &HashSet<PathBuf>) -> Self {
         let file = preset.source.origin.label();
         let file = files::for_display(Path::new(&file)).display().to_string();
@@ -114,7 +119,7 @@ impl InventoryRow {
             Ok(document) => document,
             Err(fault) => {
                 let mut group = GroupRow::of_broken_preset(&file);
-                group.findings.push(Located::clone(fault));
+                group.findings.push(LocatedFinding::clone(fault));
                 return Self::of_group(group);
             }
         };
@@ -152,7 +157,7 @@ impl InventoryRow {
     }
 
     /// Adds a finding, unless the row has it already.
-    fn add_finding(&mut self, located: &Located) {
+    fn add_finding(&mut self, located: &LocatedFinding) {
         let identity = located.identity();
         let findings = &mut self.group.findings;
         if !findings.iter().any(|known| known.identity() == identity) {
@@ -187,7 +192,8 @@ fn rows_of_presets(presets: &[FoundPreset]) -> Vec<InventoryRow> {
         }
     }
 
-    // The search misses a base that lies outside its folders, or has nothing that marks it as a preset.
+    // The search misses a base that lies outside its folders, or has nothing that marks it as a
+    // preset.
     let documents = presets.iter().flat_map(|preset| &preset.document);
     for base in documents.flat_map(|document| document.lineage.bases()) {
         let path = base.source.origin.file.as_deref().map(files::resolved);
@@ -300,11 +306,11 @@ fn indices_selected_by(selector: &str, indices: &[usize], groups: &[GroupRow]) -
     }
 }
 
-/// Gives each error or warning that no row has yet, such as a syntax error, to the rows of its file.
-/// A file with no row gets one.
-fn add_findings_of_files(rows: &mut Vec<InventoryRow>, findings: &[Located]) {
+/// Gives each error or warning that no row has yet, such as a syntax error, to the rows of its
+/// file. A file with no row gets one.
+fn add_findings_of_files(rows: &mut Vec<InventoryRow>, findings: &[LocatedFinding]) {
     let shown = rows.iter().flat_map(|row| &row.group.findings);
-    let shown: HashSet<_> = shown.map(Located::identity).collect();
+    let shown: HashSet<_> = shown.map(LocatedFinding::identity).collect();
 
     let mut rows_by_file: HashMap<String, Vec<usize>> = HashMap::new();
     for (index, row) in rows.iter().enumerate() {
@@ -333,7 +339,7 @@ fn add_findings_of_files(rows: &mut Vec<InventoryRow>, findings: &[Located]) {
 /// Copies to the row of each base preset the findings that point into its file. They come from the
 /// presets that extend it, since a base is only checked as a part of those.
 fn add_findings_of_bases(rows: &mut [InventoryRow]) {
-    let mut findings_by_file: HashMap<String, Vec<Located>> = HashMap::new();
+    let mut findings_by_file: HashMap<String, Vec<LocatedFinding>> = HashMap::new();
     for row in rows.iter().filter(|row| !row.bases.is_empty()) {
         for located in &row.group.findings {
             let findings = findings_by_file.entry(located.file.clone()).or_default();

@@ -11,8 +11,8 @@ use crate::check;
 use crate::eks::Target;
 use crate::export;
 use crate::finding::{Finding, Rule, message};
-use crate::preset::locate::{Located, locate};
-use crate::preset::{self, Destination, Document, Key, Source, Waivers};
+use crate::preset::locate::{LocatedFinding, locate};
+use crate::preset::{self, Destination, Document, Key, PresetSource, Waivers};
 use crate::read::{Cell, Contents, NodeGroup};
 use crate::rules::AskBash;
 use crate::sync::{Planner, WriteOptions, WriteRequest};
@@ -36,7 +36,7 @@ struct PresetBatch<'a> {
 struct PresetToJudge<'a> {
     /// The preset has this position among the files of the search.
     position: usize,
-    source: &'a Source,
+    source: &'a PresetSource,
     document: &'a Document,
 }
 
@@ -70,7 +70,7 @@ impl RepositorySearch {
         };
 
         let findings = check::check_one_group(contents, group, checking.ask_bash);
-        row.findings = Located::sorted_by_file_and_line(findings, &row.file);
+        row.findings = LocatedFinding::sorted_by_file_and_line(findings, &row.file);
         // A finding would otherwise keep the whole file's text in memory.
         for located in &mut row.findings {
             located.finding.release_source_file();
@@ -90,7 +90,7 @@ impl RepositorySearch {
         &self,
         opened: &[OpenedFile],
         stands_alone: &[bool],
-    ) -> Result<HashMap<usize, Vec<Located>>> {
+    ) -> Result<HashMap<usize, Vec<LocatedFinding>>> {
         let Some(checking) = self.scope.check_options() else {
             return Ok(HashMap::new());
         };
@@ -121,7 +121,7 @@ impl RepositorySearch {
         batch: &PresetBatch,
         checking: &CheckOptions,
         planner: &mut Planner,
-    ) -> Vec<(usize, Vec<Located>)> {
+    ) -> Vec<(usize, Vec<LocatedFinding>)> {
         let documents: Vec<_> = batch
             .presets
             .iter()
@@ -252,10 +252,10 @@ fn judge_alone(document: &Document, checking: &CheckOptions) -> Vec<Finding> {
 /// file. Nothing is exported here, so even a finding that would block an export can be waived.
 fn drop_waived_and_locate(
     mut findings: Vec<Finding>,
-    source: &Source,
+    source: &PresetSource,
     document: &Document,
     checking: &CheckOptions,
-) -> Vec<Located> {
+) -> Vec<LocatedFinding> {
     let waivers = Waivers::of_preset(document, &checking.ignored);
     findings.retain(|finding| !waivers.waives(finding));
 

@@ -8,10 +8,10 @@ use anyhow::{Result, ensure};
 use super::adoption::{ExistingPreset, folder_to_search_around};
 use super::{FoundPreset, GroupRow, Repository, RepositorySearch, RowSource, SearchScope};
 use crate::eks::Os;
-use crate::preset::locate::Located;
+use crate::preset::locate::LocatedFinding;
 use crate::preset::{self, Destination};
 use crate::read::{Contents, Hints, TerraformValues};
-use crate::sync::{FileChange, GroupMove, MigrationPlanner, SourceRole, ToDo};
+use crate::sync::{FileChange, MigrationOutcome, MigrationPlanner, SourceRole, ToDo};
 use crate::system::files;
 
 /// What moving the groups under some paths comes to.
@@ -20,12 +20,12 @@ pub struct Migration {
     pub rows: Vec<MigrationRow>,
     pub changes: Vec<FileChange>,
     /// These findings may explain why a group has no row.
-    pub findings: Vec<Located>,
+    pub findings: Vec<LocatedFinding>,
 }
 
 pub struct MigrationRow {
     pub group: GroupRow,
-    pub result: GroupMove,
+    pub result: MigrationOutcome,
     /// The preset with this path keeps the group.
     pub preset: Option<String>,
 }
@@ -118,7 +118,7 @@ impl MigrationRow {
     fn new(
         group: GroupRow,
         planned: &HashMap<PathBuf, PlannedFile>,
-        results: &[Vec<GroupMove>],
+        results: &[Vec<MigrationOutcome>],
         to: Os,
     ) -> Self {
         if let Some(source) = &group.source
@@ -134,14 +134,19 @@ impl MigrationRow {
 
         // The row is that of a preset, or of a file that could not be read.
         let result = match group.os {
-            Some(Os::Al2) => GroupMove::StaysOnAl2(vec![to_do_for_a_preset(&group.file, to)]),
-            Some(os) => GroupMove::NotOnAl2 {
+            Some(Os::Al2) => {
+                MigrationOutcome::StaysOnAl2(vec![to_do_for_a_preset(&group.file, to)])
+            }
+            Some(os) => MigrationOutcome::NotOnAl2 {
                 os,
                 is_assumed: false,
             },
             None => {
                 let reason = group.why_incomplete.as_deref();
-                GroupMove::OsUnknown(ToDo::new(None, reason.unwrap_or("the preset names no OS")))
+                MigrationOutcome::OsUnknown(ToDo::new(
+                    None,
+                    reason.unwrap_or("the preset names no OS"),
+                ))
             }
         };
         Self {
@@ -154,9 +159,9 @@ impl MigrationRow {
     /// Returns what the operator has to do before the group can move.
     pub fn to_dos(&self) -> &[ToDo] {
         match &self.result {
-            GroupMove::StaysOnAl2(to_dos) => to_dos,
-            GroupMove::OsUnknown(to_do) => std::slice::from_ref(to_do),
-            GroupMove::Migrates { .. } | GroupMove::NotOnAl2 { .. } => &[],
+            MigrationOutcome::StaysOnAl2(to_dos) => to_dos,
+            MigrationOutcome::OsUnknown(to_do) => std::slice::from_ref(to_do),
+            MigrationOutcome::Migrates { .. } | MigrationOutcome::NotOnAl2 { .. } => &[],
         }
     }
 }

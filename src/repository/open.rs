@@ -7,12 +7,12 @@ use anyhow::{Error, Result};
 
 use super::resemblance::{self, Resemblance};
 use super::walk::{self, ListedFile, is_toml};
-use super::{FileHolding, FoundPreset, GroupRow, RepositorySearch, SearchScope, orphans};
+use super::{FileContentKind, FoundPreset, GroupRow, RepositorySearch, SearchScope, orphans};
 use crate::eks::Target;
 use crate::finding::{Finding, Rule};
 use crate::node::PieceKind;
-use crate::preset::locate::Located;
-use crate::preset::{Origin, Source};
+use crate::preset::locate::LocatedFinding;
+use crate::preset::{PresetOrigin, PresetSource};
 use crate::read::candidate::{is_named_like_user_data, is_worth_reading, overriding_tofu_file};
 use crate::read::{self, Contents, FileReading, NodeGroup, Reader};
 use crate::system::files;
@@ -31,8 +31,8 @@ pub enum OpenedFile {
 /// in use depends only on the largest Terraform root.
 pub struct GroupFile {
     pub rows: Vec<GroupRow>,
-    pub findings: Vec<Located>,
-    pub content_kind: FileHolding,
+    pub findings: Vec<LocatedFinding>,
+    pub content_kind: FileContentKind,
     /// The file is user data with gaps in it, which something else has to fill in.
     pub is_an_unfilled_template: bool,
     canonical_path: Option<PathBuf>,
@@ -77,7 +77,9 @@ impl RepositorySearch {
     /// Opens a file for a search that wants only presets.
     fn open_as_a_preset(&self, entry: &ListedFile) -> Result<OpenedFile> {
         match entry {
-            ListedFile::Named(path) => Ok(self.opened_preset(Source::read(path)?, ReachedBy::Name)),
+            ListedFile::Named(path) => {
+                Ok(self.opened_preset(PresetSource::read(path)?, ReachedBy::Name))
+            }
             ListedFile::Unreadable(path, cause) if is_toml(path) || path.is_dir() => {
                 let message = format!("this path may hold a preset, but was not read: {cause}");
                 Ok(file_with_one_finding(
@@ -92,7 +94,7 @@ impl RepositorySearch {
 
     /// Opens a TOML file that was found in a folder, and may be a preset or another program's file.
     fn open_found_toml(&self, path: &Path) -> Result<OpenedFile> {
-        let source = match Source::read(path) {
+        let source = match PresetSource::read(path) {
             // An unreadable file is an error only if it may be a preset.
             Err(_) if !resemblance::may_be_a_preset(path) => return Ok(OpenedFile::Other),
             source => source?,
@@ -118,13 +120,13 @@ impl RepositorySearch {
             FileReading::Groups(contents) => self.opened_groups(&contents, &name, path),
             FileReading::Preset(text) => {
                 let origin = match path {
-                    Some(path) => Origin::of_file(path),
-                    None => Origin {
+                    Some(path) => PresetOrigin::of_file(path),
+                    None => PresetOrigin {
                         name,
-                        ..Origin::default()
+                        ..PresetOrigin::default()
                     },
                 };
-                self.opened_preset(Source { origin, text }, ReachedBy::Name)
+                self.opened_preset(PresetSource { origin, text }, ReachedBy::Name)
             }
         })
     }
@@ -164,7 +166,7 @@ impl RepositorySearch {
 
     /// Says whether a file is taken for a node's user data because of its name alone. Such a file
     /// may be for any machine, so it counts only if the operator has given its OS, or if the
-    /// wizard, which searches with `Glance`, can ask for the OS.
+    /// wizard, which searches with `QuickListing`, can ask for the OS.
     fn counts_as_user_data(&self, path: &Path) -> bool {
         let will_know_the_os =
             self.hints.os.is_some() || matches!(self.scope, SearchScope::QuickSearch);
@@ -174,12 +176,12 @@ impl RepositorySearch {
     /// Returns the preset with this text, which was found in a folder and not named by the
     /// operator.
     fn found_preset(&self, path: &Path, text: String) -> OpenedFile {
-        let origin = Origin::of_file(path);
-        self.opened_preset(Source { origin, text }, ReachedBy::Search)
+        let origin = PresetOrigin::of_file(path);
+        self.opened_preset(PresetSource { origin, text }, ReachedBy::Search)
     }
 
     /// Parses a preset, and merges its bases into it.
-    fn opened_preset(&self, mut source: Source, reached_by: ReachedBy) -> OpenedFile {
+    fn opened_preset(&self, mut source: PresetSource, reached_by: ReachedBy) -> OpenedFile {
         source.origin.reach = self.hints.file_reach;
         OpenedFile::Preset(Box::new(FoundPreset {
             document: source.merged(),
@@ -191,7 +193,8 @@ impl RepositorySearch {
 
     /// Checks the node groups of a file, and keeps only a summary row for each, and the findings.
     fn opened_groups(&self, contents: &Contents, name: &str, path: Option<&Path>) -> OpenedFile {
-        let mut findings = Located::sorted_by_file_and_line(self.judge_groups(contents), name);
+        let mut findings =
+            LocatedFinding::sorted_by_file_and_line(self.judge_groups(contents), name);
         // A finding would otherwise keep the whole file's text in memory.
         for located in &mut findings {
             located.finding.release_source_file();
@@ -266,20 +269,20 @@ fn canonical(path: &Path) -> Option<PathBuf> {
 }
 
 /// Summarises a parsed file for the wizard's file list: its tool and its number of node groups, or
-/// `Nothing` if it has no group that could be imported.
-fn content_kind_of(contents: &Contents, name: &str) -> FileHolding {
+/// `NothingToOpen` if it has no group that could be imported.
+fn content_kind_of(contents: &Contents, name: &str) -> FileContentKind {
     let importable = contents
         .groups
         .iter()
         .find(|group| !group.possible_os_mode_pairs().is_empty());
     let Some(group) = importable else {
-        return FileHolding::NothingToOpen;
+        return FileContentKind::NothingToOpen;
     };
 
     if only_mentions_a_node_config(group) || contents.may_be_a_preset(name) {
-        return FileHolding::NothingToOpen;
+        return FileContentKind::NothingToOpen;
     }
-    FileHolding::Groups {
+    FileContentKind::Groups {
         tool: group.tool,
         count: contents.groups.len(),
     }
@@ -319,8 +322,8 @@ impl GroupFile {
     fn with_one_finding(path: &Path, finding: Finding) -> Self {
         Self {
             rows: Vec::new(),
-            findings: vec![Located::new(finding, &path.display().to_string())],
-            content_kind: FileHolding::NothingToOpen,
+            findings: vec![LocatedFinding::new(finding, &path.display().to_string())],
+            content_kind: FileContentKind::NothingToOpen,
             is_an_unfilled_template: false,
             canonical_path: None,
             included: Vec::new(),

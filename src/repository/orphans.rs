@@ -1,5 +1,5 @@
-//! Sets aside the user data templates in a Terraform folder that no file refers to. No node gets such
-//! a template, so its faults must not fail a build.
+//! Sets aside the user data templates in a Terraform folder that no file refers to. No node gets
+//! such a template, so its faults must not fail a build.
 
 use std::collections::HashSet;
 use std::path::Path;

@@ -3,7 +3,7 @@
 use crate::boot::Step;
 use crate::eks::{AmiMode, Kubernetes, Os};
 use crate::finding::safe_to_show;
-use crate::preset::locate::Located;
+use crate::preset::locate::LocatedFinding;
 use crate::preset::{Document, Key};
 use crate::read::{Completeness, Coverage, NodeGroup};
 
@@ -25,7 +25,7 @@ pub struct GroupRow {
     /// This is `None` for a preset, and for a file that could not be read.
     pub source: Option<RowSource>,
     /// Only a search for details fills in the findings and the boot order.
-    pub findings: Vec<Located>,
+    pub findings: Vec<LocatedFinding>,
     pub boot_order: Vec<Step>,
 }
 

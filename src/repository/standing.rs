@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::Fleet;
+use super::PresetsByDestination;
 use crate::finding::Finding;
 use crate::sync::{FileChange, GroupChange, Verdict, WriteOptions};
 use crate::system::files;
 
-pub struct SyncStanding {
+pub struct SyncSummary {
     pub status: SyncStatus,
     /// This is the verdict with the worst effect, among all the groups that the preset changes.
     pub verdict: Verdict,
@@ -30,10 +30,10 @@ pub enum SyncStatus {
     Refused,
 }
 
-impl Fleet {
+impl PresetsByDestination {
     /// Compares each preset with the file that it writes. The result is keyed by the preset's
     /// resolved path.
-    pub fn sync_summaries(&self, options: &WriteOptions) -> Result<HashMap<PathBuf, SyncStanding>> {
+    pub fn sync_summaries(&self, options: &WriteOptions) -> Result<HashMap<PathBuf, SyncSummary>> {
         let changes = self.compare(options)?.changes;
 
         let mut standings = HashMap::new();
@@ -43,7 +43,7 @@ impl Fleet {
                 if let Some(preset_file) = &source.origin.file
                     && !group.is_only_a_base
                 {
-                    let standing = SyncStanding::of(group, diff.clone());
+                    let standing = SyncSummary::of(group, diff.clone());
                     standings.insert(files::resolved(preset_file), standing);
                 }
             }
@@ -61,7 +61,7 @@ fn diff_of(change: &FileChange) -> Arc<str> {
     }
 }
 
-impl SyncStanding {
+impl SyncSummary {
     /// Summarises a planned change for display: whether the group's file is up to date or can be
     /// written, and the most disruptive effect on running nodes.
     fn of(group: &GroupChange, diff: Arc<str>) -> Self {

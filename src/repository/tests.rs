@@ -35,10 +35,12 @@ fn describe_files(repository: &Repository) -> Vec<String> {
     for FoundFile { path, content_kind } in &repository.files {
         let name = path.file_name().unwrap().display();
         match content_kind {
-            FileHolding::Preset(position) if repository.presets[*position].document.is_ok() => {
+            FileContentKind::Preset(position) if repository.presets[*position].document.is_ok() => {
                 lines.push(format!("{name}: preset"))
             }
-            FileHolding::Groups { tool, count } => lines.push(format!("{name}: {count} of {tool}")),
+            FileContentKind::Groups { tool, count } => {
+                lines.push(format!("{name}: {count} of {tool}"))
+            }
             _ => {}
         }
     }

@@ -1,7 +1,7 @@
 //! This rule finds habits of AL2 that AL2023 ignores or fails on.
 
 use super::shared::only_a_note_if_conditional;
-use super::{Check, Definition, Example, Sample};
+use super::{Check, Definition, Example, ExampleKind};
 use crate::eks::Os;
 use crate::eks::al2::Al2023Difference;
 use crate::eks::{al2, commands};
@@ -23,17 +23,17 @@ pub const RULE: Definition = Definition {
     ],
     examples: &[
         Example {
-            kind: Sample::Commands(Os::Al2023),
+            kind: ExampleKind::Commands(Os::Al2023),
             faulty: "sed -i s/20/30/ /etc/kubernetes/kubelet/kubelet-config.json",
             sound: "sed -i s/20/30/ /etc/logrotate.conf",
         },
         Example {
-            kind: Sample::Commands(Os::Al2023),
+            kind: ExampleKind::Commands(Os::Al2023),
             faulty: "/etc/eks/bootstrap.sh prod",
             sound: "mkdir -p /srv/scratch",
         },
         Example {
-            kind: Sample::Commands(Os::Al2023),
+            kind: ExampleKind::Commands(Os::Al2023),
             faulty: "export KUBELET_EXTRA_ARGS=--v=4",
             sound: "export LOG_LEVEL=4",
         },

@@ -1,8 +1,8 @@
 //! This rule finds a pinned AMI that lacks a feature, or has no image for the Kubernetes version.
 
-use super::{Check, Definition, Example, Sample};
+use super::{Check, Definition, Example, ExampleKind};
 use crate::eks::Os;
-use crate::eks::releases::{self, AddedKey, Published};
+use crate::eks::releases::{self, AddedKey, ReleaseRange};
 use crate::eks::{AmiRelease, bottlerocket, nodeconfig};
 use crate::finding::{Finding, Rule};
 use crate::node::Node;
@@ -25,7 +25,7 @@ pub const RULE: Definition = Definition {
     ],
     examples: &[
         Example {
-            kind: Sample::Preset,
+            kind: ExampleKind::Preset,
             faulty: r#"
 os = "bottlerocket"
 ami-mode = "self-managed"
@@ -46,7 +46,7 @@ group.ami-release = "1.44.0"
 commands.pre = "echo ready""#,
         },
         Example {
-            kind: Sample::FileToCheck("--kubernetes 1.35"),
+            kind: ExampleKind::FileToCheck("--kubernetes 1.35"),
             faulty: "
 apiVersion: karpenter.k8s.aws/v1
 kind: EC2NodeClass
@@ -261,7 +261,7 @@ fn missing_image(node: &Node, pinned: &AmiRelease) -> Option<Finding> {
     let name = &pinned.name;
 
     if let Some(version) = node.kubernetes
-        && let Some(Published { first, last, .. }) = releases::published_range(node.os, version)
+        && let Some(ReleaseRange { first, last, .. }) = releases::published_range(node.os, version)
         && let Some(help) = advice_if_out_of_range(node.os, pinned.number, first, last)
     {
         let message = format!(

@@ -8,7 +8,7 @@ mod containerd;
 mod kubelet;
 
 use super::shared::{only_a_note_if_conditional, point_at_command};
-use super::{Check, Definition, Example, Sample};
+use super::{Check, Definition, Example, ExampleKind};
 use crate::boot::OnFailure;
 use crate::eks::{Target, scaffolding};
 use crate::finding::{Finding, Fix, Rule, Severity, message, short_field_name};
@@ -41,7 +41,7 @@ pub const RULE: Definition = Definition {
     ],
     examples: &[
         Example {
-            kind: Sample::NodeConfig,
+            kind: ExampleKind::NodeConfig,
             faulty: "
 kubelet:
   config: { shutdownGracePeriod: 20s }",
@@ -50,7 +50,7 @@ kubelet:
   config: { shutdownGracePeriodCriticalPods: 60s }",
         },
         Example {
-            kind: Sample::NodeConfig,
+            kind: ExampleKind::NodeConfig,
             faulty: r#"
 kubelet:
   flags: ["--image-gc-high-threshold=70"]"#,
@@ -59,7 +59,7 @@ kubelet:
   flags: ["--image-gc-high-threshold=70", "--image-gc-low-threshold=50"]"#,
         },
         Example {
-            kind: Sample::NodeConfig,
+            kind: ExampleKind::NodeConfig,
             faulty: "
 kubelet:
   config: { cpuCFSQuotaPeriod: 10ms }",
@@ -70,7 +70,7 @@ kubelet:
     featureGates: { CustomCPUCFSQuotaPeriod: true }",
         },
         Example {
-            kind: Sample::BottlerocketSettings,
+            kind: ExampleKind::BottlerocketSettings,
             faulty: r#"
 [settings.aws]
 region = "us-east-1""#,
@@ -79,7 +79,7 @@ region = "us-east-1""#,
 region = "eu-west-1""#,
         },
         Example {
-            kind: Sample::Preset,
+            kind: ExampleKind::Preset,
             faulty: r#"
 os = "bottlerocket"
 ami-mode = "self-managed"
@@ -160,8 +160,8 @@ fn local_disks_striped_twice(node: &Node) -> Vec<Finding> {
     findings
 }
 
-/// Reports each Bottlerocket bootstrap command that sets up the local disks, which the RAID 0 option
-/// does already. `option` is that option's name in the message.
+/// Reports each Bottlerocket bootstrap command that sets up the local disks, which the RAID 0
+/// option does already. `option` is that option's name in the message.
 fn bootstrap_commands_that_stripe_disks(
     node: &Node,
     option: &str,

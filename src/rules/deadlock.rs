@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 
 use super::shared::{FROM_POST, point_at_command};
-use super::{Check, Definition, Example, Sample};
+use super::{Check, Definition, Example, ExampleKind};
 use crate::eks::Os;
 use crate::eks::commands;
 use crate::finding::{Finding, Rule, Severity};
 use crate::node::{Invocation, Node};
-use crate::syntax::script::{Command, Wait};
+use crate::syntax::script::{Command, RetryLoop};
 use crate::syntax::unknown;
 
 pub const RULE: Definition = Definition {
@@ -26,17 +26,17 @@ pub const RULE: Definition = Definition {
     ],
     examples: &[
         Example {
-            kind: Sample::Commands(Os::Al2023),
+            kind: ExampleKind::Commands(Os::Al2023),
             faulty: "until systemctl is-active kubelet; do sleep 5; done",
             sound: "until systemctl is-active chronyd; do sleep 5; done",
         },
         Example {
-            kind: Sample::Commands(Os::Al2023),
+            kind: ExampleKind::Commands(Os::Al2023),
             faulty: "systemctl start nodeadm-run",
             sound: "systemctl start --no-block nodeadm-run",
         },
         Example {
-            kind: Sample::Commands(Os::Windows),
+            kind: ExampleKind::Commands(Os::Windows),
             faulty: "while ((Get-Service kubelet).Status -ne 'Running') { Start-Sleep 5 }",
             sound: "while ((Get-Service W32Time).Status -ne 'Running') { Start-Sleep 5 }",
         },
@@ -66,8 +66,8 @@ fn deadlocks_on_the_kubelet(node: &Node) -> Vec<Finding> {
         }
 
         let (severity, outcome) = match wait {
-            Wait::Endless => (Severity::Error, "is a deadlock, and the node never joins"),
-            Wait::Bounded => (Severity::Warning, "can never succeed and holds up the join"),
+            RetryLoop::Endless => (Severity::Error, "is a deadlock, and the node never joins"),
+            RetryLoop::Bounded => (Severity::Warning, "can never succeed and holds up the join"),
         };
         let message = format!("{reason}, so this wait for the kubelet {outcome}");
         let finding = Finding::new(Rule::Deadlock, severity, message).help(FROM_POST);

@@ -31,7 +31,7 @@ pub(super) enum Check {
 /// An example pairs a text that breaks a rule with one that passes. A text of several lines starts
 /// with a newline, which is not a part of it.
 pub struct Example {
-    pub kind: Sample,
+    pub kind: ExampleKind,
     pub(super) faulty: &'static str,
     pub(super) sound: &'static str,
 }
@@ -39,7 +39,7 @@ pub struct Example {
 /// This says what kind of input an example's text is. The first three kinds can stand in a preset
 /// and in a file alike.
 #[derive(Clone, Copy, Debug)]
-pub enum Sample {
+pub enum ExampleKind {
     /// The text is commands that run before the kubelet.
     Commands(Os),
     /// The text is the `spec` of a NodeConfig, on Kubernetes 1.34.
@@ -67,7 +67,7 @@ impl Example {
     }
 }
 
-impl Sample {
+impl ExampleKind {
     /// Returns the caption to print above a rule's example, which says what kind of input it is.
     pub fn describe(self) -> String {
         match self {

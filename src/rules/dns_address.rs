@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::{Check, Definition, Example, Sample};
+use super::{Check, Definition, Example, ExampleKind};
 use crate::eks::{Os, Target, ids};
 use crate::finding::{Finding, Rule};
 use crate::node::kubelet::MergedKubeletSettings;
@@ -28,7 +28,7 @@ pub const RULE: Definition = Definition {
         Check::Node(assumed_ip_family),
     ],
     examples: &[Example {
-        kind: Sample::NodeConfig,
+        kind: ExampleKind::NodeConfig,
         faulty: "
 kubelet:
   config: { clusterDNS: [10.100.0.10] }",
@@ -141,8 +141,8 @@ const GUESSED_PREFIXES: [&str; 2] = ["10.100.", "172.20."];
 /// a call does not ask EKS about the cluster, and guesses whatever else it is not told.
 fn bootstrap_calls_with_endpoint<'a>(node: &'a Node) -> Vec<BootstrapCall<'a>> {
     let mut calls = node.bootstrap_calls();
-    // A call in a script that nodesmith generated (`is_generated_by_nodesmith`) is not the operator's. One with a
-    // variable among its words may be told more than it shows.
+    // A call in a script that nodesmith generated (`is_generated_by_nodesmith`) is not the
+    // operator's. One with a variable among its words may be told more than it shows.
     calls.retain(|call| {
         call.is_user_written()
             && !call.piece.is_generated_by_nodesmith()
@@ -210,8 +210,8 @@ fn wrong_guess_on_windows(
     Some(finding.at_place(place))
 }
 
-/// Returns the first of the bootstrap `calls` that passes no DNS address. Returns `None` if a kubelet
-/// setting gives that address anyway.
+/// Returns the first of the bootstrap `calls` that passes no DNS address. Returns `None` if a
+/// kubelet setting gives that address anyway.
 fn call_without_a_dns_address<'a>(
     node: &Node,
     calls: &'a [BootstrapCall<'a>],
@@ -263,7 +263,8 @@ fn custom_service_address(node: &Node) -> Option<(String, Option<Place>)> {
     Some((address.to_owned(), place.clone()))
 }
 
-/// Warns of a call of bootstrap.sh that is not told that its cluster uses IPv6, and so assumes IPv4.
+/// Warns of a call of bootstrap.sh that is not told that its cluster uses IPv6, and so assumes
+/// IPv4.
 fn assumed_ip_family(node: &Node) -> Vec<Finding> {
     if !node.os.has_bootstrap_sh() || !node.is_ipv6() {
         return Vec::new();

@@ -1,7 +1,7 @@
 //! This rule finds feature gates that the kubelet of the node's version refuses.
 
 use super::shared::KUBELET_EXITS;
-use super::{Check, Definition, Example, Sample};
+use super::{Check, Definition, Example, ExampleKind};
 use crate::eks::feature_gates::{self, Gate, GateLock};
 use crate::eks::shape::Shape;
 use crate::eks::{Kubernetes, Os};
@@ -21,7 +21,7 @@ pub const RULE: Definition = Definition {
     checks: &[Check::Node(refused_gates)],
     examples: &[
         Example {
-            kind: Sample::NodeConfig,
+            kind: ExampleKind::NodeConfig,
             faulty: r#"
 kubelet:
   flags: ["--feature-gates=KubeletCredentialProviders=true"]"#,
@@ -30,7 +30,7 @@ kubelet:
   flags: ["--feature-gates=MemoryQoS=true"]"#,
         },
         Example {
-            kind: Sample::NodeConfig,
+            kind: ExampleKind::NodeConfig,
             faulty: "
 kubelet:
   config:
@@ -41,7 +41,7 @@ kubelet:
     featureGates: { MemoryQoS: true }",
         },
         Example {
-            kind: Sample::NodeConfig,
+            kind: ExampleKind::NodeConfig,
             faulty: "
 kubelet:
   config:

@@ -7,7 +7,7 @@
 mod downloads;
 mod pipes;
 
-use super::{Check, Definition, Example, Sample};
+use super::{Check, Definition, Example, ExampleKind};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule, Severity};
 use crate::node::{Invocation, Node};
@@ -29,7 +29,7 @@ pub const RULE: Definition = Definition {
     ],
     examples: &[
         Example {
-            kind: Sample::Commands(Os::Al2023),
+            kind: ExampleKind::Commands(Os::Al2023),
             faulty: "
 set -e
 cat >/etc/motd <<EOF
@@ -43,7 +43,7 @@ Hello
 EOF",
         },
         Example {
-            kind: Sample::Preset,
+            kind: ExampleKind::Preset,
             faulty: r#"
 os = "al2023"
 ami-mode = "managed"
@@ -56,7 +56,7 @@ export.to = "terraform"
 commands.pre = "if [ -b /dev/nvme1n1 ]; then mkfs.xfs /dev/nvme1n1; fi""#,
         },
         Example {
-            kind: Sample::Preset,
+            kind: ExampleKind::Preset,
             faulty: r#"
 os = "al2023"
 ami-mode = "managed"

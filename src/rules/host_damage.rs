@@ -1,6 +1,6 @@
 //! This rule finds changes that break what the AMI prepared.
 
-use super::{Check, Definition, Example, Sample};
+use super::{Check, Definition, Example, ExampleKind};
 use crate::eks::Os;
 use crate::eks::al2::CONTAINERD_TEMPLATE;
 use crate::eks::defaults::{CACHED_PAUSE_IMAGE_SINCE, CONTAINERD_ROOT};
@@ -33,7 +33,7 @@ pub const RULE: Definition = Definition {
     ],
     examples: &[
         Example {
-            kind: Sample::Commands(Os::Al2023),
+            kind: ExampleKind::Commands(Os::Al2023),
             faulty: "mount /dev/nvme1n1 /var/lib/containerd",
             sound: "
 mount /dev/nvme1n1 /mnt
@@ -41,12 +41,12 @@ cp -a /var/lib/containerd/. /mnt
 mount --move /mnt /var/lib/containerd",
         },
         Example {
-            kind: Sample::Commands(Os::Al2023),
+            kind: ExampleKind::Commands(Os::Al2023),
             faulty: "sysctl -w vm.overcommit_memory=0",
             sound: "sysctl -w vm.max_map_count=262144",
         },
         Example {
-            kind: Sample::NodeConfig,
+            kind: ExampleKind::NodeConfig,
             faulty: r#"
 containerd:
   config: |
@@ -57,7 +57,7 @@ containerd:
     root = "/var/lib/containerd""#,
         },
         Example {
-            kind: Sample::NodeConfig,
+            kind: ExampleKind::NodeConfig,
             faulty: r#"
 containerd:
   config: |

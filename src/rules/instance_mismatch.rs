@@ -1,6 +1,6 @@
 //! This rule finds instance types that do not fit the AMI, or the options for their disks.
 
-use super::{Check, Definition, Example, Sample};
+use super::{Check, Definition, Example, ExampleKind};
 use crate::eks::instance::InstanceType;
 use crate::eks::{Architecture, Os, Target, Variant};
 use crate::finding::{Finding, Rule, Severity};
@@ -17,7 +17,7 @@ pub const RULE: Definition = Definition {
         Check::Node(too_few_local_disks),
     ],
     examples: &[Example {
-        kind: Sample::Preset,
+        kind: ExampleKind::Preset,
         faulty: r#"
 os = "al2023"
 ami-mode = "managed"

@@ -6,7 +6,7 @@
 
 mod kubelet;
 
-use super::{Check, Definition, Example, Sample};
+use super::{Check, Definition, Example, ExampleKind};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule, Severity, message, short_field_name};
 use crate::node::Node;
@@ -33,7 +33,7 @@ pub const RULE: Definition = Definition {
     ],
     examples: &[
         Example {
-            kind: Sample::BottlerocketSettings,
+            kind: ExampleKind::BottlerocketSettings,
             faulty: r#"
 [settings.kernel.sysctl]
 "vm.max_map_count" = 262144"#,
@@ -42,7 +42,7 @@ pub const RULE: Definition = Definition {
 "vm.max_map_count" = "262144""#,
         },
         Example {
-            kind: Sample::NodeConfig,
+            kind: ExampleKind::NodeConfig,
             faulty: r#"
 kubelet:
   flags: ["--allowed-unsafe-sysctls=vm.max_map_count"]"#,
@@ -51,7 +51,7 @@ kubelet:
   flags: ["--allowed-unsafe-sysctls=net.core.somaxconn"]"#,
         },
         Example {
-            kind: Sample::NodeConfig,
+            kind: ExampleKind::NodeConfig,
             faulty: "
 containerd:
   config: |
@@ -68,7 +68,7 @@ containerd:
     max_container_log_line_size = 65536",
         },
         Example {
-            kind: Sample::NodeConfig,
+            kind: ExampleKind::NodeConfig,
             faulty: r#"
 containerd:
   config: |
@@ -210,8 +210,9 @@ fn bootstrap_commands_without_apiclient(node: &Node) -> Vec<Finding> {
     findings
 }
 
-/// Says whether a bootstrap command, which is a list of words, has no words or starts with a program
-/// other than `apiclient`. A program whose name is not known yet gets the benefit of the doubt.
+/// Says whether a bootstrap command, which is a list of words, has no words or starts with a
+/// program other than `apiclient`. A program whose name is not known yet gets the benefit of the
+/// doubt.
 fn is_empty_or_runs_another_program(command: &Tree) -> bool {
     // `is_set` is false for null, and for an empty text, list or map.
     let is_empty = !command.is_set();

@@ -1,6 +1,6 @@
 //! This rule finds a request for instance metadata that IMDSv2 refuses.
 
-use super::{Check, Definition, Example, Sample};
+use super::{Check, Definition, Example, ExampleKind};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule, Severity};
 use crate::node::{Invocation, Node};
@@ -15,7 +15,7 @@ pub const RULE: Definition = Definition {
     sources: &["https://docs.aws.amazon.com/linux/al2023/ug/imdsv2.html"],
     checks: &[Check::EachCommand(request_without_a_token)],
     examples: &[Example {
-        kind: Sample::Commands(Os::Al2023),
+        kind: ExampleKind::Commands(Os::Al2023),
         faulty: "ID=$(curl -s http://169.254.169.254/latest/meta-data/instance-id)",
         sound: r#"
 IMDS=http://169.254.169.254/latest

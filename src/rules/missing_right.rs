@@ -1,6 +1,6 @@
 //! This rule finds a call of the aws CLI that the node's role has no right to make.
 
-use super::{Check, Definition, Example, Sample};
+use super::{Check, Definition, Example, ExampleKind};
 use crate::finding::{Finding, Rule, message};
 use crate::node::{Invocation, Node};
 use crate::preset::Key;
@@ -14,7 +14,7 @@ pub const RULE: Definition = Definition {
     sources: &["https://docs.aws.amazon.com/eks/latest/userguide/create-node-role.html"],
     checks: &[Check::EachCommandReportedOnce(call_without_a_policy)],
     examples: &[Example {
-        kind: Sample::Preset,
+        kind: ExampleKind::Preset,
         faulty: r#"
 os = "al2023"
 ami-mode = "managed"

@@ -1,7 +1,7 @@
 //! This rule finds that a value which the export or the node needs is missing. The cluster's
 //! details are checked where they are read.
 
-use super::{Check, Definition, Example, Sample};
+use super::{Check, Definition, Example, ExampleKind};
 use crate::eks::kubelet::TAINTS;
 use crate::eks::label::UNREGISTERED;
 use crate::eks::{Os, Target};
@@ -24,7 +24,7 @@ pub const RULE: Definition = Definition {
     ],
     examples: &[
         Example {
-            kind: Sample::Preset,
+            kind: ExampleKind::Preset,
             faulty: r#"
 os = "al2"
 ami-mode = "self-managed""#,
@@ -34,7 +34,7 @@ ami-mode = "self-managed"
 cluster.name = "prod""#,
         },
         Example {
-            kind: Sample::FileToCheck("--os al2"),
+            kind: ExampleKind::FileToCheck("--os al2"),
             faulty: "
 apiVersion: karpenter.k8s.aws/v1
 kind: EC2NodeClass
@@ -63,8 +63,8 @@ spec:
 /// Warns when user data for Karpenter's `Custom` AMI family joins the node without the
 /// `karpenter.sh/unregistered` taint.
 fn missing_unregistered_taint(node: &Node) -> Vec<Finding> {
-    // For the other AMI families Karpenter adds its own bootstrap (`bootstrap_appended_by`), with the taint.
-    // Kubelet settings that we cannot resolve may include it too.
+    // For the other AMI families Karpenter adds its own bootstrap (`bootstrap_appended_by`), with
+    // the taint. Kubelet settings that we cannot resolve may include it too.
     if node.tool != Target::Karpenter
         || node.bootstrap_appended_by.is_some()
         || node.has_unknown_kubelet_settings
@@ -112,11 +112,12 @@ fn may_have_unregistered_taint(node: &Node) -> bool {
     is_in_user_data || is_in_a_setting || node.has_opaque_pieces()
 }
 
-/// Warns of a taint flag on AL2023 that replaces the taints of Karpenter's own NodeConfig. Karpenter
-/// gives those as `registerWithTaints`, and a flag beats the kubelet's config.
+/// Warns of a taint flag on AL2023 that replaces the taints of Karpenter's own NodeConfig.
+/// Karpenter gives those as `registerWithTaints`, and a flag beats the kubelet's config.
 /// <https://github.com/aws/karpenter-provider-aws/blob/main/pkg/providers/amifamily/bootstrap/nodeadm.go>
 fn replaced_unregistered_taint(node: &Node) -> Vec<Finding> {
-    // `bootstrap_appended_by` is `None` for the `Custom` AMI family, to which Karpenter adds no NodeConfig.
+    // `bootstrap_appended_by` is `None` for the `Custom` AMI family, to which Karpenter adds no
+    // NodeConfig.
     if node.tool != Target::Karpenter
         || node.bootstrap_appended_by.is_none()
         || node.os != Os::Al2023

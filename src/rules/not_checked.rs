@@ -1,6 +1,6 @@
 //! This rule tells the operator about input that nodesmith could not check.
 
-use super::{Check, Definition, Example, Sample};
+use super::{Check, Definition, Example, ExampleKind};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule};
 use crate::node::Node;
@@ -12,7 +12,7 @@ pub const RULE: Definition = Definition {
     sources: &[],
     checks: &[Check::Node(partly_read_scripts)],
     examples: &[Example {
-        kind: Sample::Commands(Os::Al2023),
+        kind: ExampleKind::Commands(Os::Al2023),
         faulty: "
 bash <<'A'
 bash <<'B'

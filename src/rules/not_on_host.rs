@@ -2,7 +2,7 @@
 //! meant.
 
 use super::shared::{OTHER_PACKAGE_MANAGERS, failing_command_finding};
-use super::{Check, Definition, Example, Sample};
+use super::{Check, Definition, Example, ExampleKind};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule};
 use crate::node::{Invocation, Node};
@@ -17,7 +17,7 @@ pub const RULE: Definition = Definition {
         Check::EachCommandReportedOnce(write_inside_the_container),
     ],
     examples: &[Example {
-        kind: Sample::Commands(Os::Bottlerocket),
+        kind: ExampleKind::Commands(Os::Bottlerocket),
         faulty: "mkdir -p /mnt/cache",
         sound: "mkdir -p /.bottlerocket/rootfs/mnt/cache",
     }],

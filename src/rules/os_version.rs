@@ -1,6 +1,6 @@
 //! This rule finds an OS that has no AMI for the Kubernetes version.
 
-use super::{Check, Definition, Example, Sample};
+use super::{Check, Definition, Example, ExampleKind};
 use crate::eks::{Kubernetes, Os};
 use crate::finding::{Finding, Remedy, Rule, Severity};
 use crate::node::Node;
@@ -12,7 +12,7 @@ pub const RULE: Definition = Definition {
     sources: &["https://docs.aws.amazon.com/eks/latest/userguide/eks-ami-deprecation-faqs.html"],
     checks: &[Check::Node(end_of_al2), Check::Node(release_without_an_ami)],
     examples: &[Example {
-        kind: Sample::Preset,
+        kind: ExampleKind::Preset,
         faulty: r#"
 os = "al2"
 ami-mode = "managed"

@@ -1,6 +1,6 @@
 //! This rule finds a setting that a stronger one replaces.
 
-use super::{Check, Definition, Example, Sample};
+use super::{Check, Definition, Example, ExampleKind};
 use crate::boot::Actor;
 use crate::eks::Target;
 use crate::finding::{Finding, Message, Rule, Term, message};
@@ -23,7 +23,7 @@ pub const RULE: Definition = Definition {
     ],
     examples: &[
         Example {
-            kind: Sample::NodeConfig,
+            kind: ExampleKind::NodeConfig,
             faulty: r#"
 kubelet:
   maxPodsExpression: "max_pods - 4"
@@ -33,7 +33,7 @@ kubelet:
   maxPodsExpression: "max_pods - 4""#,
         },
         Example {
-            kind: Sample::FileToCheck("--os al2023 --ami-mode managed"),
+            kind: ExampleKind::FileToCheck("--os al2023 --ami-mode managed"),
             faulty: r#"
 MIME-Version: 1.0
 Content-Type: multipart/mixed; boundary="B"

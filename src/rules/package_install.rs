@@ -1,7 +1,7 @@
 //! This rule finds a package install that cannot succeed without a person, or on this AMI.
 
 use super::shared::{failing_command_finding, only_a_note_if_conditional};
-use super::{Check, Definition, Example, Sample};
+use super::{Check, Definition, Example, ExampleKind};
 use crate::eks::Os;
 use crate::eks::stock::programs;
 use crate::finding::{Finding, Fix, Rule, Severity};
@@ -25,7 +25,7 @@ pub const RULE: Definition = Definition {
     ],
     examples: &[
         Example {
-            kind: Sample::Commands(Os::Al2023),
+            kind: ExampleKind::Commands(Os::Al2023),
             faulty: "
 set -e
 dnf install htop",
@@ -34,7 +34,7 @@ set -e
 dnf install -y htop",
         },
         Example {
-            kind: Sample::Commands(Os::Al2023),
+            kind: ExampleKind::Commands(Os::Al2023),
             faulty: "
 set -e
 dnf install -y curl htop",

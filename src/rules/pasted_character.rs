@@ -3,11 +3,11 @@
 
 use std::ops::Range;
 
-use super::{Check, Definition, Example, Sample};
+use super::{Check, Definition, Example, ExampleKind};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule, Severity};
 use crate::node::{Node, Piece, PieceKind};
-use crate::syntax::lookalike::{Lookalike, first_unquoted};
+use crate::syntax::lookalike::{LookalikeKind, first_unquoted};
 use crate::syntax::text;
 
 pub const RULE: Definition = Definition {
@@ -21,12 +21,12 @@ pub const RULE: Definition = Definition {
     checks: &[Check::Node(pasted_characters)],
     examples: &[
         Example {
-            kind: Sample::Commands(Os::Al2023),
+            kind: ExampleKind::Commands(Os::Al2023),
             faulty: "useradd -c \u{201c}On call\u{201d} ops",
             sound: r#"useradd -c "On call" ops"#,
         },
         Example {
-            kind: Sample::Commands(Os::Al2023),
+            kind: ExampleKind::Commands(Os::Al2023),
             faulty: "mkdir\u{a0}-p /srv/scratch",
             sound: "mkdir -p /srv/scratch",
         },
@@ -35,21 +35,21 @@ pub const RULE: Definition = Definition {
 
 /// Returns the severity of a Unicode lookalike (such as a smart quote) in a bash script, and the
 /// end of the message that explains what it does there.
-fn effect_in_bash(kind: Lookalike) -> (Severity, &'static str) {
+fn effect_in_bash(kind: LookalikeKind) -> (Severity, &'static str) {
     match kind {
-        Lookalike::Space => (
+        LookalikeKind::Space => (
             Severity::Error,
             "is not a space to bash, so the words around it become one word",
         ),
-        Lookalike::Invisible => (
+        LookalikeKind::Invisible => (
             Severity::Error,
             "is not ignored by bash, so it becomes part of the word beside it",
         ),
-        Lookalike::Quote => (
+        LookalikeKind::Quote => (
             Severity::Warning,
             "is not a quote to bash, so it becomes part of the value",
         ),
-        Lookalike::Dash => (
+        LookalikeKind::Dash => (
             Severity::Warning,
             "is not a hyphen, so programs do not read it as the start of an option",
         ),

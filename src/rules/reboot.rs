@@ -1,6 +1,6 @@
 //! This rule finds a reboot before the node has joined.
 
-use super::{Check, Definition, Example, Sample};
+use super::{Check, Definition, Example, ExampleKind};
 use crate::boot::Stage;
 use crate::eks::{Os, commands};
 use crate::finding::{Finding, Message, Rule, Severity, message, short_field_name};
@@ -16,14 +16,14 @@ pub const RULE: Definition = Definition {
     checks: &[Check::EachCommand(reboot_before_the_join)],
     examples: &[
         Example {
-            kind: Sample::Commands(Os::Al2),
+            kind: ExampleKind::Commands(Os::Al2),
             faulty: "
 yum update -y
 reboot",
             sound: "yum update -y",
         },
         Example {
-            kind: Sample::Commands(Os::Windows),
+            kind: ExampleKind::Commands(Os::Windows),
             faulty: "Restart-Computer -Force",
             sound: "Restart-Service W32Time",
         },

@@ -1,6 +1,6 @@
 //! This rule finds a node that is bootstrapped more than once.
 
-use super::{Check, Definition, Example, Sample};
+use super::{Check, Definition, Example, ExampleKind};
 use crate::eks::bootstrap;
 use crate::eks::{AmiMode, Os};
 use crate::finding::{Finding, KeyPath, Message, Rule, Severity, message};
@@ -13,7 +13,7 @@ pub const RULE: Definition = Definition {
     sources: &["https://github.com/cloudposse/terraform-aws-eks-node-group/pull/28"],
     checks: &[Check::Node(second_call), Check::Node(call_at_every_boot)],
     examples: &[Example {
-        kind: Sample::Commands(Os::Al2),
+        kind: ExampleKind::Commands(Os::Al2),
         faulty: "
 mkdir -p /srv/scratch
 /etc/eks/bootstrap.sh prod",
@@ -176,7 +176,8 @@ fn call_repeated_by_persist_tag(node: &Node, calls: &[BootstrapCall]) -> Option<
         return None;
     }
 
-    // With no call from the user, the repeated call is the one that EKS adds, so this is only a note.
+    // With no call from the user, the repeated call is the one that EKS adds, so this is only a
+    // note.
     let severity = if calls.is_empty() {
         Severity::Note
     } else {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Check, Definition, Example, Sample};
+use super::{Check, Definition, Example, ExampleKind};
 use crate::eks::Os;
 use crate::finding::{Finding, Remedy, Rule, command_line_only, message};
 use crate::node::Node;
@@ -18,12 +18,12 @@ pub const RULE: Definition = Definition {
     checks: &[Check::Node(secrets_in_user_data)],
     examples: &[
         Example {
-            kind: Sample::Commands(Os::Al2023),
+            kind: ExampleKind::Commands(Os::Al2023),
             faulty: "export DB_PASSWORD=correcthorse1",
             sound: "DB_PASSWORD=$(aws ssm get-parameter --name /db/password --with-decryption)",
         },
         Example {
-            kind: Sample::BottlerocketSettings,
+            kind: ExampleKind::BottlerocketSettings,
             faulty: r#"
 [[settings.container-registry.credentials]]
 registry = "docker.io"

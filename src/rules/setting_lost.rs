@@ -7,9 +7,9 @@
 mod known_files;
 mod own_steps;
 
-use super::{Check, Definition, Example, Sample};
+use super::{Check, Definition, Example, ExampleKind};
 use crate::eks::al2::{CONTAINERD_CONFIG, KUBELET_CONFIG, OVERWRITTEN_KEYS};
-use crate::eks::defaults::ScriptFlag;
+use crate::eks::defaults::AmiKubeletFlag;
 use crate::eks::{AmiMode, Os};
 use crate::eks::{bootstrap, commands, defaults, releases};
 use crate::finding::{
@@ -43,19 +43,19 @@ pub const RULE: Definition = Definition {
     ],
     examples: &[
         Example {
-            kind: Sample::Commands(Os::Al2023),
+            kind: ExampleKind::Commands(Os::Al2023),
             faulty: "sed -i s/10/30/ /etc/kubernetes/kubelet/config.json",
             sound: "sed -i s/10/30/ /etc/logrotate.conf",
         },
         Example {
-            kind: Sample::Commands(Os::Al2023),
+            kind: ExampleKind::Commands(Os::Al2023),
             faulty: "echo vm.max_map_count=262144 >/etc/sysctl.d/90-search.conf",
             sound: "
 echo vm.max_map_count=262144 >/etc/sysctl.d/90-search.conf
 sysctl --system",
         },
         Example {
-            kind: Sample::Commands(Os::Al2023),
+            kind: ExampleKind::Commands(Os::Al2023),
             faulty: "
 mkdir -p /srv/data/cache
 mount /dev/nvme1n1 /srv/data",
@@ -64,12 +64,12 @@ mount /dev/nvme1n1 /srv/data
 mkdir -p /srv/data/cache",
         },
         Example {
-            kind: Sample::Commands(Os::Al2),
+            kind: ExampleKind::Commands(Os::Al2),
             faulty: r#"echo "[debug]" >>/etc/containerd/config.toml"#,
             sound: r#"echo "[debug]" >/etc/containerd/config.d/debug.toml"#,
         },
         Example {
-            kind: Sample::Preset,
+            kind: ExampleKind::Preset,
             faulty: r#"
 os = "al2023"
 ami-mode = "managed"
@@ -142,7 +142,8 @@ fn lost_edit_before_bootstrap_sh(node: &Node, invocation: Invocation) -> Option<
 }
 
 /// Says whether the operator edits bootstrap.sh itself, after which that script may do anything. An
-/// edit by a script that nodesmith generated (`is_generated_by_nodesmith`) does not count, since its effect is known.
+/// edit by a script that nodesmith generated (`is_generated_by_nodesmith`) does not count, since
+/// its effect is known.
 fn is_bootstrap_sh_patched(node: &Node) -> bool {
     node.invocations().any(|invocation| {
         invocation.writes_path_containing("/etc/eks/bootstrap.sh")
@@ -339,8 +340,8 @@ fn overridden_by_ami_flags(node: &Node) -> Vec<Finding> {
 
 /// Returns the user's last kubelet setting that gives another value than `script_flag`, which the
 /// AMI's bootstrap script passes. Returns `None` if there is none, or if the user's value wins.
-fn setting_overridden_by<'a>(script_flag: &ScriptFlag, node: &'a Node) -> Option<&'a Setting> {
-    let ScriptFlag {
+fn setting_overridden_by<'a>(script_flag: &AmiKubeletFlag, node: &'a Node) -> Option<&'a Setting> {
+    let AmiKubeletFlag {
         flag,
         overridden_config_key,
         value,
@@ -364,8 +365,8 @@ fn setting_overridden_by<'a>(script_flag: &ScriptFlag, node: &'a Node) -> Option
 
 /// Makes the warning that a kubelet setting is lost, or may be, to a flag of the AMI's bootstrap
 /// script.
-fn lost_to_flag(script_flag: &ScriptFlag) -> Finding {
-    let ScriptFlag {
+fn lost_to_flag(script_flag: &AmiKubeletFlag) -> Finding {
+    let AmiKubeletFlag {
         flag,
         overridden_config_key,
         value,

@@ -1,6 +1,6 @@
 //! This rule finds a script that bash cannot read.
 
-use super::{Check, Definition, Example, Sample};
+use super::{Check, Definition, Example, ExampleKind};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule, Severity};
 use crate::node::{Node, Piece, PieceKind};
@@ -16,7 +16,7 @@ pub const RULE: Definition = Definition {
     checks: &[Check::Node(endless_heredoc)],
     examples: &[
         Example {
-            kind: Sample::Commands(Os::Al2023),
+            kind: ExampleKind::Commands(Os::Al2023),
             faulty: "
 if [ -b /dev/nvme1n1 ]; then
   mkfs.xfs /dev/nvme1n1",
@@ -26,7 +26,7 @@ if [ -b /dev/nvme1n1 ]; then
 fi",
         },
         Example {
-            kind: Sample::Commands(Os::Al2023),
+            kind: ExampleKind::Commands(Os::Al2023),
             faulty: "
 cat >/etc/motd <<EOF
   Hello
@@ -55,7 +55,7 @@ pub enum AskBash {
 fn endless_heredoc(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
     for piece in node.user_written_scripts() {
-        // `false_end` is the offset of the line that was meant to end the heredoc.
+        // `mistyped_heredoc_end` is the offset of the line that was meant to end the heredoc.
         let Some(offset) = piece.script.mistyped_heredoc_end else {
             continue;
         };
@@ -132,9 +132,9 @@ fn fails_on_the_node(piece: &Piece, complaint: &Complaint) -> bool {
     !bash::is_older_than_on_nodes() || script::unclosed(&piece.text).is_some()
 }
 
-/// Says whether the text that `bash -n` complains of comes after an unconditional `exit`. bash parses
-/// as it runs, so it never sees that text. A complaint about the end of the file does not count,
-/// since the unclosed block may start before the `exit`.
+/// Says whether the text that `bash -n` complains of comes after an unconditional `exit`. bash
+/// parses as it runs, so it never sees that text. A complaint about the end of the file does not
+/// count, since the unclosed block may start before the `exit`.
 fn is_never_parsed(piece: &Piece, complaint: &Complaint) -> bool {
     let exits_earlier = piece
         .script

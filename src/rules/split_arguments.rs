@@ -1,7 +1,7 @@
 //! This rule finds a command that a missing line continuation cuts in two. Quoting in a call of the
 //! bootstrap is checked where the call is read.
 
-use super::{Check, Definition, Example, Sample};
+use super::{Check, Definition, Example, ExampleKind};
 use crate::eks::Os;
 use crate::eks::bootstrap;
 use crate::finding::{Finding, Rule};
@@ -19,7 +19,7 @@ pub const RULE: Definition = Definition {
     checks: &[Check::EachCommand(option_cut_off_from_its_command)],
     examples: &[
         Example {
-            kind: Sample::Commands(Os::Al2023),
+            kind: ExampleKind::Commands(Os::Al2023),
             faulty: "
 useradd ops
   --create-home",
@@ -28,7 +28,7 @@ useradd ops \
   --create-home"#,
         },
         Example {
-            kind: Sample::FileToCheck("--os al2 --ami-mode custom"),
+            kind: ExampleKind::FileToCheck("--os al2 --ami-mode custom"),
             faulty: "
 #!/bin/bash
 /etc/eks/bootstrap.sh prod --kubelet-extra-args --v=2 --max-pods=20",

@@ -8,7 +8,7 @@ mod settings;
 
 use std::collections::BTreeSet;
 
-use super::{Definition, Example, NODE_RULES, Sample, definitions};
+use super::{Definition, Example, ExampleKind, NODE_RULES, definitions};
 use crate::eks::Target;
 use crate::export::tests::with;
 use crate::finding::{Finding, Rule, Severity};
@@ -17,11 +17,11 @@ use forms::{findings_of_export, findings_of_file, findings_of_preset};
 
 /// Checks the text of a rule's example as the kind of input that `input` names, and returns the
 /// findings. A snippet of commands or settings is first put into a preset.
-fn findings(input: Sample, text: &str) -> Vec<Finding> {
+fn findings(input: ExampleKind, text: &str) -> Vec<Finding> {
     match input {
-        Sample::FileToCheck(flags) => findings_of_file(text, forms::hints(flags)),
-        Sample::FileToImport(flags) => forms::findings_of_import(text, flags),
-        Sample::Log => crate::diagnose::tests::findings(text),
+        ExampleKind::FileToCheck(flags) => findings_of_file(text, forms::hints(flags)),
+        ExampleKind::FileToImport(flags) => forms::findings_of_import(text, flags),
+        ExampleKind::Log => crate::diagnose::tests::findings(text),
         _ => findings_of_preset(&forms::presets(input, text)[0].1),
     }
 }

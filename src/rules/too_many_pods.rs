@@ -1,7 +1,7 @@
 //! This rule finds a limit of more pods than the smallest instance type has addresses for.
 
 use super::shared::user_setting;
-use super::{Check, Definition, Example, Sample};
+use super::{Check, Definition, Example, ExampleKind};
 use crate::eks::Os;
 use crate::eks::instance::{InstanceType, Networking};
 use crate::finding::{Finding, Fix, Rule, Severity};
@@ -16,7 +16,7 @@ pub const RULE: Definition = Definition {
     sources: &["https://docs.aws.amazon.com/eks/latest/userguide/cni-increase-ip-addresses.html"],
     checks: &[Check::Node(more_pods_than_addresses)],
     examples: &[Example {
-        kind: Sample::Preset,
+        kind: ExampleKind::Preset,
         faulty: r#"
 os = "al2023"
 ami-mode = "managed"

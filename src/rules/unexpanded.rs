@@ -6,7 +6,7 @@
 mod directives;
 mod references;
 
-use super::{Check, Definition, Example, Sample};
+use super::{Check, Definition, Example, ExampleKind};
 use crate::eks::Os;
 use crate::finding::{self, Finding, Fix, Rule, Severity, command_line_only, message};
 use crate::node::{Node, PieceKind};
@@ -27,12 +27,12 @@ pub const RULE: Definition = Definition {
     ],
     examples: &[
         Example {
-            kind: Sample::Commands(Os::Al2023),
+            kind: ExampleKind::Commands(Os::Al2023),
             faulty: r#"echo "proxy=${var.proxy}" >>/etc/dnf/dnf.conf"#,
             sound: r#"echo "proxy=${PROXY}" >>/etc/dnf/dnf.conf"#,
         },
         Example {
-            kind: Sample::Preset,
+            kind: ExampleKind::Preset,
             faulty: r#"
 os = "al2023"
 ami-mode = "managed"
@@ -43,7 +43,7 @@ ami-mode = "managed"
 commands.pre = 'mount "${DISK}" "${FOLDER}"'"#,
         },
         Example {
-            kind: Sample::BottlerocketSettings,
+            kind: ExampleKind::BottlerocketSettings,
             faulty: r#"
 [settings]
 motd = "Welcome to $(hostname)""#,
@@ -200,8 +200,8 @@ fn literal_text_finding(content: &str, reader: &str) -> Finding {
         .help("check the rendered text, or write the value from a script")
 }
 
-/// Says whether the first variable in `content` is likely a shell's, because its name is in capitals.
-/// Any other name is likely a template's.
+/// Says whether the first variable in `content` is likely a shell's, because its name is in
+/// capitals. Any other name is likely a template's.
 fn has_a_shell_variable(content: &str) -> bool {
     let first_name = script::variable_names_in(content).next();
     first_name.is_some_and(|name| name == name.to_uppercase())

@@ -4,7 +4,7 @@ mod cycles;
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Check, Definition, Example, Sample};
+use super::{Check, Definition, Example, ExampleKind};
 use crate::eks::{Os, commands};
 use crate::finding::{Finding, Rule};
 use crate::node::{Invocation, Node, WrittenFile};
@@ -24,7 +24,7 @@ pub const RULE: Definition = Definition {
     ],
     examples: &[
         Example {
-            kind: Sample::Commands(Os::Al2023),
+            kind: ExampleKind::Commands(Os::Al2023),
             faulty: "
 cat >/etc/systemd/system/agent.service <<EOF
 [Service]
@@ -43,7 +43,7 @@ EOF
 systemctl enable --now agent",
         },
         Example {
-            kind: Sample::Commands(Os::Al2023),
+            kind: ExampleKind::Commands(Os::Al2023),
             faulty: "
 cat >/etc/systemd/system/agent.path <<EOF
 [Unit]
@@ -79,7 +79,8 @@ fn units_named_by<'a>(unit_file: &'a str, key: &'a str) -> impl Iterator<Item = 
     systemd::lines_that_set(unit_file, key).flat_map(|(_, names)| names.split_whitespace())
 }
 
-/// Warns of a unit that the user data writes and enables, but that nothing starts in the first boot.
+/// Warns of a unit that the user data writes and enables, but that nothing starts in the first
+/// boot.
 fn enabled_but_not_started(node: &Node) -> Vec<Finding> {
     let enabling: Vec<_> = node.invocations().filter(only_enables_units).collect();
     if enabling.is_empty() {

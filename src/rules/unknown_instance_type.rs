@@ -1,6 +1,6 @@
 //! This rule finds an instance type that is not in nodesmith's table.
 
-use super::{Check, Definition, Example, Sample};
+use super::{Check, Definition, Example, ExampleKind};
 use crate::eks::instance::{self, InstanceType};
 use crate::finding::{Finding, Rule};
 use crate::node::Node;
@@ -13,7 +13,7 @@ pub const RULE: Definition = Definition {
     sources: &[],
     checks: &[Check::Node(unknown_types)],
     examples: &[Example {
-        kind: Sample::Preset,
+        kind: ExampleKind::Preset,
         faulty: r#"
 os = "al2023"
 ami-mode = "managed"
@@ -58,8 +58,8 @@ fn unknown_types(node: &Node) -> Vec<Finding> {
     findings
 }
 
-/// Says whether `name` is one typo away from a known type, and has no size that EC2 uses. A name such
-/// as `m9i.large` is also one letter away from a known type, but may simply be new.
+/// Says whether `name` is one typo away from a known type, and has no size that EC2 uses. A name
+/// such as `m9i.large` is also one letter away from a known type, but may simply be new.
 fn is_misspelt(name: &str) -> bool {
     const NAMED_SIZES: [&str; 6] = ["nano", "micro", "small", "medium", "large", "xlarge"];
 

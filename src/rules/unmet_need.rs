@@ -1,7 +1,7 @@
 //! This rule finds a setting that lacks something it needs: another setting, an AMI variant or
 //! release, a region, or a larger instance.
 
-use super::{Check, Definition, Example, Sample};
+use super::{Check, Definition, Example, ExampleKind};
 use crate::eks::instance::InstanceType;
 use crate::eks::requirements::{self, BROKEN_RELEASES, Need, REQUIREMENTS, Requirement, Setting};
 use crate::eks::{Os, Target, Variant};
@@ -27,7 +27,7 @@ pub const RULE: Definition = Definition {
     ],
     examples: &[
         Example {
-            kind: Sample::BottlerocketSettings,
+            kind: ExampleKind::BottlerocketSettings,
             faulty: r#"
 [settings.boot]
 kernel-parameters = { hugepages = ["1024"] }"#,
@@ -37,7 +37,7 @@ kernel-parameters = { hugepages = ["1024"] }
 reboot-to-reconcile = true"#,
         },
         Example {
-            kind: Sample::NodeConfig,
+            kind: ExampleKind::NodeConfig,
             faulty: "
 instance:
   localStorage: { mountPath: /mnt/disks }",
@@ -225,8 +225,8 @@ fn describe(setting: Setting, name: &str) -> String {
     }
 }
 
-/// Returns the AMI's variant if the group decides it. Raw user data and an AMI id do not show one, and
-/// Karpenter and eksctl pick one for each instance type.
+/// Returns the AMI's variant if the group decides it. Raw user data and an AMI id do not show one,
+/// and Karpenter and eksctl pick one for each instance type.
 fn known_variant(node: &Node) -> Option<Variant> {
     let is_picked_later =
         matches!(node.tool, Target::Karpenter | Target::Eksctl) || node.tool.is_raw_user_data();

@@ -1,7 +1,7 @@
 //! This rule finds what an OS cannot do at all. What a target cannot write is refused by its
 //! exporter.
 
-use super::{Check, Definition, Example, Sample};
+use super::{Check, Definition, Example, ExampleKind};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule};
 use crate::node::Node;
@@ -13,7 +13,7 @@ pub const RULE: Definition = Definition {
     sources: &["https://docs.aws.amazon.com/eks/latest/userguide/cni-ipv6.html"],
     checks: &[Check::Node(ipv6_on_windows)],
     examples: &[Example {
-        kind: Sample::Preset,
+        kind: ExampleKind::Preset,
         faulty: r#"
 os = "bottlerocket"
 ami-mode = "managed"

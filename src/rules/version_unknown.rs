@@ -1,6 +1,7 @@
-//! This rule tells the operator that checks were skipped because the Kubernetes version is not known.
+//! This rule tells the operator that checks were skipped because the Kubernetes version is not
+//! known.
 
-use super::{Check, Definition, Example, Sample};
+use super::{Check, Definition, Example, ExampleKind};
 use crate::eks::kubelet::{CLUSTER_DNS, LABELS, MAX_PODS, TAINTS};
 use crate::eks::{Kubernetes, Os};
 use crate::finding::{Finding, Remedy, Rule, one_of};
@@ -16,7 +17,7 @@ pub const RULE: Definition = Definition {
     sources: &[],
     checks: &[Check::Node(missing_or_newer_version)],
     examples: &[Example {
-        kind: Sample::Preset,
+        kind: ExampleKind::Preset,
         faulty: r#"
 os = "al2023"
 ami-mode = "managed"

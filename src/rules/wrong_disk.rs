@@ -1,6 +1,6 @@
 //! This rule finds a large volume on a device that does not hold the node's images and pods.
 
-use super::{Check, Definition, Example, Sample};
+use super::{Check, Definition, Example, ExampleKind};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule};
 use crate::node::{Disk, Node};
@@ -15,7 +15,7 @@ pub const RULE: Definition = Definition {
     ],
     checks: &[Check::Node(size_on_another_device)],
     examples: &[Example {
-        kind: Sample::FileToCheck(""),
+        kind: ExampleKind::FileToCheck(""),
         faulty: "
 apiVersion: karpenter.k8s.aws/v1
 kind: EC2NodeClass

@@ -1,7 +1,7 @@
 //! This rule finds commands that run before what they need, or after what needs them.
 
 use super::shared::{FROM_POST, only_a_note_if_conditional};
-use super::{Check, Definition, Example, Sample};
+use super::{Check, Definition, Example, ExampleKind};
 use crate::boot::Stage;
 use crate::eks::Os;
 use crate::eks::commands;
@@ -28,17 +28,17 @@ pub const RULE: Definition = Definition {
     ],
     examples: &[
         Example {
-            kind: Sample::Commands(Os::Al2023),
+            kind: ExampleKind::Commands(Os::Al2023),
             faulty: "systemctl restart kubelet",
             sound: "systemctl restart chronyd",
         },
         Example {
-            kind: Sample::Commands(Os::Al2023),
+            kind: ExampleKind::Commands(Os::Al2023),
             faulty: "echo https_proxy=http://proxy:3128 >>/etc/environment",
             sound: "echo TZ=UTC >>/etc/environment",
         },
         Example {
-            kind: Sample::Commands(Os::Ubuntu),
+            kind: ExampleKind::Commands(Os::Ubuntu),
             faulty: r#"kubectl label node "$(hostname)" pool=web"#,
             sound: "kubectl version --client",
         },

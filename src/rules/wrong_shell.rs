@@ -10,7 +10,7 @@ mod missing_program;
 mod other_os;
 mod written_program;
 
-use super::{Check, Definition, Example, Sample};
+use super::{Check, Definition, Example, ExampleKind};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule, message};
 use crate::node::{Node, PieceKind};
@@ -34,7 +34,7 @@ pub const RULE: Definition = Definition {
     ],
     examples: &[
         Example {
-            kind: Sample::Commands(Os::Al2023),
+            kind: ExampleKind::Commands(Os::Al2023),
             faulty: "
 set -e
 apt-get install -y htop",
@@ -43,7 +43,7 @@ set -e
 dnf install -y htop",
         },
         Example {
-            kind: Sample::Commands(Os::Al2023),
+            kind: ExampleKind::Commands(Os::Al2023),
             faulty: "
 set -e
 docker pull alpine",
@@ -54,17 +54,17 @@ systemctl start docker
 docker pull alpine",
         },
         Example {
-            kind: Sample::Commands(Os::Al2023),
+            kind: ExampleKind::Commands(Os::Al2023),
             faulty: "systemclt restart chronyd",
             sound: "systemctl restart chronyd",
         },
         Example {
-            kind: Sample::Commands(Os::Windows),
+            kind: ExampleKind::Commands(Os::Windows),
             faulty: r#"mkdir C:\a && mkdir C:\b"#,
             sound: r#"mkdir C:\a; mkdir C:\b"#,
         },
         Example {
-            kind: Sample::Commands(Os::Windows),
+            kind: ExampleKind::Commands(Os::Windows),
             faulty: "export AGENT_HOME=/srv/agent",
             sound: r#"$env:AGENT_HOME = 'C:\agent'"#,
         },

@@ -23,7 +23,7 @@ use crate::export::Export;
 use crate::finding::{Message, message};
 use crate::read::NodeGroup;
 use crate::syntax::text;
-use crate::tools::updates::{Aspect, Effect, Manager};
+use crate::tools::updates::{ChangeKind, Effect, UpdateMechanism};
 use cautions::{Caution, Risk};
 use differences::Differences;
 use rollout::Rollout;
@@ -76,7 +76,11 @@ impl Verdict {
     /// Returns the worst effect that `differences` have on running nodes, with a sentence that
     /// explains it. `target` is the file's format, and `manager` is the tool or service that
     /// applies the change.
-    fn from_differences(target: Target, manager: Manager, differences: &Differences) -> Self {
+    fn from_differences(
+        target: Target,
+        manager: UpdateMechanism,
+        differences: &Differences,
+    ) -> Self {
         let effects = differences
             .aspects()
             .map(|aspect| manager.effect_of(aspect));
@@ -92,7 +96,7 @@ impl Verdict {
         // The reason names only the differences that have the worst effect.
         let causes = differences.names(|aspect| manager.effect_of(aspect) == effect);
         let causes = text::list_with_and(causes);
-        let what_changed = if !differences.has(Aspect::UserData) {
+        let what_changed = if !differences.has(ChangeKind::UserData) {
             format!("The user data is the same, but {causes} changed")
         } else if causes.is_empty() {
             "The user data changed".to_owned()
@@ -146,14 +150,17 @@ fn judge_change(
 /// Returns a warning if the launch template changes and the group may not get its new version. If
 /// the group never gets it, the changes to the template are also removed from `differences`.
 fn account_for_rollout(rollout: &Rollout, differences: &mut Differences) -> Option<Caution> {
-    if !differences.aspects().any(Aspect::is_in_the_launch_template) {
+    if !differences
+        .aspects()
+        .any(ChangeKind::is_in_the_launch_template)
+    {
         return None;
     }
 
     match rollout {
         Rollout::AtOnce | Rollout::AtLaunch => None,
         Rollout::Never(obstacle) => {
-            differences.remove(Aspect::is_in_the_launch_template);
+            differences.remove(ChangeKind::is_in_the_launch_template);
             let sentence = format!(
                 "The new launch template will not reach this group's nodes: {}.",
                 obstacle.cause
@@ -168,7 +175,7 @@ fn account_for_rollout(rollout: &Rollout, differences: &mut Differences) -> Opti
 /// the effect of the change unknown, so that it is not reported as harmless.
 fn add_risks_as_disruptions(
     cautions: &[Caution],
-    manager: Manager,
+    manager: UpdateMechanism,
     rollout: &Rollout,
     differences: &mut Differences,
 ) {
@@ -181,9 +188,9 @@ fn add_risks_as_disruptions(
     for caution in cautions {
         match &caution.risk {
             Risk::ToNodes(subject) if !is_every_node_replaced => {
-                differences.add(Aspect::Disruption, subject)
+                differences.add(ChangeKind::Disruption, subject)
             }
-            Risk::ToTheGroup(subject) => differences.add(Aspect::Disruption, subject),
+            Risk::ToTheGroup(subject) => differences.add(ChangeKind::Disruption, subject),
             Risk::ToNodes(_) | Risk::None => {}
         }
     }
@@ -192,15 +199,17 @@ fn add_risks_as_disruptions(
 /// Returns the tool or service that applies a change to the group. It starts from the one that the
 /// preset implies, and corrects it for settings that only the group's file has, such as an instance
 /// refresh.
-fn manager_of(group: &NodeGroup, export: &Export, rollout: &Rollout) -> Manager {
+fn manager_of(group: &NodeGroup, export: &Export, rollout: &Rollout) -> UpdateMechanism {
     match export.manager(group.mode.unwrap_or(export.preset.mode)) {
         // The module then keeps the group, and EKS updates it like any other managed group.
-        Manager::Cloudposse if !cloudposse_applies_at_once(group) => Manager::EksApi,
+        UpdateMechanism::Cloudposse if !cloudposse_applies_at_once(group) => {
+            UpdateMechanism::EksApi
+        }
         // No refresh starts if the group's template version is `$Latest` or `$Default`.
-        Manager::AutoScaling
+        UpdateMechanism::AutoScaling
             if starts_an_instance_refresh(group) && *rollout != Rollout::AtLaunch =>
         {
-            Manager::AutoScalingWithRefresh
+            UpdateMechanism::AutoScalingWithRefresh
         }
         manager => manager,
     }

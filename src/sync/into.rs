@@ -21,8 +21,8 @@
 //! 5. `read_back` reads those as the tool would. `verify`, with `overrides`, refuses a result that
 //!    would not work. `losses`, with `meaning`, objects to one that drops what the user wrote.
 //!
-//! `in_place` edits a group that no preset keeps. It takes these steps only for what it cannot retype.
-//! `saved_group` checks a group as it is before any write.
+//! `in_place` edits a group that no preset keeps. It takes these steps only for what it cannot
+//! retype. `saved_group` checks a group as it is before any write.
 
 mod additions;
 mod block;
@@ -67,14 +67,14 @@ pub use root::RootCache;
 pub use saved_group::findings_of_saved_group;
 pub use sections::section_stamps_in;
 pub use sharing::PlannedSections;
-pub use write_back::{WriteBack, WriteBacks};
+pub use write_back::{WriteBack, WriteBackChecker};
 
 use std::path::Path;
 
 use super::{FileChange, GroupChange, OtherFile, WriteOptions, WriteRequest};
-use claims::Claim;
+use claims::GroupAssignment;
 use edit::Edit;
-use rearrangement::Rearranged;
+use rearrangement::RearrangedFile;
 use user_file::UserFile;
 
 /// Works out how the user's file at `path` changes when each preset in `requests` is written into
@@ -110,7 +110,7 @@ fn plan_in(
 ) -> FileChange {
     // A group may have no lines that can take new keys, as when it is written on one line. The code
     // is first rearranged in memory, and the edits are planned on that text.
-    let mut rearranged = Rearranged::for_requests(saved, requests, options);
+    let mut rearranged = RearrangedFile::for_requests(saved, requests, options);
     let reports_without_an_edit = rearranged.take_final_reports();
     let file = rearranged.file();
 
@@ -147,9 +147,9 @@ fn prepare_all<'a>(
     let mut edits = Vec::new();
     for (request, claim) in requests.iter().zip(claims::assign(file, requests)) {
         let (change, edit) = match claim {
-            Claim::Group(group) => edit::prepare(file, request, group, options),
-            Claim::Refused(fault) => (GroupChange::refused(request, fault), None),
-            Claim::OnlyABase => (change_for_a_base(request), None),
+            GroupAssignment::Group(group) => edit::prepare(file, request, group, options),
+            GroupAssignment::Refused(fault) => (GroupChange::refused(request, fault), None),
+            GroupAssignment::OnlyABase => (change_for_a_base(request), None),
         };
         changes.push(change);
         edits.push(edit);

@@ -3,29 +3,29 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::record::{self, Records};
+use super::record::{self, LockFiles};
 use super::stamp::Stamp;
 use super::whole::SavedExport;
 use super::{WriteOptions, into};
 use crate::finding::{Finding, Rule, message};
-use crate::preset::{self, Key, Origin, Source};
+use crate::preset::{self, Key, PresetOrigin, PresetSource};
 use crate::syntax::source::SourceFile;
 use crate::syntax::text;
 use crate::system::files;
 
 /// Collects the presets of one run, and then finds the stamps that belong to none of them.
-pub struct Leftovers {
+pub struct OrphanedStampFinder {
     /// These presets were compared with each file. The key is the file's resolved path.
-    presets_by_file: HashMap<PathBuf, Vec<Origin>>,
+    presets_by_file: HashMap<PathBuf, Vec<PresetOrigin>>,
     /// Presets of these names exist. A stamp that has no path is looked up here.
     preset_names: HashSet<String>,
-    records: Records,
+    records: LockFiles,
 }
 
-impl Leftovers {
+impl OrphanedStampFinder {
     /// Starts a search that knows the names of the built-in presets and the operator's saved ones.
     pub fn new(options: &WriteOptions) -> Self {
-        let mut preset_names: HashSet<_> = Source::built_in()
+        let mut preset_names: HashSet<_> = PresetSource::built_in()
             .map(|source| source.origin.name)
             .collect();
         if let Some(home) = &options.home {
@@ -35,14 +35,14 @@ impl Leftovers {
         Self {
             presets_by_file: HashMap::new(),
             preset_names,
-            records: Records::new(options.home.as_ref()),
+            records: LockFiles::new(options.home.as_ref()),
         }
     }
 
     /// Records that the preset at `origin` exists. `file` is the file that it writes to, if it has
     /// one. A preset with a file can account for stamps in that file only. One without is
     /// remembered by its name, since it may have been exported to any file.
-    pub fn add_preset(&mut self, origin: &Origin, file: Option<&Path>) {
+    pub fn add_preset(&mut self, origin: &PresetOrigin, file: Option<&Path>) {
         if let Some(file) = file {
             self.presets_by_file
                 .entry(files::resolved(file))
@@ -88,7 +88,7 @@ impl Leftovers {
     /// Matches the `stamps` of the file at `path`, each given with its line, to the presets that
     /// write to that file. Returns the line of each stamp that is left over, with the explanation.
     fn unmatched_stamps(&self, stamps: Vec<(usize, Stamp)>, path: &Path) -> Vec<(usize, String)> {
-        let presets: &[Origin] = match self.presets_by_file.get(&files::resolved(path)) {
+        let presets: &[PresetOrigin] = match self.presets_by_file.get(&files::resolved(path)) {
             Some(presets) => presets,
             None => &[],
         };
@@ -136,7 +136,7 @@ impl Leftovers {
     /// Explains why no preset updates the generated text in `file` that carries `stamp`. `presets`
     /// are those found to write to `file`. Returns `None` if there is nothing to report, such as
     /// when the stamp's preset exists, but outside the searched paths.
-    fn why_orphaned(&self, stamp: &Stamp, file: &Path, presets: &[Origin]) -> Option<String> {
+    fn why_orphaned(&self, stamp: &Stamp, file: &Path, presets: &[PresetOrigin]) -> Option<String> {
         let preset = text::excerpt(&stamp.preset);
         // The preset does write this file, but the caller has matched it with another stamp.
         if presets
@@ -157,7 +157,7 @@ impl Leftovers {
                 "no preset named `{preset}` in the checked paths writes to this file"
             ));
         };
-        let Ok(source) = Source::read(&preset_file) else {
+        let Ok(source) = PresetSource::read(&preset_file) else {
             return Some(format!("the preset {preset} was moved or deleted"));
         };
 
@@ -170,7 +170,7 @@ impl Leftovers {
 
 /// Returns whether the preset `source` has no destination, or another one than `file`. Returns
 /// false for a preset that does not parse, which gets a finding in its own file.
-fn is_known_not_to_write_to(source: &Source, file: &Path) -> bool {
+fn is_known_not_to_write_to(source: &PresetSource, file: &Path) -> bool {
     let Ok(document) = source.merged() else {
         return false;
     };

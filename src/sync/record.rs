@@ -32,12 +32,12 @@ struct RecordedStamp {
 }
 
 /// Looks stamps up in the records, and reads each record from the disk only once.
-pub struct Records {
+pub struct LockFiles {
     personal_lock_file: Option<PathBuf>,
     cache: HashMap<PathBuf, Entries>,
 }
 
-impl Records {
+impl LockFiles {
     /// Starts with an empty cache. The operator's personal `.nodesmith.lock` is in `home`, if any.
     pub fn new(home: Option<&Home>) -> Self {
         Self {

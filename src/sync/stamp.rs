@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use crate::preset::Origin;
+use crate::preset::PresetOrigin;
 use crate::syntax::text;
 use crate::system::files;
 use crate::system::home::Home;
@@ -40,7 +40,7 @@ pub enum Author {
 }
 
 /// The words around the preset's path in a comment that carries a stamp.
-pub struct Wording {
+pub struct StampWording {
     pub before: &'static str,
     pub after: &'static str,
 }
@@ -49,7 +49,7 @@ impl Stamp {
     /// Makes the stamp for `content`, which the preset at `origin` writes into `file`. It holds a
     /// checksum of the content, and the preset's relative path, or only its name if colleagues
     /// would not have that path.
-    pub fn new(origin: &Origin, file: &Path, content: &str, home: Option<&Home>) -> Self {
+    pub fn new(origin: &PresetOrigin, file: &Path, content: &str, home: Option<&Home>) -> Self {
         let preset =
             shared_path_to_preset(file, origin, home).unwrap_or_else(|| origin.name.clone());
         Self {
@@ -61,7 +61,7 @@ impl Stamp {
     /// Parses the preset and the checksum from a comment such as `# The preset is web.toml. Digest:
     /// 0a1b2c3d4e5f`. `wording` is the text expected around the preset. Returns `None` if the
     /// comment does not have it.
-    pub fn read(comment: &str, wording: &Wording) -> Option<Self> {
+    pub fn read(comment: &str, wording: &StampWording) -> Option<Self> {
         let (preset, rest) = comment
             .strip_prefix(wording.before)?
             .rsplit_once(wording.after)?;
@@ -76,7 +76,7 @@ impl Stamp {
     }
 
     /// Writes the stamp as a comment, which [`Stamp::read`] can read back.
-    pub fn comment(&self, wording: &Wording) -> String {
+    pub fn comment(&self, wording: &StampWording) -> String {
         let sentence = format!("{}{}{}", wording.before, self.preset, wording.after);
         match &self.digest {
             Some(digest) => format!("{sentence}{BEFORE_THE_DIGEST}{digest}"),
@@ -94,7 +94,7 @@ impl Stamp {
 
     /// Returns whether this stamp, which was found in `file`, refers to the preset at `origin`. A
     /// stamp with a path is compared by path, and any other by the preset's name.
-    pub fn refers_to_preset(&self, origin: &Origin, file: &Path) -> bool {
+    pub fn refers_to_preset(&self, origin: &PresetOrigin, file: &Path) -> bool {
         match (self.preset_file(file), &origin.file) {
             (Some(named), Some(preset)) => files::resolved(&named) == files::resolved(preset),
             (Some(_), None) => false,
@@ -109,7 +109,7 @@ impl Stamp {
 
     /// Works out whether `content`, which carries this stamp in `file`, was written by the preset
     /// at `origin`, written by another preset, or edited by hand.
-    pub fn author(&self, content: &str, origin: &Origin, file: &Path) -> Author {
+    pub fn author(&self, content: &str, origin: &PresetOrigin, file: &Path) -> Author {
         if !self.refers_to_preset(origin, file) {
             Author::OtherPreset(self.preset.clone())
         } else if self.digest.is_none() {
@@ -124,7 +124,7 @@ impl Stamp {
     /// Returns whether this stamp, which was found in `file`, refers to an existing preset file
     /// other than the one at `origin`. Callers keep such a stamp if both presets render the same
     /// text.
-    pub fn belongs_to_another_live_preset(&self, origin: &Origin, file: &Path) -> bool {
+    pub fn belongs_to_another_live_preset(&self, origin: &PresetOrigin, file: &Path) -> bool {
         !self.refers_to_preset(origin, file)
             && self.preset_file(file).is_some_and(|preset| preset.exists())
     }
@@ -141,7 +141,11 @@ fn digest(content: &str) -> String {
 
 /// Returns the relative path from the folder of `file` to the preset at `origin`. Returns `None`
 /// if a colleague's checkout would not have the preset at that path.
-fn shared_path_to_preset(file: &Path, origin: &Origin, home: Option<&Home>) -> Option<String> {
+fn shared_path_to_preset(
+    file: &Path,
+    origin: &PresetOrigin,
+    home: Option<&Home>,
+) -> Option<String> {
     let preset = origin.file.as_deref()?;
     let folder = folder_behind_links(file);
 

@@ -4,27 +4,27 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::effect::{self, Verdict};
-use super::record::Records;
-use super::stamp::{Author, Stamp, Wording};
+use super::record::LockFiles;
+use super::stamp::{Author, Stamp, StampWording};
 use super::{FileChange, GroupChange, WriteOptions, WriteRequest, loss, read_regular_file};
 use crate::eks::is_signature;
 use crate::export::{self, Export};
 use crate::finding::{Finding, Remedy, Rule, message};
-use crate::preset::{Key, Origin};
+use crate::preset::{Key, PresetOrigin};
 use crate::read;
 use crate::syntax::source::{Place, SourceFile};
 use crate::syntax::{diff, encoding, text};
 use crate::system::files;
 
 /// Every export for a tool starts with this line, which has the preset's name.
-const SIGNATURE_LINE: Wording = Wording {
+const SIGNATURE_LINE: StampWording = StampWording {
     before: "# Written by nodesmith from the preset ",
     after: ". Edit the preset, not this text.",
 };
 
 /// An export that is written to a file gets this second line, with the preset's path and the
 /// digest.
-const STAMP_LINE: Wording = Wording {
+const STAMP_LINE: StampWording = StampWording {
     before: "# The preset is ",
     after: ".",
 };
@@ -71,7 +71,7 @@ impl SavedExport {
     /// Splits `saved`, the text of the file at `path`, into its stamp (preset and checksum) and its
     /// content. Raw user data has no stamp in its text, so a missing one is looked up in the
     /// `.nodesmith.lock` files.
-    fn parse_with_lock_files(saved: &str, path: &Path, records: &mut Records) -> Self {
+    fn parse_with_lock_files(saved: &str, path: &Path, records: &mut LockFiles) -> Self {
         let mut export = Self::parse(saved);
         if export.stamp.is_none() {
             export.stamp = records.stamp_of(path, &export.text_without_stamp);
@@ -81,7 +81,7 @@ impl SavedExport {
 
     /// Works out who last changed this file at `path`: the preset at `origin`, another preset, or
     /// someone by hand. Returns `None` if nodesmith did not write the file.
-    fn author(&self, origin: &Origin, path: &Path) -> Option<Author> {
+    fn author(&self, origin: &PresetOrigin, path: &Path) -> Option<Author> {
         match &self.stamp {
             Some(stamp) => Some(stamp.author(&self.text_without_stamp, origin, path)),
             // nodesmith wrote the file, but there is no checksum to rule out a hand edit.
@@ -153,9 +153,9 @@ fn read_stamp_line(line: &str) -> Option<Stamp> {
 pub fn plan(
     path: &Path,
     export: Export,
-    origin: &Origin,
+    origin: &PresetOrigin,
     options: &WriteOptions,
-    records: &mut Records,
+    records: &mut LockFiles,
 ) -> FileChange {
     let name = export.preset.group.name.clone();
     let mut group = GroupChange::unchanged(export, name);
@@ -196,7 +196,7 @@ fn stamp_to_save(
     group: &GroupChange,
     old_stamp: Option<Stamp>,
     path: &Path,
-    origin: &Origin,
+    origin: &PresetOrigin,
     options: &WriteOptions,
 ) -> Option<Stamp> {
     let new_stamp = Stamp::new(origin, path, &group.export.text, options.home.as_ref());
@@ -245,7 +245,7 @@ fn report_on_replacing(
     group: &mut GroupChange,
     path: &Path,
     earlier: Option<&SavedExport>,
-    origin: &Origin,
+    origin: &PresetOrigin,
     options: &WriteOptions,
 ) {
     if path.is_dir() {
@@ -280,7 +280,7 @@ fn overwrite_error(
     path: &Path,
     earlier: Option<&SavedExport>,
     export: &Export,
-    origin: &Origin,
+    origin: &PresetOrigin,
 ) -> Option<Finding> {
     // A missing or empty file has nothing to lose, and neither has a pipe or a device.
     let is_empty = earlier.is_some_and(|earlier| earlier.text.trim().is_empty());

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::record::{self, Records};
+use super::record::{self, LockFiles};
 use super::stamp::Stamp;
 use super::{FileChange, OtherFile, WriteOptions, read_regular_file};
 use crate::system::files::{self, LockedFolder};
@@ -21,7 +21,7 @@ pub struct FileWriter {
     /// The files are the presets' own destinations, so their stamps go into the repository's lock
     /// file.
     writes_preset_destinations: bool,
-    records: Records,
+    records: LockFiles,
     /// These stamps have yet to be saved. They are keyed by the record that gets them.
     new_stamps: BTreeMap<PathBuf, Vec<(PathBuf, Stamp)>>,
     /// Abandoned temporary files have already been removed from these folders.
@@ -43,7 +43,7 @@ impl FileWriter {
     pub fn for_one_export(options: &WriteOptions) -> Self {
         Self {
             writes_preset_destinations: false,
-            records: Records::new(options.home.as_ref()),
+            records: LockFiles::new(options.home.as_ref()),
             new_stamps: BTreeMap::new(),
             tidied_folders: HashSet::new(),
         }

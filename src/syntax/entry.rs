@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::template::{Packing, Purpose, Template, TextOrigin, Wrapper};
 
-/// An item of a list that is a single value has this as its entry's name. An item that is a table has
-/// no entry of its own: its keys belong to the list.
+/// An item of a list that is a single value has this as its entry's name. An item that is a table
+/// has no entry of its own: its keys belong to the list.
 pub const LIST_ITEM: &str = "-";
 
 /// One line of written text, with its indent and its line end, or a whole entry of such lines.

@@ -1,7 +1,7 @@
 //! Writes HCL as `terraform fmt` would leave it.
 //!
-//! This file writes single expressions and names. `writer` builds blocks and whole files of them, and
-//! `lines` lines up text that is put into a file which someone else wrote.
+//! This file writes single expressions and names. `writer` builds blocks and whole files of them,
+//! and `lines` lines up text that is put into a file which someone else wrote.
 //!
 //! `typed` turns Terraform code that the operator typed into placeholders, `references` says what
 //! that code refers to, and `expressions` turns the placeholders back into code.

@@ -55,8 +55,8 @@ fn is_heading(line: &str) -> bool {
     is_toml_header || is_powershell_tag || line.starts_with("--")
 }
 
-/// Returns the kind and the length of the token that `rest` starts with. `before` is the part of the
-/// line before it.
+/// Returns the kind and the length of the token that `rest` starts with. `before` is the part of
+/// the line before it.
 fn next_token(before: &str, rest: &str) -> (Token, usize) {
     match rest.chars().next().unwrap_or(' ') {
         '#' if before.is_empty() || before.ends_with([' ', '\t']) => (Token::Comment, rest.len()),

@@ -4,14 +4,14 @@ use std::ops::Range;
 
 /// The kinds of character that look like plain ASCII, or like nothing, and are not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Lookalike {
+pub enum LookalikeKind {
     Space,
     Invisible,
     Quote,
     Dash,
 }
 
-impl Lookalike {
+impl LookalikeKind {
     /// Classifies a character that pasting from a web page puts in place of plain ASCII, such as a
     /// smart quote or a no-break space. Returns `None` for any other character.
     pub fn from_char(character: char) -> Option<Self> {
@@ -37,13 +37,13 @@ impl Lookalike {
 }
 
 /// A lookalike character that was found in a text.
-pub struct Pasted {
+pub struct FoundLookalike {
     pub span: Range<usize>,
     pub character: char,
-    pub kind: Lookalike,
+    pub kind: LookalikeKind,
 }
 
-impl Pasted {
+impl FoundLookalike {
     /// Records `character` at the byte `offset` if it only looks like ASCII, as a smart quote does.
     /// Returns `None` for any other character.
     pub fn at(offset: usize, character: char) -> Option<Self> {
@@ -51,7 +51,7 @@ impl Pasted {
         Some(Self {
             span,
             character,
-            kind: Lookalike::from_char(character)?,
+            kind: LookalikeKind::from_char(character)?,
         })
     }
 }
@@ -59,13 +59,13 @@ impl Pasted {
 /// Finds the first character that only looks like ASCII, such as a smart quote, in the first line
 /// of some bash or TOML. Quoted strings and a trailing comment are skipped, since any character is
 /// valid there.
-pub fn first_unquoted(text: &str) -> Option<Pasted> {
+pub fn first_unquoted(text: &str) -> Option<FoundLookalike> {
     unquoted_characters(text)
         .take_while(|&(offset, character)| {
             let starts_comment = character == '#' && text[..offset].ends_with(' ');
             character != '\n' && !starts_comment
         })
-        .find_map(|(offset, character)| Pasted::at(offset, character))
+        .find_map(|(offset, character)| FoundLookalike::at(offset, character))
 }
 
 /// Lists the characters of `text` that are neither quoted nor escaped, each with its offset.

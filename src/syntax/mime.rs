@@ -6,8 +6,8 @@ use super::template::{Packing, Template, TextOrigin};
 const BOUNDARY: &str = "NODESMITH";
 const PART_START_CAPTION: &str = "MIME part header";
 
-/// One part of a message that nodesmith writes. It has no file name, because cloud-init runs scripts
-/// in the order of their names.
+/// One part of a message that nodesmith writes. It has no file name, because cloud-init runs
+/// scripts in the order of their names.
 #[derive(Clone, Debug)]
 pub struct OutgoingPart<H> {
     pub content_type: &'static str,
@@ -38,8 +38,8 @@ impl<H> OutgoingPart<H> {
     }
 }
 
-/// Joins the `parts` into one MIME message. No line of a part may start with `--NODESMITH`, so callers
-/// encode such text.
+/// Joins the `parts` into one MIME message. No line of a part may start with `--NODESMITH`, so
+/// callers encode such text.
 pub fn multipart<H>(parts: Vec<OutgoingPart<H>>) -> Template<H> {
     let mut message = envelope(format!(
         "MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"{BOUNDARY}\"\n"

@@ -6,14 +6,15 @@ use crate::syntax::text::lines_with_offsets;
 
 pub const MAX_PARTS: usize = 256;
 
-/// One of the first headers must show that a text is MIME. Further down, a line that looks like such
-/// a header is more likely part of a YAML file that holds user data.
+/// One of the first headers must show that a text is MIME. Further down, a line that looks like
+/// such a header is more likely part of a YAML file that holds user data.
 const TELLING_HEADERS: usize = 8;
 
 /// Headers are looked for in this many bytes of a message. Real ones take a few hundred bytes.
 const LONGEST_HEADERS: usize = 4 << 10;
 
-/// A nested message is looked for in this many bytes of a part. That is all that EC2 takes as user data.
+/// A nested message is looked for in this many bytes of a part. That is all that EC2 takes as user
+/// data.
 const LONGEST_PART: usize = 16 << 10;
 
 /// One part of a MIME message that was read.
@@ -90,7 +91,8 @@ impl BoundaryLine {
     }
 }
 
-/// Splits a header line into its name, in lower case, and its value. Returns `None` for any other line.
+/// Splits a header line into its name, in lower case, and its value. Returns `None` for any other
+/// line.
 fn split_header(line: &str) -> Option<(String, &str)> {
     let (name, value) = line.split_once(':')?;
     let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
@@ -370,8 +372,8 @@ fn find_mistyped_closing_boundary(part: &str, boundary: &str) -> Option<usize> {
     let last_line = part.rsplit('\n').next()?;
 
     let (before, after) = last_line.rsplit_once(boundary)?;
-    // A template fills in a placeholder later. If its value ends in a newline, the boundary starts a
-    // line of its own after all, so no mistake can be claimed.
+    // A template fills in a placeholder later. If its value ends in a newline, the boundary starts
+    // a line of its own after all, so no mistake can be claimed.
     let follows_a_placeholder = unknown::has_placeholder(before);
     if follows_a_placeholder {
         return None;

@@ -70,7 +70,8 @@ pub fn here_string_end(body: &str) -> Option<usize> {
     None
 }
 
-/// Returns a command that writes `body`, which ends in a newline, to the path that `path` expands to.
+/// Returns a command that writes `body`, which ends in a newline, to the path that `path` expands
+/// to.
 pub fn write_file(path: &str, body: &str) -> String {
     format!("Set-Content \"{path}\" @'\n{body}'@\n")
 }
@@ -87,7 +88,8 @@ pub fn write_encoded_file(path: &str, body: &str) -> String {
 /// A byte order mark has three bytes, so this base64 of it can stand before any other base64.
 pub const ENCODED_BYTE_ORDER_MARK: &str = "77u/";
 
-/// Returns a command that decodes the lines of base64 in `encoded`, and writes the result to `path`.
+/// Returns a command that decodes the lines of base64 in `encoded`, and writes the result to
+/// `path`.
 pub fn write_base64(path: &str, encoded: &str) -> String {
     format!(
         "[IO.File]::WriteAllBytes((New-Item -Force \"{path}\").FullName, \

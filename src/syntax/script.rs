@@ -3,8 +3,8 @@
 //! `bash` and `powershell` each turn a text into a [`Script`], which lists its commands and
 //! assignments. For bash, `grammar` builds the syntax tree, `expand` removes quotes and fills in
 //! variables, and `doubts` says whether bash itself has to check the syntax. `unclosed` finds the
-//! block that a broken script leaves open, and `pipefail` finds downloads whose failure a pipe hides.
-//! `isolation` says what a script could do to another that follows it in the same shell, and
+//! block that a broken script leaves open, and `pipefail` finds downloads whose failure a pipe
+//! hides. `isolation` says what a script could do to another that follows it in the same shell, and
 //! `effects` what a command does to files.
 
 mod bash;
@@ -30,8 +30,8 @@ use std::ops::Range;
 /// memory. The limit is 64 times what EC2 takes as user data.
 pub const LONGEST_PARSED: usize = 1 << 20;
 
-/// A variable is filled in only if its value has fewer bytes than this, which is four times what EC2
-/// takes as user data.
+/// A variable is filled in only if its value has fewer bytes than this, which is four times what
+/// EC2 takes as user data.
 const LONGEST_VALUE: usize = 64 << 10;
 
 /// All the expansions of a script may come to this many bytes, so that a variable that doubles
@@ -43,7 +43,8 @@ const MOST_EXPANDED_BYTES: usize = 4 << 20;
 pub struct Script {
     pub commands: Vec<Command>,
     pub assignments: Vec<Assignment>,
-    /// The pipelines of the script itself. Those in text that it hands to another shell are left out.
+    /// The pipelines of the script itself. Those in text that it hands to another shell are left
+    /// out.
     pub pipelines: Vec<Pipeline>,
     /// The functions that a bash script defines and calls.
     pub functions: Vec<Function>,
@@ -91,12 +92,13 @@ pub struct Flow {
     /// Something looks at the command's status, so its failure does not end the script.
     pub is_status_checked: bool,
     pub is_background: bool,
-    /// The command runs in a substitution or in another shell, so its failure may not reach the script.
+    /// The command runs in a substitution or in another shell, so its failure may not reach the
+    /// script.
     pub is_nested: bool,
     /// The command runs under `timeout`.
     pub has_timeout: bool,
     /// This is set if a loop repeats the command until it succeeds.
-    pub retry_loop: Option<Wait>,
+    pub retry_loop: Option<RetryLoop>,
     /// The command stands in a branch that a script takes only on this family of Linux.
     pub only_on_distribution: Option<Distribution>,
 }
@@ -149,7 +151,7 @@ pub struct Function {
 
 /// A loop that repeats a command until it succeeds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Wait {
+pub enum RetryLoop {
     Endless,
     Bounded,
 }

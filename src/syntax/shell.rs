@@ -26,7 +26,8 @@ fn needs_no_quotes(character: char) -> bool {
     character.is_ascii_alphanumeric() || "-_./:=,+@".contains(character)
 }
 
-/// Puts `word` between double quotes, with a backslash before each character that bash would act on.
+/// Puts `word` between double quotes, with a backslash before each character that bash would act
+/// on.
 fn double_quoted(word: &str) -> String {
     let mut escaped = String::new();
     for character in word.chars() {
@@ -90,7 +91,8 @@ pub fn write_encoded_file(path: &str, body: impl AsRef<[u8]>) -> String {
     write_base64(path, &encoding::base64_lines(body.as_ref()))
 }
 
-/// Returns a command that decodes the lines of base64 in `encoded`, and writes the result to `path`.
+/// Returns a command that decodes the lines of base64 in `encoded`, and writes the result to
+/// `path`.
 pub fn write_base64(path: &str, encoded: &str) -> String {
     format!("base64 -d >{path} <<'EOF'\n{encoded}EOF\n")
 }

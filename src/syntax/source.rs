@@ -1,8 +1,8 @@
 //! Text that remembers where each of its lines was typed, through any cutting and joining.
 //!
-//! A [`SourceFile`] holds the text of a file, and a [`Place`] is a line of one, or a part of a line.
-//! A [`MappedText`] is a string that knows the place of each of its lines. Readers pass it on in
-//! place of a `String`, so that a fault deep inside a template can be shown where it was typed.
+//! A [`SourceFile`] holds the text of a file, and a [`Place`] is a line of one, or a part of a
+//! line. A [`MappedText`] is a string that knows the place of each of its lines. Readers pass it on
+//! in place of a `String`, so that a fault deep inside a template can be shown where it was typed.
 
 mod place;
 

@@ -67,8 +67,8 @@ fn printable_character(character: char) -> char {
     }
 }
 
-/// Returns the start of a value's first line, short enough to quote in a message, with secrets masked.
-/// Dots show that there is more.
+/// Returns the start of a value's first line, short enough to quote in a message, with secrets
+/// masked. Dots show that there is more.
 pub fn excerpt(value: &str) -> String {
     let masked = secrets::mask(&unknown::restore_source_code(value));
     let start: String = masked

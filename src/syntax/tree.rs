@@ -18,7 +18,7 @@ use serde_json::Value;
 
 use super::key_path::{KeyPath, Segment};
 use super::source::{MappedText, Place};
-use super::unknown::{self, Until};
+use super::unknown::{self, KnownAt};
 
 /// Data and scripts that nest deeper than this are not read.
 pub const MAX_DEPTH: usize = 64;
@@ -27,8 +27,8 @@ pub const MAX_DEPTH: usize = 64;
 #[derive(Clone, Debug, Default)]
 pub struct Tree {
     pub data: Data,
-    /// The span of the value. An entry of a map is always on the line of its key, and spans that key
-    /// if the value goes on below it.
+    /// The span of the value. An entry of a map is always on the line of its key, and spans that
+    /// key if the value goes on below it.
     pub at: Option<Place>,
     /// The type that Terraform gave the value, where the data alone does not show it.
     value_type: Option<Arc<TerraformType>>,
@@ -114,7 +114,7 @@ impl Tree {
     /// Makes a placeholder for a value that is not known until `expression`, such as `var.name`, is
     /// evaluated at deploy time.
     pub fn unknown(expression: &str, at: Option<Place>) -> Self {
-        Self::string(unknown::placeholder(Until::Deploy, expression), at)
+        Self::string(unknown::placeholder(KnownAt::Deploy, expression), at)
     }
 
     /// Converts plain data into a tree in which every value has the place `at`.
@@ -277,10 +277,10 @@ impl Tree {
     /// For any other text it stands for `base64encode(...)`.
     fn placeholder_for_base64(text: &str, is_gzipped: bool) -> String {
         let Some(argument) = unknown::sole_placeholder(text) else {
-            return unknown::placeholder(Until::Deploy, "base64encode(...)");
+            return unknown::placeholder(KnownAt::Deploy, "base64encode(...)");
         };
         let code = format!("base64encode({})", argument.expression);
-        let word = unknown::placeholder(Until::Deploy, &code);
+        let word = unknown::placeholder(KnownAt::Deploy, &code);
         if is_gzipped {
             return word;
         }
@@ -377,7 +377,8 @@ impl Tree {
         1 + self.children().map(Self::depth).max().unwrap_or(0)
     }
 
-    /// Merges `later` into this tree. Maps merge key by key at every depth, and anything else is replaced.
+    /// Merges `later` into this tree. Maps merge key by key at every depth, and anything else is
+    /// replaced.
     pub fn merge(&mut self, later: Self) {
         match (&mut self.data, later.data) {
             (Data::Map(entries), Data::Map(later_entries)) => {

@@ -35,7 +35,7 @@ impl CodeScope {
 
 /// The time at which an unknown gets its value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Until {
+pub enum KnownAt {
     /// A tool fills it in: a Terraform expression, a stack's parameter.
     Deploy,
     /// The node works it out: `$(hostname)`.
@@ -72,15 +72,15 @@ impl UnknownKind {
     }
 
     /// Returns when an unknown value of this kind becomes known: at deploy time or at boot.
-    fn known_at(self) -> Until {
+    fn known_at(self) -> KnownAt {
         match self {
-            Self::ValueUntilBoot | Self::CommandOutput => Until::Boot,
+            Self::ValueUntilBoot | Self::CommandOutput => KnownAt::Boot,
             Self::ValueUntilDeploy
             | Self::Directive
             | Self::MoreItems
             | Self::Branch
             | Self::Unquoted
-            | Self::Json => Until::Deploy,
+            | Self::Json => KnownAt::Deploy,
         }
     }
 }
@@ -99,7 +99,7 @@ pub enum Spelling {
 /// An unknown that was found in a text.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Unknown {
-    pub known_at: Until,
+    pub known_at: KnownAt,
     /// The code that the unknown stands for, such as `var.name`.
     pub expression: String,
     /// The bytes of the unknown's word in the text.
@@ -110,7 +110,7 @@ pub struct Unknown {
 
 impl Unknown {
     /// Says whether this placeholder replaces a whole `if` or `for` block of a template. See
-    /// [`directive`].
+    /// [`directive_placeholder`].
     pub fn is_directive(&self) -> bool {
         self.kind == UnknownKind::Directive
     }
@@ -134,7 +134,7 @@ impl Unknown {
     }
 
     /// Says whether this placeholder replaces a conditional value whose condition is known only at
-    /// deploy time, such as CloudFormation's `Fn::If`. See [`branch`].
+    /// deploy time, such as CloudFormation's `Fn::If`. See [`conditional_placeholder`].
     pub fn is_conditional_value(&self) -> bool {
         self.kind == UnknownKind::Branch
     }
@@ -160,14 +160,14 @@ impl Unknown {
 
 /// Returns a placeholder for the value of `expression`, such as `var.name` or `$(hostname)`, which
 /// is not known `until` deploy or boot time. The placeholder is one alphanumeric word, so it
-/// survives parsing as bash, YAML or TOML, and [`reveal`] turns it back.
-pub fn placeholder(until: Until, expression: &str) -> String {
+/// survives parsing as bash, YAML or TOML, and [`restore_source_code`] turns it back.
+pub fn placeholder(until: KnownAt, expression: &str) -> String {
     match until {
-        Until::Deploy => encode(UnknownKind::ValueUntilDeploy, expression),
-        Until::Boot if is_a_substitution(expression) => {
+        KnownAt::Deploy => encode(UnknownKind::ValueUntilDeploy, expression),
+        KnownAt::Boot if is_a_substitution(expression) => {
             encode(UnknownKind::CommandOutput, expression)
         }
-        Until::Boot => encode(UnknownKind::ValueUntilBoot, expression),
+        KnownAt::Boot => encode(UnknownKind::ValueUntilBoot, expression),
     }
 }
 
@@ -285,9 +285,9 @@ pub fn replace(text: &str, mut replacement: impl FnMut(&Unknown) -> String) -> S
 /// `${var.name}` or `$(hostname)`.
 pub fn restore_source_code(text: &str) -> String {
     replace(text, |unknown| match unknown.known_at {
-        Until::Deploy if unknown.is_directive() => unknown.expression.clone(),
-        Until::Deploy => format!("${{{}}}", unknown.expression),
-        Until::Boot => unknown.expression.clone(),
+        KnownAt::Deploy if unknown.is_directive() => unknown.expression.clone(),
+        KnownAt::Deploy => format!("${{{}}}", unknown.expression),
+        KnownAt::Boot => unknown.expression.clone(),
     })
 }
 
@@ -361,7 +361,7 @@ mod tests {
             ("var.metadata.ami", None),
             ("local.data.ami", None),
         ] {
-            let unknown = sole_placeholder(&placeholder(Until::Deploy, code)).unwrap();
+            let unknown = sole_placeholder(&placeholder(KnownAt::Deploy, code)).unwrap();
             assert_eq!(unknown.data_source(), expected, "{code}");
         }
     }
@@ -371,14 +371,14 @@ mod tests {
         let read = |word: String| placeholders_in(&word).next().unwrap();
         assert!(read(directive_placeholder("%{ if a }b%{ endif }")).is_directive());
         assert!(read(more_items_placeholder("var.groups")).is_more_items());
-        assert!(!read(placeholder(Until::Deploy, "%{ if a }")).is_directive());
-        assert!(!read(placeholder(Until::Deploy, "more of var.groups")).is_more_items());
+        assert!(!read(placeholder(KnownAt::Deploy, "%{ if a }")).is_directive());
+        assert!(!read(placeholder(KnownAt::Deploy, "more of var.groups")).is_more_items());
     }
 
     #[test]
     fn nested_placeholders_make_one_alphanumeric_word_that_reveal_decodes() {
-        let inner = placeholder(Until::Deploy, "var.é");
-        let outer = placeholder(Until::Boot, &format!("$(echo {inner})"));
+        let inner = placeholder(KnownAt::Deploy, "var.é");
+        let outer = placeholder(KnownAt::Boot, &format!("$(echo {inner})"));
         assert!(outer.chars().all(|c| c.is_ascii_alphanumeric()) && is_one_placeholder(&outer));
         assert_eq!(
             restore_source_code(&format!("a{outer}Z Unknown0x")),

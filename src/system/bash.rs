@@ -111,9 +111,9 @@ for name in a b; do
 done
 "#;
 
-    /// Asserts that either `bash -n` accepts the script, or our own parser sets `needs_bash_syntax_check` for
-    /// it. nodesmith usually runs `bash -n` only on scripts with that flag, so it would miss an
-    /// error in any other.
+    /// Asserts that either `bash -n` accepts the script, or our own parser sets
+    /// `needs_bash_syntax_check` for it. nodesmith usually runs `bash -n` only on scripts with that
+    /// flag, so it would miss an error in any other.
     fn assert_doubted_if_refused(text: &str) {
         let is_doubted = script::from_bash(text).needs_bash_syntax_check;
         assert!(

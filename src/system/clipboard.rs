@@ -7,19 +7,19 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use crossterm::clipboard::CopyToClipboard;
 
-/// This hidden subcommand calls [`hold`].
+/// This hidden subcommand calls [`hold_stdin_on_clipboard`].
 pub const HOLD_COMMAND: &str = "hold-clipboard";
 
 /// How sure it is that a text reached the clipboard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Copied {
+pub enum CopyOutcome {
     /// The text was read back from the desktop's clipboard.
     Confirmed,
     /// The text was sent to the terminal as OSC 52, which has no reply. Many terminals ignore it.
     SentToTerminal,
 }
 
-impl Copied {
+impl CopyOutcome {
     /// Returns the sentence that tells the operator about the copy. `what` names the copied text.
     pub fn describe(self, what: &str) -> String {
         match self {
@@ -32,9 +32,9 @@ impl Copied {
 }
 
 /// Copies `text` to the desktop's clipboard, or else asks the terminal to do so.
-pub fn copy(text: &str) -> Result<Copied> {
+pub fn copy(text: &str) -> Result<CopyOutcome> {
     if copy_to_desktop(text) {
-        return Ok(Copied::Confirmed);
+        return Ok(CopyOutcome::Confirmed);
     }
 
     let request = CopyToClipboard::to_clipboard_from(text);
@@ -45,7 +45,7 @@ pub fn copy(text: &str) -> Result<Copied> {
     } else {
         bail!("cannot copy: there is no desktop clipboard and no terminal; write a file instead");
     }
-    Ok(Copied::SentToTerminal)
+    Ok(CopyOutcome::SentToTerminal)
 }
 
 /// Tries the clipboard of the operator's desktop, and says whether the text arrived there.

@@ -104,7 +104,8 @@ pub fn write(path: &Path, contents: &str, access: Access) -> Result<()> {
         .with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// Writes a file as [`write()`] does, after creating its folder. This is for nodesmith's own folders.
+/// Writes a file as [`write()`] does, after creating its folder. This is for nodesmith's own
+/// folders.
 pub fn write_with_folder(path: &Path, contents: &str, access: Access) -> Result<()> {
     let folder = folder_of(path);
     fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
@@ -202,8 +203,8 @@ fn keep_owner(file: &File, earlier: &fs::Metadata) {
     let _ = fchown(file, Some(earlier.uid()), None);
 }
 
-/// Says whether the file is read-only. [`write()`] replaces such a file all the same, so its callers
-/// ask first.
+/// Says whether the file is read-only. [`write()`] replaces such a file all the same, so its
+/// callers ask first.
 pub fn is_read_only(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|metadata| metadata.permissions().readonly())
 }

@@ -3,18 +3,18 @@
 
 use serde_json::json;
 
-use super::Promise::Setting;
-use super::input::Input;
+use super::InputPurpose::Setting;
+use super::input::UserDataInput;
 use super::key::{
     ReadBy, ValueType, computed_key, constant_key, field, known, scaffolding, user_data,
 };
-use super::updates::Aspect::*;
+use super::updates::ChangeKind::*;
 use super::values::*;
-use super::{ApiNames, KeySection, Tool};
+use super::{EksApiFieldNames, KeySection, ToolKeyTable};
 use crate::eks::Target::Cloudformation;
 use crate::preset::{Key, Preset};
 
-pub const TOOL: Tool = Tool {
+pub const TOOL: ToolKeyTable = ToolKeyTable {
     group_sections: &[LAUNCH_TEMPLATE_DATA],
     surrounding_sections: &[NODE_GROUP, AUTO_SCALING_GROUP, INSTANCE, RESOURCE, TEMPLATE],
     inputs: INPUTS,
@@ -43,7 +43,7 @@ pub const HTTP_TOKENS: &str = "MetadataOptions.HttpTokens";
 // The values of these keys end up in the user data.
 pub const TEMPLATE_USER_DATA: &str = "UserData";
 
-pub const API_NAMES: ApiNames = ApiNames {
+pub const API_NAMES: EksApiFieldNames = EksApiFieldNames {
     ami_type: AMI_TYPE_KEY,
     release: RELEASE,
     version: KUBERNETES,
@@ -170,7 +170,7 @@ const INSTANCE: KeySection = KeySection::at(PROPERTIES, &[
     known(INSTANCE_TYPE, InstanceTypes).shaped_by(&[Key::InstanceTypes, Key::CapacityType]),
 ]);
 
-const INPUTS: &[Input] = &[Input::always_honoured(
+const INPUTS: &[UserDataInput] = &[UserDataInput::always_honoured(
     Cloudformation,
     TEMPLATE_USER_DATA,
     Setting,

@@ -7,22 +7,22 @@
 
 use serde_json::json;
 
-use super::Handling::{Honoured, Refused, RunTooEarly};
-use super::Promise::{CommandsAfterJoin, CommandsBeforeBootstrap, Setting};
+use super::InputHandling::{Honoured, Refused, RunTooEarly};
+use super::InputPurpose::{CommandsAfterJoin, CommandsBeforeBootstrap, Setting};
 use super::existing_group::{ExistingGroup, ValueOrObstacle};
-use super::input::{AFTER_JOIN, Input};
+use super::input::{AFTER_JOIN, UserDataInput};
 use super::key::{ReadBy, ValueType, WrittenBy, constant_key, field, known, user_data};
-use super::launch_template::LaunchTemplate::MadeByModule;
-use super::updates::Aspect::*;
+use super::launch_template::LaunchTemplateOrigin::MadeByModule;
+use super::updates::ChangeKind::*;
 use super::values::*;
-use super::{KeySection, Tool, terraform};
+use super::{KeySection, ToolKeyTable, terraform};
 use crate::eks::AmiMode::Managed;
 use crate::eks::Os::{Al2, Bottlerocket, Ubuntu, Windows};
 use crate::eks::Target::Cloudposse;
 use crate::finding::static_message;
 use crate::preset::Key;
 
-pub const TOOL: Tool = Tool {
+pub const TOOL: ToolKeyTable = ToolKeyTable {
     group_sections: &[CLUSTER, CAPACITY, MACHINE, WRITTEN_BY_CODE],
     surrounding_sections: &[terraform::ROOT],
     inputs: INPUTS,
@@ -133,8 +133,8 @@ const WRITTEN_BY_CODE: KeySection = KeySection::at(MODULE, &[
 /// These entries list what the module does with each user data input, by OS and AMI mode.
 /// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/userdata.tf>
 /// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/launch-template.tf>
-const INPUTS: &[Input] = &[
-    Input {
+const INPUTS: &[UserDataInput] = &[
+    UserDataInput {
         tool: Cloudposse,
         name: BEFORE_JOINING,
         purpose: CommandsBeforeBootstrap,
@@ -146,7 +146,7 @@ const INPUTS: &[Input] = &[
             "write the complete user data in the module's input userdata_override_base64 instead"
         ),
     },
-    Input {
+    UserDataInput {
         tool: Cloudposse,
         name: AFTER_JOINING,
         purpose: CommandsAfterJoin,
@@ -157,7 +157,7 @@ const INPUTS: &[Input] = &[
         },
         help_if_not_honoured: AFTER_JOIN,
     },
-    Input {
+    UserDataInput {
         tool: Cloudposse,
         name: KUBELET_OPTIONS,
         purpose: Setting,
@@ -169,7 +169,7 @@ const INPUTS: &[Input] = &[
             "write the complete user data in the module's input userdata_override_base64 instead"
         ),
     },
-    Input {
+    UserDataInput {
         tool: Cloudposse,
         name: BOOTSTRAP_OPTIONS,
         purpose: Setting,
@@ -181,7 +181,7 @@ const INPUTS: &[Input] = &[
             "write the complete user data in the module's input userdata_override_base64 instead"
         ),
     },
-    Input::always_honoured(Cloudposse, USERDATA_OVERRIDE, Setting),
+    UserDataInput::always_honoured(Cloudposse, USERDATA_OVERRIDE, Setting),
 ];
 
 /// Returns the policy ARNs to write into `node_role_policy_arns` in the user's file. Fails if the

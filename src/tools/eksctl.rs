@@ -6,17 +6,17 @@
 
 use serde_json::{Value, json};
 
-use super::Handling::{Dropped, Honoured, Refused};
-use super::Promise::{CommandsBeforeBootstrap, Setting};
+use super::InputHandling::{Dropped, Honoured, Refused};
+use super::InputPurpose::{CommandsBeforeBootstrap, Setting};
 use super::existing_group::{ExistingGroup, SpotUse, ValueOrObstacle};
-use super::input::Input;
+use super::input::UserDataInput;
 use super::key::{
-    Circumstances, ReadBy, ValueType, WrittenBy, computed_key, constant_key, field, known,
+    FactsForDefaults, ReadBy, ValueType, WrittenBy, computed_key, constant_key, field, known,
     user_data,
 };
-use super::updates::Aspect::*;
+use super::updates::ChangeKind::*;
 use super::values::*;
-use super::{KeySection, Tool, policies};
+use super::{KeySection, ToolKeyTable, policies};
 use crate::eks::AmiMode::{Custom, Managed, SelfManaged};
 use crate::eks::Os::{Al2, Al2023, Bottlerocket, Ubuntu, Windows};
 use crate::eks::Target::Eksctl;
@@ -24,7 +24,7 @@ use crate::eks::ids;
 use crate::finding::static_message;
 use crate::preset::{Key, Preset};
 
-pub const TOOL: Tool = Tool {
+pub const TOOL: ToolKeyTable = ToolKeyTable {
     group_sections: &[GROUP],
     surrounding_sections: &[FILE],
     inputs: INPUTS,
@@ -161,8 +161,8 @@ pub const GROUP: KeySection = KeySection::at("*", &[
 
 /// <https://github.com/eksctl-io/eksctl/blob/main/pkg/apis/eksctl.io/v1alpha5/validation.go>
 /// <https://github.com/eksctl-io/eksctl/tree/main/pkg/nodebootstrap>
-const INPUTS: &[Input] = &[
-    Input {
+const INPUTS: &[UserDataInput] = &[
+    UserDataInput {
         tool: Eksctl,
         name: PRE_COMMANDS,
         purpose: CommandsBeforeBootstrap,
@@ -177,7 +177,7 @@ const INPUTS: &[Input] = &[
             "use a bootstrap container under bottlerocket.settings"
         ),
     },
-    Input {
+    UserDataInput {
         tool: Eksctl,
         name: OVERRIDE_COMMAND,
         purpose: Setting,
@@ -190,7 +190,7 @@ const INPUTS: &[Input] = &[
             "use preBootstrapCommands instead; overrideBootstrapCommand never works on Bottlerocket, and in a managed group it needs AL2023, or AL2 or Ubuntu with a custom `ami`"
         ),
     },
-    Input {
+    UserDataInput {
         tool: Eksctl,
         name: MAX_PODS_PER_NODE,
         purpose: Setting,
@@ -203,7 +203,7 @@ const INPUTS: &[Input] = &[
             "pass --max-pods in overrideBootstrapCommand; on Windows that works only in a self-managed group"
         ),
     },
-    Input {
+    UserDataInput {
         tool: Eksctl,
         name: KUBELET_EXTRA_CONFIG,
         purpose: Setting,
@@ -215,7 +215,7 @@ const INPUTS: &[Input] = &[
             "on AL2023 use a NodeConfig in overrideBootstrapCommand, and on Bottlerocket use bottlerocket.settings"
         ),
     },
-    Input {
+    UserDataInput {
         tool: Eksctl,
         name: DNS_ADDRESS,
         purpose: Setting,
@@ -230,7 +230,7 @@ const INPUTS: &[Input] = &[
             "remove clusterDNS, or move the group from managedNodeGroups to nodeGroups"
         ),
     },
-    Input {
+    UserDataInput {
         tool: Eksctl,
         name: BOTTLEROCKET,
         purpose: Setting,
@@ -320,7 +320,7 @@ fn disable_pod_imds(preset: &Preset) -> Value {
 /// Returns the minimum size of an eksctl group that sets none. It equals the desired size, which is
 /// 2 by default. Returns null (not known) if that would be above the group's maximum, since no
 /// valid group has such a minimum.
-fn default_min_size(group: &Circumstances) -> Value {
+fn default_min_size(group: &FactsForDefaults) -> Value {
     let min = group.desired_size.unwrap_or(2);
     if group.max_size.is_some_and(|max| max < min) {
         return Value::Null;

@@ -4,12 +4,12 @@ use crate::eks::AmiMode::{self, Managed, SelfManaged};
 use crate::eks::{Os, Target};
 use crate::finding::{Finding, Rule, StaticMessage, Term, short_field_name, static_message};
 use crate::preset::Key;
-use Handling::{Dropped, Honoured, Refused, RunTooEarly};
-use Promise::ClusterDetail;
+use InputHandling::{Dropped, Honoured, Refused, RunTooEarly};
+use InputPurpose::ClusterDetail;
 
 /// A promise is what an input's name leads the operator to expect, such as when its commands run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Promise {
+pub enum InputPurpose {
     /// The input holds commands that run before the bootstrap.
     CommandsBeforeBootstrap,
     /// The input holds commands that run after the node has joined.
@@ -22,7 +22,7 @@ pub enum Promise {
 
 /// Says what a tool really does with an input, for one OS and AMI mode.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Handling {
+pub enum InputHandling {
     /// The tool does what the input promises.
     Honoured,
     /// The commands run before the kubelet starts, although the input promises to run them later.
@@ -34,13 +34,13 @@ pub enum Handling {
 }
 
 /// An input is a key of a tool whose value ends up in user data.
-pub struct Input {
+pub struct UserDataInput {
     pub tool: Target,
     /// The name is a key, a dotted path of keys, or the name of a stage.
     pub name: &'static str,
-    pub purpose: Promise,
+    pub purpose: InputPurpose,
     /// The mode `Managed` means here that the tool leaves the bootstrap to EKS.
-    pub(super) handling: fn(Os, AmiMode) -> Handling,
+    pub(super) handling: fn(Os, AmiMode) -> InputHandling,
     /// This help says what to use instead where the tool does not read the input.
     pub(super) help_if_not_honoured: StaticMessage,
 }
@@ -52,13 +52,13 @@ pub(super) const AFTER_JOIN: StaticMessage = static_message!([
     " stage, which runs after the node joins"
 ]);
 
-impl Input {
+impl UserDataInput {
     /// Describes a tool's user data key `name` that works on every OS and in every AMI mode.
     /// `purpose` tells what the key is for, such as commands before the bootstrap.
     pub(super) const fn always_honoured(
         tool: Target,
         name: &'static str,
-        purpose: Promise,
+        purpose: InputPurpose,
     ) -> Self {
         Self {
             tool,
@@ -85,7 +85,7 @@ impl Input {
 
     /// Returns whether the tool uses, drops or rejects this key, or runs its commands too early, on
     /// this OS and in this AMI mode.
-    pub fn handling(&self, os: Os, mode: AmiMode) -> Handling {
+    pub fn handling(&self, os: Os, mode: AmiMode) -> InputHandling {
         (self.handling)(os, mode)
     }
 

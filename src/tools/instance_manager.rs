@@ -3,23 +3,23 @@
 
 use serde_json::{Value, json};
 
-use super::Handling::{Dropped, Honoured, RunTooEarly};
-use super::Promise::{CommandsAfterJoin, CommandsBeforeBootstrap, Setting};
+use super::InputHandling::{Dropped, Honoured, RunTooEarly};
+use super::InputPurpose::{CommandsAfterJoin, CommandsBeforeBootstrap, Setting};
 use super::existing_group::{ExistingGroup, Obstacle, SpotUse, ValueOrObstacle};
-use super::input::{AFTER_JOIN, Input};
+use super::input::{AFTER_JOIN, UserDataInput};
 use super::key::{
-    Circumstances, ReadBy, WrittenBy, computed_key, constant_key, field, known, user_data,
+    FactsForDefaults, ReadBy, WrittenBy, computed_key, constant_key, field, known, user_data,
 };
-use super::updates::Aspect::*;
+use super::updates::ChangeKind::*;
 use super::values::*;
-use super::{KeySection, Tool};
+use super::{KeySection, ToolKeyTable};
 use crate::eks::AmiMode::Managed;
 use crate::eks::Os::{Al2, Al2023, Windows};
 use crate::eks::Target::InstanceManager;
 use crate::finding::static_message;
 use crate::preset::{Key, Preset};
 
-pub const TOOL: Tool = Tool {
+pub const TOOL: ToolKeyTable = ToolKeyTable {
     group_sections: &[CONFIGURATION],
     surrounding_sections: &[OBJECT, SPEC],
     inputs: INPUTS,
@@ -116,9 +116,9 @@ pub const CONFIGURATION: KeySection = KeySection::at("spec.*.configuration", &[
 ]);
 
 /// <https://github.com/keikoproj/instance-manager/blob/master/controllers/provisioners/eks/helpers.go>
-const INPUTS: &[Input] = &[
-    Input::always_honoured(InstanceManager, STAGE_LIST, Setting),
-    Input {
+const INPUTS: &[UserDataInput] = &[
+    UserDataInput::always_honoured(InstanceManager, STAGE_LIST, Setting),
+    UserDataInput {
         tool: InstanceManager,
         name: PRE_STAGE,
         purpose: CommandsBeforeBootstrap,
@@ -127,7 +127,7 @@ const INPUTS: &[Input] = &[
             "set spec.provisioner to `eks`, because `eks-managed` takes no user data"
         ),
     },
-    Input {
+    UserDataInput {
         tool: InstanceManager,
         name: POST_STAGE,
         purpose: CommandsAfterJoin,
@@ -138,7 +138,7 @@ const INPUTS: &[Input] = &[
         },
         help_if_not_honoured: AFTER_JOIN,
     },
-    Input {
+    UserDataInput {
         tool: InstanceManager,
         name: NODE_CONFIG_STAGE,
         purpose: Setting,
@@ -147,7 +147,7 @@ const INPUTS: &[Input] = &[
             "set spec.provisioner to `eks`, because `eks-managed` takes no user data"
         ),
     },
-    Input {
+    UserDataInput {
         tool: InstanceManager,
         name: BOOTSTRAP_ARGUMENTS,
         purpose: Setting,
@@ -159,7 +159,7 @@ const INPUTS: &[Input] = &[
             "on AL2023 use kubelet.flags in a NodeConfigYaml stage, and on Bottlerocket use settings.kubernetes"
         ),
     },
-    Input {
+    UserDataInput {
         tool: InstanceManager,
         name: MAX_PODS_OPTION,
         purpose: Setting,
@@ -180,7 +180,7 @@ fn tags_as_key_value_list(preset: &Preset) -> Value {
 /// Returns the disk size in GiB of an InstanceGroup that sets none, or null if it is not known.
 /// instance-manager has a default of its own for a self-managed group, and leaves a managed group's
 /// to EKS.
-fn default_disk_size(group: &Circumstances) -> Value {
+fn default_disk_size(group: &FactsForDefaults) -> Value {
     if group.mode.is_managed_group() {
         return disk_size_of_the_ami(group);
     }

@@ -5,20 +5,20 @@
 
 use serde_json::{Value, json};
 
-use super::Promise::Setting;
+use super::InputPurpose::Setting;
 use super::existing_group::{ExistingGroup, Obstacle, ValueOrObstacle};
-use super::input::Input;
+use super::input::UserDataInput;
 use super::key::{
-    Circumstances, ReadBy, ValueType, WrittenBy, constant_key, field, known, user_data,
+    FactsForDefaults, ReadBy, ValueType, WrittenBy, constant_key, field, known, user_data,
 };
-use super::updates::Aspect::*;
+use super::updates::ChangeKind::*;
 use super::values::*;
-use super::{KeySection, Tool};
+use super::{KeySection, ToolKeyTable};
 use crate::eks::Os;
 use crate::eks::Target::Karpenter;
 use crate::preset::{Key, Preset};
 
-pub const TOOL: Tool = Tool {
+pub const TOOL: ToolKeyTable = ToolKeyTable {
     group_sections: &[CLASS],
     surrounding_sections: &[OBJECT, POOL, POOL_TEMPLATE],
     inputs: INPUTS,
@@ -110,10 +110,10 @@ pub const POOL_TEMPLATE: KeySection = KeySection::at("spec.template.spec", &[
 ]);
 
 /// <https://github.com/aws/karpenter-provider-aws/tree/v1.14.1/pkg/providers/amifamily/bootstrap>
-const INPUTS: &[Input] = &[
-    Input::always_honoured(Karpenter, CLASS_USER_DATA, Setting),
-    Input::always_honoured(Karpenter, CLASS_KUBELET, Setting),
-    Input::always_honoured(Karpenter, INSTANCE_STORE_POLICY, Setting),
+const INPUTS: &[UserDataInput] = &[
+    UserDataInput::always_honoured(Karpenter, CLASS_USER_DATA, Setting),
+    UserDataInput::always_honoured(Karpenter, CLASS_KUBELET, Setting),
+    UserDataInput::always_honoured(Karpenter, INSTANCE_STORE_POLICY, Setting),
 ];
 
 /// Karpenter rebuilds Bottlerocket's `settings.kubernetes`, and these of its keys are lost.
@@ -158,7 +158,7 @@ fn initial_disks(preset: &Preset) -> Value {
 
 /// Returns Karpenter's default disk size. It is null for the `Custom` family, where the AMI
 /// decides.
-fn default_disk_size(group: &Circumstances) -> Value {
+fn default_disk_size(group: &FactsForDefaults) -> Value {
     if group.has_custom_family {
         return Value::Null;
     }

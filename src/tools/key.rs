@@ -1,14 +1,14 @@
 //! Describes one row of a tool's table, which holds all that nodesmith knows about one key.
 //!
-//! A row starts with [`field`], [`fixed`], [`standard`], [`known`], [`user_data`] or
+//! A row starts with [`field`], [`computed_key`], [`constant_key`], [`known`], [`user_data`] or
 //! [`scaffolding`], and the methods add to it. A plain key needs no more than
 //! `field("volumeSize", Key::DiskSize, Machine).value(disk_size)`.
 
 use serde_json::Value;
 
 use super::existing_group::{ExistingGroup, Obstacle, ValueOrObstacle};
-use super::launch_template::LaunchTemplate;
-use super::updates::Aspect;
+use super::launch_template::LaunchTemplateOrigin;
+use super::updates::ChangeKind;
 use crate::eks::{AmiMode, Os};
 use crate::preset::{Key, Preset};
 use crate::syntax::version::MajorMinor;
@@ -29,7 +29,7 @@ pub struct ToolKey {
     pub value_type: ValueType,
     /// The aspect says what a change of the key is about. It is `None` if the effects compare what
     /// the key means, and not how it is spelt.
-    pub change_kind: Option<Aspect>,
+    pub change_kind: Option<ChangeKind>,
     /// The tool has had the key since this major and minor version. The version is given only if it
     /// matters to an export.
     pub since: Option<MajorMinor>,
@@ -42,13 +42,13 @@ pub struct ToolKey {
     pub overrides_defaults: &'static [Key],
     pub template_relation: TemplateRelation,
     /// A module drops the input when the group has any other kind of launch template.
-    pub only_with_template: Option<LaunchTemplate>,
+    pub only_with_template: Option<LaunchTemplateOrigin>,
     /// Every export results in this value for the key, so an import need not keep the value.
-    pub value_in_every_export: Option<Standard>,
+    pub value_in_every_export: Option<ConstantValue>,
     value: Option<ValueSource>,
     /// A table or a list starts out with this value, before the rows of its inner keys fill it.
     skeleton: Option<ValueOf>,
-    default: Option<fn(&Circumstances) -> Value>,
+    default: Option<fn(&FactsForDefaults) -> Value>,
     /// The key is written only for the presets that meet this condition.
     applies: Condition,
     in_user_files: InUserFiles,
@@ -58,7 +58,7 @@ pub struct ToolKey {
 #[derive(Clone, Copy)]
 enum ValueSource {
     Preset(ValueOf),
-    Constant(Standard),
+    Constant(ConstantValue),
 }
 
 /// Says what `--into` writes for a row.
@@ -73,7 +73,7 @@ enum InUserFiles {
 
 /// A value that no preset can change.
 #[derive(Clone, Copy)]
-pub enum Standard {
+pub enum ConstantValue {
     On,
     Text(&'static str),
 }
@@ -146,7 +146,7 @@ pub enum TemplateRelation {
 }
 
 /// The facts about a group that a tool's defaults depend on.
-pub struct Circumstances {
+pub struct FactsForDefaults {
     pub os: Os,
     pub mode: AmiMode,
     /// The group names its AMI by an id.
@@ -162,7 +162,7 @@ pub struct Circumstances {
 /// Describes a tool's key that nodesmith recognises, but that has no preset field and no value to
 /// write. `aspect` is the kind of change that editing the key makes. The other constructors and the
 /// builder methods start from this.
-pub const fn known(path: &'static str, aspect: Aspect) -> ToolKey {
+pub const fn known(path: &'static str, aspect: ChangeKind) -> ToolKey {
     ToolKey {
         path,
         field: None,
@@ -188,7 +188,7 @@ pub const fn known(path: &'static str, aspect: Aspect) -> ToolKey {
 
 /// Describes a tool's key that corresponds to a preset field, as eksctl's `volumeSize` does to
 /// `Key::DiskSize`. `aspect` is the kind of change that editing the key makes.
-pub const fn field(path: &'static str, field: Key, aspect: Aspect) -> ToolKey {
+pub const fn field(path: &'static str, field: Key, aspect: ChangeKind) -> ToolKey {
     ToolKey {
         field: Some(field),
         read_by: ReadBy::KeyTable,
@@ -198,12 +198,12 @@ pub const fn field(path: &'static str, field: Key, aspect: Aspect) -> ToolKey {
 
 /// Describes a tool's key that has no preset field of its own, but that an export writes with the
 /// result of `value`, such as eksctl's `apiVersion`.
-pub const fn computed_key(path: &'static str, aspect: Aspect, value: ValueOf) -> ToolKey {
+pub const fn computed_key(path: &'static str, aspect: ChangeKind, value: ValueOf) -> ToolKey {
     known(path, aspect).value(value)
 }
 
 /// Describes a tool's key that has the same value in every export, such as the volume type `gp3`.
-pub const fn constant_key(path: &'static str, aspect: Aspect, value: Standard) -> ToolKey {
+pub const fn constant_key(path: &'static str, aspect: ChangeKind, value: ConstantValue) -> ToolKey {
     ToolKey {
         value: Some(ValueSource::Constant(value)),
         ..known(path, aspect).with_implied_value(value)
@@ -216,13 +216,13 @@ pub const fn user_data(path: &'static str) -> ToolKey {
     ToolKey {
         preview: PreviewStyle::UserData,
         read_by: ReadBy::ToolReader,
-        ..known(path, Aspect::UserData).compared_by_meaning()
+        ..known(path, ChangeKind::UserData).compared_by_meaning()
     }
 }
 
 /// Describes boilerplate in an export, such as the IAM role, that the wizard's preview always
 /// collapses to the caption `phrase`.
-pub const fn scaffolding(path: &'static str, aspect: Aspect, phrase: &'static str) -> ToolKey {
+pub const fn scaffolding(path: &'static str, aspect: ChangeKind, phrase: &'static str) -> ToolKey {
     ToolKey {
         preview: PreviewStyle::Folded(phrase),
         ..known(path, aspect)
@@ -253,7 +253,7 @@ impl ToolKey {
 
     /// Sets the function that gives the tool's default, for a file that leaves the key out. It
     /// returns the value in the preset's form, or null if the default is not known.
-    pub const fn default(mut self, default: fn(&Circumstances) -> Value) -> Self {
+    pub const fn default(mut self, default: fn(&FactsForDefaults) -> Value) -> Self {
         self.default = Some(default);
         self
     }
@@ -333,7 +333,7 @@ impl ToolKey {
 
     /// Marks an input of a Terraform module that is ignored unless the group has the given kind of
     /// launch `template`, such as one that the module makes.
-    pub const fn only_with_template(mut self, template: LaunchTemplate) -> Self {
+    pub const fn only_with_template(mut self, template: LaunchTemplateOrigin) -> Self {
         self.only_with_template = Some(template);
         self
     }
@@ -341,7 +341,7 @@ impl ToolKey {
     /// Sets the value that the key effectively has in every export, even if it is not written. When
     /// a user's file is imported as a preset, a key with this value can be dropped without changing
     /// the nodes.
-    pub const fn with_implied_value(mut self, standard: Standard) -> Self {
+    pub const fn with_implied_value(mut self, standard: ConstantValue) -> Self {
         self.value_in_every_export = Some(standard);
         self
     }
@@ -419,8 +419,8 @@ impl ToolKey {
 
         let value = match self.value? {
             ValueSource::Preset(value_of) => value_of(preset),
-            ValueSource::Constant(Standard::On) => true.into(),
-            ValueSource::Constant(Standard::Text(text)) => text.into(),
+            ValueSource::Constant(ConstantValue::On) => true.into(),
+            ValueSource::Constant(ConstantValue::Text(text)) => text.into(),
         };
         self.in_tool_spelling(value)
     }
@@ -449,7 +449,7 @@ impl ToolKey {
 
     /// Returns the value that the tool uses when this key is left out, in the preset's form (`20`,
     /// not `20Gi`). Returns `None` if it is not known.
-    pub fn default_in(&self, circumstances: &Circumstances) -> Option<Value> {
+    pub fn default_in(&self, circumstances: &FactsForDefaults) -> Option<Value> {
         let default_of = self.default?;
         match default_of(circumstances) {
             Value::Null => None,

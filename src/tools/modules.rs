@@ -19,7 +19,7 @@ pub struct ModuleVersion {
 
 /// An interface is one set of names that a module accepts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Interface {
+pub enum ModuleInterface {
     /// The top-level module of terraform-aws-eks takes these arguments.
     TopLevelModule,
     /// A group in `eks_managed_node_groups` takes these keys.
@@ -51,7 +51,7 @@ pub enum Availability {
 }
 
 /// A lifetime is an unbroken range of releases in which some interfaces have a name.
-struct Lifetime {
+struct ModuleVersionRange {
     name: &'static str,
     since: ModuleVersion,
     removed: Option<ModuleVersion>,
@@ -159,10 +159,14 @@ const RENAMINGS: &[Renaming] = &[
 ];
 
 /// The rows of the table are sorted by name, which allows a binary search.
-static LIFETIMES: LazyLock<Vec<Lifetime>> =
-    LazyLock::new(|| TABLE.lines().filter_map(Lifetime::parse).collect());
+static LIFETIMES: LazyLock<Vec<ModuleVersionRange>> = LazyLock::new(|| {
+    TABLE
+        .lines()
+        .filter_map(ModuleVersionRange::parse)
+        .collect()
+});
 
-impl Lifetime {
+impl ModuleVersionRange {
     /// Parses one line of `module_inputs.tsv`: the input's name, the release that added it, the
     /// release that removed it (if any), and the interfaces that have it. Returns `None` for the
     /// comment at the top.
@@ -229,7 +233,7 @@ impl fmt::Display for ModuleVersion {
     }
 }
 
-impl Interface {
+impl ModuleInterface {
     /// Returns the name that `module_inputs.tsv` gives this set of a Terraform module's inputs or
     /// AMI types.
     fn id(self) -> &'static str {
@@ -291,7 +295,7 @@ impl Interface {
     }
 
     /// Returns each range of releases in which the module accepts the input or AMI type `name`.
-    fn releases_accepting(self, name: &str) -> Vec<&'static Lifetime> {
+    fn releases_accepting(self, name: &str) -> Vec<&'static ModuleVersionRange> {
         // The table is sorted by name.
         let first = LIFETIMES.partition_point(|lifetime| lifetime.name < name);
         LIFETIMES[first..]
@@ -334,8 +338,8 @@ impl Interface {
             return Some(listed_name);
         }
 
-        // Version 21 removed `cluster_` from many inputs of the top-level module (`Cluster`), so
-        // there two names match if they are the same without it.
+        // Version 21 removed `cluster_` from many inputs of the top-level module
+        // (`TopLevelModule`), so there two names match if they are the same without it.
         if self != Self::TopLevelModule {
             return None;
         }
@@ -372,8 +376,9 @@ mod tests {
 
     #[test]
     fn an_inputs_availability_and_name_depend_on_the_module_version() {
-        let availability_in =
-            |version| Interface::ManagedGroupEntry.availability("cloudinit_pre_nodeadm", version);
+        let availability_in = |version| {
+            ModuleInterface::ManagedGroupEntry.availability("cloudinit_pre_nodeadm", version)
+        };
         let added = ModuleVersion::new(20, 8, 4);
         assert_eq!(
             availability_in(ModuleVersion::new(20, 8, 3)),
@@ -382,7 +387,7 @@ mod tests {
         assert_eq!(availability_in(added), Availability::Present);
 
         let renamed = |name, major| {
-            Interface::TopLevelModule.name_in_version(name, ModuleVersion::last_of(major))
+            ModuleInterface::TopLevelModule.name_in_version(name, ModuleVersion::last_of(major))
         };
         assert_eq!(renamed("cluster_name", 21), Some("name"));
         assert_eq!(renamed("kubernetes_version", 20), Some("cluster_version"));

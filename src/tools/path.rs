@@ -191,9 +191,9 @@ mod tests {
 
     use super::*;
     use crate::tools::key::known;
-    use crate::tools::updates::Aspect;
+    use crate::tools::updates::ChangeKind;
 
-    const SIZE: ToolKey = known("disks.*.ebs.size", Aspect::OtherLaunchSetting);
+    const SIZE: ToolKey = known("disks.*.ebs.size", ChangeKind::OtherLaunchSetting);
 
     /// Returns `disks` with a size of 50 on the data disk, or `None` if there is no such disk.
     fn with_size(disks: Value, os: Os) -> Option<Value> {

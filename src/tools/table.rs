@@ -1,27 +1,27 @@
 //! Describes a tool's table of keys, and answers questions about the table as a whole.
 
 use super::key::ToolKey;
-use super::updates::Aspect;
-use super::{Input, path};
+use super::updates::ChangeKind;
+use super::{UserDataInput, path};
 
 use crate::preset::{Key, Preset};
 use crate::syntax::json::Table;
 
 /// The table of all the keys that nodesmith knows for one tool.
-pub struct Tool {
+pub struct ToolKeyTable {
     /// These keys are in the one mapping or block that holds the group's user data, which `--into`
     /// edits.
     pub group_sections: &'static [KeySection],
     /// These keys stand in the rest of the tool's file.
     pub surrounding_sections: &'static [KeySection],
     /// The inputs say what the tool does with the keys that end up in user data.
-    pub inputs: &'static [Input],
+    pub inputs: &'static [UserDataInput],
     /// A table inside the group is a block of HCL, and not an object.
     pub nests_in_blocks: bool,
 }
 
 /// The names that a tool gives the fields of the EKS API, if it declares managed groups directly.
-pub struct ApiNames {
+pub struct EksApiFieldNames {
     pub ami_type: &'static str,
     pub release: &'static str,
     pub version: &'static str,
@@ -38,7 +38,7 @@ pub struct KeySection {
     pub keys: &'static [ToolKey],
 }
 
-impl Tool {
+impl ToolKeyTable {
     /// Returns the keys of the mapping or block that holds the group's user data, such as an
     /// EC2NodeClass's `spec`.
     pub fn group_keys(&self) -> impl Iterator<Item = &'static ToolKey> + Clone + use<> {
@@ -51,12 +51,12 @@ impl Tool {
     }
 
     /// Returns what kind of change it is to edit the tool's top-level key `name`, such as a size
-    /// change. Returns `InNoKnownRelease` for an unknown key, and `None` for one, such as `ami_type`, whose
-    /// meaning is compared separately.
-    pub fn change_kind_of(&self, name: &str) -> Option<Aspect> {
+    /// change. Returns `InNoKnownRelease` for an unknown key, and `None` for one, such as
+    /// `ami_type`, whose meaning is compared separately.
+    pub fn change_kind_of(&self, name: &str) -> Option<ChangeKind> {
         match self.keys().find(|key| key.outermost_name() == name) {
             Some(key) => key.change_kind,
-            None => Some(Aspect::Unclassified),
+            None => Some(ChangeKind::Unclassified),
         }
     }
 

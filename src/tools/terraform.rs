@@ -7,13 +7,13 @@ use super::existing_group::{ExistingGroup, Obstacle, SpotUse, ValueOrObstacle};
 use super::key::{
     ReadBy, ValueType, WrittenBy, computed_key, constant_key, field, known, scaffolding, user_data,
 };
-use super::updates::Aspect::*;
+use super::updates::ChangeKind::*;
 use super::values::*;
-use super::{ApiNames, KeySection, Tool};
+use super::{EksApiFieldNames, KeySection, ToolKeyTable};
 use crate::preset::Key;
 use crate::syntax::tree::Tree;
 
-pub const TOOL: Tool = Tool {
+pub const TOOL: ToolKeyTable = ToolKeyTable {
     group_sections: &[TEMPLATE, MACHINE],
     surrounding_sections: &[NODE_GROUP, AUTO_SCALING_GROUP, ROOT],
     inputs: &[],
@@ -51,7 +51,7 @@ const MARKET_OPTIONS: &str = "instance_market_options";
 
 pub(super) const NEEDS_A_PROFILE: Obstacle = "a self-managed group takes its role through an instance profile, which is a separate resource that nodesmith does not edit";
 
-pub const API_NAMES: ApiNames = ApiNames {
+pub const API_NAMES: EksApiFieldNames = EksApiFieldNames {
     ami_type: AMI_TYPE_KEY,
     release: RELEASE,
     version: KUBERNETES,

@@ -8,26 +8,26 @@
 
 use serde_json::{Value, json};
 
-use super::Handling::{Dropped, Honoured};
-use super::Promise::{ClusterDetail, CommandsAfterJoin, CommandsBeforeBootstrap, Setting};
+use super::InputHandling::{Dropped, Honoured};
+use super::InputPurpose::{ClusterDetail, CommandsAfterJoin, CommandsBeforeBootstrap, Setting};
 use super::existing_group::{ExistingGroup, SpotUse, ValueOrObstacle};
-use super::input::{AFTER_JOIN, Input};
+use super::input::{AFTER_JOIN, UserDataInput};
 use super::key::{
-    Circumstances, ReadBy, ValueType, WrittenBy, computed_key, constant_key, field, known,
+    FactsForDefaults, ReadBy, ValueType, WrittenBy, computed_key, constant_key, field, known,
     scaffolding, user_data,
 };
-use super::launch_template::LaunchTemplate::{Existing, MadeByEks, MadeByModule};
+use super::launch_template::LaunchTemplateOrigin::{Existing, MadeByEks, MadeByModule};
 use super::modules::ModuleVersion;
-use super::updates::Aspect::*;
+use super::updates::ChangeKind::*;
 use super::values::*;
-use super::{KeySection, Tool, policies, terraform};
+use super::{KeySection, ToolKeyTable, policies, terraform};
 use crate::eks::AmiMode::{Custom, Managed, SelfManaged};
 use crate::eks::Os::{Al2, Al2023, Bottlerocket, Windows};
 use crate::eks::Target::TerraformAwsEks;
 use crate::finding::{Term, short_field_name, static_message};
 use crate::preset::{Key, Preset};
 
-pub const TOOL: Tool = Tool {
+pub const TOOL: ToolKeyTable = ToolKeyTable {
     group_sections: &[WRITTEN_BY_CODE, CLUSTER, CAPACITY, MACHINE],
     surrounding_sections: &[terraform::ROOT],
     inputs: INPUTS,
@@ -243,8 +243,8 @@ const WRITTEN_BY_CODE: KeySection = KeySection::at(MODULE, &[
 
 /// <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/modules/_user_data/main.tf>
 /// <https://github.com/terraform-aws-modules/terraform-aws-eks/tree/v21.19.0/templates>
-const INPUTS: &[Input] = &[
-    Input {
+const INPUTS: &[UserDataInput] = &[
+    UserDataInput {
         tool: TerraformAwsEks,
         name: PRE_BOOTSTRAP_USER_DATA,
         purpose: CommandsBeforeBootstrap,
@@ -256,7 +256,7 @@ const INPUTS: &[Input] = &[
             "on AL2023 use a text/x-shellscript part in cloudinit_pre_nodeadm, and on Bottlerocket use a bootstrap container"
         ),
     },
-    Input {
+    UserDataInput {
         tool: TerraformAwsEks,
         name: POST_BOOTSTRAP_USER_DATA,
         purpose: CommandsAfterJoin,
@@ -266,7 +266,7 @@ const INPUTS: &[Input] = &[
         },
         help_if_not_honoured: AFTER_JOIN,
     },
-    Input {
+    UserDataInput {
         tool: TerraformAwsEks,
         name: BOOTSTRAP_EXTRA_ARGS,
         purpose: Setting,
@@ -279,7 +279,7 @@ const INPUTS: &[Input] = &[
             "on AL2023 use a NodeConfig in cloudinit_pre_nodeadm; on any other OS, set ami_id and enable_bootstrap_user_data"
         ),
     },
-    Input {
+    UserDataInput {
         tool: TerraformAwsEks,
         name: PRE_NODEADM,
         purpose: CommandsBeforeBootstrap,
@@ -288,7 +288,7 @@ const INPUTS: &[Input] = &[
             "set ami_type to an AL2023 type, or use pre_bootstrap_user_data"
         ),
     },
-    Input {
+    UserDataInput {
         tool: TerraformAwsEks,
         name: POST_NODEADM,
         purpose: CommandsAfterJoin,
@@ -304,8 +304,8 @@ const INPUTS: &[Input] = &[
             " stage"
         ]),
     },
-    Input::always_honoured(TerraformAwsEks, CLUSTER_ENDPOINT, ClusterDetail),
-    Input::always_honoured(TerraformAwsEks, CLUSTER_AUTH, ClusterDetail),
+    UserDataInput::always_honoured(TerraformAwsEks, CLUSTER_ENDPOINT, ClusterDetail),
+    UserDataInput::always_honoured(TerraformAwsEks, CLUSTER_AUTH, ClusterDetail),
 ];
 
 /// Returns whether the module writes the bootstrap call into the user data, because EKS does not.
@@ -315,7 +315,7 @@ fn module_bootstraps(preset: &Preset) -> bool {
 
 /// Returns the instance type of a terraform-aws-eks group that sets none. The module has a default
 /// of its own for a self-managed group, and leaves a managed group's to EKS.
-fn default_instance_type(group: &Circumstances) -> Value {
+fn default_instance_type(group: &FactsForDefaults) -> Value {
     if group.mode.is_managed_group() {
         return eks_default_instance_type(group);
     }
@@ -323,7 +323,7 @@ fn default_instance_type(group: &Circumstances) -> Value {
 }
 
 /// Returns the module's default IMDS hop limit, which version 21 lowered from 2 to 1.
-fn default_hop_limit(group: &Circumstances) -> Value {
+fn default_hop_limit(group: &FactsForDefaults) -> Value {
     json!(if group.has_module_21_defaults { 1 } else { 2 })
 }
 

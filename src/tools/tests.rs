@@ -1,7 +1,7 @@
 //! Tests what has to hold for every row of every table.
 
-use super::Tool;
-use super::updates::Aspect;
+use super::ToolKeyTable;
+use super::updates::ChangeKind;
 use crate::eks::Target;
 
 /// A key's aspect is the kind of change that editing it makes. Only top-level keys are compared
@@ -9,7 +9,7 @@ use crate::eks::Target;
 #[test]
 fn nested_keys_have_the_same_aspect_as_their_top_level_key() {
     for &target in Target::ALL {
-        let tool = Tool::of(target);
+        let tool = ToolKeyTable::of(target);
         for key in tool.group_keys().filter(|key| key.is_nested()) {
             assert_eq!(
                 key.change_kind,
@@ -22,18 +22,19 @@ fn nested_keys_have_the_same_aspect_as_their_top_level_key() {
 }
 
 /// An aspect is the kind of change that editing a key makes. cloudposse's module puts its tags into
-/// the launch template (`Machine`), and `ami_type` has no aspect because it is compared separately.
+/// the launch template (`OtherLaunchSetting`), and `ami_type` has no aspect because it is compared
+/// separately.
 #[test]
 fn the_aspect_of_a_key_is_looked_up_per_tool() {
-    let aspect = |target, name| Tool::of(target).change_kind_of(name);
-    assert_eq!(aspect(Target::Eksctl, "tags"), Some(Aspect::Tags));
+    let aspect = |target, name| ToolKeyTable::of(target).change_kind_of(name);
+    assert_eq!(aspect(Target::Eksctl, "tags"), Some(ChangeKind::Tags));
     assert_eq!(
         aspect(Target::Cloudposse, "tags"),
-        Some(Aspect::OtherLaunchSetting)
+        Some(ChangeKind::OtherLaunchSetting)
     );
     assert_eq!(aspect(Target::TerraformAwsEks, "ami_type"), None);
     assert_eq!(
         aspect(Target::Terraform, "no_such_key"),
-        Some(Aspect::Unclassified)
+        Some(ChangeKind::Unclassified)
     );
 }

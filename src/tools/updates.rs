@@ -19,7 +19,7 @@ choices! {
 
 /// An aspect says what a change is about, whichever tool carries it out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Aspect {
+pub enum ChangeKind {
     UserData,
     /// The group's name, its cluster or its region changes.
     Identity,
@@ -51,7 +51,7 @@ pub enum Aspect {
 
 /// A manager is the tool or service that carries a change out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Manager {
+pub enum UpdateMechanism {
     /// Terraform updates a managed group.
     EksApi,
     /// CloudFormation updates a managed group.
@@ -81,34 +81,36 @@ const NO_NODE_IS_REPLACED: &str = "no node is replaced";
 const EKSCTL_SKIPS_THE_GROUP: &str = "eksctl skips a node group that already exists, so no node changes until you rename the group and run `eksctl create nodegroup`";
 const INSTANCE_MANAGER_CANNOT_APPLY: &str = "instance-manager cannot apply this change to a managed node group, so you have to delete the InstanceGroup and create it again";
 
-impl Manager {
+impl UpdateMechanism {
     /// Returns what a change of the kind `aspect` does to running nodes when this tool or service
     /// applies it. The order of the arms matters: each one overrides those below it.
-    pub fn effect_of(self, aspect: Aspect) -> Effect {
+    pub fn effect_of(self, aspect: ChangeKind) -> Effect {
         match (self, aspect) {
-            (_, Aspect::Identity) => Effect::ReplacesGroup,
-            (_, Aspect::Size) => Effect::InPlace,
+            (_, ChangeKind::Identity) => Effect::ReplacesGroup,
+            (_, ChangeKind::Size) => Effect::InPlace,
             // How many nodes such a change ends depends on what is running, which no file shows.
-            (_, Aspect::Disruption) => Effect::Unknown,
+            (_, ChangeKind::Disruption) => Effect::Unknown,
             // eksctl cannot update even a setting that no node notices (`NoNodeImpact`).
             (Self::Eksctl { is_managed }, _) => effect_in_eksctl(aspect, is_managed),
-            (_, Aspect::NoNodeImpact) => Effect::InPlace,
+            (_, ChangeKind::NoNodeImpact) => Effect::InPlace,
             (Self::Karpenter, _) => effect_in_karpenter(aspect),
             (Self::InstanceGroup { is_managed }, _) => effect_in_instance_group(aspect, is_managed),
-            // `InNoKnownRelease` is a key that nodesmith has no rule for. The three tools above have an
-            // outcome for any other key, but under Terraform or CloudFormation it depends on the
-            // key.
-            (_, Aspect::Unclassified) => Effect::Unknown,
+            // `InNoKnownRelease` is a key that nodesmith has no rule for. The three tools above
+            // have an outcome for any other key, but under Terraform or CloudFormation it depends
+            // on the key.
+            (_, ChangeKind::Unclassified) => Effect::Unknown,
             (Self::EksApi | Self::EksViaCloudFormation, _) => effect_in_eks(aspect),
             (Self::Cloudposse, _) => effect_in_cloudposse(aspect),
             (Self::AutoScaling, _) => Effect::NewNodesOnly,
             // A refresh starts only when the launch template or the mixed instances policy changes,
             // and the group's subnets and tags are in neither.
             // https://registry.terraform.io/providers/hashicorp/aws/latest/docs/resources/autoscaling_group#instance_refresh
-            (Self::AutoScalingWithRefresh, Aspect::Subnets | Aspect::Tags) => Effect::NewNodesOnly,
+            (Self::AutoScalingWithRefresh, ChangeKind::Subnets | ChangeKind::Tags) => {
+                Effect::NewNodesOnly
+            }
             // A change of the group's tags does not trigger its update policy.
             // https://docs.aws.amazon.com/AWSCloudFormation/latest/TemplateReference/aws-attribute-updatepolicy.html
-            (Self::CloudFormationRolling | Self::CloudFormationReplacing, Aspect::Tags) => {
+            (Self::CloudFormationRolling | Self::CloudFormationReplacing, ChangeKind::Tags) => {
                 Effect::NewNodesOnly
             }
             (Self::AutoScalingWithRefresh | Self::CloudFormationRolling, _) => Effect::RollsNodes,
@@ -116,9 +118,9 @@ impl Manager {
         }
     }
 
-    /// Describes `effect` as [`Manager::describe_effect`] does, but also names the command that
-    /// applies a file for `target`. The manager alone does not show that command, since Terraform,
-    /// CloudFormation and raw user data share some managers.
+    /// Describes `effect` as [`UpdateMechanism::describe_effect`] does, but also names the command
+    /// that applies a file for `target`. The manager alone does not show that command, since
+    /// Terraform, CloudFormation and raw user data share some managers.
     pub fn describe_effect_with_command(self, effect: Effect, target: Target) -> String {
         let (apply, preview) = match target {
             Target::Terraform | Target::TerraformAwsEks | Target::Cloudposse => {
@@ -237,10 +239,10 @@ impl Manager {
 /// the caller handles, eksctl can only change a managed group's labels and release.
 /// <https://eksctl.io/usage/nodegroups/#nodegroup-immutability>
 /// <https://eksctl.io/usage/nodegroup-managed/#upgrading-managed-nodegroups>
-fn effect_in_eksctl(aspect: Aspect, is_managed: bool) -> Effect {
+fn effect_in_eksctl(aspect: ChangeKind, is_managed: bool) -> Effect {
     match aspect {
-        Aspect::Labels if is_managed => Effect::InPlace,
-        Aspect::Release if is_managed => Effect::RollsNodes,
+        ChangeKind::Labels if is_managed => Effect::InPlace,
+        ChangeKind::Release if is_managed => Effect::RollsNodes,
         _ => Effect::ReplacesGroup,
     }
 }
@@ -248,8 +250,8 @@ fn effect_in_eksctl(aspect: Aspect, is_managed: bool) -> Effect {
 /// Returns what a change of the kind `aspect` does to Karpenter's nodes. Karpenter replaces a node
 /// that no longer matches its NodePool and EC2NodeClass, so only a wider choice keeps the nodes.
 /// <https://karpenter.sh/docs/concepts/disruption/#drift>
-fn effect_in_karpenter(aspect: Aspect) -> Effect {
-    if aspect == Aspect::WiderKarpenterChoice {
+fn effect_in_karpenter(aspect: ChangeKind) -> Effect {
+    if aspect == ChangeKind::WiderKarpenterChoice {
         Effect::NewNodesOnly
     } else {
         Effect::RollsNodes
@@ -259,11 +261,11 @@ fn effect_in_karpenter(aspect: Aspect) -> Effect {
 /// Returns what a change of the kind `aspect` does to the nodes of an instance-manager
 /// InstanceGroup. For a managed group, instance-manager sends EKS only the labels and the sizes.
 /// <https://github.com/keikoproj/instance-manager/tree/master/controllers/provisioners/eksmanaged>
-fn effect_in_instance_group(aspect: Aspect, is_managed: bool) -> Effect {
+fn effect_in_instance_group(aspect: ChangeKind, is_managed: bool) -> Effect {
     match aspect {
-        Aspect::Labels if is_managed => Effect::InPlace,
+        ChangeKind::Labels if is_managed => Effect::InPlace,
         _ if is_managed => Effect::ReplacesGroup,
-        Aspect::Subnets | Aspect::Tags => Effect::NewNodesOnly,
+        ChangeKind::Subnets | ChangeKind::Tags => Effect::NewNodesOnly,
         _ => Effect::RollsNodes,
     }
 }
@@ -271,12 +273,12 @@ fn effect_in_instance_group(aspect: Aspect, is_managed: bool) -> Effect {
 /// Returns what a change of the kind `aspect` does to a managed group that Terraform or
 /// CloudFormation updates through the EKS API.
 /// <https://github.com/hashicorp/terraform-provider-aws/blob/main/internal/service/eks/node_group.go>
-fn effect_in_eks(aspect: Aspect) -> Effect {
+fn effect_in_eks(aspect: ChangeKind) -> Effect {
     if aspect.is_immutable_in_eks() {
         return Effect::ReplacesGroup;
     }
     match aspect {
-        Aspect::Labels | Aspect::Taints | Aspect::Tags => Effect::InPlace,
+        ChangeKind::Labels | ChangeKind::Taints | ChangeKind::Tags => Effect::InPlace,
         _ => Effect::RollsNodes,
     }
 }
@@ -285,15 +287,15 @@ fn effect_in_eks(aspect: Aspect) -> Effect {
 /// gives the group a new random name whenever the launch template's content changes, and a new name
 /// replaces the group. The Kubernetes version and the AMI release do not affect the name.
 /// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/main.tf>
-fn effect_in_cloudposse(aspect: Aspect) -> Effect {
+fn effect_in_cloudposse(aspect: ChangeKind) -> Effect {
     match aspect {
-        Aspect::Labels | Aspect::Taints => Effect::InPlace,
-        Aspect::Release => Effect::RollsNodes,
+        ChangeKind::Labels | ChangeKind::Taints => Effect::InPlace,
+        ChangeKind::Release => Effect::RollsNodes,
         _ => Effect::ReplacesGroup,
     }
 }
 
-impl Aspect {
+impl ChangeKind {
     /// Returns whether this is a setting of a managed group that EKS cannot change after creating
     /// it.
     pub fn is_immutable_in_eks(self) -> bool {

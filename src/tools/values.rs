@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::existing_group::Obstacle;
-use super::key::{Circumstances, Standard};
+use super::key::{ConstantValue, FactsForDefaults};
 use crate::eks::{AmiMode, Os, ids};
 use crate::preset::{Key, Preset};
 use crate::syntax::unknown;
@@ -36,10 +36,10 @@ pub const USES_THE_TEMPLATE: &str = "Launch template reference";
 
 pub const NAME_IS_IDENTITY: Obstacle = "changing the name would create a different node group";
 
-pub const ON: Standard = Standard::On;
-pub const GP3: Standard = Standard::Text("gp3");
-pub const ENABLED: Standard = Standard::Text("enabled");
-pub const REQUIRED: Standard = Standard::Text("required");
+pub const ON: ConstantValue = ConstantValue::On;
+pub const GP3: ConstantValue = ConstantValue::Text("gp3");
+pub const ENABLED: ConstantValue = ConstantValue::Text("enabled");
+pub const REQUIRED: ConstantValue = ConstantValue::Text("required");
 
 pub fn is_managed_group(preset: &Preset) -> bool {
     preset.mode.is_managed_group()
@@ -202,13 +202,13 @@ pub fn tags(preset: &Preset) -> Value {
 /// Returns EKS's default disk size for a managed group, in GiB. It is also the size of the disk in
 /// the EKS-optimized AMIs.
 /// <https://docs.aws.amazon.com/eks/latest/APIReference/API_CreateNodegroup.html>
-pub fn eks_default_disk_size(group: &Circumstances) -> Value {
+pub fn eks_default_disk_size(group: &FactsForDefaults) -> Value {
     json!(if group.os == Os::Windows { 50 } else { 20 })
 }
 
 /// Returns the default disk size for a tool that leaves it to the AMI. The size is null if the
 /// group names its own AMI, because the size of that AMI is not known.
-pub fn disk_size_of_the_ami(group: &Circumstances) -> Value {
+pub fn disk_size_of_the_ami(group: &FactsForDefaults) -> Value {
     if group.has_ami_id {
         return Value::Null;
     }
@@ -217,7 +217,7 @@ pub fn disk_size_of_the_ami(group: &Circumstances) -> Value {
 
 /// Returns EKS's default instance type for a managed group, or null for a self-managed group.
 /// <https://docs.aws.amazon.com/eks/latest/APIReference/API_CreateNodegroup.html>
-pub fn eks_default_instance_type(group: &Circumstances) -> Value {
+pub fn eks_default_instance_type(group: &FactsForDefaults) -> Value {
     if !group.mode.is_managed_group() {
         return Value::Null;
     }

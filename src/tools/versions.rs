@@ -2,13 +2,13 @@
 
 use std::fmt;
 
-use super::modules::{Availability, Interface, ModuleVersion};
+use super::modules::{Availability, ModuleInterface, ModuleVersion};
 use crate::eks::{Image, Target};
 use crate::syntax::json::{self, Table};
 use crate::syntax::version::MajorMinor;
 
 /// A setting or an AMI family that a tool has known only since some version.
-struct Addition {
+struct NameAddedInVersion {
     name: &'static str,
     /// The tool has known the name since this minor version.
     minor: u32,
@@ -17,52 +17,52 @@ struct Addition {
 /// eksctl rewrites a NodeConfig through the types of the nodeadm that it was built with.
 /// The versions are from the history of <https://github.com/eksctl-io/eksctl/blob/main/go.mod>.
 #[rustfmt::skip]
-const EKSCTL_SETTINGS: &[Addition] = &[
-    Addition { name: "containerd.baseRuntimeSpec", minor: 205 },
-    Addition { name: "instance.localStorage.disabledMounts", minor: 215 },
-    Addition { name: "instance.localStorage.mountPath", minor: 215 },
-    Addition { name: "instance.environment", minor: 224 },
-    Addition { name: "instance.network", minor: 224 },
-    Addition { name: "kubelet.maxPodsExpression", minor: 224 },
+const EKSCTL_SETTINGS: &[NameAddedInVersion] = &[
+    NameAddedInVersion { name: "containerd.baseRuntimeSpec", minor: 205 },
+    NameAddedInVersion { name: "instance.localStorage.disabledMounts", minor: 215 },
+    NameAddedInVersion { name: "instance.localStorage.mountPath", minor: 215 },
+    NameAddedInVersion { name: "instance.environment", minor: 224 },
+    NameAddedInVersion { name: "instance.network", minor: 224 },
+    NameAddedInVersion { name: "kubelet.maxPodsExpression", minor: 224 },
 ];
 
 /// The versions that added these AMI families are from the history of
 /// <https://github.com/eksctl-io/eksctl/blob/main/pkg/apis/eksctl.io/v1alpha5/types.go>.
 #[rustfmt::skip]
-const EKSCTL_FAMILIES: &[Addition] = &[
-    Addition { name: "Ubuntu2404", minor: 201 },
-    Addition { name: "UbuntuPro2404", minor: 201 },
-    Addition { name: "UbuntuPro2004", minor: 208 },
-    Addition { name: "WindowsServer2025CoreContainer", minor: 222 },
-    Addition { name: "WindowsServer2025FullContainer", minor: 222 },
-    Addition { name: "Ubuntu2604", minor: 226 },
-    Addition { name: "UbuntuPro2604", minor: 226 },
-    Addition { name: "BottlerocketFips", minor: 230 },
+const EKSCTL_FAMILIES: &[NameAddedInVersion] = &[
+    NameAddedInVersion { name: "Ubuntu2404", minor: 201 },
+    NameAddedInVersion { name: "UbuntuPro2404", minor: 201 },
+    NameAddedInVersion { name: "UbuntuPro2004", minor: 208 },
+    NameAddedInVersion { name: "WindowsServer2025CoreContainer", minor: 222 },
+    NameAddedInVersion { name: "WindowsServer2025FullContainer", minor: 222 },
+    NameAddedInVersion { name: "Ubuntu2604", minor: 226 },
+    NameAddedInVersion { name: "UbuntuPro2604", minor: 226 },
+    NameAddedInVersion { name: "BottlerocketFips", minor: 230 },
 ];
 
 /// Karpenter rewrites Bottlerocket's settings through its own types.
 /// The versions are from the history of
 /// <https://github.com/aws/karpenter-provider-aws/blob/v1.14.1/pkg/providers/amifamily/bootstrap/bottlerocketsettings.go>.
 #[rustfmt::skip]
-const KARPENTER_SETTINGS: &[Addition] = &[
-    Addition { name: "kubernetes.eviction-max-pod-grace-period", minor: 5 },
-    Addition { name: "kubernetes.eviction-soft", minor: 5 },
-    Addition { name: "kubernetes.eviction-soft-grace-period", minor: 5 },
-    Addition { name: "kubernetes.single-process-oom-kill", minor: 5 },
-    Addition { name: "kubernetes.container-log-max-workers", minor: 6 },
-    Addition { name: "kubernetes.container-log-monitor-interval", minor: 6 },
-    Addition { name: "kubernetes.cpu-manager-policy-options", minor: 9 },
-    Addition { name: "kubernetes.hostname-override-source", minor: 9 },
-    Addition { name: "kubernetes.ids-per-pod", minor: 9 },
-    Addition { name: "kubernetes.log-level", minor: 9 },
-    Addition { name: "kubernetes.memory-manager-policy", minor: 10 },
-    Addition { name: "kubernetes.topology-manager-policy-options", minor: 13 },
+const KARPENTER_SETTINGS: &[NameAddedInVersion] = &[
+    NameAddedInVersion { name: "kubernetes.eviction-max-pod-grace-period", minor: 5 },
+    NameAddedInVersion { name: "kubernetes.eviction-soft", minor: 5 },
+    NameAddedInVersion { name: "kubernetes.eviction-soft-grace-period", minor: 5 },
+    NameAddedInVersion { name: "kubernetes.single-process-oom-kill", minor: 5 },
+    NameAddedInVersion { name: "kubernetes.container-log-max-workers", minor: 6 },
+    NameAddedInVersion { name: "kubernetes.container-log-monitor-interval", minor: 6 },
+    NameAddedInVersion { name: "kubernetes.cpu-manager-policy-options", minor: 9 },
+    NameAddedInVersion { name: "kubernetes.hostname-override-source", minor: 9 },
+    NameAddedInVersion { name: "kubernetes.ids-per-pod", minor: 9 },
+    NameAddedInVersion { name: "kubernetes.log-level", minor: 9 },
+    NameAddedInVersion { name: "kubernetes.memory-manager-policy", minor: 10 },
+    NameAddedInVersion { name: "kubernetes.topology-manager-policy-options", minor: 13 },
 ];
 
 /// The versions that added these AMI families are from the history of
 /// <https://github.com/aws/karpenter-provider-aws/blob/v1.14.1/pkg/apis/v1/ec2nodeclass.go>.
 #[rustfmt::skip]
-const KARPENTER_FAMILIES: &[Addition] = &[Addition { name: "Windows2025", minor: 9 }];
+const KARPENTER_FAMILIES: &[NameAddedInVersion] = &[NameAddedInVersion { name: "Windows2025", minor: 9 }];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ToolVersion {
@@ -105,7 +105,7 @@ impl ToolVersion {
             Target::TerraformAwsEks => {
                 let oldest_module = ModuleVersion::new(oldest.major, oldest.minor, 0);
                 let ami_type = image.ami_type()?;
-                match Interface::TemplateAmiTypes.availability(&ami_type, oldest_module) {
+                match ModuleInterface::TemplateAmiTypes.availability(&ami_type, oldest_module) {
                     Availability::AddedIn(added) => added.minor,
                     _ => return None,
                 }
@@ -131,7 +131,7 @@ impl ToolVersion {
         };
 
         let mut needed_versions = Vec::new();
-        for &Addition { name, minor } in additions {
+        for &NameAddedInVersion { name, minor } in additions {
             if json::get(settings, name).is_some() {
                 needed_versions.push((name, Self { minor, ..oldest }));
             }
@@ -160,7 +160,7 @@ impl ToolVersion {
 
 /// Returns the minor version of a tool that added `name`, such as an AMI family, or `None` if
 /// `additions` does not list it.
-fn minor_that_added(additions: &[Addition], name: &str) -> Option<u32> {
+fn minor_that_added(additions: &[NameAddedInVersion], name: &str) -> Option<u32> {
     let addition = additions.iter().find(|addition| addition.name == name)?;
     Some(addition.minor)
 }

@@ -14,11 +14,11 @@ use anyhow::Result;
 
 use super::action::{Action, Screen};
 use super::dialog::{Dialog, Menu, Prompt, PromptTopic};
-use super::editor::{Editor, Extent};
+use super::editor::{Editor, LineMode};
 use super::form::{Form, TARGETS};
 use super::hits::ClickMap;
 use super::home_screen::HomeScreen;
-use super::keys::{KeyMode, KeysNow};
+use super::keys::{KeyMapInMode, KeyMode};
 use super::page::{Page, PageLine};
 use super::pending_write::PendingWrite;
 use super::preview::Preview;
@@ -26,11 +26,11 @@ use super::session::Session;
 use super::settings::Settings;
 use super::step::WizardStep;
 use super::theme::Theme;
-use super::typing::Typing;
+use super::typing::OpenFieldEditor;
 use super::{menus, vocabulary};
 use crate::eks::Target;
 use crate::finding;
-use crate::preset::{Console, Document, FieldAddress, Key, Source};
+use crate::preset::{Console, Document, FieldAddress, Key, PresetSource};
 use crate::repository;
 use crate::syntax::secrets;
 use crate::syntax::unknown;
@@ -41,7 +41,7 @@ use crate::system::home::Home;
 /// The operator is flipping through the steps. Another key of the same kind changes the step again,
 /// even if a text field has the focus.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Browsing {
+pub enum StepBrowsing {
     ByDigits,
     ByArrows,
 }
@@ -67,10 +67,10 @@ pub struct App {
     pub form: Form,
     /// The operator has left these steps behind, so they count as answered.
     pub passed_steps: BTreeSet<WizardStep>,
-    pub step_browsing: Option<Browsing>,
+    pub step_browsing: Option<StepBrowsing>,
     /// The last action was Esc in a preset with unsaved changes, so another Esc leaves the wizard.
     pub awaits_second_escape: bool,
-    pub field_editor: Option<Typing>,
+    pub field_editor: Option<OpenFieldEditor>,
     /// This is the text that was last cut or copied in the wizard.
     pub copied_text: String,
     pub dialog: Option<Dialog>,
@@ -206,8 +206,8 @@ impl App {
     /// as answered.
     ///
     /// `adapt_session` records in the new session where the document came from, as
-    /// [`Session::marked_as_imported`] and [`Session::marked_as_resumed`] do. A preset that is simply opened needs no
-    /// such record, so its caller passes `|session| session`.
+    /// [`Session::marked_as_imported`] and [`Session::marked_as_resumed`] do. A preset that is
+    /// simply opened needs no such record, so its caller passes `|session| session`.
     pub fn open_at_review(
         &mut self,
         mut document: Document,
@@ -261,7 +261,7 @@ impl App {
     pub fn open_prompt(&mut self, topic: PromptTopic) {
         let mut prompt = Prompt {
             topic,
-            editor: Editor::new("", Extent::OneLine),
+            editor: Editor::new("", LineMode::OneLine),
             suggestion: self.suggested_answer(topic),
             nearby_files: None,
             remark: None,
@@ -436,8 +436,8 @@ impl App {
     }
 
     /// Returns the key map together with the current mode, for texts that name a key.
-    pub fn keys_now(&self) -> KeysNow<'_> {
-        KeysNow {
+    pub fn keys_now(&self) -> KeyMapInMode<'_> {
+        KeyMapInMode {
             keys: &self.settings.keys,
             mode: self.key_mode(),
         }
@@ -445,8 +445,8 @@ impl App {
 
     /// Returns the key map as it works outside a text field, whatever has the focus now. A message
     /// that uses it says "press i", where [`Self::keys_now`] might say "press Esc i".
-    pub fn keys_in_command_mode(&self) -> KeysNow<'_> {
-        KeysNow {
+    pub fn keys_in_command_mode(&self) -> KeyMapInMode<'_> {
+        KeyMapInMode {
             keys: &self.settings.keys,
             mode: KeyMode::Commands,
         }
@@ -472,7 +472,7 @@ impl App {
 
         let cursor_line = self.cursor_line().unwrap_or(0);
         // `keys_now` would borrow the whole app, and the preview has to change.
-        let keys = KeysNow {
+        let keys = KeyMapInMode {
             keys: &self.settings.keys,
             mode: self.key_mode(),
         };
@@ -523,7 +523,7 @@ pub fn describe_error(error: &anyhow::Error) -> String {
 /// Any other preset is left alone, because that setting would change its user data.
 fn with_wizard_defaults(mut document: Document) -> Document {
     let has_no_target = document.field_text(Key::To).is_empty();
-    let is_built_in = Source::is_built_in(&document.origin.name);
+    let is_built_in = PresetSource::is_built_in(&document.origin.name);
 
     if has_no_target {
         document.set_text(Key::To, TARGETS[0].id());

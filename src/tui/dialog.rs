@@ -9,7 +9,7 @@ use super::page::{Page, PageLine};
 use super::theme::StyleRole;
 use crate::eks::{Kubernetes, Os};
 use crate::finding::{Choice, KeyPath};
-use crate::preset::{Key, Origin, SetupItem};
+use crate::preset::{Key, PresetOrigin, SetupItem};
 use crate::repository::RowSource;
 use crate::syntax::secrets;
 
@@ -56,7 +56,7 @@ pub enum ImportSource {
 
 /// What choosing a menu item does.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Pick {
+pub enum MenuCommand {
     Nothing,
     RunAction(Action),
     OpenPrompt(PromptTopic),
@@ -70,9 +70,9 @@ pub enum Pick {
     SwitchTheme(String),
     NewPreset,
     ReturnToWizard,
-    OpenPreset(Origin),
+    OpenPreset(PresetOrigin),
     /// Opens a preset at a key, and at a line of its text, counted from 0.
-    OpenPresetAt(Origin, KeyPath, Option<usize>),
+    OpenPresetAt(PresetOrigin, KeyPath, Option<usize>),
     /// Opens a file in `$EDITOR`, perhaps at a line. Lines are counted from 1.
     EditFile(PathBuf, Option<usize>),
     /// Opens a preset, or imports any other file.
@@ -111,13 +111,13 @@ pub struct MenuItem {
     pub keywords: String,
     /// The item is listed only once a search finds it.
     pub is_only_found_by_search: bool,
-    pub command: Pick,
+    pub command: MenuCommand,
 }
 
 impl MenuItem {
     /// Makes a menu item that carries out `command` when it is chosen. `detail` is shown beside the
     /// `label`, and secrets are masked in both.
-    pub fn new(label: impl AsRef<str>, detail: impl AsRef<str>, command: Pick) -> Self {
+    pub fn new(label: impl AsRef<str>, detail: impl AsRef<str>, command: MenuCommand) -> Self {
         Self {
             label: secrets::mask(label.as_ref()),
             detail: secrets::mask(detail.as_ref()),
@@ -228,10 +228,10 @@ impl Menu {
     }
 
     /// Returns what choosing the selected item does.
-    pub fn selected_command(&self) -> Pick {
+    pub fn selected_command(&self) -> MenuCommand {
         match self.current() {
             Some(item) => item.command.clone(),
-            None => Pick::Nothing,
+            None => MenuCommand::Nothing,
         }
     }
 

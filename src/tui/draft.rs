@@ -1,8 +1,8 @@
 //! Drafts keep unsaved work on disk, so that no way of ending the wizard loses it.
 //!
-//! A draft is the preset's text under one or two comment lines. The first line says where the preset
-//! came from, and the second holds the digest of the preset's file when the work began. The draft
-//! of an edit in place has instead, in further comments, the group as it was before the edit.
+//! A draft is the preset's text under one or two comment lines. The first line says where the
+//! preset came from, and the second holds the digest of the preset's file when the work began. The
+//! draft of an edit in place has instead, in further comments, the group as it was before the edit.
 //! The draft of a preset with no file names the folder in which the wizard ran.
 
 use std::path::{Path, PathBuf};
@@ -12,7 +12,7 @@ use anyhow::Result;
 use sha2::{Digest as _, Sha256};
 
 use crate::finding::safe_to_show;
-use crate::preset::{Document, Key, Origin, Source};
+use crate::preset::{Document, Key, PresetOrigin, PresetSource};
 use crate::system::files::{self, Access};
 use crate::system::home::Home;
 
@@ -23,11 +23,11 @@ const FOLDER_PREFIX: &str = "# Started in the folder ";
 const GROUP_PREFIX: &str = "# Before the edit: ";
 
 pub struct Draft {
-    pub source: Source,
+    pub source: PresetSource,
     /// This is the digest of the preset's file when the work began, if the draft recorded one.
     pub original_digest: Option<Digest>,
     /// For an edit in place, this is the group as it was read from its file.
-    pub group_as_opened: Option<Source>,
+    pub group_as_opened: Option<PresetSource>,
     /// For a preset with no file, this is the name of the folder in which the wizard ran.
     starting_folder_name: Option<String>,
 }
@@ -133,7 +133,7 @@ pub fn describe_age(draft_path: &Path) -> String {
 /// opened, and goes into the header too. Otherwise it is empty.
 pub fn write(
     path: &Path,
-    origin: &Origin,
+    origin: &PresetOrigin,
     original_digest: Option<&Digest>,
     group_before: &str,
     preset_text: &str,
@@ -148,7 +148,7 @@ pub fn write(
 
 /// Returns a draft's first comment lines. They give the preset's file or name, any digest of that
 /// file and, for a preset without a file, the name of the current folder.
-fn header_about_origin(origin: &Origin, original_digest: Option<&Digest>) -> Result<String> {
+fn header_about_origin(origin: &PresetOrigin, original_digest: Option<&Digest>) -> Result<String> {
     let origin_line = match &origin.file {
         Some(file) => format!("{FILE_PREFIX}{}", std::path::absolute(file)?.display()),
         None => format!("{NAME_PREFIX}{}", origin.name),
@@ -179,7 +179,7 @@ pub fn read(path: &Path) -> Result<Draft> {
     let (first_line, rest) = whole_text.split_once('\n').unwrap_or_default();
     let Some(origin) = parse_origin(first_line) else {
         return Ok(Draft {
-            source: Source {
+            source: PresetSource {
                 origin: Document::with_required_fields().origin,
                 text: whole_text,
             },
@@ -196,11 +196,11 @@ pub fn read(path: &Path) -> Result<Draft> {
     let (group_text, preset_text) = split_off_group(rest);
 
     Ok(Draft {
-        group_as_opened: (!group_text.is_empty()).then(|| Source {
+        group_as_opened: (!group_text.is_empty()).then(|| PresetSource {
             origin: origin.clone(),
             text: group_text,
         }),
-        source: Source {
+        source: PresetSource {
             origin,
             text: preset_text.to_owned(),
         },
@@ -225,14 +225,14 @@ fn split_off_group(text: &str) -> (String, &str) {
 
 /// Parses a draft's first line, `# Draft of the file PATH` or `# Draft of NAME`, into the preset's
 /// origin. Returns `None` for any other line.
-fn parse_origin(line: &str) -> Option<Origin> {
+fn parse_origin(line: &str) -> Option<PresetOrigin> {
     if let Some(file) = line.strip_prefix(FILE_PREFIX) {
-        return Some(Origin::of_file(Path::new(file)));
+        return Some(PresetOrigin::of_file(Path::new(file)));
     }
     let name = line.strip_prefix(NAME_PREFIX)?;
-    Some(Origin {
+    Some(PresetOrigin {
         name: name.to_owned(),
-        ..Origin::default()
+        ..PresetOrigin::default()
     })
 }
 

@@ -42,12 +42,12 @@ impl TextPosition {
 
 /// How many lines an editor takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Extent {
+pub enum LineMode {
     OneLine,
     MultiLine,
 }
 
-impl Extent {
+impl LineMode {
     /// Says whether the text is short enough for an editor of this extent.
     pub fn can_hold(self, text: &str) -> bool {
         match self {
@@ -59,7 +59,7 @@ impl Extent {
 
 /// What a move of the cursor does to the selection.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Selection {
+pub enum SelectionChange {
     Extend,
     Drop,
 }
@@ -75,7 +75,7 @@ pub enum SearchDirection {
 #[derive(Clone, Debug)]
 pub struct Editor {
     widget: TextArea<'static>,
-    pub line_mode: Extent,
+    pub line_mode: LineMode,
     /// The view records here how many rows it last gave the editor.
     pub height: Cell<u16>,
     /// The last key was Enter. A pasted CRLF arrives as Enter and Ctrl+J, and is one line break.
@@ -84,7 +84,7 @@ pub struct Editor {
 
 impl Editor {
     /// Creates an editor with the cursor at the end of the text.
-    pub fn new(text: &str, line_mode: Extent) -> Self {
+    pub fn new(text: &str, line_mode: LineMode) -> Self {
         let mut widget = TextArea::from(text.split('\n'));
         // The session keeps the undo history for the whole preset, so the widget needs none.
         widget.set_max_histories(0);
@@ -94,7 +94,7 @@ impl Editor {
         widget.set_cursor_line_style(Style::new());
         widget.set_selection_style(Style::new().reversed());
         widget.set_search_style(Style::new().bold().underlined());
-        if line_mode == Extent::MultiLine {
+        if line_mode == LineMode::MultiLine {
             widget.set_wrap_mode(WrapMode::Glyph);
         }
 
@@ -127,12 +127,17 @@ impl Editor {
 
     /// Puts the cursor at a position, and drops the selection.
     pub fn jump(&mut self, position: TextPosition) {
-        self.move_cursor(cursor_move_to(position), Selection::Drop);
+        self.move_cursor(cursor_move_to(position), SelectionChange::Drop);
     }
 
     /// Moves the cursor to a screen row and column, counted from the top left corner of the editor.
     /// A row above or below the visible text scrolls the editor.
-    pub fn move_to_screen_position(&mut self, row: isize, column: isize, selection: Selection) {
+    pub fn move_to_screen_position(
+        &mut self,
+        row: isize,
+        column: isize,
+        selection: SelectionChange,
+    ) {
         let (top, left) = self.widget.scroll_offset();
         let DataCursor(line, column) = self.widget.screen_to_data(
             usize::from(top).saturating_add_signed(row),
@@ -142,7 +147,7 @@ impl Editor {
     }
 
     /// Moves the cursor down by rows of the screen, or up if `rows` is negative.
-    pub fn move_by_rows(&mut self, rows: isize, selection: Selection) {
+    pub fn move_by_rows(&mut self, rows: isize, selection: SelectionChange) {
         let movement = if rows < 0 {
             CursorMove::Up
         } else {
@@ -154,7 +159,7 @@ impl Editor {
     }
 
     /// Moves the cursor down by pages, or up if `pages` is negative. Pages overlap by one row.
-    pub fn move_by_pages(&mut self, pages: isize, selection: Selection) {
+    pub fn move_by_pages(&mut self, pages: isize, selection: SelectionChange) {
         let rows_per_page = self.height.get().saturating_sub(1).max(1);
         self.move_by_rows(
             pages * isize::try_from(rows_per_page).unwrap_or(1),
@@ -163,12 +168,12 @@ impl Editor {
     }
 
     /// Moves the cursor, and either extends the selection to it or drops the selection.
-    fn move_cursor(&mut self, movement: CursorMove, selection: Selection) {
+    fn move_cursor(&mut self, movement: CursorMove, selection: SelectionChange) {
         match selection {
             // A selection that is under way keeps its starting point.
-            Selection::Extend if self.widget.is_selecting() => {}
-            Selection::Extend => self.widget.start_selection(),
-            Selection::Drop => self.widget.cancel_selection(),
+            SelectionChange::Extend if self.widget.is_selecting() => {}
+            SelectionChange::Extend => self.widget.start_selection(),
+            SelectionChange::Drop => self.widget.cancel_selection(),
         }
         self.widget.move_cursor(movement);
     }
@@ -205,10 +210,10 @@ impl Editor {
     pub fn paste(&mut self, pasted: &str) {
         let pasted = text::unix_lines(pasted);
         match self.line_mode {
-            Extent::OneLine => self
+            LineMode::OneLine => self
                 .widget
                 .insert_str(pasted.trim_matches('\n').replace('\n', " ")),
-            Extent::MultiLine => self.widget.insert_str(pasted),
+            LineMode::MultiLine => self.widget.insert_str(pasted),
         };
     }
 
@@ -241,7 +246,7 @@ impl Editor {
         let follows_enter = self.follows_enter;
         self.follows_enter = key.code == Enter;
 
-        let has_lines = self.line_mode == Extent::MultiLine;
+        let has_lines = self.line_mode == LineMode::MultiLine;
         match (key.code, key.modifiers - KeyModifiers::SHIFT) {
             // A pasted CRLF arrives as Enter and then Ctrl+J, and must add only one line.
             (Char('j'), CONTROL) if follows_enter => false,
@@ -270,9 +275,9 @@ impl Editor {
 
         let is_shifted = key.modifiers.contains(KeyModifiers::SHIFT);
         let selection = if is_shifted {
-            Selection::Extend
+            SelectionChange::Extend
         } else {
-            Selection::Drop
+            SelectionChange::Drop
         };
 
         let movements: &[CursorMove] = match (key.code, key.modifiers - KeyModifiers::SHIFT) {

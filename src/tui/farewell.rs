@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::app::{App, OnQuit};
 use crate::syntax::shell;
 
-pub struct Farewell {
+pub struct ExitOutput {
     /// This is the export's text, if the operator asked for it to be printed.
     pub export: Option<String>,
     pub draft: DraftOutcome,
@@ -30,7 +30,7 @@ pub enum DraftOutcome {
 impl App {
     /// Ends the wizard: writes the draft of any unsaved changes one last time, and returns what to
     /// print once the terminal is restored.
-    pub fn save_draft_and_finish(mut self, on_quit: OnQuit) -> Farewell {
+    pub fn save_draft_and_finish(mut self, on_quit: OnQuit) -> ExitOutput {
         self.store_typed_text_and_lint();
         // Printing counts as an export. For a preset that has no file, this keeps a backup copy in
         // place of the draft. It changes nothing for any other preset.
@@ -57,7 +57,7 @@ impl App {
             OnQuit::PrintExport => Some(self.session.export().text.clone()),
             OnQuit::PrintNothing => None,
         };
-        Farewell {
+        ExitOutput {
             export,
             draft,
             command: self.export_command(),

@@ -18,7 +18,7 @@ mod relevance;
 mod row;
 
 pub use choices::{Choices, TARGETS, family_of};
-pub use offers::Offer;
+pub use offers::SuggestedSetting;
 pub use probe::why_value_refused;
 pub use relevance::is_set;
 pub use row::FormRow;
@@ -29,7 +29,7 @@ use super::action::Action;
 use super::session::Session;
 use super::step::WizardStep;
 use crate::finding::{Choice, Finding, KeyPath, Message, Severity};
-use crate::preset::{Document, FieldAddress, Scope, SetupItem, Stage};
+use crate::preset::{Document, FieldAddress, FieldScope, SetupItem, Stage};
 
 pub struct Form {
     pub step: WizardStep,
@@ -43,11 +43,12 @@ pub struct Form {
     pub focus: usize,
     /// This is the first line in sight. The view changes it to keep the focus in sight.
     pub first_visible_line: Cell<usize>,
-    /// These are the optional fields behind [`FormRow::OptionalFieldsToggle`]. While they are shown, a
-    /// field that gets a value stays among them.
+    /// These are the optional fields behind [`FormRow::OptionalFieldsToggle`]. While they are
+    /// shown, a field that gets a value stays among them.
     pub optional_rows: Vec<FormRow>,
     pub shows_optional_rows: bool,
-    /// These are the rows behind [`FormRow::UnavailableFieldsToggle`], which this preset cannot use.
+    /// These are the rows behind [`FormRow::UnavailableFieldsToggle`], which this preset cannot
+    /// use.
     pub unavailable_rows: Vec<FormRow>,
     /// Says whether the form lists why each unavailable row cannot be used.
     pub shows_why_unavailable: bool,
@@ -184,7 +185,7 @@ impl Form {
         // changed more often.
         optional.sort_by_key(|row| {
             row.address()
-                .is_some_and(|address| address.scope() == Scope::Cluster)
+                .is_some_and(|address| address.scope() == FieldScope::Cluster)
         });
         self.optional_rows = optional;
         self.unavailable_rows = unavailable;
@@ -340,8 +341,8 @@ impl Form {
         }
     }
 
-    /// Says whether `address` is the field that switches the open set-up item off. The operator does
-    /// that in the Set-up list, so the item's form needs no row for it.
+    /// Says whether `address` is the field that switches the open set-up item off. The operator
+    /// does that in the Set-up list, so the item's form needs no row for it.
     fn is_off_switch_of_open_item(&self, address: FieldAddress) -> bool {
         let Some(item) = self.open_item else {
             return false;

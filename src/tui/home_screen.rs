@@ -11,7 +11,7 @@ mod trial;
 pub mod vocabulary;
 
 pub use rows::{HomeRow, Section};
-pub use trial::Trial;
+pub use trial::KubernetesTrial;
 
 use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
@@ -22,8 +22,8 @@ use std::time::Duration;
 use super::page::PageScroll;
 use super::session::Session;
 use crate::eks::{Kubernetes, Os};
-use crate::preset::locate::Located;
-use crate::repository::{InventoryRow, RowKind, SyncStanding, SyncStatus};
+use crate::preset::locate::LocatedFinding;
+use crate::repository::{InventoryRow, RowKind, SyncStatus, SyncSummary};
 use crate::system::files::{self, FileReach};
 use crate::system::home::Home;
 use details::DetailPart;
@@ -52,7 +52,7 @@ pub struct HomeScreen {
     pub detail_scroll: PageScroll,
     /// While this is set, the arrows move among the findings of the selected row.
     pub selected_finding: Option<usize>,
-    pub kubernetes_trial: Option<Trial>,
+    pub kubernetes_trial: Option<KubernetesTrial>,
     pub scan: Option<Scan>,
     /// Only the files nearest to the top of the folder were searched.
     pub is_scan_incomplete: bool,
@@ -61,7 +61,7 @@ pub struct HomeScreen {
     library: LibraryRows,
     inventory_rows: Vec<Rc<InventoryRow>>,
     /// These are keyed by the resolved path of each preset. They are `None` until they are known.
-    sync_statuses: Option<HashMap<PathBuf, SyncStanding>>,
+    sync_statuses: Option<HashMap<PathBuf, SyncSummary>>,
 }
 
 impl HomeScreen {
@@ -212,7 +212,7 @@ impl HomeScreen {
     /// Starts to show what would newly break on Kubernetes `version`, or stops if that is `None`.
     /// The next scan of the folder does the checking.
     pub fn set_kubernetes_trial(&mut self, version: Option<Kubernetes>) {
-        self.kubernetes_trial = version.map(Trial::new);
+        self.kubernetes_trial = version.map(KubernetesTrial::new);
         // The details pane goes to the findings, where the result of a trial appears.
         self.selected_detail_tab = DetailPart::Findings;
         // During a trial, only the rows with new findings pass the filter.
@@ -340,7 +340,7 @@ impl HomeScreen {
 
     /// Returns the row's findings. While another Kubernetes version is being tried, those are only
     /// the ones that this version would add.
-    pub fn findings_of<'a>(&'a self, row: &'a HomeRow) -> &'a [Located] {
+    pub fn findings_of<'a>(&'a self, row: &'a HomeRow) -> &'a [LocatedFinding] {
         match (&row.inventory_row, &self.kubernetes_trial) {
             (None, _) => &[],
             (Some(_), Some(trial)) => trial.new_findings_of(&row.id),
@@ -350,14 +350,14 @@ impl HomeScreen {
 
     /// Returns the selected finding in the pane about the selected row, or `None` if the focus is
     /// not on a finding.
-    pub fn current_finding(&self) -> Option<&Located> {
+    pub fn current_finding(&self) -> Option<&LocatedFinding> {
         self.findings_of(self.selected_row()?)
             .get(self.selected_finding?)
     }
 
     /// Returns whether the file that the row's preset writes is up to date, and what a sync would
     /// change. Returns `None` if the row writes no file, or has not been compared with it yet.
-    pub fn sync_status_of(&self, row: &HomeRow) -> Option<&SyncStanding> {
+    pub fn sync_status_of(&self, row: &HomeRow) -> Option<&SyncSummary> {
         let found = row.inventory_row.as_ref()?;
         self.sync_statuses.as_ref()?.get(&found.path)
     }

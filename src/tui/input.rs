@@ -3,7 +3,7 @@
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 
 use super::action::{Action, Screen};
-use super::app::{App, Browsing};
+use super::app::{App, StepBrowsing};
 use super::dialog::{Dialog, PromptTopic};
 use super::home_screen::HomeScreen;
 use super::keys::KeyMode;
@@ -146,7 +146,7 @@ fn mode_for_key_in_form(app: &App, key: KeyEvent) -> KeyMode {
 /// ignored.
 fn jump_by_key(app: &mut App, key: KeyEvent) {
     if let Some(step) = step_numbered_by(key) {
-        update::browse_to(app, step, Browsing::ByDigits);
+        update::browse_to(app, step, StepBrowsing::ByDigits);
     } else if key.code == KeyCode::Home {
         update::go_to_top(app);
     } else if key.code == KeyCode::End {
@@ -156,13 +156,13 @@ fn jump_by_key(app: &mut App, key: KeyEvent) {
 
 /// Says whether the operator is flipping through the steps, and `key` flips to another one. Such a
 /// key does not go to a text field that happens to have the focus.
-fn continues_browsing(browsing: Option<Browsing>, key: KeyEvent) -> bool {
+fn continues_browsing(browsing: Option<StepBrowsing>, key: KeyEvent) -> bool {
     let is_step_number = step_numbered_by(key).is_some();
     let is_sideways_arrow =
         matches!(key.code, KeyCode::Left | KeyCode::Right) && key.modifiers.is_empty();
     match browsing {
-        Some(Browsing::ByArrows) => is_sideways_arrow || is_step_number,
-        Some(Browsing::ByDigits) => is_step_number,
+        Some(StepBrowsing::ByArrows) => is_sideways_arrow || is_step_number,
+        Some(StepBrowsing::ByDigits) => is_step_number,
         None => false,
     }
 }

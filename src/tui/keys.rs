@@ -141,12 +141,12 @@ impl KeyMap {
 
 /// The key map and the current mode, which together say how a sentence has to name a key.
 #[derive(Clone, Copy)]
-pub struct KeysNow<'a> {
+pub struct KeyMapInMode<'a> {
     pub keys: &'a KeyMap,
     pub mode: KeyMode,
 }
 
-impl KeysNow<'_> {
+impl KeyMapInMode<'_> {
     /// Returns what to press for an action: for example `i`, or `Esc i` if the operator has to
     /// leave a text field first. The result is empty if the action has no key.
     pub fn key_for(self, action: Action) -> String {

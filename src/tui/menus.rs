@@ -1,8 +1,8 @@
 //! Builds the wizard's menus.
 //!
 //! Each public function returns one [`Menu`], whose items say what picking them does. `opening` has
-//! the menus that lead to a preset, `instances` has the list of instance types, `palette` has the help
-//! and the palette, and this file has the rest. `update/dialogs.rs` carries out the pick.
+//! the menus that lead to a preset, `instances` has the list of instance types, `palette` has the
+//! help and the palette, and this file has the rest. `update/dialogs.rs` carries out the pick.
 
 mod instances;
 mod opening;
@@ -13,16 +13,16 @@ pub use opening::{nearby_files, resume_draft_menu, resume_unwritten_edit_menu};
 pub use palette::{help, palette, palette_of_the_home_screen};
 
 use super::action::Action;
-use super::dialog::{Menu, MenuItem, Pick, PromptTopic};
+use super::dialog::{Menu, MenuCommand, MenuItem, PromptTopic};
 use super::form;
-use super::keys::KeysNow;
+use super::keys::KeyMapInMode;
 use super::session::Session;
 use super::step::label_of;
 use super::theme::{Theme, severity_symbol};
 use super::vocabulary::{self, WordedFinding};
 use crate::eks::{Kubernetes, Os};
 use crate::finding::{Finding, KeyPath, Rule};
-use crate::import::Imported;
+use crate::import::ImportedPreset;
 use crate::preset::{ElementKind, Key, Recipe, SetupItem};
 use crate::syntax::text;
 use crate::system::home::Home;
@@ -32,7 +32,7 @@ use crate::system::home::Home;
 /// `[[setup]]` block.
 ///
 /// A single item goes into the block at `block_index`, which is created if it does not exist.
-pub fn setup_items_to_add(session: &Session, block_index: usize, keys: KeysNow) -> Menu {
+pub fn setup_items_to_add(session: &Session, block_index: usize, keys: KeyMapInMode) -> Menu {
     let document = session.document();
     let mut items = Vec::new();
 
@@ -54,7 +54,7 @@ pub fn setup_items_to_add(session: &Session, block_index: usize, keys: KeysNow) 
 
 /// Returns the "Add" menu's entry for `item`. If the preset's OS or target does not support the
 /// item, the entry is marked as unavailable and gives the reason.
-fn entry_that_adds(session: &Session, item: SetupItem, keys: KeysNow) -> MenuItem {
+fn entry_that_adds(session: &Session, item: SetupItem, keys: KeyMapInMode) -> MenuItem {
     const ANY_VALUE: &str = "x";
 
     let first_field = item.main_field_address();
@@ -70,7 +70,7 @@ fn entry_that_adds(session: &Session, item: SetupItem, keys: KeysNow) -> MenuIte
         form::why_value_refused(session.document(), findings, first_field, trial_value)
     {
         let reason = vocabulary::render_message(&reason, keys);
-        return MenuItem::new(item.label(), "unavailable", Pick::AddSetupItem(item))
+        return MenuItem::new(item.label(), "unavailable", MenuCommand::AddSetupItem(item))
             .with_help(reason);
     }
 
@@ -79,11 +79,11 @@ fn entry_that_adds(session: &Session, item: SetupItem, keys: KeysNow) -> MenuIte
         SetupItem::Element { .. } => "single item",
         SetupItem::Block(_) => "",
     };
-    MenuItem::new(item.label(), kind, Pick::AddSetupItem(item)).with_help(item.description())
+    MenuItem::new(item.label(), kind, MenuCommand::AddSetupItem(item)).with_help(item.description())
 }
 
 /// Lists the preset's findings. Picking one goes to its field.
-pub fn findings(session: &Session, keys: KeysNow) -> Menu {
+pub fn findings(session: &Session, keys: KeyMapInMode) -> Menu {
     let findings = session.findings().into_iter();
     let items = findings.map(|finding| finding_item(finding, keys));
     Menu::new("Findings", items.collect())
@@ -91,12 +91,12 @@ pub fn findings(session: &Session, keys: KeysNow) -> Menu {
 
 /// Returns the Findings menu's entry for `finding`. Picking it goes to the finding's field, if it
 /// has one.
-fn finding_item(finding: &Finding, keys: KeysNow) -> MenuItem {
+fn finding_item(finding: &Finding, keys: KeyMapInMode) -> MenuItem {
     let subject = finding.key().map_or("Export".to_owned(), label_of);
     let label = format!("{} {subject}", severity_symbol(finding.severity));
     let pick = match finding.key() {
-        Some(path) => Pick::GoTo(path.clone(), finding.line()),
-        None => Pick::Nothing,
+        Some(path) => MenuCommand::GoTo(path.clone(), finding.line()),
+        None => MenuCommand::Nothing,
     };
 
     let worded = WordedFinding::new(finding, keys);
@@ -113,18 +113,22 @@ pub fn todo(session: &Session, finding: &Finding) -> Menu {
     let mut items = Vec::new();
     if let Some(key) = key_assigned_in(&kept_lines) {
         let label = format!("Go to {}", label_of(&key.path()));
-        items.push(MenuItem::new(label, "", Pick::GoTo(key.path(), None)));
+        items.push(MenuItem::new(
+            label,
+            "",
+            MenuCommand::GoTo(key.path(), None),
+        ));
     }
     items.push(MenuItem::new(
         "Copy the lines below, to paste them into a field",
         "",
-        Pick::CopyText(kept_lines.clone()),
+        MenuCommand::CopyText(kept_lines.clone()),
     ));
     // The form's focus is on the to-do's row, where the Clear action marks it as done.
     items.push(MenuItem::new(
         "Tick it off as done",
         "",
-        Pick::RunAction(Action::Clear),
+        MenuCommand::RunAction(Action::Clear),
     ));
 
     let items = items.into_iter().map(|item| item.with_help(&kept_lines));
@@ -159,9 +163,9 @@ pub fn themes(home: &Home, current: &Theme) -> Menu {
     let names = Theme::names(home);
     let is_current = |name: &String| Theme::load(name, home).is_ok_and(|theme| theme == *current);
 
-    let items = names
-        .iter()
-        .map(|name| MenuItem::new(name, "", Pick::SwitchTheme(name.clone())).with_help(help));
+    let items = names.iter().map(|name| {
+        MenuItem::new(name, "", MenuCommand::SwitchTheme(name.clone())).with_help(help)
+    });
     Menu {
         selected: names.iter().position(is_current).unwrap_or(0),
         ..Menu::new("Theme", items.collect())
@@ -173,7 +177,7 @@ pub fn themes(home: &Home, current: &Theme) -> Menu {
 pub fn migrations_in_place(group_count: usize) -> Menu {
     let help = "The next screen shows what the move does to the nodes and to your files. Nothing is written yet.";
     let items = [Os::Al2023, Os::Bottlerocket]
-        .map(|os| MenuItem::new(os.label(), "", Pick::MigrateInPlace(os)).with_help(help));
+        .map(|os| MenuItem::new(os.label(), "", MenuCommand::MigrateInPlace(os)).with_help(help));
     let title = format!(
         "Move {} off Amazon Linux 2, to",
         text::count_with_noun(group_count, "group")
@@ -195,7 +199,8 @@ pub fn kubernetes_versions(oldest_in_use: Option<Kubernetes>) -> Menu {
     for minor in first_to_try..=newest {
         let version = Kubernetes(minor);
         items.push(
-            MenuItem::new(version.to_string(), "", Pick::TryKubernetes(version)).with_help(help),
+            MenuItem::new(version.to_string(), "", MenuCommand::TryKubernetes(version))
+                .with_help(help),
         );
     }
     Menu::new("Try Kubernetes", items).searchable()
@@ -211,7 +216,7 @@ pub fn migrations(current_os: Os) -> Menu {
 
     let items = systems
         .into_iter()
-        .map(|os| MenuItem::new(os.label(), "", Pick::Migrate(os)).with_help(help));
+        .map(|os| MenuItem::new(os.label(), "", MenuCommand::Migrate(os)).with_help(help));
     Menu::new(
         format!("Migrate from {} to", current_os.name()),
         items.collect(),
@@ -222,7 +227,7 @@ pub fn migrations(current_os: Os) -> Menu {
 /// first.
 ///
 /// The title starts with `headline`, such as "Imported cluster.yaml".
-pub fn import_report(headline: &str, imported: &Imported, keys: KeysNow) -> Menu {
+pub fn import_report(headline: &str, imported: &ImportedPreset, keys: KeyMapInMode) -> Menu {
     let mut findings = [imported.findings.clone(), imported.report.findings()].concat();
     findings.sort_by_key(|finding| finding.severity);
     let items = findings.iter().map(|finding| import_item(finding, keys));
@@ -239,7 +244,7 @@ pub fn import_report(headline: &str, imported: &Imported, keys: KeysNow) -> Menu
 }
 
 /// Returns the row of an import's report for one finding, with the source line that it is about.
-fn import_item(finding: &Finding, keys: KeysNow) -> MenuItem {
+fn import_item(finding: &Finding, keys: KeyMapInMode) -> MenuItem {
     let source_line = match finding.place() {
         Some(place) => place.line_for_display().trim().to_owned(),
         None => String::new(),
@@ -249,10 +254,14 @@ fn import_item(finding: &Finding, keys: KeysNow) -> MenuItem {
 
     // This message says what a line was converted to, so the row shows the line too.
     if finding.rule == Rule::Rewritten {
-        return MenuItem::new(label, format!("{source_line} → {message}"), Pick::Nothing)
-            .with_help(format!("{source_line}\n→ {message}."));
+        return MenuItem::new(
+            label,
+            format!("{source_line} → {message}"),
+            MenuCommand::Nothing,
+        )
+        .with_help(format!("{source_line}\n→ {message}."));
     }
-    MenuItem::new(label, &message, Pick::Nothing)
+    MenuItem::new(label, &message, MenuCommand::Nothing)
         .with_help(format!("{message}; {help}.\n{source_line}"))
 }
 
@@ -262,7 +271,7 @@ pub fn clusters(title: &str, names: &[String], region: Option<&str>) -> Menu {
     let mut items = Vec::new();
     for name in names {
         // Picking a cluster acts like typing `NAME REGION` into the prompt for a cluster.
-        let pick = Pick::FetchCluster(format!("{name} {}", region.unwrap_or_default()));
+        let pick = MenuCommand::FetchCluster(format!("{name} {}", region.unwrap_or_default()));
         items.push(
             MenuItem::new(name, "", pick)
                 .with_help("Enter copies this cluster's details into the preset."),
@@ -271,16 +280,16 @@ pub fn clusters(title: &str, names: &[String], region: Option<&str>) -> Menu {
     items.push(MenuItem::new(
         "Type a name, or another region…",
         "",
-        Pick::OpenPrompt(PromptTopic::ClusterName),
+        MenuCommand::OpenPrompt(PromptTopic::ClusterName),
     ));
     Menu::new(title, items).searchable()
 }
 
 /// Builds a confirmation menu for a destructive action. "Cancel" is preselected, and the entry
 /// labelled `yes_label` carries out `pick`.
-pub fn confirmation(question: &str, reason: String, yes_label: &str, pick: Pick) -> Menu {
+pub fn confirmation(question: &str, reason: String, yes_label: &str, pick: MenuCommand) -> Menu {
     let items = vec![
-        MenuItem::new("Cancel", "", Pick::Nothing).with_help(&reason),
+        MenuItem::new("Cancel", "", MenuCommand::Nothing).with_help(&reason),
         MenuItem::new(yes_label, "", pick).with_help(&reason),
     ];
     Menu::new(question, items)

@@ -6,10 +6,10 @@ use ratatui::layout::Position;
 use super::action::{Action, Screen};
 use super::app::App;
 use super::dialog::Dialog;
-use super::editor::Selection;
+use super::editor::SelectionChange;
 use super::form::Form;
 use super::hits::ClickTarget;
-use super::typing::Arrival;
+use super::typing::FocusReason;
 use super::update::{follow_preview_line, set_choice, show_detail, update};
 
 const LINES_PER_NOTCH: isize = 3;
@@ -33,14 +33,14 @@ pub fn handle(app: &mut App, event: MouseEvent) {
             let is_shifted = event.modifiers.contains(KeyModifiers::SHIFT);
             match target {
                 ClickTarget::Editor if is_shifted => {
-                    move_cursor_to(app, position, Selection::Extend)
+                    move_cursor_to(app, position, SelectionChange::Extend)
                 }
-                ClickTarget::Editor => move_cursor_to(app, position, Selection::Drop),
+                ClickTarget::Editor => move_cursor_to(app, position, SelectionChange::Drop),
                 _ => click(app, target),
             }
         }
         MouseEventKind::Drag(MouseButton::Left) if app.is_dragging => {
-            move_cursor_to(app, position, Selection::Extend)
+            move_cursor_to(app, position, SelectionChange::Extend)
         }
         MouseEventKind::Up(MouseButton::Left) => app.is_dragging = false,
         MouseEventKind::ScrollDown => turn_wheel(app, target, 1),
@@ -50,7 +50,7 @@ pub fn handle(app: &mut App, event: MouseEvent) {
 }
 
 /// Moves the text cursor to the mouse pointer, which a drag may have taken outside the editor.
-fn move_cursor_to(app: &mut App, pointer: Position, selection: Selection) {
+fn move_cursor_to(app: &mut App, pointer: Position, selection: SelectionChange) {
     let Some(editor_area) = app.click_map.area_of(ClickTarget::Editor) else {
         return;
     };
@@ -136,7 +136,7 @@ fn click_form_row(app: &mut App, index: usize) {
     if !is_focusable {
         return;
     }
-    app.focus_on(index, Arrival::ToEdit);
+    app.focus_on(index, FocusReason::ToEdit);
 
     // For a text field, getting the focus has already opened the editor.
     let row = app.form.focused_row();
@@ -176,7 +176,7 @@ fn turn_wheel(app: &mut App, target: ClickTarget, direction: isize) {
         // In the form, the wheel moves the focus. It makes no choice, and it stops at the ends.
         ClickTarget::Row(_) | ClickTarget::Choice(..) | ClickTarget::Blank => {
             if let Some(index) = next_focusable_row(&app.form, direction) {
-                app.focus_on(index, Arrival::PassingThrough);
+                app.focus_on(index, FocusReason::PassingThrough);
             }
         }
         // Tabs and buttons do not scroll, and an item here is from a menu that has since closed.
@@ -193,7 +193,7 @@ fn move_through_field(app: &mut App, rows: isize) {
     if app.dialog.is_none()
         && let Some(typing) = &mut app.field_editor
     {
-        typing.editor.move_by_rows(rows, Selection::Drop);
+        typing.editor.move_by_rows(rows, SelectionChange::Drop);
     }
 }
 

@@ -6,9 +6,9 @@ use std::cell::Cell;
 
 use super::action::Action;
 use super::home_screen::vocabulary::HomeVocabulary;
-use super::keys::KeysNow;
+use super::keys::KeyMapInMode;
 use super::theme::{StyleRole, severity_role, severity_symbol};
-use crate::preset::locate::Located;
+use crate::preset::locate::LocatedFinding;
 use crate::syntax::secrets;
 use crate::tools::updates::Effect;
 
@@ -146,7 +146,7 @@ pub fn diff_line_role(line: &str) -> StyleRole {
 
 /// Returns the lines for a finding in a file: its message, the faulty line, and the advice. `place`
 /// goes before the message and says where the finding is, such as `line 3: `.
-pub fn finding_lines(located: &Located, place: &str, keys: KeysNow) -> Vec<PageLine> {
+pub fn finding_lines(located: &LocatedFinding, place: &str, keys: KeyMapInMode) -> Vec<PageLine> {
     let finding = &located.finding;
     let role = severity_role(finding.severity);
     let label = format!("{} ", severity_symbol(finding.severity));

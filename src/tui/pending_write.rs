@@ -1,14 +1,14 @@
 //! A write that is planned, and waits for the operator to look at it.
 //!
-//! The page says first what applying the change does to nodes, then what the write removes, and then
-//! it shows the diff. What is written afterwards is exactly what the page showed.
+//! The page says first what applying the change does to nodes, then what the write removes, and
+//! then it shows the diff. What is written afterwards is exactly what the page showed.
 
 mod removals;
 
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use super::keys::KeysNow;
+use super::keys::KeyMapInMode;
 use super::page::{self, Page, PageLine, effect_name, effect_role};
 use super::theme::StyleRole;
 use super::vocabulary::{WordedFinding, render_message};
@@ -22,10 +22,10 @@ use crate::tools::updates::Effect;
 const MOST_NAMES: usize = 4;
 
 pub struct PendingWrite {
-    pub request: WriteOrigin,
+    pub request: RequestedWrite,
     /// Each of these changes alters a file, or is refused.
     pub changes: Vec<Rc<FileChange>>,
-    pub consent_needed: Consent,
+    pub consent_needed: ConsentNeeded,
     /// This is the worst effect that the write has on any group.
     pub effect: Effect,
     /// The write saves the open preset to this file too.
@@ -37,7 +37,7 @@ pub struct PendingWrite {
 
 /// Says what the operator asked for, so that the write can be planned again if a file changes.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum WriteOrigin {
+pub enum RequestedWrite {
     /// The open preset goes to the file that it names, or the open group back into its file.
     ToDestination,
     /// The open preset goes to this file, just this once.
@@ -50,7 +50,7 @@ pub enum WriteOrigin {
 
 /// Says what it takes to go ahead with a write.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Consent {
+pub enum ConsentNeeded {
     OneKeyPress,
     /// The write would lose something, or a file is read-only, as this text says.
     Confirmation(String),
@@ -82,7 +82,7 @@ impl WriteReport {
     /// group, and the hand-written keys that it takes over. Only the errors are added if they
     /// forbid the write, or if the file is up to date. `name` is what the page calls the preset's
     /// group.
-    pub fn add_preset(&mut self, name: &str, change: &GroupChange, keys: KeysNow) {
+    pub fn add_preset(&mut self, name: &str, change: &GroupChange, keys: KeyMapInMode) {
         for error in change.export.errors() {
             let worded = WordedFinding::new(error, keys);
             let text = format!("{name}: {}\n{}", worded.message, worded.advice());
@@ -125,7 +125,7 @@ impl WriteReport {
 
     /// Lists what applying the write would do to the node groups, the most disruptive effect first.
     /// Groups with the same effect and reason share an entry.
-    pub fn effect_lines(&self, keys: KeysNow) -> Vec<PageLine> {
+    pub fn effect_lines(&self, keys: KeyMapInMode) -> Vec<PageLine> {
         let mut lines = Vec::new();
         for (verdict, names) in self.group_names_by_verdict() {
             let role = effect_role(verdict.effect);
@@ -164,13 +164,13 @@ impl WriteReport {
 
     /// Decides whether `changes` cannot be written, can be written with one key, or need a
     /// confirmation because something would be lost.
-    fn consent_needed_for(&self, changes: &[Rc<FileChange>]) -> Consent {
+    fn consent_needed_for(&self, changes: &[Rc<FileChange>]) -> ConsentNeeded {
         if !self.refusals.is_empty() || changes.is_empty() {
-            Consent::WriteImpossible
+            ConsentNeeded::WriteImpossible
         } else if self.losses.is_empty() {
-            Consent::OneKeyPress
+            ConsentNeeded::OneKeyPress
         } else {
-            Consent::Confirmation(self.losses.join("\n"))
+            ConsentNeeded::Confirmation(self.losses.join("\n"))
         }
     }
 
@@ -180,12 +180,12 @@ impl WriteReport {
     fn page_lines(
         &self,
         changes: &[Rc<FileChange>],
-        consent: &Consent,
-        keys: KeysNow,
+        consent: &ConsentNeeded,
+        keys: KeyMapInMode,
     ) -> Vec<PageLine> {
         let mut lines = marked_lines("✗ ", StyleRole::Error, &self.refusals);
         let left_alone = marked_lines("! ", StyleRole::Warning, &self.skipped_groups);
-        if *consent == Consent::WriteImpossible {
+        if *consent == ConsentNeeded::WriteImpossible {
             lines.extend(left_alone);
             return lines;
         }
@@ -211,8 +211,8 @@ impl WriteReport {
     }
 
     /// Says in one line the worst that applying the change does, and to which groups.
-    fn banner(&self, consent: &Consent) -> PageLine {
-        if *consent == Consent::WriteImpossible {
+    fn banner(&self, consent: &ConsentNeeded) -> PageLine {
+        if *consent == ConsentNeeded::WriteImpossible {
             return PageLine::Banner("✗ NOTHING CAN BE WRITTEN".to_owned(), StyleRole::Error);
         }
 
@@ -254,10 +254,10 @@ impl PendingWrite {
     /// Prepares the "Before you write" page for `changes`. It shows what stands in the way, what
     /// applying them does to the nodes, and the diff. Files that are up to date are left out.
     pub fn new(
-        request: WriteOrigin,
+        request: RequestedWrite,
         mut changes: Vec<Rc<FileChange>>,
         mut report: WriteReport,
-        keys: KeysNow,
+        keys: KeyMapInMode,
     ) -> Self {
         // A stale file is one that the write would change.
         changes.retain(|change| change.is_stale() || change.has_errors());

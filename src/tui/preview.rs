@@ -8,14 +8,14 @@ mod changes;
 mod cursor;
 mod lines;
 
-pub use lines::{LineLink, Paint, PreviewLine};
+pub use lines::{LineColouring, LineLink, PreviewLine};
 
 use std::cell::Cell;
 use std::collections::HashSet;
 use std::ops::Range;
 
 use super::form::FormRow;
-use super::keys::KeysNow;
+use super::keys::KeyMapInMode;
 use super::page::{PageLine, PageScroll};
 use super::session::Session;
 use crate::export::OutlineLine;
@@ -41,7 +41,8 @@ pub struct Preview {
     pub mode: PreviewMode,
     /// These are the sorted indices of the outline's lines that come from the focused field.
     pub lines_of_focused_field: Vec<usize>,
-    /// This is the first row in sight. Only the view knows how lines wrap, so the view may change it.
+    /// This is the first row in sight. Only the view knows how lines wrap, so the view may change
+    /// it.
     pub first_visible_row: Cell<usize>,
     /// The view keeps this line in sight, until the operator scrolls.
     pub line_to_reveal: Option<LineToReveal>,
@@ -124,7 +125,7 @@ impl Preview {
         session: &Session,
         focused_row: FormRow,
         cursor_line: usize,
-        keys: KeysNow,
+        keys: KeyMapInMode,
     ) {
         // The diff has no marked lines, so only its text needs updating.
         if self.mode == PreviewMode::Changes {
@@ -177,7 +178,7 @@ impl Preview {
 
     /// Recomputes the cached diff if the preset has changed since it was made. A diff against a
     /// destination file is not recomputed while the operator is still typing.
-    fn refresh_changes(&mut self, session: &Session, keys: KeysNow) {
+    fn refresh_changes(&mut self, session: &Session, keys: KeyMapInMode) {
         // The syntax check runs as soon as the typing pauses, so a pending one means no pause yet.
         let is_still_typing = session.awaits_syntax_check();
         // Comparing with a destination file reads the group's files, which is too slow to do at

@@ -33,7 +33,7 @@ use crate::sync;
 use crate::system::files;
 use crate::system::home::Home;
 use base::BaseRole;
-use drafting::DraftWaiver;
+use drafting::RecoverableText;
 use export_file::ExportFile;
 use file_findings::FileFindingCache;
 use heredocs::HeredocCache;
@@ -82,7 +82,7 @@ pub struct Session {
     draft_path: PathBuf,
     /// The draft on disk holds this revision.
     drafted_revision: u64,
-    recoverable_text: Option<DraftWaiver>,
+    recoverable_text: Option<RecoverableText>,
     last_export_file: Option<ExportFile>,
 }
 

@@ -29,7 +29,8 @@ impl WizardStep {
         }
     }
 
-    /// Returns the keys of the step's fields in the order of the form, without its opening question.
+    /// Returns the keys of the step's fields in the order of the form, without its opening
+    /// question.
     pub fn keys(self) -> Vec<Key> {
         // The Set-up step is a list of items, and each item has a form of its own.
         if self == Self::Setup {

@@ -203,7 +203,8 @@ pub fn severity_role(severity: Severity) -> StyleRole {
     }
 }
 
-/// Returns the character that marks a finding of this severity, so that colour is not the only sign.
+/// Returns the character that marks a finding of this severity, so that colour is not the only
+/// sign.
 pub fn severity_symbol(severity: Severity) -> &'static str {
     match severity {
         Severity::Error => "✗",

@@ -2,14 +2,14 @@
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::editor::{Editor, Extent};
+use super::editor::{Editor, LineMode};
 use super::session::Session;
 use super::suggestions::Suggestions;
 use crate::preset::{FieldAddress, FieldKind, Key};
 use crate::syntax::text;
 
 /// An editor that is open on one field of the preset.
-pub struct Typing {
+pub struct OpenFieldEditor {
     pub address: FieldAddress,
     pub editor: Editor,
     /// The operator has typed here or moved the cursor. Until then, Enter and Tab leave the field.
@@ -74,7 +74,7 @@ pub enum FirstInput {
 
 /// Why the focus came to a field.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Arrival {
+pub enum FocusReason {
     /// The operator is going from field to field, as with Enter or Tab, and may skip this one.
     PassingThrough,
     /// The operator picked this field, by an arrow, a click or a finding.
@@ -96,14 +96,14 @@ impl FirstInput {
     }
 }
 
-impl Typing {
+impl OpenFieldEditor {
     /// Opens an editor on `text`, the current value of the field at `address`. Returns `None` if
     /// the text is too long for the editor.
     ///
     /// `arrival` matters only if the field has text. With `ToEdit`, editing begins at once. With
     /// `PassingThrough`, as after Tab, editing begins only at the first typed key, so that Enter
     /// still goes on to the next field.
-    pub fn new(address: FieldAddress, text: &str, arrival: Arrival) -> Option<Self> {
+    pub fn new(address: FieldAddress, text: &str, arrival: FocusReason) -> Option<Self> {
         let mut text = text.strip_suffix('\n').unwrap_or(text).to_owned();
         // A script field can hold `{ file = "…" }` in place of its text.
         let names_a_file = file_named_by(address, &text).is_some();
@@ -111,7 +111,8 @@ impl Typing {
 
         // An operator who only passes through gets the cursor on a new last line, so that typing
         // adds a command or an entry, and does not extend the last one.
-        if has_numbered_lines(address) && has_inline_text && arrival == Arrival::PassingThrough {
+        if has_numbered_lines(address) && has_inline_text && arrival == FocusReason::PassingThrough
+        {
             text.push('\n');
         }
         let mut editor = editor_for(address, &text)?;
@@ -128,7 +129,7 @@ impl Typing {
         Some(Self {
             address,
             editor,
-            has_begun_editing: has_inline_text && arrival == Arrival::ToEdit,
+            has_begun_editing: has_inline_text && arrival == FocusReason::ToEdit,
             first_input,
             suggestions: None,
             has_unstored_text: false,
@@ -336,9 +337,9 @@ fn file_named_by(address: FieldAddress, text: &str) -> Option<String> {
 /// it. Returns `None` if the text is too long for that editor.
 fn editor_for(address: FieldAddress, text: &str) -> Option<Editor> {
     let extent = if address.kind().is_multiline() {
-        Extent::MultiLine
+        LineMode::MultiLine
     } else {
-        Extent::OneLine
+        LineMode::OneLine
     };
     extent.can_hold(text).then(|| Editor::new(text, extent))
 }

@@ -44,12 +44,12 @@ pub use prompts::refresh_open_prompt;
 use super::action::{Action, Screen};
 use super::app::{App, Notice, OnQuit, TerminalTask};
 use super::dialog::PromptTopic;
-use super::editor::{Extent, Selection};
+use super::editor::{LineMode, SelectionChange};
 use super::form::{FormRow, TARGETS};
 use super::menus;
 use super::preview::PreviewMode;
 use super::step::label_of;
-use super::typing::{self, Arrival, Typing};
+use super::typing::{self, FocusReason, OpenFieldEditor};
 use crate::preset::FieldAddress;
 
 /// Applies an action to whatever is on top: a dialog, a pending write, the home screen or the form.
@@ -98,7 +98,12 @@ fn run_action(app: &mut App, action: Action) {
         Action::Leave => moves::handle_escape(app),
         Action::Down => moves::move_vertically(app, 1),
         Action::Up => moves::move_vertically(app, -1),
-        Action::NextField if app.field_editor.as_ref().is_some_and(Typing::is_path) => {
+        Action::NextField
+            if app
+                .field_editor
+                .as_ref()
+                .is_some_and(OpenFieldEditor::is_path) =>
+        {
             editing::complete_path(app)
         }
         // In a field where Enter adds a line, Tab takes over Enter's job of going to the next
@@ -107,12 +112,12 @@ fn run_action(app: &mut App, action: Action) {
             if app
                 .field_editor
                 .as_ref()
-                .is_some_and(Typing::enter_adds_a_line) =>
+                .is_some_and(OpenFieldEditor::enter_adds_a_line) =>
         {
             moves::go_to_next_question(app)
         }
-        Action::NextField => moves::focus_adjacent_row(app, 1, Arrival::PassingThrough),
-        Action::PreviousField => moves::focus_adjacent_row(app, -1, Arrival::PassingThrough),
+        Action::NextField => moves::focus_adjacent_row(app, 1, FocusReason::PassingThrough),
+        Action::PreviousField => moves::focus_adjacent_row(app, -1, FocusReason::PassingThrough),
         Action::NextStep => moves::move_sideways(app, 1),
         Action::PreviousStep => moves::move_sideways(app, -1),
 
@@ -185,8 +190,8 @@ fn list_findings(app: &mut App) {
 /// number scrolls up.
 fn scroll_by_pages(app: &mut App, pages: isize) {
     match &mut app.field_editor {
-        Some(typing) if typing.editor.line_mode == Extent::MultiLine => {
-            typing.editor.move_by_pages(pages, Selection::Drop)
+        Some(typing) if typing.editor.line_mode == LineMode::MultiLine => {
+            typing.editor.move_by_pages(pages, SelectionChange::Drop)
         }
         _ if app.shows_preview_alone => {
             let offset = pages * app.preview.page_length();

@@ -1,13 +1,13 @@
 //! Draws the app on the terminal.
 //!
-//! From top to bottom, the screen holds a body, the `status` lines and the `footer`. The body is the
-//! `home` screen, a `pending_write`, or the wizard. A `dialog` is drawn over them.
+//! From top to bottom, the screen holds a body, the `status` lines and the `footer`. The body is
+//! the `home` screen, a `pending_write`, or the wizard. A `dialog` is drawn over them.
 //!
 //! The wizard has a `header`, the current step and the `preview`, with the `boot_order` if there is
 //! room. A step is a `form`, and the Commands step has a pane for each script above that
-//! (`commands`). The form gets its lines from `rows`, which hands fields, set-up items and the review
-//! to `field`, `setup_item` and `review`. Long texts are drawn by `page`, and code is broken into rows
-//! by `wrap`. Every panel uses the helpers in `draw`.
+//! (`commands`). The form gets its lines from `rows`, which hands fields, set-up items and the
+//! review to `field`, `setup_item` and `review`. Long texts are drawn by `page`, and code is broken
+//! into rows by `wrap`. Every panel uses the helpers in `draw`.
 //!
 //! While it draws, a panel records in `app.hits` what a click on each of its areas does.
 
@@ -215,7 +215,8 @@ fn draw_preview_alone(frame: &mut Frame, body: Rect, app: &App) {
     }
 }
 
-/// Draws the layout of a wide terminal: the step and the boot order, and the preview on their right.
+/// Draws the layout of a wide terminal: the step and the boot order, and the preview on their
+/// right.
 fn draw_step_beside_preview(frame: &mut Frame, body: Rect, app: &App) {
     let form_width = (body.width / 2).min(MAX_FORM_WIDTH);
     let widths = [Constraint::Length(form_width), Constraint::Fill(1)];

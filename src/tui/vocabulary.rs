@@ -2,10 +2,10 @@
 //! a flag, the wizard names the label of a field or a key to press.
 
 use super::action::Action;
-use super::keys::KeysNow;
+use super::keys::KeyMapInMode;
 use super::step::{WizardStep, label_of};
 use crate::finding::{Choice, Finding, KeyPath, Message, Remedy, Segment, Term, Vocabulary};
-use crate::preset::{FieldAddress, FieldKind, Key, Scope, SetupItem};
+use crate::preset::{FieldAddress, FieldKind, FieldScope, Key, SetupItem};
 use crate::syntax::text;
 
 /// Holds the message and the help of a finding, in the wizard's words.
@@ -18,7 +18,7 @@ pub struct WordedFinding {
 impl WordedFinding {
     /// Renders a finding's message and help for the wizard, with form labels and keys to press in
     /// place of TOML key paths and command-line flags.
-    pub fn new(finding: &Finding, keys: KeysNow) -> Self {
+    pub fn new(finding: &Finding, keys: KeyMapInMode) -> Self {
         let vocabulary = WizardVocabulary {
             keys,
             subject: finding.key(),
@@ -38,7 +38,7 @@ impl WordedFinding {
 
 /// Renders a message that belongs to no finding, such as a field's help, with form labels and keys
 /// to press in place of TOML key paths and command-line flags.
-pub fn render_message(message: &Message, keys: KeysNow) -> String {
+pub fn render_message(message: &Message, keys: KeyMapInMode) -> String {
     let vocabulary = WizardVocabulary {
         keys,
         subject: None,
@@ -47,7 +47,7 @@ pub fn render_message(message: &Message, keys: KeysNow) -> String {
 }
 
 struct WizardVocabulary<'a> {
-    keys: KeysNow<'a>,
+    keys: KeyMapInMode<'a>,
     /// This is the field that the finding is about, if the message belongs to a finding.
     subject: Option<&'a KeyPath>,
 }
@@ -172,7 +172,7 @@ impl WizardVocabulary<'_> {
         }
 
         let mut ways = self.ways_to_fill_in();
-        if Key::containing(path).is_some_and(|key| key.scope() == Scope::Cluster) {
+        if Key::containing(path).is_some_and(|key| key.scope() == FieldScope::Cluster) {
             ways.extend(self.ways_to_load_the_cluster());
         }
         ways
@@ -193,7 +193,7 @@ impl WizardVocabulary<'_> {
             return vec!["choose a value".into()];
         }
         // The cluster's values are looked up and not made up, so an example would not help.
-        if address.scope() == Scope::Cluster {
+        if address.scope() == FieldScope::Cluster {
             return vec!["type a value".into()];
         }
         let example = address.field().example_on_one_line();

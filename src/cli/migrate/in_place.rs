@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{Migration, MigrationFormat};
 use crate::cli::{Outcome, output};
 use crate::repository::{self, MigrationRow};
-use crate::sync::{FileChange, FileWriter, GroupMove, ToDo, WriteOptions};
+use crate::sync::{FileChange, FileWriter, MigrationOutcome, ToDo, WriteOptions};
 use crate::syntax::text;
 use crate::system::files;
 use crate::tools::updates::Effect;
@@ -100,8 +100,8 @@ fn table(rows: &[MigrationRow], is_written: bool) -> String {
     let mut table = vec![["FILE", "GROUP", "RESULT", "EFFECT", "REASON"].map(str::to_owned)];
     for row in rows {
         let result = match &row.result {
-            GroupMove::NotOnAl2 { .. } => continue,
-            GroupMove::Migrates { .. } if is_written => "moved",
+            MigrationOutcome::NotOnAl2 { .. } => continue,
+            MigrationOutcome::Migrates { .. } if is_written => "moved",
             other => result_id(other),
         };
         let effect = effect_of(row).id();
@@ -128,7 +128,7 @@ fn table(rows: &[MigrationRow], is_written: bool) -> String {
 /// and for a group that moves, the reason for the effect on its nodes and any notes.
 fn reasons_of(row: &MigrationRow) -> Vec<String> {
     let mut sentences: Vec<_> = row.to_dos().iter().map(with_its_place).collect();
-    if let GroupMove::Migrates { verdict, notes } = &row.result {
+    if let MigrationOutcome::Migrates { verdict, notes } = &row.result {
         sentences.push(verdict.reason.to_string());
         sentences.extend(notes.iter().cloned());
     }
@@ -144,19 +144,19 @@ fn with_its_place(to_do: &ToDo) -> String {
 }
 
 /// Returns the word for a group's result in the table and in JSON.
-fn result_id(result: &GroupMove) -> &'static str {
+fn result_id(result: &MigrationOutcome) -> &'static str {
     match result {
-        GroupMove::Migrates { .. } => "moves",
-        GroupMove::StaysOnAl2(_) => "to-do",
-        GroupMove::OsUnknown(_) => "os-unknown",
-        GroupMove::NotOnAl2 { .. } => "other-os",
+        MigrationOutcome::Migrates { .. } => "moves",
+        MigrationOutcome::StaysOnAl2(_) => "to-do",
+        MigrationOutcome::OsUnknown(_) => "os-unknown",
+        MigrationOutcome::NotOnAl2 { .. } => "other-os",
     }
 }
 
 /// Returns what the migration does to the running nodes of the row's group.
 fn effect_of(row: &MigrationRow) -> Effect {
     match &row.result {
-        GroupMove::Migrates { verdict, .. } => verdict.effect,
+        MigrationOutcome::Migrates { verdict, .. } => verdict.effect,
         _ => Effect::None,
     }
 }
@@ -164,15 +164,15 @@ fn effect_of(row: &MigrationRow) -> Effect {
 /// Formats one group's result for `nodesmith migrate --format json`.
 fn to_json(row: &MigrationRow) -> Value {
     let notes: &[String] = match &row.result {
-        GroupMove::Migrates { notes, .. } => notes,
+        MigrationOutcome::Migrates { notes, .. } => notes,
         _ => &[],
     };
     let reason = match &row.result {
-        GroupMove::Migrates { verdict, .. } => verdict.reason.to_string(),
-        GroupMove::StaysOnAl2(_) | GroupMove::OsUnknown(_) => {
+        MigrationOutcome::Migrates { verdict, .. } => verdict.reason.to_string(),
+        MigrationOutcome::StaysOnAl2(_) | MigrationOutcome::OsUnknown(_) => {
             "The group is left as it was.".to_owned()
         }
-        GroupMove::NotOnAl2 { os, .. } => format!("The group runs {}.", os.name()),
+        MigrationOutcome::NotOnAl2 { os, .. } => format!("The group runs {}.", os.name()),
     };
 
     let mut to_dos = Vec::new();
@@ -249,7 +249,7 @@ fn counts_by_result(rows: &[MigrationRow], command: &Migration) -> String {
 /// Says whether the row's group was left alone only because it is assumed not to run AL2.
 fn has_an_assumed_os(row: &MigrationRow) -> bool {
     match row.result {
-        GroupMove::NotOnAl2 { is_assumed, .. } => is_assumed,
+        MigrationOutcome::NotOnAl2 { is_assumed, .. } => is_assumed,
         _ => false,
     }
 }

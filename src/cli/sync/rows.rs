@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Arguments, SyncFormat};
 use crate::cli::output;
-use crate::repository::FleetFile;
+use crate::repository::DestinationFile;
 use crate::sync::{FileChange, Verdict};
 use crate::syntax::text;
 use crate::tools::updates::Effect;
@@ -20,7 +20,11 @@ struct SyncRow<'a> {
 
 /// Prints a row for each group, and with `--diff` what changes in each file. Each change belongs to
 /// the file at the same index.
-pub fn print(files: &[FleetFile], changes: &[FileChange], arguments: &Arguments) -> Result<()> {
+pub fn print(
+    files: &[DestinationFile],
+    changes: &[FileChange],
+    arguments: &Arguments,
+) -> Result<()> {
     let rows = rows_of(files, changes);
     let diff = if arguments.diff {
         diff_of(changes)
@@ -56,7 +60,7 @@ fn diff_of(changes: &[FileChange]) -> String {
 
 /// Builds a result row for each node group that a preset updates. Presets that only serve as a base
 /// for others get no row. `files` and `changes` are parallel lists.
-fn rows_of<'a>(files: &[FleetFile], changes: &'a [FileChange]) -> Vec<SyncRow<'a>> {
+fn rows_of<'a>(files: &[DestinationFile], changes: &'a [FileChange]) -> Vec<SyncRow<'a>> {
     let mut rows = Vec::new();
     for (file, change) in files.iter().zip(changes) {
         let groups = file.sources.iter().zip(&change.groups);

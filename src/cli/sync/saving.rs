@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Error, Result, anyhow, ensure};
 
-use crate::repository::FleetFile;
+use crate::repository::DestinationFile;
 use crate::sync::{FileChange, FileChangedMeanwhile, FileWriter, Planner, WriteOptions};
 use crate::syntax::text;
 
@@ -13,7 +13,7 @@ use crate::syntax::text;
 const MOST_RETRIES: usize = 16;
 
 /// Why the writing ended early, and how far it had come.
-pub struct Stop {
+pub struct UnfinishedSave {
     /// The changes before this position were written, and no others.
     pub first_unwritten_index: usize,
     cause: Error,
@@ -23,10 +23,10 @@ pub struct Stop {
 /// `changes` are parallel lists. If another process changed a file meanwhile, its entry in
 /// `changes` is replaced with a fresh plan.
 pub fn save(
-    files: &[FleetFile],
+    files: &[DestinationFile],
     changes: &mut [FileChange],
     options: &WriteOptions,
-) -> Result<(), Stop> {
+) -> Result<(), UnfinishedSave> {
     let is_interrupted = watch_for_interrupts();
     let mut writer = FileWriter::for_preset_destinations(options);
 
@@ -39,7 +39,7 @@ pub fn save(
             write(&mut writer, file, change, options)
         };
         if let Err(cause) = written {
-            outcome = Err(Stop {
+            outcome = Err(UnfinishedSave {
                 first_unwritten_index,
                 cause,
             });
@@ -48,7 +48,7 @@ pub fn save(
     }
 
     // `finish` must run even after a failure, but the earlier error is the one to report.
-    let finished = writer.finish().map_err(|cause| Stop {
+    let finished = writer.finish().map_err(|cause| UnfinishedSave {
         first_unwritten_index: changes.len(),
         cause,
     });
@@ -60,7 +60,7 @@ pub fn save(
 /// times.
 fn write(
     writer: &mut FileWriter,
-    file: &FleetFile,
+    file: &DestinationFile,
     change: &mut FileChange,
     options: &WriteOptions,
 ) -> Result<()> {
@@ -94,7 +94,7 @@ fn watch_for_interrupts() -> Arc<AtomicBool> {
     is_interrupted
 }
 
-impl Stop {
+impl UnfinishedSave {
     /// Makes the error to print, which lists the files that were written and those that were not.
     pub fn into_error(self, changes: &[FileChange]) -> Error {
         let (written, unwritten) = changes.split_at(self.first_unwritten_index);

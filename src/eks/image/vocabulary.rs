@@ -25,7 +25,7 @@ pub enum AmiNaming {
 
 /// The verdict on a typed word that should name an AMI.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Spelling {
+pub enum AmiNameVerdict {
     Right,
     /// The word is a typo of `meant`, or another tool's name for the same AMI.
     Mistaken {
@@ -117,23 +117,23 @@ impl AmiNaming {
 
     /// Checks `typed` against the AMI type or family names that this tool accepts. If it is not one
     /// of them, the result has the name that was probably meant.
-    pub fn spelling_of(self, typed: &str) -> Spelling {
+    pub fn spelling_of(self, typed: &str) -> AmiNameVerdict {
         let ignores_case = self == Self::EksctlFamily;
         let is_accepted = self
             .words()
             .any(|word| word == typed || (ignores_case && word.eq_ignore_ascii_case(typed)));
         if is_accepted {
-            return Spelling::Right;
+            return AmiNameVerdict::Right;
         }
 
         let normalised = normalise(typed);
         if let Some(meant) = self.correct_typo(&normalised) {
-            return Spelling::Mistaken { meant };
+            return AmiNameVerdict::Mistaken { meant };
         }
         if let Some(meant) = self.translate_from_another_tool(&normalised) {
-            return Spelling::Mistaken { meant };
+            return AmiNameVerdict::Mistaken { meant };
         }
-        Spelling::Unknown {
+        AmiNameVerdict::Unknown {
             nearest: spelling::nearest(typed, self.words()),
         }
     }
@@ -217,7 +217,7 @@ mod tests {
         {
             assert_eq!(
                 naming.spelling_of(typed),
-                Spelling::Mistaken { meant },
+                AmiNameVerdict::Mistaken { meant },
                 "{typed}"
             );
         }
@@ -228,12 +228,15 @@ mod tests {
             (EksctlFamily, "Ubuntu2804"),
         ] {
             assert!(
-                matches!(naming.spelling_of(typed), Spelling::Unknown { .. }),
+                matches!(naming.spelling_of(typed), AmiNameVerdict::Unknown { .. }),
                 "{typed}"
             );
         }
 
-        assert_eq!(EksctlFamily.spelling_of("amazonlinux2"), Spelling::Right);
+        assert_eq!(
+            EksctlFamily.spelling_of("amazonlinux2"),
+            AmiNameVerdict::Right
+        );
         assert_eq!(AmiType.words().count(), 23);
     }
 }

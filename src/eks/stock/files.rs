@@ -11,11 +11,11 @@ pub struct KnownFile {
     /// A folder's path ends in `/`.
     pub path: &'static str,
     systems: &'static [Os],
-    pub caveat: Fate,
+    pub caveat: FileCaveat,
 }
 
 /// What happens to a change that user data makes to a file.
-pub enum Fate {
+pub enum FileCaveat {
     /// nodeadm writes the file anew at every boot.
     RewrittenByNodeadm,
     /// bootstrap.sh writes the file anew.
@@ -29,7 +29,8 @@ pub enum Fate {
     },
     /// A file in this folder is read only if its name has one of these endings.
     NeedsEnding(&'static [&'static str]),
-    /// The file is read before user data runs. A command that has it read again would mention `reader`.
+    /// The file is read before user data runs. A command that has it read again would mention
+    /// `reader`.
     ReadBeforeUserData {
         reader: &'static str,
         reload: &'static str,
@@ -42,7 +43,7 @@ pub enum Fate {
 
 /// Makes a row of the table, which says what happens on `systems` to a change of the file at
 /// `path`.
-const fn file(path: &'static str, systems: &'static [Os], caveat: Fate) -> KnownFile {
+const fn file(path: &'static str, systems: &'static [Os], caveat: FileCaveat) -> KnownFile {
     KnownFile {
         path,
         systems,
@@ -52,47 +53,47 @@ const fn file(path: &'static str, systems: &'static [Os], caveat: Fate) -> Known
 
 /// Describes a file that nothing reads, for the reason `why`. The user data may have set up a
 /// reader if it contains the text `unless`.
-const fn never_read(why: &'static str, unless: &'static str, help: &'static str) -> Fate {
-    Fate::NeverRead { why, unless, help }
+const fn never_read(why: &'static str, unless: &'static str, help: &'static str) -> FileCaveat {
+    FileCaveat::NeverRead { why, unless, help }
 }
 
 /// Describes a file that the program `reader` has read before the user data runs. `reload` is the
 /// command that makes it read the file again.
-const fn read_earlier(reader: &'static str, reload: &'static str) -> Fate {
-    Fate::ReadBeforeUserData { reader, reload }
+const fn read_earlier(reader: &'static str, reload: &'static str) -> FileCaveat {
+    FileCaveat::ReadBeforeUserData { reader, reload }
 }
 
 const PASS_TO_BOOTSTRAP: &str = "pass the setting to bootstrap.sh as a kubelet flag";
-const ONLY_AL2023: Fate = never_read("only AL2023 has it", "--config=", PASS_TO_BOOTSTRAP);
-const NOT_IN_THE_UNIT: Fate = never_read(
+const ONLY_AL2023: FileCaveat = never_read("only AL2023 has it", "--config=", PASS_TO_BOOTSTRAP);
+const NOT_IN_THE_UNIT: FileCaveat = never_read(
     "the kubelet's unit does not load it",
     "EnvironmentFile",
     PASS_TO_BOOTSTRAP,
 );
-const NO_CRON: Fate = never_read(
+const NO_CRON: FileCaveat = never_read(
     "AL2023 has no cron",
     "cronie",
     "use a systemd timer, or install cronie and start crond",
 );
-const CONF: Fate = Fate::NeedsEnding(&[".conf"]);
-const SYSCTL: Fate = read_earlier("sysctl", "sysctl --system");
-const CHRONY: Fate = read_earlier("chrony", "systemctl restart chronyd");
-const SSHD: Fate = read_earlier("ssh", "systemctl reload sshd");
-const JOURNALD: Fate = read_earlier("journald", "systemctl restart systemd-journald");
-const RESOLVED: Fate = read_earlier("resolve", "systemctl restart systemd-resolved");
+const CONF: FileCaveat = FileCaveat::NeedsEnding(&[".conf"]);
+const SYSCTL: FileCaveat = read_earlier("sysctl", "sysctl --system");
+const CHRONY: FileCaveat = read_earlier("chrony", "systemctl restart chronyd");
+const SSHD: FileCaveat = read_earlier("ssh", "systemctl reload sshd");
+const JOURNALD: FileCaveat = read_earlier("journald", "systemctl restart systemd-journald");
+const RESOLVED: FileCaveat = read_earlier("resolve", "systemctl restart systemd-resolved");
 
 /// If several rows fit a path, the graver fault comes first.
 #[rustfmt::skip]
 const KNOWN_FILES: &[KnownFile] = &[
-    file("/etc/containerd/config.toml", AL2023, Fate::RewrittenByNodeadm),
-    file("/etc/containerd/base-runtime-spec.json", AL2023, Fate::RewrittenByNodeadm),
-    file("/etc/kubernetes/kubelet/config.json", AL2023, Fate::RewrittenByNodeadm),
-    file("/etc/kubernetes/kubelet/config.json.d/40-nodeadm.conf", AL2023, Fate::RewrittenByNodeadm),
-    file("/etc/eks/kubelet/environment", AL2023, Fate::RewrittenByNodeadm),
-    file("/etc/eks/image-credential-provider/config.json", AL2023, Fate::RewrittenByNodeadm),
-    file("/var/lib/kubelet/kubeconfig", AL2023, Fate::RewrittenByNodeadm),
-    file("/etc/systemd/system/kubelet.service", AL2, Fate::RewrittenByBootstrapSh),
-    file("/etc/systemd/system/kubelet.service.d/10-kubelet-args.conf", AL2, Fate::RewrittenByBootstrapSh),
+    file("/etc/containerd/config.toml", AL2023, FileCaveat::RewrittenByNodeadm),
+    file("/etc/containerd/base-runtime-spec.json", AL2023, FileCaveat::RewrittenByNodeadm),
+    file("/etc/kubernetes/kubelet/config.json", AL2023, FileCaveat::RewrittenByNodeadm),
+    file("/etc/kubernetes/kubelet/config.json.d/40-nodeadm.conf", AL2023, FileCaveat::RewrittenByNodeadm),
+    file("/etc/eks/kubelet/environment", AL2023, FileCaveat::RewrittenByNodeadm),
+    file("/etc/eks/image-credential-provider/config.json", AL2023, FileCaveat::RewrittenByNodeadm),
+    file("/var/lib/kubelet/kubeconfig", AL2023, FileCaveat::RewrittenByNodeadm),
+    file("/etc/systemd/system/kubelet.service", AL2, FileCaveat::RewrittenByBootstrapSh),
+    file("/etc/systemd/system/kubelet.service.d/10-kubelet-args.conf", AL2, FileCaveat::RewrittenByBootstrapSh),
 
     file("/etc/kubernetes/kubelet/config.json", WITH_BOOTSTRAP_SH, ONLY_AL2023),
     file("/etc/eks/kubelet/environment", WITH_BOOTSTRAP_SH, ONLY_AL2023),
@@ -113,11 +114,11 @@ const KNOWN_FILES: &[KnownFile] = &[
     file("/etc/pki/ca-trust/", UBUNTU, never_read(
         "that folder is Amazon Linux's", "ca-certificates", "write the CA to /usr/local/share/ca-certificates, and run `update-ca-certificates`")),
 
-    file("/etc/containerd/certs.d/", AMAZON_LINUX, Fate::NoSuchFolder),
-    file("/etc/docker/certs.d/", AMAZON_LINUX, Fate::NoSuchFolder),
-    file("/etc/systemd/system/kubelet.service.d/", AL2023, Fate::NoSuchFolder),
-    file("/etc/systemd/system.conf.d/", AMAZON_LINUX, Fate::NoSuchFolder),
-    file("/etc/systemd/journald.conf.d/", AMAZON_LINUX, Fate::NoSuchFolder),
+    file("/etc/containerd/certs.d/", AMAZON_LINUX, FileCaveat::NoSuchFolder),
+    file("/etc/docker/certs.d/", AMAZON_LINUX, FileCaveat::NoSuchFolder),
+    file("/etc/systemd/system/kubelet.service.d/", AL2023, FileCaveat::NoSuchFolder),
+    file("/etc/systemd/system.conf.d/", AMAZON_LINUX, FileCaveat::NoSuchFolder),
+    file("/etc/systemd/journald.conf.d/", AMAZON_LINUX, FileCaveat::NoSuchFolder),
 
     file("/etc/sysctl.d/", WITH_SYSTEMD, CONF),
     file("/etc/modules-load.d/", WITH_SYSTEMD, CONF),
@@ -127,11 +128,11 @@ const KNOWN_FILES: &[KnownFile] = &[
     file("/etc/systemd/system/containerd.service.d/", WITH_SYSTEMD, CONF),
     // https://kubernetes.io/docs/tasks/administer-cluster/kubelet-config-file/#kubelet-conf-d
     file("/etc/kubernetes/kubelet/config.json.d/", AL2023, CONF),
-    file("/etc/eks/nodeadm.d/", AL2023, Fate::NeedsEnding(&[".yaml", ".yml", ".json"])),
-    file("/etc/containerd/config.d/", AL2, Fate::NeedsEnding(&[".toml"])),
-    file("/etc/udev/rules.d/", WITH_SYSTEMD, Fate::NeedsEnding(&[".rules"])),
-    file("/etc/yum.repos.d/", AMAZON_LINUX, Fate::NeedsEnding(&[".repo"])),
-    file("/usr/local/share/ca-certificates/", UBUNTU, Fate::NeedsEnding(&[".crt"])),
+    file("/etc/eks/nodeadm.d/", AL2023, FileCaveat::NeedsEnding(&[".yaml", ".yml", ".json"])),
+    file("/etc/containerd/config.d/", AL2, FileCaveat::NeedsEnding(&[".toml"])),
+    file("/etc/udev/rules.d/", WITH_SYSTEMD, FileCaveat::NeedsEnding(&[".rules"])),
+    file("/etc/yum.repos.d/", AMAZON_LINUX, FileCaveat::NeedsEnding(&[".repo"])),
+    file("/usr/local/share/ca-certificates/", UBUNTU, FileCaveat::NeedsEnding(&[".crt"])),
 
     file("/etc/sysctl.d/", WITH_SYSTEMD, SYSCTL),
     file("/etc/sysctl.conf", WITH_SYSTEMD, SYSCTL),
@@ -147,11 +148,11 @@ const KNOWN_FILES: &[KnownFile] = &[
     file("/etc/pki/ca-trust/source/anchors/", AMAZON_LINUX, read_earlier("update-ca-trust", "update-ca-trust")),
     file("/usr/local/share/ca-certificates/", UBUNTU, read_earlier("update-ca-certificates", "update-ca-certificates")),
 
-    file("/etc/kubernetes/kubelet/", WITH_SYSTEMD, Fate::ReadAtStartOf("kubelet")),
-    file("/etc/systemd/system/kubelet.service.d/", AMAZON_LINUX, Fate::ReadAtStartOf("kubelet")),
-    file("/etc/containerd/config.toml", WITH_BOOTSTRAP_SH, Fate::ReadAtStartOf("containerd")),
-    file("/etc/containerd/config.d/", AL2, Fate::ReadAtStartOf("containerd")),
-    file("/etc/systemd/system/containerd.service.d/", WITH_SYSTEMD, Fate::ReadAtStartOf("containerd")),
+    file("/etc/kubernetes/kubelet/", WITH_SYSTEMD, FileCaveat::ReadAtStartOf("kubelet")),
+    file("/etc/systemd/system/kubelet.service.d/", AMAZON_LINUX, FileCaveat::ReadAtStartOf("kubelet")),
+    file("/etc/containerd/config.toml", WITH_BOOTSTRAP_SH, FileCaveat::ReadAtStartOf("containerd")),
+    file("/etc/containerd/config.d/", AL2, FileCaveat::ReadAtStartOf("containerd")),
+    file("/etc/systemd/system/containerd.service.d/", WITH_SYSTEMD, FileCaveat::ReadAtStartOf("containerd")),
 ];
 
 /// Returns what is known about the file at `path` on the stock AMI of `os`.

@@ -16,7 +16,7 @@ pub const PATH: [&str; 6] = ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "
 const LAST_AMI_WITH_DOCKER: Kubernetes = Kubernetes(24);
 
 /// A program or a service that some stock AMIs lack.
-pub struct Missing {
+pub struct MissingProgramOrService {
     pub name: &'static str,
     systems: &'static [Os],
     /// A package or a download with this word in its name brings the program.
@@ -33,8 +33,8 @@ const fn only_if_installed(
     systems: &'static [Os],
     package: &'static str,
     help: &'static str,
-) -> Missing {
-    Missing {
+) -> MissingProgramOrService {
+    MissingProgramOrService {
         name,
         systems,
         package,
@@ -49,8 +49,8 @@ const fn not_by_default(
     systems: &'static [Os],
     package: &'static str,
     help: &'static str,
-) -> Missing {
-    Missing {
+) -> MissingProgramOrService {
+    MissingProgramOrService {
         may_be_a_dependency: true,
         ..only_if_installed(name, systems, package, help)
     }
@@ -63,7 +63,7 @@ const INSTALL_ISCSI: &str = "run `dnf install -y iscsi-initiator-utils` first";
 const DOWNLOAD_IT: &str = "download the program first";
 
 #[rustfmt::skip]
-const MISSING_PROGRAMS: &[Missing] = &[
+const MISSING_PROGRAMS: &[MissingProgramOrService] = &[
     only_if_installed("docker", AMAZON_LINUX, "docker", USE_CTR),
     only_if_installed("kubectl", &[Os::Al2023, Os::Al2, Os::Bottlerocket], "kubectl", "run kubectl from a DaemonSet or Job, or install it first"),
     only_if_installed("brew", AL2023, "brew", "use dnf"),
@@ -89,7 +89,7 @@ const MISSING_PROGRAMS: &[Missing] = &[
 ];
 
 #[rustfmt::skip]
-const MISSING_SERVICES: &[Missing] = &[
+const MISSING_SERVICES: &[MissingProgramOrService] = &[
     only_if_installed("docker", AMAZON_LINUX, "docker", USE_CTR),
     only_if_installed("ntpd", AMAZON_LINUX, "ntp", "use the service chronyd, which keeps the time"),
     only_if_installed("network", AL2023, "network-scripts", "use the service systemd-networkd"),
@@ -104,7 +104,7 @@ pub fn missing_program(
     program: &str,
     os: Os,
     version: Option<Kubernetes>,
-) -> Option<&'static Missing> {
+) -> Option<&'static MissingProgramOrService> {
     find_missing(MISSING_PROGRAMS, program, os, version)
 }
 
@@ -113,7 +113,7 @@ pub fn missing_service(
     service: &str,
     os: Os,
     version: Option<Kubernetes>,
-) -> Option<&'static Missing> {
+) -> Option<&'static MissingProgramOrService> {
     find_missing(
         MISSING_SERVICES,
         service.trim_end_matches(".service"),
@@ -125,11 +125,11 @@ pub fn missing_service(
 /// Looks `name` up in a `table` of programs or services that the stock AMIs lack. Returns `None` if
 /// the AMI of `os` for this Kubernetes `version` may have it.
 fn find_missing(
-    table: &'static [Missing],
+    table: &'static [MissingProgramOrService],
     name: &str,
     os: Os,
     version: Option<Kubernetes>,
-) -> Option<&'static Missing> {
+) -> Option<&'static MissingProgramOrService> {
     let may_have_docker =
         os == Os::Al2 && version.is_none_or(|version| version <= LAST_AMI_WITH_DOCKER);
     if name == "docker" && may_have_docker {

@@ -13,8 +13,8 @@ use crate::export::job::ExportJob;
 use crate::finding::KeyPath;
 use crate::plan::{self, setup};
 use crate::preset::setup::{
-    Download, Element, FileContent, Installer, Package, Phase, Service, SetupBlock, SetupCommand,
-    SetupFile, Work,
+    CommandPhase, Download, Element, FileContent, Installer, Package, Service, SetupBlock,
+    SetupCommand, SetupFile, SetupStep,
 };
 use crate::preset::{Preset, Stage};
 use crate::syntax::json::{self, Table, put, put_unless_empty};
@@ -173,7 +173,7 @@ impl Init {
 
         // Before installing Linux packages, wait for any package manager that is still running.
         // MSI is the only installer that is not for Linux.
-        let mut installers = block.steps().filter_map(Work::installer);
+        let mut installers = block.steps().filter_map(SetupStep::installer);
         let installs_linux_packages = installers.any(|installer| installer != Installer::Msi);
         if installs_linux_packages {
             let mut waiting = InitConfig::default();
@@ -253,13 +253,13 @@ impl Init {
     /// and value of a cfn-init config.
     fn entry_for(&mut self, config: &mut InitConfig, element: &Element) -> InitEntry {
         match &element.step {
-            Work::Package(package) => self.package_entry(config, package),
-            Work::Group { name, gid } => InitEntry {
+            SetupStep::Package(package) => self.package_entry(config, package),
+            SetupStep::Group { name, gid } => InitEntry {
                 section: "groups",
                 key: name.clone(),
                 value: table_without_blanks([("gid", gid.map(|id| id.to_string()).into())]),
             },
-            Work::User(user) => InitEntry {
+            SetupStep::User(user) => InitEntry {
                 section: "users",
                 key: user.name.clone(),
                 value: table_without_blanks([
@@ -268,22 +268,22 @@ impl Init {
                     ("homeDir", json!(user.home)),
                 ]),
             },
-            Work::Archive { path, from } => InitEntry {
+            SetupStep::Archive { path, from } => InitEntry {
                 section: "sources",
                 key: path.clone(),
                 value: download_url(from),
             },
-            Work::File(file) => InitEntry {
+            SetupStep::File(file) => InitEntry {
                 section: "files",
                 key: file.path.clone(),
                 value: self.file_value(file),
             },
-            Work::Command(command) => InitEntry {
+            SetupStep::Command(command) => InitEntry {
                 section: "commands",
                 key: config.next_command_key(),
                 value: self.command_value(config, command),
             },
-            Work::Service(service) => InitEntry {
+            SetupStep::Service(service) => InitEntry {
                 section: if self.os == Os::Windows {
                     "services.windows"
                 } else {
@@ -348,10 +348,10 @@ impl Init {
         put_unless_empty(
             &mut value,
             "command",
-            self.argv(config, command, Phase::Main),
+            self.argv(config, command, CommandPhase::Main),
         );
         if command.test.is_some() {
-            let argv = self.argv(config, command, Phase::Test);
+            let argv = self.argv(config, command, CommandPhase::Test);
             put(&mut value, "test", command_line(&argv, self.os));
         }
 
@@ -373,7 +373,12 @@ impl Init {
     /// Returns the program and arguments for cfn-init to run. `phase` selects either `command`
     /// itself or its `test`, which decides whether the command runs. On Windows this also adds the
     /// script to `config` as a file.
-    fn argv(&self, config: &mut InitConfig, command: &SetupCommand, phase: Phase) -> Vec<String> {
+    fn argv(
+        &self,
+        config: &mut InitConfig,
+        command: &SetupCommand,
+        phase: CommandPhase,
+    ) -> Vec<String> {
         if self.os == Os::Windows {
             // cfn-init would give a command string to cmd.exe, so the script goes in a .ps1 file.
             let path = self.add_powershell_file(config, command, phase);
@@ -389,7 +394,7 @@ impl Init {
             return argv.map(str::to_owned).to_vec();
         }
 
-        let script = if phase == Phase::Test {
+        let script = if phase == CommandPhase::Test {
             &command.test
         } else {
             &command.script
@@ -403,11 +408,15 @@ impl Init {
         &self,
         config: &mut InitConfig,
         command: &SetupCommand,
-        phase: Phase,
+        phase: CommandPhase,
     ) -> String {
         let number = self.config_number();
         let key = config.next_command_key();
-        let suffix = if phase == Phase::Test { "-test" } else { "" };
+        let suffix = if phase == CommandPhase::Test {
+            "-test"
+        } else {
+            ""
+        };
         let path = format!(r"C:\Program Files\nodesmith\init\{number:03}-{key}{suffix}.ps1");
 
         // Without a byte order mark, PowerShell reads the file as ANSI.
@@ -484,12 +493,12 @@ fn append_to_list(table: &mut Table, path: &str, item: &str) {
 /// Returns true if the set-up step `next` can go in the same cfn-init config as `last`, the step
 /// before it, and still run after it. cfn-init runs a config section by section (packages, groups,
 /// users, sources, files, commands, services), whatever the order in which it was written.
-fn can_share_a_config(last: &Work, next: &Work) -> bool {
+fn can_share_a_config(last: &SetupStep, next: &SetupStep) -> bool {
     // An rpm is installed from the `commands` section. Only another rpm, a command or a service
     // would still run after it.
     if last.installer() == Some(Installer::Rpm) {
         let is_next_an_rpm = next.installer() == Some(Installer::Rpm);
-        return is_next_an_rpm || matches!(next, Work::Command(_) | Work::Service(_));
+        return is_next_an_rpm || matches!(next, SetupStep::Command(_) | SetupStep::Service(_));
     }
     // Two MSIs in one config are installed in no particular order.
     if last.installer() == Some(Installer::Msi) {
@@ -498,11 +507,13 @@ fn can_share_a_config(last: &Work, next: &Work) -> bool {
 
     match (last, next) {
         // Two services in one config are handled in no particular order.
-        (Work::Service(_), Work::Service(_)) => false,
+        (SetupStep::Service(_), SetupStep::Service(_)) => false,
         // Groups, sources and users run in alphabetical order, which has to match the preset's.
-        (Work::Group { name: last, .. }, Work::Group { name: next, .. })
-        | (Work::Archive { path: last, .. }, Work::Archive { path: next, .. }) => last < next,
-        (Work::User(last), Work::User(next)) => last.name < next.name,
+        (SetupStep::Group { name: last, .. }, SetupStep::Group { name: next, .. })
+        | (SetupStep::Archive { path: last, .. }, SetupStep::Archive { path: next, .. }) => {
+            last < next
+        }
+        (SetupStep::User(last), SetupStep::User(next)) => last.name < next.name,
         // A block's steps already come in the order of cfn-init's sections, and commands get
         // numbered keys.
         _ => true,

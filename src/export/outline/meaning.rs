@@ -7,7 +7,7 @@ use crate::syntax::entry::EntryRole;
 use crate::syntax::template::{Purpose, TextOrigin};
 
 /// How the wizard's preview shows one YAML or HCL entry of an export.
-pub enum Meaning {
+pub enum EntryPreview {
     /// The entry holds the value of these fields. With none it is the tool's, and is shown as it
     /// is.
     ValueOfFields(Vec<KeyPath>),
@@ -26,7 +26,7 @@ pub struct EntryContext<'a> {
     pub occurrence: usize,
 }
 
-impl Meaning {
+impl EntryPreview {
     /// Shows the entry in full in the preview, linked to each of `fields` that the preset sets.
     pub fn of_fields(preset: &Preset, fields: &[Key]) -> Self {
         Self::ValueOfFields(given_paths(preset, fields))

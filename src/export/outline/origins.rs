@@ -3,12 +3,12 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use super::meaning::{EntryContext, Meaning};
+use super::meaning::{EntryContext, EntryPreview};
 use crate::eks::Target;
 use crate::eks::kubelet::{CLUSTER_DNS, LABELS, MAX_PODS, TAINTS};
 use crate::export::job::{ExportJob, render_without_variables};
 use crate::export::output::{Body, Output};
-use crate::export::terraform::ExportedRoot;
+use crate::export::terraform::RootModuleBuilder;
 use crate::export::{
     cloudformation, eksctl, karpenter, templatefile, terraform, terraform_aws_eks,
 };
@@ -17,7 +17,7 @@ use crate::plan::{Hole, SIGNATURE_CAPTION, Text, given_paths};
 use crate::preset::{Key, Preset};
 use crate::syntax::entry::{self, EntryRole};
 use crate::syntax::template::{Packing, Purpose, TextOrigin};
-use crate::tools::Tool;
+use crate::tools::ToolKeyTable;
 use crate::tools::key::{PreviewStyle, ToolKey};
 
 /// Returns the exported text with each piece labelled by where it came from: a preset field, one of
@@ -66,13 +66,15 @@ fn mark_entries(body: Body, mut job: ExportJob) -> Text {
         *count += 1;
 
         match preview_of_entry(&job, context) {
-            Some(Meaning::Role(role)) => Some(role),
-            Some(Meaning::EmbeddedText) => embedded_texts.pop_front().map(EntryRole::EmbedsText),
-            Some(Meaning::ValueOfFields(sources)) if !sources.is_empty() => {
+            Some(EntryPreview::Role(role)) => Some(role),
+            Some(EntryPreview::EmbeddedText) => {
+                embedded_texts.pop_front().map(EntryRole::EmbedsText)
+            }
+            Some(EntryPreview::ValueOfFields(sources)) if !sources.is_empty() => {
                 Some(EntryRole::WhollyFrom(TextOrigin::Value(sources)))
             }
             // No ordinary field produced this entry, so it may have come from the `extra` table.
-            Some(Meaning::ValueOfFields(_)) | None => role_of_extra_key(job.preset, names),
+            Some(EntryPreview::ValueOfFields(_)) | None => role_of_extra_key(job.preset, names),
         }
     })
 }
@@ -84,7 +86,7 @@ pub fn hole_as_shown(hole: &Hole, preset: &Preset) -> String {
         Target::Templatefile => Some(templatefile::expression(hole)),
         Target::Cloudformation => cloudformation::parameter_for(hole, preset),
         target if target.is_terraform() => {
-            Some(ExportedRoot::new(preset).expression_for_hole(hole))
+            Some(RootModuleBuilder::new(preset).expression_for_hole(hole))
         }
         _ => None,
     };
@@ -97,7 +99,7 @@ pub fn hole_as_shown(hole: &Hole, preset: &Preset) -> String {
 /// Decides how the wizard's preview shows one YAML or HCL entry of the export. The exporter's
 /// special cases come first, and then the tool's table of keys in `src/tools`. Returns `None` if
 /// neither knows the entry.
-fn preview_of_entry(job: &ExportJob, context: EntryContext) -> Option<Meaning> {
+fn preview_of_entry(job: &ExportJob, context: EntryContext) -> Option<EntryPreview> {
     let target = job.delivery.target;
     let special = match target {
         Target::Eksctl => eksctl::special_entry_preview(job, context),
@@ -111,22 +113,22 @@ fn preview_of_entry(job: &ExportJob, context: EntryContext) -> Option<Meaning> {
         return special;
     }
 
-    let key = Tool::of(target).key_at(context.names, job.preset)?;
+    let key = ToolKeyTable::of(target).key_at(context.names, job.preset)?;
     Some(preview_of_tool_key(job, key))
 }
 
 /// Decides how the wizard's preview shows the tool's `key`, from the key's `PreviewStyle`.
-fn preview_of_tool_key(job: &ExportJob, key: &ToolKey) -> Meaning {
+fn preview_of_tool_key(job: &ExportJob, key: &ToolKey) -> EntryPreview {
     let preset = job.preset;
     match key.preview {
-        PreviewStyle::UserData => Meaning::EmbeddedText,
-        PreviewStyle::Folded(phrase) => Meaning::folded(preset, phrase, &key.fields()),
+        PreviewStyle::UserData => EntryPreview::EmbeddedText,
+        PreviewStyle::Folded(phrase) => EntryPreview::folded(preset, phrase, &key.fields()),
         PreviewStyle::FoldedUnlessSet(phrase) if key.field.is_some() => {
-            Meaning::folded_unless_set(preset, phrase, &key.fields())
+            EntryPreview::folded_unless_set(preset, phrase, &key.fields())
         }
         // A key with no field of its own is a block, whose inner entries decide what is shown.
-        PreviewStyle::FoldedUnlessSet(phrase) => Meaning::Role(EntryRole::Boilerplate(phrase)),
-        PreviewStyle::Lines => Meaning::ValueOfFields(sources_of(job, key)),
+        PreviewStyle::FoldedUnlessSet(phrase) => EntryPreview::Role(EntryRole::Boilerplate(phrase)),
+        PreviewStyle::Lines => EntryPreview::ValueOfFields(sources_of(job, key)),
     }
 }
 

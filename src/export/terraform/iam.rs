@@ -1,6 +1,6 @@
 //! The node role, its instance profile and its access entry.
 
-use super::ExportedRoot;
+use super::RootModuleBuilder;
 use crate::eks::{AmiMode, Os, ids};
 use crate::export::job::ExportJob;
 use crate::export::role::Grant;
@@ -25,7 +25,7 @@ impl RoleExpressions {
     /// Returns `None`, and writes nothing, if the module's own default role is enough.
     pub fn write_unless_module_creates_role(
         job: &mut ExportJob,
-        root: &mut ExportedRoot,
+        root: &mut RootModuleBuilder,
         out: &mut HclWriter,
     ) -> Option<Self> {
         let Preset {
@@ -49,7 +49,7 @@ impl RoleExpressions {
 
     /// Writes the Terraform that creates the node role, or that looks it up if the preset names an
     /// existing role. Also writes an access entry for the role if it needs one.
-    pub fn write(job: &mut ExportJob, root: &mut ExportedRoot, out: &mut HclWriter) -> Self {
+    pub fn write(job: &mut ExportJob, root: &mut RootModuleBuilder, out: &mut HclWriter) -> Self {
         let mut role = match &job.preset.group.role {
             Some(existing) => Self::look_up(job, existing, &root.id, out),
             None => Self::create(job, root, out),
@@ -114,7 +114,7 @@ impl RoleExpressions {
     }
 
     /// Writes a new role with its policies, and an instance profile for a self-managed group.
-    fn create(job: &mut ExportJob, root: &mut ExportedRoot, out: &mut HclWriter) -> Self {
+    fn create(job: &mut ExportJob, root: &mut RootModuleBuilder, out: &mut HclWriter) -> Self {
         let id = root.id.clone();
         let partition = root.partition_name();
         let prefix = format!("{}-", role_name_stem(job.preset));
@@ -176,7 +176,7 @@ fn attach_policies(
 }
 
 /// Returns the IAM statement that lets EC2 assume the node role.
-fn trust_statement(preset: &Preset, root: &mut ExportedRoot) -> StatementAttributes {
+fn trust_statement(preset: &Preset, root: &mut RootModuleBuilder) -> StatementAttributes {
     let region = preset.cluster.region.as_deref();
     let service = match region.and_then(ids::irregular_ec2_principal) {
         Some(service) => service.to_owned(),
@@ -268,7 +268,7 @@ pub struct AddedPolicy {
 /// Records that they are written to the module's `input`.
 pub fn added_policies(
     job: &mut ExportJob,
-    root: &mut ExportedRoot,
+    root: &mut RootModuleBuilder,
     input: &str,
 ) -> Vec<AddedPolicy> {
     let mut policies = Vec::new();
@@ -323,7 +323,7 @@ fn set_policy_document(out: &mut HclWriter, name: &str, statements: &[StatementA
 /// Writes an access entry for the role `arn` if one is needed, and returns its address.
 fn write_access_entry(
     job: &mut ExportJob,
-    root: &mut ExportedRoot,
+    root: &mut RootModuleBuilder,
     out: &mut HclWriter,
     arn: &str,
 ) -> Option<String> {

@@ -12,7 +12,7 @@ use crate::syntax::yaml;
 
 /// Builds the Terraform expressions of an export, and collects the variables and data sources that
 /// they need. Generated names start with `id`, so that two exports can share a directory.
-pub struct ExportedRoot<'a> {
+pub struct RootModuleBuilder<'a> {
     preset: &'a Preset,
     pub id: String,
     /// The variables that have to be declared, by their names.
@@ -37,7 +37,7 @@ enum Lookup {
     Parameter(String),
 }
 
-impl<'a> ExportedRoot<'a> {
+impl<'a> RootModuleBuilder<'a> {
     /// Starts an empty record of the variables and data sources that the exported Terraform needs.
     /// Their names will contain `id`, which is the group's name as a Terraform identifier.
     pub fn new(preset: &'a Preset) -> Self {

@@ -4,11 +4,11 @@ use serde_json::json;
 
 use super::{complete, errors, every_export, with};
 use crate::eks::{AmiMode, Os, Target};
-use crate::export::{Bootstrapper, CallAuthor, Export, export, export_with_parts};
+use crate::export::{BootstrapCallAuthor, Bootstrapper, Export, export, export_with_parts};
 use crate::finding::{Fix, KeyPath};
-use crate::preset::expression::{self, Code};
-use crate::preset::{Document, FieldKind, Key, Origin};
-use crate::syntax::unknown::{self, Until};
+use crate::preset::expression::{self, TerraformCode};
+use crate::preset::{Document, FieldKind, Key, PresetOrigin};
+use crate::syntax::unknown::{self, KnownAt};
 
 fn preset(os: Os, target: Target, fields: &[(Key, &str)]) -> Document {
     with(&complete((os, AmiMode::SelfManaged), target), fields)
@@ -128,7 +128,7 @@ fn terraform_encodes_a_template_that_the_node_takes_in_base64() {
 
 #[test]
 fn text_that_only_looks_like_code_stays_text() {
-    let lookalike = unknown::placeholder(Until::Deploy, "var.secret");
+    let lookalike = unknown::placeholder(KnownAt::Deploy, "var.secret");
     let script = format!("echo {lookalike} \"${{HOME}}\"");
     let text = terraform(
         Os::Al2023,
@@ -195,7 +195,7 @@ fn code_survives_the_document_the_form_and_placeholders() {
         assert_eq!(document.field_json(key), data);
     }
 
-    let text = Code::in_data(&code)
+    let text = TerraformCode::in_data(&code)
         .unwrap()
         .to_text_with_placeholders()
         .unwrap();
@@ -229,7 +229,7 @@ fn a_fragments_texts_are_split_at_its_code() {
         &preset(Os::Al2023, Target::Terraform, &fields),
         &[],
         Bootstrapper::AsInAWholeExport,
-        CallAuthor::Export,
+        BootstrapCallAuthor::Export,
     );
     assert!(parts.texts[0][0].ends_with("echo ") && parts.texts[0][1].starts_with(" done"));
 }
@@ -258,7 +258,7 @@ fn code_replaces_an_inherited_value_and_is_never_merged_with_it() {
     let base = "[bootstrap.kubelet-config]\na = { expr = 'var.a' }\nb = { cpu = '1' }\nc = { expr = 'var.c' }\n";
     std::fs::write(folder.path().join("base.toml"), base).unwrap();
     let own = "extends = ['base.toml']\n[bootstrap.kubelet-config]\na = { template = 'x' }\nb = { expr = 'var.b' }\nc = { cpu = '2' }\n";
-    let origin = Origin::of_file(&folder.path().join("own.toml"));
+    let origin = PresetOrigin::of_file(&folder.path().join("own.toml"));
 
     let merged = Document::parse(own, origin)
         .unwrap()

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::{errors, with};
 use crate::export::export;
-use crate::preset::{Document, Key, Origin, Source};
+use crate::preset::{Document, Key, PresetOrigin, PresetSource};
 
 /// In each frozen file, this line stands between a preset and its export.
 const SEPARATOR: &str = "======== renders\n";
@@ -37,9 +37,9 @@ fn each_frozen_preset_exports_the_same_bytes_with_or_without_a_format_key() {
     for path in paths {
         let case = fs::read_to_string(&path).unwrap();
         let (preset, frozen) = case.split_once(SEPARATOR).unwrap();
-        let origin = Origin {
+        let origin = PresetOrigin {
             name: "workers".to_owned(),
-            ..Origin::default()
+            ..PresetOrigin::default()
         };
         let document = Document::parse(preset, origin).unwrap();
         let name = path.display().to_string();
@@ -51,7 +51,7 @@ fn each_frozen_preset_exports_the_same_bytes_with_or_without_a_format_key() {
 
 #[test]
 fn each_built_in_preset_renders_its_frozen_bytes() {
-    for source in Source::built_in() {
+    for source in PresetSource::built_in() {
         let name = &source.origin.name;
         let frozen = fs::read_to_string(folder().join(format!("built-in/{name}.tftpl"))).unwrap();
         let document = with(&source.parse().unwrap(), &[(Key::To, "templatefile")]);
@@ -61,7 +61,7 @@ fn each_built_in_preset_renders_its_frozen_bytes() {
 
 #[test]
 fn saving_a_preset_with_no_format_writes_format_1() {
-    let mut document = Document::parse("os = 'al2023'\n", Origin::default()).unwrap();
+    let mut document = Document::parse("os = 'al2023'\n", PresetOrigin::default()).unwrap();
     document.write_defaults();
     assert_eq!(document.field_text(Key::Format), "1");
 }

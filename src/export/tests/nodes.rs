@@ -5,7 +5,7 @@ use crate::eks::Os::{self, Al2, Al2023, Bottlerocket, Ubuntu, Windows};
 use crate::eks::{AmiMode, Target};
 use crate::export::{Export, export};
 use crate::finding::Severity;
-use crate::preset::{Document, Key, Origin};
+use crate::preset::{Document, Key, PresetOrigin};
 use ExpectedUserData::*;
 
 enum ExpectedUserData {
@@ -134,7 +134,9 @@ fn a_service_path_that_ends_in_a_backslash_is_an_error() {
     let text = r"os = 'al2023'
         ami-mode = 'managed'
         setup = [{ services = [{ name = 'a', command = '/a', cwd = '/b\', env-files = ['/c\'] }] }]";
-    let errors = errors(&export(&Document::parse(text, Origin::default()).unwrap()));
+    let errors = errors(&export(
+        &Document::parse(text, PresetOrigin::default()).unwrap(),
+    ));
     let keys: Vec<_> = errors
         .iter()
         .filter_map(|error| error.split(':').next())

@@ -8,7 +8,7 @@ use super::{OsAndMode, cells, complete, errors, readers, with};
 use crate::eks::{AmiMode, Os, Target};
 use crate::export::export;
 use crate::finding::Rule;
-use crate::preset::{Document, Key, Origin};
+use crate::preset::{Document, Key, PresetOrigin};
 
 #[rustfmt::skip]
 const PLAIN: &[&str] = &[
@@ -72,7 +72,7 @@ fn config(cases: u32) -> Config {
 
 /// Serialises the preset to TOML and parses it again, as saving and reopening its file would.
 fn saved_and_opened(document: &Document) -> Document {
-    Document::parse(&document.to_string(), Origin::default()).unwrap()
+    Document::parse(&document.to_string(), PresetOrigin::default()).unwrap()
 }
 
 proptest! {

@@ -5,7 +5,7 @@ use crate::eks::{AmiMode, Os, Target};
 use crate::export::{Export, export};
 use crate::finding::{KeyPath, Rule};
 use crate::plan::{Fate, Ledger};
-use crate::preset::{self, Document, Key, Scope, SetupItem};
+use crate::preset::{self, Document, FieldScope, Key, SetupItem};
 
 /// Returns a valid value for the preset's field `key` that differs from its value, or its default,
 /// in the base preset from [`complete`].
@@ -41,8 +41,8 @@ fn may_have_no_effect(key: Key, changed: &Export) -> bool {
     let has_no_group = changed.target().is_raw_user_data() || changed.preset.export.is_fragment;
     // The wizard sets the console before there are commands, so that alone earns no warning.
     let may_go_unused = matches!(key, Key::Console | Key::Plain)
-        || key.scope() == Scope::Cluster
-        || (key.scope() == Scope::Group && has_no_group);
+        || key.scope() == FieldScope::Cluster
+        || (key.scope() == FieldScope::Group && has_no_group);
     may_go_unused && has_route(changed, key, Fate::NotNeeded)
 }
 
@@ -66,7 +66,10 @@ fn silent_fields(base: &Document, (os, _): OsAndMode) -> Vec<Key> {
     let base_export = export(base);
     let mut silent = Vec::new();
 
-    for &key in Key::ALL.iter().filter(|key| key.scope() != Scope::Meta) {
+    for &key in Key::ALL
+        .iter()
+        .filter(|key| key.scope() != FieldScope::Meta)
+    {
         // A recipe's other fields have an effect only if its main field is set, so set that first.
         let mut base = base.clone();
         let before = match SetupItem::containing(&key.path()).map(SetupItem::main_field_address) {

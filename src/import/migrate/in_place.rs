@@ -73,8 +73,8 @@ pub fn are_needless_arguments(arguments: &str, kubelet_flags: &str) -> bool {
 /// The group must have been read with references such as `var.name` unresolved.
 ///
 /// The result has the whole preset, and also its scripts and MIME parts (`parts`) apart from the
-/// rest (`settings`). Every field that the group has is included, so the caller removes those that
-/// stay in their own keys.
+/// rest (`settings_only_preset`). Every field that the group has is included, so the caller removes
+/// those that stay in their own keys.
 pub fn move_user_data(group: &NodeGroup, to: Os) -> Result<MovedUserData> {
     let mut builder = from_group::builder_for(group, ImportPurpose::RewriteUserDataInFile)?;
     let base = Document::with_required_fields();

@@ -4,9 +4,9 @@ use super::{imported, migrated};
 use crate::eks::{AmiMode, Os};
 use crate::export::export;
 use crate::finding::{Finding, Rule, Severity};
-use crate::import::Imported;
+use crate::import::ImportedPreset;
 use crate::preset::locate::locate;
-use crate::preset::{Document, Key, Origin, Source};
+use crate::preset::{Document, Key, PresetOrigin, PresetSource};
 use crate::read::Hints;
 
 /// A case holds a script, and a line of it that the import has to leave to the operator.
@@ -19,7 +19,7 @@ const CALL: &str = "/etc/eks/bootstrap.sh prod";
 
 /// Imports a bash script for a self-managed AL2 node. Each `CALL` in `lines` is replaced with a
 /// call of `bootstrap.sh`.
-pub fn import_script(lines: &str) -> Imported {
+pub fn import_script(lines: &str) -> ImportedPreset {
     let hints = Hints {
         os: Some(Os::Al2),
         mode: Some(AmiMode::SelfManaged),
@@ -101,7 +101,7 @@ fn a_variable_redirection_or_wrapper_that_the_bootstrap_loses_is_flagged() {
     ];
 
     for NeedsOperatorCase { script, reported } in cases {
-        let Imported {
+        let ImportedPreset {
             document, report, ..
         } = import_script(script);
         let reported = reported.replace("CALL", CALL);
@@ -326,8 +326,8 @@ fn a_needs_you_comment_is_an_export_error_at_its_line_until_it_is_removed() {
 #[test]
 fn needs_you_errors_point_at_the_original_lines_after_a_field_is_added() {
     let text = "os = \"al2023\"\nami-mode = \"managed\"\n\n# NEEDS YOU: a.\n\n# NEEDS YOU: a.\n";
-    let source = Source {
-        origin: Origin::default(),
+    let source = PresetSource {
+        origin: PresetOrigin::default(),
         text: text.to_owned(),
     };
     let mut document = source.parse().unwrap();
@@ -348,7 +348,7 @@ fn needs_you_errors_point_at_the_original_lines_after_a_field_is_added() {
 
 /// Returns the export's findings about the `NEEDS YOU` comments of a preset, by their line.
 fn needs_you_findings(preset: &str) -> Vec<Finding> {
-    let mut findings = export(&Document::parse(preset, Origin::default()).unwrap()).findings;
+    let mut findings = export(&Document::parse(preset, PresetOrigin::default()).unwrap()).findings;
     findings.retain(|finding| finding.rule == Rule::NeedsYou);
     findings.sort_by_key(Finding::line);
     findings
@@ -415,7 +415,7 @@ fn a_long_script_is_migrated_in_full_or_gets_a_warning() {
 fn the_export_notices_a_needs_you_comment_for_a_statement_in_mid_line() {
     let text =
         "os = 'al2'\nami-mode = 'managed'\ncommands.pre = 'date; amazon-linux-extras list'\n";
-    let preset = Document::parse(text, Origin::default()).unwrap();
+    let preset = Document::parse(text, PresetOrigin::default()).unwrap();
     let migrated = crate::import::migrate_preset(&preset, text, Os::Al2023);
     assert_eq!(
         needs_you_findings(&migrated.unwrap().document.to_string()).len(),

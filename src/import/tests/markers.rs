@@ -6,7 +6,7 @@ use proptest::test_runner::{Config, RngSeed};
 
 use super::{imported, migrated};
 use crate::eks::Os;
-use crate::preset::{Document, Origin};
+use crate::preset::{Document, PresetOrigin};
 use crate::read::Hints;
 
 /// In a template each `@` becomes a marker, and each line `<NAME>` some lines of that pool.
@@ -219,7 +219,7 @@ proptest! {
 
             for result in results {
                 let preset = result.document.to_string();
-                prop_assert!(Document::parse(&preset, Origin::default()).is_ok(), "{preset}");
+                prop_assert!(Document::parse(&preset, PresetOrigin::default()).is_ok(), "{preset}");
                 let lost: Vec<_> =
                     markers.iter().filter(|marker| !preset.contains(*marker)).collect();
                 prop_assert!(lost.is_empty(), "lost {lost:?} of\n{text}\nin\n{preset}");

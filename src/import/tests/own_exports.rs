@@ -7,7 +7,7 @@ use crate::eks::{AmiMode, Os, Target};
 use crate::export::tests::{complete, with};
 use crate::export::{Export, export};
 use crate::import::import;
-use crate::preset::{Document, Key, Origin, Source};
+use crate::preset::{Document, Key, PresetOrigin, PresetSource};
 use crate::read::{Hints, Reader};
 
 const SETUP_FIXTURES: [&str; 2] = [
@@ -67,7 +67,7 @@ fn imported_again(first: &Export) -> Document {
 
     let back = import(&group).unwrap().document.to_string();
     with(
-        &Document::parse(&back, Origin::default()).unwrap(),
+        &Document::parse(&back, PresetOrigin::default()).unwrap(),
         &[(Key::To, first.target().id())],
     )
 }
@@ -152,7 +152,7 @@ fn built_in_presets_survive_export_and_import_for_every_target() {
     // The built-in presets name no cluster, so its details are copied from a valid sample preset.
     let cluster = complete((Os::Al2023, AmiMode::Managed), Target::Karpenter);
     let mut documents = Vec::new();
-    for source in Source::built_in() {
+    for source in PresetSource::built_in() {
         let mut document = source.parse().unwrap();
         for key in Key::ALL
             .iter()
@@ -174,7 +174,7 @@ fn setup_blocks_survive_export_and_import_for_every_target() {
             "{}\n{fixture}",
             complete((os, AmiMode::SelfManaged), Target::Karpenter)
         );
-        documents.push(Document::parse(&text, Origin::default()).unwrap());
+        documents.push(Document::parse(&text, PresetOrigin::default()).unwrap());
     }
     assert!(
         documents

@@ -13,7 +13,7 @@ use crate::export::export;
 use crate::import::import;
 use crate::node::PieceKind;
 use crate::node::kubelet::Via;
-use crate::preset::{Document, Key, Origin};
+use crate::preset::{Document, Key, PresetOrigin};
 use crate::read::{Cell, Hints, NodeGroup};
 
 #[rustfmt::skip]
@@ -116,7 +116,7 @@ fn assert_same_winners(user_data: &str, os: Os) -> Result<(), TestCaseError> {
     // The operator has read the comments about the values that lost, and deleted them.
     let preset = import(source).unwrap().document.to_string();
     let preset = preset.split("# NEEDS YOU").next().unwrap();
-    let exported = export(&Document::parse(preset, Origin::default()).unwrap());
+    let exported = export(&Document::parse(preset, PresetOrigin::default()).unwrap());
     prop_assert!(
         !exported.has_errors(),
         "{user_data}\n{preset}\n{:?}",

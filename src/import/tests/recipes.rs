@@ -2,7 +2,7 @@
 
 use crate::eks::Os;
 use crate::import::migrate_preset;
-use crate::preset::{Document, Key, Origin};
+use crate::preset::{Document, Key, PresetOrigin};
 
 const PEM: &str = "-----BEGIN CERTIFICATE-----\nMAA=\n-----END CERTIFICATE-----";
 
@@ -10,7 +10,7 @@ const PEM: &str = "-----BEGIN CERTIFICATE-----\nMAA=\n-----END CERTIFICATE-----"
 fn migrated(from: Os, keys: &str, to: Os) -> Document {
     let text = format!("os = '{from}'\nami-mode = 'self-managed'\nexport.to = 'terraform'\n{keys}");
     migrate_preset(
-        &Document::parse(&text, Origin::default()).unwrap(),
+        &Document::parse(&text, PresetOrigin::default()).unwrap(),
         &text,
         to,
     )

@@ -5,7 +5,7 @@ use crate::syntax::encoding;
 use crate::syntax::tree::Tree;
 
 /// Our entries in Bottlerocket's settings. Each is null if the export does not have it.
-pub struct BottlerocketEntries {
+pub struct GeneratedBottlerocketEntries {
     /// This bootstrap container runs the stages.
     pub container: Tree,
     /// This bootstrap command stripes the local disks.
@@ -14,7 +14,7 @@ pub struct BottlerocketEntries {
     pub settings_command: Tree,
 }
 
-impl BottlerocketEntries {
+impl GeneratedBottlerocketEntries {
     /// Removes the entries that nodesmith generated from Bottlerocket's `settings` table, and
     /// returns them. Only the user's own settings are left.
     pub fn take_from(settings: &mut Tree) -> Self {

@@ -25,12 +25,12 @@ pub struct DecodedRunner {
     /// `post` waits until the node is Ready, and not just registered.
     pub waits_until_ready: bool,
     pub on_failure: OnFailure,
-    pub console: TellsConsole,
+    pub console: ConsoleOutputOnFailure,
 }
 
 /// What the runner writes to the instance's console when a stage fails.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TellsConsole {
+pub enum ConsoleOutputOnFailure {
     StatusOnly,
     FailedLine,
     EndOfTheLog,
@@ -173,17 +173,17 @@ fn stage_continues(stage: Stage, runner: &str, scripts: &[DecodedScript]) -> boo
 
 /// Works out what `runner`, the generated script that runs the stages, is set to write to the
 /// instance's console when a stage fails.
-fn console(runner: &str) -> TellsConsole {
+fn console(runner: &str) -> ConsoleOutputOnFailure {
     // The final `$` starts the expression for the failed line's number, which is only there under
     // `console = "line"` or `"tail"`.
     let prints_the_line = runner.contains("failed with status $status$");
     let prints_the_log = runner.contains("|| tail -n ") || runner.contains(" -Tail ");
 
     if !prints_the_line {
-        TellsConsole::StatusOnly
+        ConsoleOutputOnFailure::StatusOnly
     } else if prints_the_log {
-        TellsConsole::EndOfTheLog
+        ConsoleOutputOnFailure::EndOfTheLog
     } else {
-        TellsConsole::FailedLine
+        ConsoleOutputOnFailure::FailedLine
     }
 }

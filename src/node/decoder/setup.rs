@@ -94,7 +94,7 @@ fn script_argument(command: &Command) -> Option<&str> {
 }
 
 /// One call of cfn-init, with the configs that it runs.
-pub struct InitCall<'a> {
+pub struct CfnInitCall<'a> {
     /// In an export of ours, the config set has the name of its stage.
     pub config_set: &'a str,
     pub configs: &'a [(String, Tree)],
@@ -103,7 +103,7 @@ pub struct InitCall<'a> {
 /// Translates the packages, files and commands of a cfn-init call into equivalent scripts, so that
 /// they can be checked like any other. nodesmith names its config sets after stages, such as `pre`,
 /// and any other config set gives nothing.
-pub fn of_cfn_init(call: &InitCall, os: Os) -> Vec<Piece> {
+pub fn of_cfn_init(call: &CfnInitCall, os: Os) -> Vec<Piece> {
     let Ok(stage) = call.config_set.parse() else {
         return Vec::new();
     };

@@ -1,13 +1,13 @@
 use super::*;
 use crate::boot::{OnFailure, Stage};
 use crate::export::export;
-use crate::preset::{Document, Origin};
+use crate::preset::{Document, PresetOrigin};
 use crate::read::{FileReading, Hints, Reader};
 
 /// Exports a managed group's preset that has these tables, and decodes its one script.
-fn decoded(os: &str, tables: &str) -> Decoded {
+fn decoded(os: &str, tables: &str) -> DecodedExport {
     let preset = format!("format = 1\nos = \"{os}\"\nami-mode = \"managed\"\n{tables}");
-    let exported = export(&Document::parse(&preset, Origin::default()).unwrap());
+    let exported = export(&Document::parse(&preset, PresetOrigin::default()).unwrap());
     assert!(!exported.has_errors(), "{:?}", exported.findings);
 
     let reading = Reader::new(Hints::default()).read("file", None, exported.text.as_bytes());
@@ -17,7 +17,7 @@ fn decoded(os: &str, tables: &str) -> Decoded {
     contents.groups[0].embedded.decoded[0].clone()
 }
 
-fn roles(decoded: &Decoded) -> Vec<(Stage, ScriptRole)> {
+fn roles(decoded: &DecodedExport) -> Vec<(Stage, ScriptRole)> {
     let scripts = decoded.scripts.iter();
     scripts.map(|script| (script.stage, script.role)).collect()
 }

@@ -1,6 +1,6 @@
 //! What the kubelet ends up with, once it has merged the AMI's defaults and the given settings.
 
-use super::precedence::Precedence;
+use super::precedence::MergeRules;
 use super::setting::{Setting, Via};
 use crate::boot::Actor;
 use crate::eks::kubelet::KubeletNames;
@@ -61,7 +61,7 @@ impl MergedKubeletSettings {
 
         // A weaker value survives only if the strongest adds to it.
         if let Some(strongest) = values.pop() {
-            values.retain(|weaker| Precedence::Kubelet.combines(weaker, strongest));
+            values.retain(|weaker| MergeRules::Kubelet.combines(weaker, strongest));
             values.push(strongest);
         }
         values

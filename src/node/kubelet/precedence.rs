@@ -18,7 +18,7 @@ use crate::syntax::unknown;
 /// | Taints in the config or a flag, and another flag | Takes the last flag's | Adds them up |
 /// | `--cluster-dns` twice | Adds them up | Takes the last, with a warning |
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Precedence {
+pub enum MergeRules {
     /// A node merges the values in its user data this way.
     Kubelet,
     /// A preset's keys are merged this way into the one value that an export writes.
@@ -26,7 +26,7 @@ pub enum Precedence {
     Preset,
 }
 
-impl Precedence {
+impl MergeRules {
     /// Says whether two values of one kubelet setting are combined. If not, `stronger`, which has
     /// the higher precedence, replaces `weaker`.
     pub fn combines(self, weaker: &Setting, stronger: &Setting) -> bool {

@@ -3,7 +3,7 @@
 use crate::eks::Os;
 use crate::eks::scaffolding::{CONTAINERD_CONFIG, FOLDER, KUBELET_CONFIG};
 use crate::finding::KeyPath;
-use crate::plan::{Job, Text, systemd};
+use crate::plan::{PlanningJob, Text, systemd};
 use crate::preset::Key;
 use crate::syntax::entry::{self, EntryRole};
 use crate::syntax::json::{self, Table};
@@ -16,7 +16,7 @@ const MERGE_CONTAINERD_CONFIG: &str = include_str!("../templates/merge-container
 
 /// Writes the commands that merge `config` into the kubelet's config file. The merge runs just
 /// before the kubelet starts, because `bootstrap.sh` overwrites several keys of that file.
-pub fn merge_kubelet_config(job: &mut Job, config: &Table) -> Text {
+pub fn merge_kubelet_config(job: &mut PlanningJob, config: &Table) -> Text {
     const PURPOSE: &str = "Merge of your kubelet config";
     if config.is_empty() {
         return Text::default();
@@ -49,7 +49,7 @@ pub fn merge_kubelet_config(job: &mut Job, config: &Table) -> Text {
 }
 
 /// Writes the commands that merge the preset's containerd config into the AMI's template for it.
-pub fn merge_containerd_config(job: &mut Job) -> Text {
+pub fn merge_containerd_config(job: &mut PlanningJob) -> Text {
     const PURPOSE: &str = "Merge of your containerd config";
     let Some(config_toml) = &job.preset.bootstrap.containerd_config else {
         return Text::default();
@@ -87,7 +87,7 @@ fn reformatted_for_the_node(config_toml: &str, source: &KeyPath, caption: &str) 
 
 /// Reports an error if `config_toml`, the containerd TOML from the preset, would have no effect on
 /// an AL2 or Ubuntu node.
-fn refuse_ineffective_containerd_config(job: &mut Job, config_toml: &str) {
+fn refuse_ineffective_containerd_config(job: &mut PlanningJob, config_toml: &str) {
     let arguments = &job.preset.bootstrap.arguments;
     let is_replaced = arguments
         .iter()

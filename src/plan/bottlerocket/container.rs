@@ -7,7 +7,7 @@ use crate::eks::scaffolding::BOOTSTRAP_CONTAINER;
 use crate::finding::{KeyPath, message, short_field_name};
 use crate::plan::hole::without_holes;
 use crate::plan::runner::Runner;
-use crate::plan::{Job, Text, marked_as_boilerplate, plain, purposes};
+use crate::plan::{PlanningJob, Text, marked_as_boilerplate, plain, purposes};
 use crate::preset::{Key, Preset, Stage};
 
 use crate::syntax::json::{self, Table};
@@ -17,7 +17,7 @@ const FOLDER: &str = "/.bottlerocket/bootstrap-containers/current";
 
 /// Reports an error for each `post` script and set-up block, since Bottlerocket cannot run anything
 /// after the node joins.
-pub fn refuse_post_stage(job: &mut Job) {
+pub fn refuse_post_stage(job: &mut PlanningJob) {
     for source in stage_sources(job.preset, Stage::Post) {
         let reason = "Bottlerocket cannot run commands after the node joins, so these commands would never run";
         let instead = message![
@@ -41,7 +41,7 @@ fn stage_sources(preset: &Preset, stage: Stage) -> impl Iterator<Item = &KeyPath
 
 /// Adds the bootstrap container that runs `pre` and `every-boot`, if the preset has either.
 /// The two stages share one container, because separate containers would run at the same time.
-pub fn add_container(job: &mut Job, settings: &mut Table) {
+pub fn add_container(job: &mut PlanningJob, settings: &mut Table) {
     let preset = job.preset;
     let stages: Vec<_> = [Stage::Pre, Stage::EveryBoot]
         .into_iter()
@@ -86,7 +86,7 @@ fn container_mode(preset: &Preset) -> &'static str {
 /// Returns the script of nodesmith's Bottlerocket bootstrap container. It saves the operator's
 /// commands of `stages` to files, and then runs them. With `commands.plain` the script is the
 /// operator's text as typed.
-fn container_script(job: &mut Job, stages: &[Stage]) -> Text {
+fn container_script(job: &mut PlanningJob, stages: &[Stage]) -> Text {
     let preset = job.preset;
     if preset.commands.is_plain {
         let nothing_before = Vec::new();

@@ -1,14 +1,14 @@
 //! Writes Bottlerocket's settings as a TOML document.
 
 use crate::plan::hole::join_sections;
-use crate::plan::{Job, Text};
+use crate::plan::{PlanningJob, Text};
 use crate::syntax::json::Table;
 use crate::syntax::toml::{self, TableLayout};
 
 /// Writes all settings as TOML. The text starts with `[settings.kubernetes]` or its sub-tables, so
 /// that it can also follow that header where a tool has written it.
 pub fn settings_as_toml(
-    job: &Job,
+    job: &PlanningJob,
     cluster_lines: Text,
     kubernetes: &Table,
     other_settings: &Table,
@@ -22,7 +22,7 @@ pub fn settings_as_toml(
 
 /// Writes Bottlerocket's `[settings.kubernetes]` as TOML. `cluster_lines`, the finished lines for
 /// the cluster's details, come directly after the header, and the keys of `kubernetes` follow.
-fn write_kubernetes_table(job: &Job, cluster_lines: Text, kubernetes: &Table) -> Text {
+fn write_kubernetes_table(job: &PlanningJob, cluster_lines: Text, kubernetes: &Table) -> Text {
     const PATH: [&str; 2] = ["settings", "kubernetes"];
     const HEADER: &str = "[settings.kubernetes]\n";
 
@@ -51,7 +51,7 @@ fn toml_lines<'a>(path: &[&'a str], table: &'a Table) -> Vec<toml::Line<'a>> {
 
 /// Joins lines of Bottlerocket TOML, labelling each with the preset fields that it came from, for
 /// the wizard's preview.
-fn with_origins(job: &Job, lines: &[toml::Line]) -> Text {
+fn with_origins(job: &PlanningJob, lines: &[toml::Line]) -> Text {
     let mut text = Text::default();
     for line in lines {
         // Every line's path starts with `settings`, which the look-up does not expect.

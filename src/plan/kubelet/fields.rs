@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::Kubelet;
+use super::PresetKubeletSettings;
 use crate::eks::Target;
 use crate::eks::kubelet::{Flag, LABELS, TAINTS};
 use crate::eks::label::{self, Taint};
@@ -44,7 +44,7 @@ impl SettingsInToolKeys {
     }
 }
 
-impl Kubelet {
+impl PresetKubeletSettings {
     /// Returns the kubelet settings that the target tool has its own keys for, such as eksctl's
     /// `labels`. Afterwards `self` holds only the settings that the user data has to pass to the
     /// kubelet.

@@ -104,8 +104,8 @@ fn from_fields(preset: &Preset) -> Vec<Setting> {
 
 /// Returns the kubelet setting for the preset's `max-pods` field, or `None` if that is not set.
 fn max_pods_setting(preset: &Preset) -> Option<Setting> {
-    // `stand_in` gives the placeholder word for a field that is a Terraform expression. The pod
-    // limit is a number, so its word is marked to be written without quotes.
+    // `placeholder_for` gives the placeholder word for a field that is a Terraform expression. The
+    // pod limit is a number, so its word is marked to be written without quotes.
     let pods = match preset.terraform.placeholder_for(Key::MaxPods) {
         Some(word) => Value::from(unknown::respelt(word, Spelling::Unquoted)?),
         None => Value::from(preset.bootstrap.max_pods?),

@@ -1,6 +1,6 @@
 //! Decides which settings travel as flags, and which in the kubelet's config file.
 
-use super::Kubelet;
+use super::PresetKubeletSettings;
 use crate::eks::Os;
 use crate::eks::kubelet::Flag;
 use crate::finding::{Finding, Rule, message};
@@ -16,7 +16,7 @@ enum WayToPass<'a> {
     ConfigKey(&'a str),
 }
 
-impl Kubelet {
+impl PresetKubeletSettings {
     /// Splits the kubelet's settings into command-line flags and config file keys. A flag with a
     /// character that the OS's bootstrap would mangle becomes a config key if it can, and is
     /// otherwise an error.

@@ -7,7 +7,7 @@ use crate::boot::{OnFailure, Stage};
 use crate::eks::Os;
 use crate::finding::KeyPath;
 use crate::node::{Node, Piece, PieceKind, call};
-use crate::preset::setup::{Download, Element, FileContent, Installer, SetupCommand, Work};
+use crate::preset::setup::{Download, Element, FileContent, Installer, SetupCommand, SetupStep};
 use crate::preset::{EnvValue, ExtraPart, Key, PartKind, Preset, StageScript};
 use crate::syntax::source::{MappedText, Place, SourceFile};
 use crate::syntax::tree::Tree;
@@ -113,8 +113,8 @@ fn pieces_of_part(part: &ExtraPart) -> Vec<Piece> {
 
 /// Returns `Some(Stop)` if a failure of this set-up step stops its stage, so that the lint rules
 /// treat it like a failure in a script. Returns `None` if the step or the preset ignores failures.
-fn failure_policy(work: &Work, preset: &Preset) -> Option<OnFailure> {
-    let ignores_errors = matches!(work, Work::Command(command) if command.ignores_errors);
+fn failure_policy(work: &SetupStep, preset: &Preset) -> Option<OnFailure> {
+    let ignores_errors = matches!(work, SetupStep::Command(command) if command.ignores_errors);
     if ignores_errors || !preset.commands.stops_on_failure() {
         return None;
     }
@@ -123,9 +123,9 @@ fn failure_policy(work: &Work, preset: &Preset) -> Option<OnFailure> {
 
 /// Returns true if a set-up step may install programs that the lint rules cannot identify: any
 /// download, or a package that is not installed by name through yum.
-fn may_install_unknown_programs(work: &Work) -> bool {
+fn may_install_unknown_programs(work: &SetupStep) -> bool {
     match work {
-        Work::Package(package) => package.installer != Installer::Yum,
+        SetupStep::Package(package) => package.installer != Installer::Yum,
         _ => work.download().is_some(),
     }
 }
@@ -138,7 +138,7 @@ fn pieces_of_element(
     os: Os,
     on_failure: Option<OnFailure>,
 ) -> Vec<Piece> {
-    if let Work::Command(command) = &element.step {
+    if let SetupStep::Command(command) = &element.step {
         return pieces_of_command(command, &element.source, stage, os, on_failure);
     }
     match equivalent_piece(element, stage, os) {
@@ -158,9 +158,10 @@ fn equivalent_piece(element: &Element, stage: Stage, os: Os) -> Option<Piece> {
     let place = Some(Place::of_key(source));
 
     match step {
-        Work::File(file) if let FileContent::Bytes(bytes) = &file.content => {
+        SetupStep::File(file) if let FileContent::Bytes(bytes) = &file.content => {
             let content = String::from_utf8_lossy(bytes);
-            // `Piece::script_that_writes` makes a bash command, so a Windows file is only searched as data.
+            // `Piece::script_that_writes` makes a bash command, so a Windows file is only searched
+            // as data.
             if os == Os::Windows {
                 Some(non_executable_piece(source, &content))
             } else {
@@ -169,10 +170,10 @@ fn equivalent_piece(element: &Element, stage: Stage, os: Os) -> Option<Piece> {
                 ))
             }
         }
-        Work::Package(package) if package.installer == Installer::Yum => {
+        SetupStep::Package(package) if package.installer == Installer::Yum => {
             Some(Piece::script_that_installs(stage, &package.name, place))
         }
-        Work::Service(service) if service.running == Some(true) => {
+        SetupStep::Service(service) if service.running == Some(true) => {
             let text = MappedText::with_place(start_command(&service.name, os), place);
             Some(Piece::of_stage(stage, text, os))
         }

@@ -1,16 +1,16 @@
 //! Joins the operator's plain scripts for Windows, where they share one PowerShell with the
 //! bootstrap call.
 
-use super::{TypedScript, enclosed, operator_scripts, refuse_what_would_be_altered};
+use super::{OperatorScript, enclosed, operator_scripts, refuse_what_would_be_altered};
 use crate::finding::{Finding, Rule, message};
-use crate::plan::{Job, Text};
+use crate::plan::{PlanningJob, Text};
 use crate::preset::Key;
 use crate::syntax::script::isolation::Enclosure;
 use crate::syntax::script::{self, Command};
 
 /// Joins the operator's `pre` scripts as typed, for a Windows preset with `commands.plain`. Reports
 /// an error for a script that would be altered on its way to the node, or would skip the bootstrap.
-pub fn scripts(job: &mut Job) -> Text {
+pub fn scripts(job: &mut PlanningJob) -> Text {
     let scripts = operator_scripts(job);
 
     let mut joined = Text::default();
@@ -44,7 +44,7 @@ fn defines_a_name(text: &str) -> bool {
 /// Reports an error if the script has an `exit` or `exit 0`. That ends all of PowerShell, even from
 /// inside a script block, so the bootstrap call after it would never run. An exit with another
 /// status is allowed, since it is a deliberate failure.
-fn refuse_early_exit(job: &mut Job, TypedScript { text, source }: TypedScript) {
+fn refuse_early_exit(job: &mut PlanningJob, OperatorScript { text, source }: OperatorScript) {
     let script = script::from_powershell(text);
     let Some(exit) = script
         .commands

@@ -4,10 +4,10 @@ use super::{origin, source_of_called_helpers};
 use crate::eks::scaffolding::SETUP_HEADING;
 use crate::finding::KeyPath;
 use crate::plan::hole::without_holes;
-use crate::plan::{Job, Text};
+use crate::plan::{PlanningJob, Text};
 use crate::preset::setup::{
     Download, Element, FileContent, Installer, Package, Service, SetupBlock, SetupCommand,
-    SetupFile, User, Work,
+    SetupFile, SetupStep, User,
 };
 use crate::syntax::{shell, text};
 
@@ -17,7 +17,7 @@ const APT: &str = "apt-get -o DPkg::Lock::Timeout=300";
 
 /// Returns a bash script that runs the preset's set-up `blocks` in order, and stops at the first
 /// failure.
-pub(super) fn script(job: &mut Job, blocks: &[&SetupBlock]) -> Text {
+pub(super) fn script(job: &mut PlanningJob, blocks: &[&SetupBlock]) -> Text {
     let body = Text::join(blocks.iter().map(|block| write_block(job, block)), "\n");
     let body_text = without_holes(&body);
 
@@ -83,7 +83,7 @@ fn without_final_newlines(script: String) -> String {
 }
 
 /// Writes the commands for one block of set-up.
-fn write_block(job: &mut Job, block: &SetupBlock) -> Text {
+fn write_block(job: &mut PlanningJob, block: &SetupBlock) -> Text {
     let mut lines =
         Text::from(block_preamble(block)).tagged_as_scaffolding(origin::block_purpose(block));
 
@@ -102,13 +102,15 @@ fn write_block(job: &mut Job, block: &SetupBlock) -> Text {
         };
 
         let commands = match step {
-            Work::Package(package) => writer.install_package(package),
-            Work::Group { name, gid } => format!("ensure_group {name} {}\n", id_argument(*gid)),
-            Work::User(user) => writer.add_user(user),
-            Work::Archive { path, from } => writer.unpack_archive(from, path),
-            Work::File(file) => writer.write_file(file),
-            Work::Command(command) => writer.run_command(command),
-            Work::Service(service) => set_up_service(service, position),
+            SetupStep::Package(package) => writer.install_package(package),
+            SetupStep::Group { name, gid } => {
+                format!("ensure_group {name} {}\n", id_argument(*gid))
+            }
+            SetupStep::User(user) => writer.add_user(user),
+            SetupStep::Archive { path, from } => writer.unpack_archive(from, path),
+            SetupStep::File(file) => writer.write_file(file),
+            SetupStep::Command(command) => writer.run_command(command),
+            SetupStep::Service(service) => set_up_service(service, position),
         };
         lines.push(Text::from(commands).with_origin(origin::of_element(element, job.preset.os)));
     }
@@ -123,7 +125,7 @@ fn block_preamble(block: &SetupBlock) -> String {
 
     let may_restart_a_service = block
         .steps()
-        .any(|work| matches!(work, Work::Service(service) if !service.restart_on.is_empty()));
+        .any(|work| matches!(work, SetupStep::Service(service) if !service.restart_on.is_empty()));
     if may_restart_a_service {
         lines += "restart=()\n";
     }
@@ -147,7 +149,7 @@ fn id_argument(id: Option<u32>) -> String {
 
 /// Writes the bash for one element of a block.
 struct BashWriter<'a, 'b> {
-    job: &'a mut Job<'b>,
+    job: &'a mut PlanningJob<'b>,
     /// The element stands at this path of the preset.
     source: &'a KeyPath,
     /// These assignments mark the services that have to restart if the element changes anything.
@@ -361,7 +363,8 @@ impl BashWriter<'_, '_> {
         let script_word = words.pop().unwrap_or_default();
 
         // A script of several lines stays readable in a here-document, which is read into
-        // `$script`. If the script has to be encoded instead, `note_if_encoding_is_needed` adds a note.
+        // `$script`. If the script has to be encoded instead, `note_if_encoding_is_needed` adds a
+        // note.
         let has_several_lines = script.trim_end().contains('\n');
         let fits_a_heredoc =
             has_several_lines && !self.job.note_if_encoding_is_needed(script, self.source);

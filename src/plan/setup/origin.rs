@@ -4,7 +4,7 @@
 use crate::eks::Os;
 use crate::finding::KeyPath;
 use crate::plan::{Hole, Text, transport_hazard};
-use crate::preset::setup::{Element, FileContent, SetupBlock, Work};
+use crate::preset::setup::{Element, FileContent, SetupBlock, SetupStep};
 use crate::preset::{ElementKind, SetupItem};
 use crate::syntax::template::{Packing, Purpose, TextOrigin};
 use crate::syntax::{shell, text};
@@ -130,17 +130,17 @@ fn element_purpose(element: &Element) -> Purpose {
     // Symlinks, systemd units and pip or gem packages have become commands and files by now, so the
     // list that the operator wrote them in tells them apart.
     let phrase = match (&element.step, kind_in_preset(element)) {
-        (Work::Package(package), _) => shortened_caption("Package:", &package.name),
-        (Work::Group { name, .. }, _) => shortened_caption("Group:", name),
-        (Work::User(user), _) => shortened_caption("User:", &user.name),
-        (Work::Archive { path, .. }, _) => shortened_caption("Archive for", path),
-        (Work::File(file), _) => shortened_caption("File:", &file.path),
-        (Work::Service(service), _) => shortened_caption("Service:", &service.name),
-        (Work::Command(_), Some(ElementKind::Services)) => {
+        (SetupStep::Package(package), _) => shortened_caption("Package:", &package.name),
+        (SetupStep::Group { name, .. }, _) => shortened_caption("Group:", name),
+        (SetupStep::User(user), _) => shortened_caption("User:", &user.name),
+        (SetupStep::Archive { path, .. }, _) => shortened_caption("Archive for", path),
+        (SetupStep::File(file), _) => shortened_caption("File:", &file.path),
+        (SetupStep::Service(service), _) => shortened_caption("Service:", &service.name),
+        (SetupStep::Command(_), Some(ElementKind::Services)) => {
             "Reload of systemd for the new unit".to_owned()
         }
-        (Work::Command(_), Some(ElementKind::Files)) => "Symbolic link".to_owned(),
-        (Work::Command(command), kind) => {
+        (SetupStep::Command(_), Some(ElementKind::Files)) => "Symbolic link".to_owned(),
+        (SetupStep::Command(command), kind) => {
             let label = if kind == Some(ElementKind::Packages) {
                 "Package:"
             } else {
@@ -155,7 +155,7 @@ fn element_purpose(element: &Element) -> Purpose {
 /// Returns the words of a command that the operator wrote as `argv`, with no `run` or `test`
 /// script. Returns `None` for any other set-up step.
 fn operator_argv(element: &Element) -> Option<&[String]> {
-    let Work::Command(command) = &element.step else {
+    let SetupStep::Command(command) = &element.step else {
         return None;
     };
     let has_script = command.script.is_some() || command.test.is_some();
@@ -173,7 +173,7 @@ fn texts_in(element: &Element) -> Vec<ElementText<'_>> {
     let source = &element.source;
     let mut texts = Vec::new();
     match &element.step {
-        Work::File(file) => {
+        SetupStep::File(file) => {
             if let FileContent::Bytes(bytes) = &file.content
                 && let Ok(text) = std::str::from_utf8(bytes)
             {
@@ -181,7 +181,7 @@ fn texts_in(element: &Element) -> Vec<ElementText<'_>> {
                 texts.push(ElementText { key, text });
             }
         }
-        Work::Command(command) => {
+        SetupStep::Command(command) => {
             if let Some(text) = &command.test {
                 let key = source.key("test");
                 texts.push(ElementText { key, text });

@@ -5,11 +5,11 @@ use super::{origin, source_of_called_helpers};
 use crate::eks::scaffolding::{SETUP_HEADING, USE_PROXY};
 use crate::finding::KeyPath;
 use crate::plan::hole::without_holes;
-use crate::plan::{Job, Text};
+use crate::plan::{PlanningJob, Text};
 use crate::preset::Preset;
 use crate::preset::setup::{
-    Download, Element, FileContent, Package, Phase, Service, SetupBlock, SetupCommand, SetupFile,
-    Work,
+    CommandPhase, Download, Element, FileContent, Package, Service, SetupBlock, SetupCommand,
+    SetupFile, SetupStep,
 };
 use crate::syntax::{encoding, powershell, text};
 
@@ -17,7 +17,7 @@ const HELPERS: &str = include_str!("../templates/setup.ps1");
 
 /// Returns a PowerShell script that runs the preset's set-up `blocks` in order, and stops at the
 /// first failure.
-pub(super) fn script(job: &mut Job, blocks: &[&SetupBlock]) -> Text {
+pub(super) fn script(job: &mut PlanningJob, blocks: &[&SetupBlock]) -> Text {
     let body = Text::join(blocks.iter().map(|block| write_block(job, block)), "\n");
     let body_text = without_holes(&body);
 
@@ -45,7 +45,7 @@ pub fn enable_proxy_line(preset: &Preset) -> String {
 
 /// Returns the contents of a .ps1 file that runs a set-up command, or its `test` if `phase` is
 /// `Test`. `enable_proxy_line` is the line that turns the proxy on, and may be empty.
-pub fn step_file(enable_proxy_line: &str, command: &SetupCommand, phase: Phase) -> String {
+pub fn step_file(enable_proxy_line: &str, command: &SetupCommand, phase: CommandPhase) -> String {
     let mut file = format!("$ErrorActionPreference = 'Stop'\n{enable_proxy_line}");
     for (name, value) in &command.env {
         file += &format!("$env:{name} = {}\n", powershell::quote(value));
@@ -54,7 +54,7 @@ pub fn step_file(enable_proxy_line: &str, command: &SetupCommand, phase: Phase) 
         file += &format!("Set-Location -LiteralPath {}\n", powershell::quote(folder));
     }
 
-    if phase == Phase::Test
+    if phase == CommandPhase::Test
         && let Some(test) = &command.test
     {
         // A test such as `Test-Path` fails by returning `$false`, not by its exit code.
@@ -72,7 +72,7 @@ pub fn step_file(enable_proxy_line: &str, command: &SetupCommand, phase: Phase) 
 }
 
 /// Writes the commands for one block of set-up.
-fn write_block(job: &mut Job, block: &SetupBlock) -> Text {
+fn write_block(job: &mut PlanningJob, block: &SetupBlock) -> Text {
     let preamble = format!("'{SETUP_HEADING}{}'\n$restart = @{{}}\n", block.name);
     let mut lines = Text::from(preamble).tagged_as_scaffolding(origin::block_purpose(block));
 
@@ -90,13 +90,13 @@ fn write_block(job: &mut Job, block: &SetupBlock) -> Text {
         };
 
         let commands = match step {
-            Work::Package(package) => writer.install_msi(package),
-            Work::Archive { path, from } => writer.unpack_archive(from, path),
-            Work::File(file) => writer.write_file(file),
-            Work::Command(command) => writer.run_command(command),
-            Work::Service(service) => set_up_service(service, position),
+            SetupStep::Package(package) => writer.install_msi(package),
+            SetupStep::Archive { path, from } => writer.unpack_archive(from, path),
+            SetupStep::File(file) => writer.write_file(file),
+            SetupStep::Command(command) => writer.run_command(command),
+            SetupStep::Service(service) => set_up_service(service, position),
             // Validation has already rejected groups and users on Windows.
-            Work::Group { .. } | Work::User(_) => String::new(),
+            SetupStep::Group { .. } | SetupStep::User(_) => String::new(),
         };
         lines.push(Text::from(commands).with_origin(origin::of_element(element, job.preset.os)));
     }
@@ -105,7 +105,7 @@ fn write_block(job: &mut Job, block: &SetupBlock) -> Text {
 
 /// Writes the PowerShell for one element of a block.
 struct PowerShellSetupWriter<'a, 'b> {
-    job: &'a mut Job<'b>,
+    job: &'a mut PlanningJob<'b>,
     /// The element stands at this path of the preset.
     source: &'a KeyPath,
     /// These assignments mark the services that have to restart if the element changes anything.
@@ -206,7 +206,10 @@ impl PowerShellSetupWriter<'_, '_> {
 
     /// Writes the lines that run a command, if its test succeeds.
     fn run_command(&mut self, command: &SetupCommand) -> String {
-        let mut lines = format!("$status = {}\n", self.invoke_step(command, Phase::Main));
+        let mut lines = format!(
+            "$status = {}\n",
+            self.invoke_step(command, CommandPhase::Main)
+        );
         if !command.ignores_errors {
             lines += "if ($status) { exit 1 }\n";
         }
@@ -218,12 +221,12 @@ impl PowerShellSetupWriter<'_, '_> {
         if command.test.is_none() {
             return lines;
         }
-        let test = self.invoke_step(command, Phase::Test);
+        let test = self.invoke_step(command, CommandPhase::Test);
         format!("if (({test}) -eq 0) {{\n{lines}}}\n")
     }
 
     /// Writes an expression that runs the command or its test, and whose value is the exit code.
-    fn invoke_step(&mut self, command: &SetupCommand, phase: Phase) -> String {
+    fn invoke_step(&mut self, command: &SetupCommand, phase: CommandPhase) -> String {
         let file = step_file(&enable_proxy_line(self.job.preset), command, phase);
         format!("Invoke-Step {}", self.quote_lines(&file))
     }

@@ -1,6 +1,6 @@
 //! Records which file gave each value of a preset that builds on other files.
 
-use super::{Document, Source};
+use super::{Document, PresetSource};
 use crate::finding::{Finding, KeyPath};
 use crate::syntax::text;
 
@@ -22,7 +22,7 @@ pub struct Lineage {
 /// A layer is one file of a merged preset: a base, or the preset itself.
 #[derive(Debug)]
 pub struct Layer {
-    pub source: Source,
+    pub source: PresetSource,
     pub document: Document,
 }
 

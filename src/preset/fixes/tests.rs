@@ -2,12 +2,12 @@
 
 use crate::export::export;
 use crate::finding::Finding;
-use crate::preset::{Document, Origin};
+use crate::preset::{Document, PresetOrigin};
 
 const REQUIRED_KEYS: &str = "os = \"al2023\"\nami-mode = \"managed\"\n";
 
 fn parsed(text: &str) -> Document {
-    Document::parse(text, Origin::default()).unwrap()
+    Document::parse(text, PresetOrigin::default()).unwrap()
 }
 
 fn first_fixable_finding(document: &Document) -> Finding {
@@ -243,7 +243,7 @@ fn a_misspelt_key_in_a_base_cannot_be_fixed_from_the_preset() {
     let base = format!("{REQUIRED_KEYS}[bootstrap]\nmaxPods = 20\n");
     std::fs::write(folder.path().join("base.toml"), base).unwrap();
 
-    let origin = Origin::of_file(&folder.path().join("web.toml"));
+    let origin = PresetOrigin::of_file(&folder.path().join("web.toml"));
     let document = Document::parse("extends = ['base.toml']\n", origin).unwrap();
     assert!(with_first_fix(&document).is_none());
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::finding::KeyPath;
-use crate::preset::{Document, FieldAddress, FieldKind, Key, Origin, SetupItem};
+use crate::preset::{Document, FieldAddress, FieldKind, Key, PresetOrigin, SetupItem};
 use crate::system::files;
 use crate::system::files::FileReach;
 
@@ -70,7 +70,7 @@ impl Document {
 
     /// Changes the file that the preset is saved in, as for "save as". The relative paths in
     /// `export.output` and `export.into` are rewritten to name the same files as before.
-    pub fn move_to(&mut self, origin: Origin) {
+    pub fn move_to(&mut self, origin: PresetOrigin) {
         if origin.folder() != self.origin.folder() {
             for key in [Key::Output, Key::Into] {
                 let typed = self.field_text(key);

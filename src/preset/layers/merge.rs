@@ -8,9 +8,9 @@ use super::{Provenance, point_at_key_in_base};
 use crate::finding::{
     self, Finding, Fix, KeyPath, Remedy, Rule, Segment, invalid_value_error, message,
 };
-use crate::preset::expression::{self, Code};
+use crate::preset::expression::{self, TerraformCode};
 use crate::preset::suggestion::Suggestion;
-use crate::preset::{Document, FieldKind, Key, Origin, SetupItem, Stage, form};
+use crate::preset::{Document, FieldKind, Key, PresetOrigin, SetupItem, Stage, form};
 
 /// A merger builds the merged document one layer at a time, and records where each value came from.
 pub struct Merger {
@@ -20,7 +20,7 @@ pub struct Merger {
 }
 
 /// This is a set-up block together with the layer that it came from.
-struct TracedBlock {
+struct BlockWithOrigin {
     table: Table,
     layer: usize,
     /// This is the block's path in its layer.
@@ -28,7 +28,7 @@ struct TracedBlock {
 }
 
 impl Merger {
-    pub fn new(origin: &Origin) -> Self {
+    pub fn new(origin: &PresetOrigin) -> Self {
         Self {
             document: Document::empty(origin.clone()),
             sources: Vec::new(),
@@ -233,7 +233,7 @@ impl Merger {
                 name.is_some() && earlier.layer != layer && name_of(&earlier.table) == name
             });
 
-            let block = TracedBlock {
+            let block = BlockWithOrigin {
                 table,
                 layer,
                 path_in_layer: SetupItem::Block(index).path(),
@@ -248,7 +248,7 @@ impl Merger {
 
     /// Removes all `[[setup]]` blocks from the merged document, and returns each with the file that
     /// it came from. [`Self::put_blocks`] puts them back.
-    fn take_blocks(&mut self) -> Vec<TracedBlock> {
+    fn take_blocks(&mut self) -> Vec<BlockWithOrigin> {
         let path = Key::Setup.path();
         let tables = self
             .document
@@ -263,7 +263,7 @@ impl Merger {
 
         let mut blocks = Vec::new();
         for (table, source) in tables.into_iter().zip(sources) {
-            blocks.push(TracedBlock {
+            blocks.push(BlockWithOrigin {
                 table,
                 layer: source.layer,
                 path_in_layer: source.written,
@@ -274,7 +274,7 @@ impl Merger {
 
     /// Writes `blocks` as the merged document's `setup` list, and records the file that each came
     /// from.
-    fn put_blocks(&mut self, blocks: Vec<TracedBlock>) {
+    fn put_blocks(&mut self, blocks: Vec<BlockWithOrigin>) {
         let mut tables = ArrayOfTables::new();
         for (index, block) in blocks.into_iter().enumerate() {
             self.sources.push(Provenance {
@@ -442,7 +442,9 @@ pub(super) fn as_table(kind: FieldKind, item: &Item) -> Option<Table> {
 fn as_list(kind: FieldKind, item: &Item) -> Option<Array> {
     match item.as_str() {
         Some(typed) => kind.parse_input(typed).as_array().cloned(),
-        None if Code::in_item(item).is_some() => Some(Array::from_iter(item.clone().into_value())),
+        None if TerraformCode::in_item(item).is_some() => {
+            Some(Array::from_iter(item.clone().into_value()))
+        }
         None => item.as_array().cloned(),
     }
 }
@@ -451,7 +453,7 @@ fn as_list(kind: FieldKind, item: &Item) -> Option<Array> {
 /// it is no table, or is Terraform code such as `{ expr = "..." }`, which looks like a table but is
 /// one value.
 pub(super) fn mergeable_table(item: &Item) -> Option<&dyn TableLike> {
-    if Code::in_item(item).is_some() {
+    if TerraformCode::in_item(item).is_some() {
         return None;
     }
     item.as_table_like()

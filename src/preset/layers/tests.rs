@@ -5,8 +5,8 @@ use tempfile::TempDir;
 use crate::export::export;
 use crate::export::tests::with;
 use crate::finding::Rule;
-use crate::preset::locate::{Located, locate};
-use crate::preset::{Document, Key, Origin, Recipe, SetupItem, Source, Stage, lower};
+use crate::preset::locate::{LocatedFinding, locate};
+use crate::preset::{Document, Key, PresetOrigin, PresetSource, Recipe, SetupItem, Stage, lower};
 
 const BASE: &str = r#"os = "al2023"
 ami-mode = "managed"
@@ -57,7 +57,7 @@ fn preset_extending_base(text: &str) -> (TempDir, Document) {
         "prod/web.toml",
         &format!("extends = [\"../base.toml\"]\n{text}"),
     )]);
-    let document = Source::read(&folder.path().join("prod/web.toml"))
+    let document = PresetSource::read(&folder.path().join("prod/web.toml"))
         .unwrap()
         .parse()
         .unwrap();
@@ -68,11 +68,11 @@ fn preset_extending_base(text: &str) -> (TempDir, Document) {
 /// Returns its errors and `unused` findings, each as `FILE:LINE RULE`.
 fn faults_of_first_file(files: &[(&str, &str)]) -> Vec<String> {
     let folder = repository(files);
-    let source = Source::read(&folder.path().join(files[0].0)).unwrap();
+    let source = PresetSource::read(&folder.path().join(files[0].0)).unwrap();
     let export = export(&source.parse().unwrap());
     let mut faults = locate(&export.findings, &source, &export.preset.lineage, &[]);
     faults.retain(|located| located.finding.is_error() || located.finding.rule == Rule::Unused);
-    let describe = |Located { finding, file }: &Located| {
+    let describe = |LocatedFinding { finding, file }: &LocatedFinding| {
         let name = file.rsplit('/').next().unwrap();
         format!("{name}:{} {}", finding.line().unwrap() + 1, finding.rule)
     };
@@ -115,7 +115,7 @@ fn a_base_reached_twice_applies_once_and_scripts_and_blocks_accumulate() {
         ("right.toml", "extends = ['base.toml']\nsetup = [{ name = 'agent', packages = ['git'] }]"),
         ("web.toml", "extends = ['left.toml', 'right.toml']\ncommands.pre = 'echo web'\n[[setup]]\nname = 'own'\npackages = ['vim']"),
     ]);
-    let document = Source::read(&folder.path().join("web.toml"))
+    let document = PresetSource::read(&folder.path().join("web.toml"))
         .unwrap()
         .parse()
         .unwrap();
@@ -231,7 +231,7 @@ fn a_flattened_preset_renders_the_same_user_data_without_its_files() {
         let flat = document.self_contained_copy().unwrap().to_string();
         // This deletes the base and its script from the disk.
         drop(folder);
-        let from_flat = export(&Document::parse(&flat, Origin::default()).unwrap());
+        let from_flat = export(&Document::parse(&flat, PresetOrigin::default()).unwrap());
         assert!(!from_flat.has_errors(), "{:?}\n{flat}", from_flat.findings);
         assert_eq!(
             (from_flat.text, from_flat.preset.group.name),

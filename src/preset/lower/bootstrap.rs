@@ -26,7 +26,7 @@ pub fn lower(
     let allow_unknown = reader.list(Key::AllowUnknown, |name| Ok(name.to_owned()));
     // `allow-unknown` lists names that are newer than nodesmith, and so are accepted unchecked.
     let unknown_name_policy = UnknownNamePolicy::ReportUnlessListedIn(&allow_unknown);
-    let kubelet = kubelet::FlagReader {
+    let kubelet = kubelet::KubeletChecker {
         kubernetes,
         unknown_name_policy,
     };
@@ -74,7 +74,7 @@ pub fn lower(
 
 /// The kubelet's settings as a preset gives them, before they are checked. Each has its path in the
 /// preset.
-struct TypedKubeletSettings {
+struct UncheckedKubeletSettings {
     flag_words: KeyedWords,
     configs: Vec<(KeyPath, Table)>,
 }
@@ -89,7 +89,7 @@ fn take_kubelet_settings(
     arguments: &mut Vec<(KeyPath, OptionValue)>,
     spec: &mut Table,
     spec_path: &KeyPath,
-) -> TypedKubeletSettings {
+) -> UncheckedKubeletSettings {
     let mut flag_words = take_kubelet_words(reader, arguments, backslash);
     let mut configs = Vec::new();
     // Only AL2023 has a NodeConfig.
@@ -100,7 +100,7 @@ fn take_kubelet_settings(
     flag_words.extend(reader.words(Key::KubeletArgs, backslash));
     // The config may be pasted from a NodeConfig, with its outer `config` key.
     configs.push(reader.table(Key::KubeletConfig, "config"));
-    TypedKubeletSettings {
+    UncheckedKubeletSettings {
         flag_words,
         configs,
     }
@@ -140,7 +140,7 @@ fn bootstrap_arguments(
 /// valid top-level entries in order, each with its own path.
 fn checked_kubelet_config(
     reader: &mut FieldReader,
-    kubelet: &kubelet::FlagReader,
+    kubelet: &kubelet::KubeletChecker,
     configs: Vec<(KeyPath, Table)>,
 ) -> Vec<(KeyPath, Value)> {
     let mut kubelet_config = Vec::new();

@@ -9,7 +9,7 @@ use crate::finding::{Finding, Fix, Rule, invalid_value_error, message, short_fie
 use crate::preset::attributes::PackageManager;
 use crate::preset::reader::{FieldReader, scalar};
 use crate::preset::setup::{
-    Download, FileContent, Installer, Package, Service, SetupCommand, SetupFile, User, Work,
+    Download, FileContent, Installer, Package, Service, SetupCommand, SetupFile, SetupStep, User,
 };
 use crate::preset::{ElementKind, SetupItem};
 use crate::syntax::{encoding, json, shell};
@@ -22,7 +22,7 @@ pub fn lower(
     element: SetupItem,
     kind: ElementKind,
     os: Os,
-) -> Option<Vec<Work>> {
+) -> Option<Vec<SetupStep>> {
     let mut reader = ElementReader {
         reader,
         element,
@@ -36,10 +36,10 @@ pub fn lower(
     let work = match kind {
         ElementKind::Packages => reader.package()?,
         ElementKind::Groups => reader.group()?,
-        ElementKind::Users => Work::User(reader.user()?),
+        ElementKind::Users => SetupStep::User(reader.user()?),
         ElementKind::Sources => reader.source()?,
         ElementKind::Files => reader.file()?,
-        ElementKind::Commands => Work::Command(reader.command()?),
+        ElementKind::Commands => SetupStep::Command(reader.command()?),
         ElementKind::Services => return reader.service(),
     };
     Some(vec![work])
@@ -81,7 +81,7 @@ fn system_installer(manager: PackageManager, os: Os) -> Option<Installer> {
     }
 }
 
-fn pip_install(package: &str, version: Option<&str>) -> Work {
+fn pip_install(package: &str, version: Option<&str>) -> SetupStep {
     let requirement = match version {
         Some(version) => format!("{package}=={version}"),
         None => package.to_owned(),
@@ -89,7 +89,7 @@ fn pip_install(package: &str, version: Option<&str>) -> Work {
     named_command(package, &["python3", "-m", "pip", "install", &requirement])
 }
 
-fn gem_install(package: &str, version: Option<&str>) -> Work {
+fn gem_install(package: &str, version: Option<&str>) -> SetupStep {
     let mut argv = vec!["gem", "install", package];
     if let Some(version) = version {
         argv.extend(["--version", version]);
@@ -98,7 +98,7 @@ fn gem_install(package: &str, version: Option<&str>) -> Work {
 }
 
 /// Returns the command that makes `path` a symbolic link to `target`.
-fn symlink(path: &str, target: &str) -> Work {
+fn symlink(path: &str, target: &str) -> SetupStep {
     // `sh -c` passes the two words after the script as `$0` (the target) and `$1` (the path).
     // `-fnT` replaces an existing link, even one that points at a folder.
     let script = r#"mkdir -p "$(dirname "$1")" && ln -sfnT -- "$0" "$1""#;
@@ -113,8 +113,8 @@ fn decode_base64(text: &str) -> Result<Vec<u8>, Finding> {
 }
 
 /// Returns a command that runs `argv` with no shell, and that `restart-on` can refer to as `name`.
-fn named_command(name: &str, argv: &[&str]) -> Work {
-    Work::Command(SetupCommand {
+fn named_command(name: &str, argv: &[&str]) -> SetupStep {
+    SetupStep::Command(SetupCommand {
         name: Some(name.to_owned()),
         argv: argv.iter().map(|word| (*word).to_owned()).collect(),
         ..SetupCommand::default()
@@ -155,7 +155,7 @@ fn refuse_github_zipball(url: &str, source: SetupItem) -> Result<(), Finding> {
 impl ElementReader<'_, '_> {
     /// Reads one entry of a block's `packages`, and returns the step that installs it. For pip and
     /// gem that step is a command. Returns `None` after reporting an error.
-    fn package(&mut self) -> Option<Work> {
+    fn package(&mut self) -> Option<SetupStep> {
         let os = self.os;
         let name = self.required("name", host::check_name_or_version)?;
         let version = self.optional("version", host::check_name_or_version);
@@ -186,7 +186,7 @@ impl ElementReader<'_, '_> {
             // The name is checked again, now that it is known to be a package file.
             self.optional("name", |typed| check_package_file(typed, os))?;
         }
-        Some(Work::Package(Package {
+        Some(SetupStep::Package(Package {
             installer,
             name,
             version,
@@ -215,20 +215,20 @@ impl ElementReader<'_, '_> {
     }
 
     /// Reads a Linux group that the set-up block creates.
-    fn group(&mut self) -> Option<Work> {
+    fn group(&mut self) -> Option<SetupStep> {
         let gid = self.reader.integer(self.element.address_of("gid"));
         let name = self.required("name", host::check_account_name)?;
-        Some(Work::Group { name, gid })
+        Some(SetupStep::Group { name, gid })
     }
 
     /// Reads one entry of a block's `sources`: an archive to download and unpack into a folder.
-    fn source(&mut self) -> Option<Work> {
+    fn source(&mut self) -> Option<SetupStep> {
         let os = self.os;
         // Both are read before either is required, so that the faults of both are reported.
         let path = self.required("path", |typed| host::writable_path(typed, os));
         let download_attribute = self.require_exactly_one(&["url", "github", "s3"]);
 
-        Some(Work::Archive {
+        Some(SetupStep::Archive {
             path: path?,
             from: self.download(download_attribute?, ElementKind::Sources)?,
         })
@@ -268,7 +268,7 @@ impl ElementReader<'_, '_> {
 
     /// Reads one entry of a block's `files`, and returns the step that writes it. A symbolic link
     /// becomes an `ln` command. Returns `None` after reporting an error.
-    fn file(&mut self) -> Option<Work> {
+    fn file(&mut self) -> Option<SetupStep> {
         let os = self.os;
         // There is no `?` here, so that the other keys are checked even if the path is invalid.
         let path = self.required("path", |typed| host::writable_path(typed, os));
@@ -294,7 +294,8 @@ impl ElementReader<'_, '_> {
             }
             _ => FileContent::Bytes(self.file_bytes(content_attribute)?),
         };
-        self.file_with_permissions(path, content).map(Work::File)
+        self.file_with_permissions(path, content)
+            .map(SetupStep::File)
     }
 
     /// Reads a file's owner, group and mode, and returns the file with them. Returns `None` if they
@@ -440,7 +441,7 @@ impl ElementReader<'_, '_> {
 
     /// Reads one entry of a block's `services`, and returns its steps. If it has a `command`, the
     /// steps that install a systemd unit for that command come first.
-    fn service(&mut self) -> Option<Vec<Work>> {
+    fn service(&mut self) -> Option<Vec<SetupStep>> {
         let os = self.os;
         let name = self.required("name", |typed| host::check_service_name(typed, os))?;
         let mut enabled = self.boolean("enabled");
@@ -456,7 +457,7 @@ impl ElementReader<'_, '_> {
         }
 
         let mut works = unit::lower(self, &name);
-        works.push(Work::Service(Service {
+        works.push(SetupStep::Service(Service {
             name,
             enabled,
             running,

@@ -17,7 +17,7 @@ use super::setup::check_keys_and_read_enabled;
 use crate::eks::Os;
 use crate::finding::{Finding, Message, Remedy, Rule};
 use crate::preset::reader::FieldReader;
-use crate::preset::setup::{Element, SetupBlock, Work};
+use crate::preset::setup::{Element, SetupBlock, SetupStep};
 use crate::preset::{Key, Preset, Recipe, RecipeSetting, SetupItem, Stage};
 
 pub use private_ca::trust_before_calling_aws;
@@ -91,8 +91,9 @@ impl RecipeLowering<'_, '_> {
     }
 
     /// Adds a set-up block that runs the steps `works` at `stage`, unless there are none. `source`
-    /// is the recipe's field that asked for them. The steps must be sorted by [`Work::order_in_block`].
-    fn add_block(&mut self, stage: Stage, source: Key, works: Vec<Work>) {
+    /// is the recipe's field that asked for them. The steps must be sorted by
+    /// [`SetupStep::order_in_block`].
+    fn add_block(&mut self, stage: Stage, source: Key, works: Vec<SetupStep>) {
         if works.is_empty() {
             return;
         }

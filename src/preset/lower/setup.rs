@@ -4,7 +4,7 @@ use super::elements;
 use crate::eks::Os;
 use crate::finding::{Finding, KeyPath, Rule, invalid_value_error, message, typed};
 use crate::preset::reader::FieldReader;
-use crate::preset::setup::{Element, SetupBlock, Work};
+use crate::preset::setup::{Element, SetupBlock, SetupStep};
 use crate::preset::{ElementKind, Key, SetupItem, Stage};
 use crate::syntax::script::pipefail;
 
@@ -36,7 +36,7 @@ pub fn lower(reader: &mut FieldReader, os: Os) -> Vec<SetupBlock> {
 /// `ignore-errors` is skipped, since its failure would be ignored anyway.
 pub fn set_pipefail_on_piped_downloads(blocks: &mut [SetupBlock]) {
     for element in blocks.iter_mut().flat_map(|block| &mut block.elements) {
-        if let Work::Command(command) = &mut element.step
+        if let SetupStep::Command(command) = &mut element.step
             && !command.ignores_errors
         {
             command.needs_pipefail = command.script.as_deref().is_some_and(pipefail::is_needed);
@@ -212,7 +212,7 @@ fn conflicts(block: &SetupBlock) -> Vec<Finding> {
             findings.push(finding.at_key(source));
         }
 
-        if let Work::Service(service) = step {
+        if let SetupStep::Service(service) = step {
             for trigger in &service.restart_on {
                 if let Err(finding) = check_restart_trigger(trigger, block) {
                     findings.push(finding.at_key(source.key("restart-on")));
@@ -225,7 +225,7 @@ fn conflicts(block: &SetupBlock) -> Vec<Finding> {
 
 /// Returns an error if one of the `earlier` elements of a set-up block is the same kind of step as
 /// `work`, and has the same name or path.
-fn error_if_repeated(work: &Work, earlier: &[Element]) -> Option<Finding> {
+fn error_if_repeated(work: &SetupStep, earlier: &[Element]) -> Option<Finding> {
     let name = unique_name(work)?;
     // Each kind of step has its own rank, so equal ranks mean the same kind.
     let is_repeated = earlier.iter().any(|other| {
@@ -246,11 +246,11 @@ fn error_if_repeated(work: &Work, earlier: &[Element]) -> Option<Finding> {
 
 /// Returns the name or path that identifies a step, for finding duplicates in a set-up block.
 /// Returns `None` for a command with no name.
-fn unique_name(work: &Work) -> Option<&str> {
+fn unique_name(work: &SetupStep) -> Option<&str> {
     match work {
-        Work::Group { name, .. } => Some(name),
-        Work::User(user) => Some(&user.name),
-        Work::Service(service) => Some(&service.name),
+        SetupStep::Group { name, .. } => Some(name),
+        SetupStep::User(user) => Some(&user.name),
+        SetupStep::Service(service) => Some(&service.name),
         // The other steps have the name or path by which `restart-on` refers to them.
         other => other.restart_trigger_name(),
     }
@@ -270,7 +270,7 @@ fn check_restart_trigger(trigger: &str, block: &SetupBlock) -> Result<(), Findin
         typed(trigger),
         ", so the service would never be restarted"
     ];
-    let handles = block.steps().filter_map(Work::restart_trigger_name);
+    let handles = block.steps().filter_map(SetupStep::restart_trigger_name);
     Err(Finding::error(Rule::Conflict, message)
         .help("correct the name, or move the service to the block that has that item")
         .suggesting_nearest(trigger, handles))

@@ -6,11 +6,11 @@ use std::borrow::Cow;
 use serde_json::Value;
 
 use crate::finding::{Finding, KeyPath, Rule, message, typed};
-use crate::preset::expression::{self, Code, TerraformValues};
+use crate::preset::expression::{self, PresetTerraformCode, TerraformCode};
 use crate::preset::{Document, FieldKind, Key};
 use crate::syntax::hcl::Expressions;
 use crate::syntax::hcl::typed::{CodeFault, CodeFaultCause, literal_text_of};
-use crate::syntax::unknown::{self, Until};
+use crate::syntax::unknown::{self, KnownAt};
 
 /// The model holds these fields as numbers, versions and addresses.
 #[rustfmt::skip]
@@ -20,19 +20,19 @@ const NOT_TEXT: [Key; 9] = [
 ];
 
 /// A document without code, and what was taken out of it.
-pub struct Resolved<'a> {
+pub struct DocumentWithPlaceholders<'a> {
     pub document: Cow<'a, Document>,
-    pub values: TerraformValues,
+    pub values: PresetTerraformCode,
     pub findings: Vec<Finding>,
 }
 
 /// Replaces the Terraform code (`{ expr }` and `{ template }`) in every field that allows it with
 /// text that has a placeholder word for each expression. Returns the changed document, the
 /// expressions, and findings about invalid code.
-pub fn replace_code_with_placeholders(document: &Document) -> Resolved<'_> {
-    let mut resolved = Resolved {
+pub fn replace_code_with_placeholders(document: &Document) -> DocumentWithPlaceholders<'_> {
+    let mut resolved = DocumentWithPlaceholders {
         document: Cow::Borrowed(document),
-        values: TerraformValues::default(),
+        values: PresetTerraformCode::default(),
         findings: Vec::new(),
     };
     for &key in Key::ALL.iter().filter(|key| key.allows_terraform_code()) {
@@ -67,8 +67,9 @@ pub fn refuse_placeholders(text: &str, expressions: &Expressions) -> Result<(), 
         .help("change that word, or put the expression in parentheses so that it gets another placeholder"))
 }
 
-impl Resolved<'_> {
-    /// Replaces each `{ expr }` and `{ template }` in the field `key` with text that has placeholders.
+impl DocumentWithPlaceholders<'_> {
+    /// Replaces each `{ expr }` and `{ template }` in the field `key` with text that has
+    /// placeholders.
     fn replace_code_in_field(&mut self, key: Key, original: &Document) {
         let path = key.path();
         let Some(item) = original.get(&path) else {
@@ -87,8 +88,9 @@ impl Resolved<'_> {
         let mut data = original.field_json(key);
         // `values.typed` gains an entry for each `{ expr }` or `{ template }` that is replaced.
         let count_before = self.values.values_written_as_code.len();
-        match Code::in_data(&data) {
-            // In a map, `{ expr = "blue" }` is a label called `expr`, and not code for the whole map.
+        match TerraformCode::in_data(&data) {
+            // In a map, `{ expr = "blue" }` is a label called `expr`, and not code for the whole
+            // map.
             Some(code) if key.kind() != FieldKind::Map || code.is_a_whole_map() => {
                 data = self.replace_whole_field_code(key, code);
             }
@@ -104,7 +106,7 @@ impl Resolved<'_> {
     /// Returns the value to store in the field `key`, whose entire value is the Terraform `code`.
     /// Each expression in the code becomes a placeholder word, which the export turns back into
     /// code. Returns null, which removes the field, if the field cannot hold the result.
-    fn replace_whole_field_code(&mut self, key: Key, code: Code) -> Value {
+    fn replace_whole_field_code(&mut self, key: Key, code: TerraformCode) -> Value {
         let text = self.read_code(key, code, &key.path());
         // This is `None` if there is text around the expression, or a directive such as `%{ if }`.
         let lone_expression =
@@ -177,7 +179,7 @@ impl Resolved<'_> {
         };
 
         for (path, child) in children {
-            match Code::in_data(child) {
+            match TerraformCode::in_data(child) {
                 Some(code) => *child = self.read_code(key, code, &path).into(),
                 None => self.replace_nested_code(key, child, &path),
             }
@@ -189,10 +191,10 @@ impl Resolved<'_> {
     ///
     /// Invalid code is reported, and is read as the expression `null`, so that later checks do not
     /// report the same value again.
-    fn read_code(&mut self, key: Key, code: Code, path: &KeyPath) -> String {
+    fn read_code(&mut self, key: Key, code: TerraformCode, path: &KeyPath) -> String {
         let mut text = code.to_text_with_placeholders().unwrap_or_else(|fault| {
             self.findings.push(finding_for(fault, code, path));
-            unknown::placeholder(Until::Deploy, "null")
+            unknown::placeholder(KnownAt::Deploy, "null")
         });
 
         if key.holds_scripts() {
@@ -264,14 +266,18 @@ fn strips_final_line_break(template: &str) -> bool {
 
 /// Returns the error for a fault in the Terraform `code` at the preset's key `path`. The error
 /// points at the faulty line of the code.
-fn finding_for(CodeFault { cause, offset }: CodeFault, code: Code, path: &KeyPath) -> Finding {
+fn finding_for(
+    CodeFault { cause, offset }: CodeFault,
+    code: TerraformCode,
+    path: &KeyPath,
+) -> Finding {
     let finding = match (cause, code) {
-        (CodeFaultCause::Syntax(cause), Code::Expression(_)) => Finding::error(
+        (CodeFaultCause::Syntax(cause), TerraformCode::Expression(_)) => Finding::error(
             Rule::Syntax,
             format!("this is not a valid Terraform expression: {cause}"),
         )
         .help("write the expression as you would after `=` in a .tf file, with no comment and no ${ } around it"),
-        (CodeFaultCause::Syntax(cause), Code::Template(_)) => Finding::error(
+        (CodeFaultCause::Syntax(cause), TerraformCode::Template(_)) => Finding::error(
             Rule::Syntax,
             format!("this is not a valid Terraform template: {cause}"),
         )
@@ -285,13 +291,13 @@ fn finding_for(CodeFault { cause, offset }: CodeFault, code: Code, path: &KeyPat
 
 /// Returns the error for Terraform `code` that uses `name` alone, as in `${ZONE}`, which Terraform
 /// cannot resolve.
-fn error_for_bare_name(name: &str, code: Code) -> Finding {
+fn error_for_bare_name(name: &str, code: TerraformCode) -> Finding {
     let message = message![typed(name), " is not a name that Terraform can resolve"];
     let help = match code {
-        Code::Expression(_) => {
+        TerraformCode::Expression(_) => {
             format!("write a reference, such as var.{name} or local.{name}")
         }
-        Code::Template(_) => format!(
+        TerraformCode::Template(_) => format!(
             "write $${{{name}}} for the shell's variable, or ${{var.{name}}} for Terraform's"
         ),
     };
@@ -308,7 +314,10 @@ pub fn explain_misplaced_code(document: &Document, findings: &mut [Finding]) {
     {
         if let Some(path) = finding.key().cloned()
             && Key::containing(&path).is_some_and(|key| !key.allows_terraform_code())
-            && document.get(&path).and_then(Code::in_item).is_some()
+            && document
+                .get(&path)
+                .and_then(TerraformCode::in_item)
+                .is_some()
         {
             *finding = misplaced_code(&path);
         }

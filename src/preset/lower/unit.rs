@@ -5,7 +5,7 @@ use crate::eks::ids::{Checked, checked};
 use crate::eks::{Os, host};
 use crate::finding::{Rule, message, typed};
 use crate::preset::reader::unclosed_quote;
-use crate::preset::setup::Work;
+use crate::preset::setup::SetupStep;
 use crate::syntax::shell::{self, Backslash};
 use crate::syntax::{systemd, text};
 
@@ -26,7 +26,7 @@ const UNIT_ATTRIBUTES: [&str; 8] = [
 ///
 /// Returns no steps on Windows, or if the service's `command` is missing or invalid. Keys that
 /// would then have no effect are reported.
-pub fn lower(service: &mut ElementReader, name: &str) -> Vec<Work> {
+pub fn lower(service: &mut ElementReader, name: &str) -> Vec<SetupStep> {
     if service.os == Os::Windows {
         let reason = "Windows has no systemd";
         service.forbid(&["command"], reason);
@@ -49,8 +49,8 @@ pub fn lower(service: &mut ElementReader, name: &str) -> Vec<Work> {
     let unit = unit_text(service, &command);
     let stem = name.strip_suffix(".service").unwrap_or(name);
     vec![
-        Work::file(format!("/etc/systemd/system/{stem}.service"), unit, 0o644),
-        Work::argv(["systemctl", "daemon-reload"]),
+        SetupStep::file(format!("/etc/systemd/system/{stem}.service"), unit, 0o644),
+        SetupStep::argv(["systemctl", "daemon-reload"]),
     ]
 }
 

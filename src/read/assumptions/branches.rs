@@ -1,4 +1,5 @@
-//! Plans the answers of each reading, so that every branch of every condition is read at least once.
+//! Plans the answers of each reading, so that every branch of every condition is read at least
+//! once.
 //!
 //! Each reading aims at one branch that no reading has taken. It repeats the answers that led to
 //! that condition before, and gives the condition its other answer. On the way it takes as many
@@ -13,13 +14,13 @@ use crate::syntax::text;
 
 /// A condition that the file does not settle.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct OpenQuestion {
+pub struct UndecidedCondition {
     pub subject: String,
     /// The value that the subject is compared with. With `None`, the subject is itself a boolean.
     pub literal: Option<String>,
 }
 
-impl OpenQuestion {
+impl UndecidedCondition {
     /// Describes the condition and its assumed answer for a message, as in `var.os is not al2`.
     pub fn describe_with_answer(&self, answer: bool) -> String {
         let subject = text::excerpt(&self.subject);
@@ -40,7 +41,7 @@ impl OpenQuestion {
 /// One side of a condition. The same question on another line has branches of its own.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Branch {
-    pub condition: OpenQuestion,
+    pub condition: UndecidedCondition,
     pub line: Option<LineId>,
     pub answer: bool,
 }
@@ -66,7 +67,7 @@ struct UntakenBranch {
 
 /// What the readings so far have seen of a file's conditions.
 #[derive(Clone, Default)]
-pub struct Exploration {
+pub struct BranchExploration {
     /// These branches have yet to be read, in the order in which they were passed.
     untaken: Vec<UntakenBranch>,
     /// A reading has taken each of these branches, or has aimed at it and found it unreachable.
@@ -77,20 +78,20 @@ pub struct Exploration {
 #[derive(Default)]
 pub struct AnswerPlan {
     /// A question that is not in here gets the answer `true`.
-    answers: HashMap<OpenQuestion, bool>,
+    answers: HashMap<UndecidedCondition, bool>,
     /// The reading is made to reach a branch of this question.
-    pub target_condition: Option<OpenQuestion>,
+    pub target_condition: Option<UndecidedCondition>,
 }
 
 impl AnswerPlan {
     /// Returns the answer that is planned for a condition. A condition that the plan does not
     /// mention gets `true`, and a later pass over the file tries `false`.
-    pub fn answer_to(&self, question: &OpenQuestion) -> bool {
+    pub fn answer_to(&self, question: &UndecidedCondition) -> bool {
         self.answers.get(question).copied().unwrap_or(true)
     }
 }
 
-impl Exploration {
+impl BranchExploration {
     /// Records `route`, the branches that one pass over the file took, in order. The opposite of
     /// each is queued for a later pass, unless it has been visited already.
     pub fn record_branches_taken(&mut self, route: &[Branch]) {
@@ -125,7 +126,7 @@ impl Exploration {
 
     /// Returns the answer to give to each condition, so that a pass over the file takes the
     /// `target` branch, and as many other untaken branches as it can on the way.
-    fn answers_that_reach(&self, target: &UntakenBranch) -> HashMap<OpenQuestion, bool> {
+    fn answers_that_reach(&self, target: &UntakenBranch) -> HashMap<UndecidedCondition, bool> {
         let aim = &target.branch;
         // An earlier pass met the aim's condition and answered it the other way. `earlier_route` is
         // every branch that it took, and `way_there` is those before that condition.

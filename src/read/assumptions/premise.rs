@@ -27,7 +27,7 @@ pub struct UnresolvedUse {
 
 /// How much of a group an unresolved expression can affect.
 #[derive(Clone, Copy)]
-enum Effect {
+enum AffectedExtent {
     OwnLine,
     WholeGroup,
     /// It affects the whole group if its line holds nothing else, and otherwise only that line.
@@ -42,15 +42,15 @@ impl UnresolvedUse {
             // A line that is nothing but an unresolved expression may expand to any user data.
             uses.extend(Self::all_in_text(
                 &piece.text,
-                Effect::WholeGroupIfAloneOnLine,
+                AffectedExtent::WholeGroupIfAloneOnLine,
             ));
         }
 
         for (key, field) in &group.fields {
             let effect = match key {
                 // These decide which image the nodes run.
-                Key::AmiId | Key::Kubernetes => Effect::WholeGroup,
-                _ => Effect::OwnLine,
+                Key::AmiId | Key::Kubernetes => AffectedExtent::WholeGroup,
+                _ => AffectedExtent::OwnLine,
             };
             for value in field.walk() {
                 uses.extend(Self::all_in_text(&value.text(), effect));
@@ -59,9 +59,9 @@ impl UnresolvedUse {
         for (key, written) in &group.written_keys {
             // A deciding key, such as `ami_type`, picks the user data or whether the group exists.
             let effect = if DECIDING_KEYS.contains(&key.as_str()) {
-                Effect::WholeGroup
+                AffectedExtent::WholeGroup
             } else {
-                Effect::OwnLine
+                AffectedExtent::OwnLine
             };
             for value in written.walk() {
                 uses.extend(Self::all_in_text(&value.text(), effect));
@@ -81,7 +81,7 @@ impl UnresolvedUse {
 
     /// Lists the unresolved expressions of a text, each with its source line. `effect` says how
     /// much of the group an expression in this text can affect.
-    fn all_in_text(text: &MappedText, effect: Effect) -> Vec<Self> {
+    fn all_in_text(text: &MappedText, effect: AffectedExtent) -> Vec<Self> {
         let mut uses = Vec::new();
         if !unknown::has_placeholder(text) {
             return uses;
@@ -90,9 +90,11 @@ impl UnresolvedUse {
         for row in text.rows() {
             for value in unknown::placeholders_in(&row) {
                 let affects_whole_group = match effect {
-                    Effect::OwnLine => false,
-                    Effect::WholeGroup => true,
-                    Effect::WholeGroupIfAloneOnLine => unknown::is_one_placeholder(row.trim()),
+                    AffectedExtent::OwnLine => false,
+                    AffectedExtent::WholeGroup => true,
+                    AffectedExtent::WholeGroupIfAloneOnLine => {
+                        unknown::is_one_placeholder(row.trim())
+                    }
                 };
                 uses.push(Self {
                     line: row.place_near(value.span.start).map(|at| at.line_id()),

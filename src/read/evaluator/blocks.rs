@@ -6,7 +6,7 @@ use hcl_edit::structure::{Block, Body, Structure};
 use super::evaluate::Evaluator;
 use super::functions::collections;
 use super::loops::LoopItem;
-use crate::read::assumptions::Treatment;
+use crate::read::assumptions::ReferenceMode;
 use crate::read::budget::STEP_COST;
 use crate::syntax::source::Place;
 use crate::syntax::tree::{Data, MAX_DEPTH, Tree};
@@ -50,9 +50,9 @@ impl<'a> Evaluator<'a> {
             .first()
             .is_some_and(|label| label.as_str() == keys::TAINT);
         let treatment = if makes_taints && self.is_for_an_import() {
-            Treatment::LeaveUnresolved
+            ReferenceMode::LeaveUnresolved
         } else {
-            Treatment::Resolve
+            ReferenceMode::Resolve
         };
 
         self.with_reference_mode(treatment, || match block.body.get_attribute("for_each") {

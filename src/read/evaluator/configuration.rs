@@ -1,4 +1,5 @@
-//! One instance of a module: its files, the values that it was given, and those worked out from them.
+//! One instance of a module: its files, the values that it was given, and those worked out from
+//! them.
 
 use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};
@@ -9,14 +10,14 @@ use std::sync::Arc;
 use hcl_edit::structure::Block;
 
 use super::evaluate::Evaluator;
-use super::folder::{self, Folder};
-use super::folders::{self, Folders};
+use super::folder::{self, ParsedModule};
+use super::folders::{self, ModuleCache};
 use super::outcome::Outcome;
 use super::parsed_file::ParsedFile;
 use super::variables::TerraformValues;
 use crate::eks::PublishedAmi;
 use crate::finding::Finding;
-use crate::read::assumptions::{Assumptions, Treatment};
+use crate::read::assumptions::{Assumptions, ReferenceMode};
 use crate::read::budget::{self, Budget};
 use crate::read::file_names::is_configuration;
 use crate::read::{Hints, image};
@@ -32,7 +33,7 @@ pub const MAX_CALL_DEPTH: usize = 12;
 
 /// The state that all modules share during one reading of a Terraform root.
 pub struct EvaluationContext<'a> {
-    pub folders: &'a Folders,
+    pub folders: &'a ModuleCache,
     pub inputs: &'a TerraformValues,
     pub hints: Hints,
     pub assumptions: &'a Assumptions,
@@ -47,14 +48,15 @@ pub struct EvaluationContext<'a> {
     pub first_too_deep: RefCell<Option<Place>>,
     /// This is the worst outcome so far in the innermost `try`, and `None` outside any.
     pub worst_outcome_in_try: Cell<Option<Outcome>>,
-    /// This is true while code is evaluated whose value is not used. See `Evaluator::evaluate_for_type_only`.
+    /// This is true while code is evaluated whose value is not used. See
+    /// `Evaluator::evaluate_for_type_only`.
     pub is_evaluating_for_type_only: Cell<bool>,
     budget: Budget,
 }
 
 impl<'a> EvaluationContext<'a> {
     pub fn new(
-        folders: &'a Folders,
+        folders: &'a ModuleCache,
         inputs: &'a TerraformValues,
         hints: Hints,
         assumptions: &'a Assumptions,
@@ -79,12 +81,12 @@ impl<'a> EvaluationContext<'a> {
     /// such as a lone template or a `.tfvars` file.
     pub fn with_empty_module<T>(
         assumptions: &Assumptions,
-        read: impl FnOnce(&Configuration) -> T,
+        read: impl FnOnce(&ModuleInstance) -> T,
     ) -> T {
-        let folders = Folders::default();
+        let folders = ModuleCache::default();
         let inputs = TerraformValues::default();
         let context = EvaluationContext::new(&folders, &inputs, Hints::default(), assumptions);
-        read(&Configuration::root(&context, Rc::default(), None))
+        read(&ModuleInstance::root(&context, Rc::default(), None))
     }
 
     /// Records a finding, unless it is about code that is evaluated only to learn its type, such as
@@ -112,9 +114,9 @@ impl<'a> EvaluationContext<'a> {
 
 /// Identifies a value that is worked out only once in each instance of a module.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub enum CachedValue {
+pub enum CacheKey {
     Variable(String),
-    Local(String, Treatment),
+    Local(String, ReferenceMode),
     /// The arguments of one instance of a block.
     Arguments {
         address: String,
@@ -137,9 +139,9 @@ pub enum CachedValue {
 }
 
 /// One instance of a module: either the root, or a module as one call sets it up.
-pub struct Configuration<'a> {
+pub struct ModuleInstance<'a> {
     pub context: &'a EvaluationContext<'a>,
-    pub files: Rc<Folder>,
+    pub files: Rc<ParsedModule>,
     pub folder: Option<PathBuf>,
     /// Terraform runs in this folder, so relative paths start here.
     pub root_folder: Option<PathBuf>,
@@ -148,11 +150,11 @@ pub struct Configuration<'a> {
     /// The values of the variables come from the module's call, or from the root's `.tfvars` files.
     pub variable_values: Tree,
     /// The root has no caller.
-    pub caller: Option<&'a Configuration<'a>>,
+    pub caller: Option<&'a ModuleInstance<'a>>,
     /// A value is `None` while it is being worked out, so that a cycle of references ends.
-    cache: RefCell<HashMap<CachedValue, Option<Rc<Tree>>>>,
+    cache: RefCell<HashMap<CacheKey, Option<Rc<Tree>>>>,
     /// The values that were worked out while peeking are kept apart, since less of them is known.
-    type_only_cache: RefCell<HashMap<CachedValue, Option<Rc<Tree>>>>,
+    type_only_cache: RefCell<HashMap<CacheKey, Option<Rc<Tree>>>>,
 }
 
 /// A top-level block of a module, with an evaluator for the file that contains it.
@@ -170,9 +172,13 @@ impl ModuleBlock<'_> {
     }
 }
 
-impl<'a> Configuration<'a> {
+impl<'a> ModuleInstance<'a> {
     /// Makes the root module, whose variables have no values yet.
-    pub fn root(context: &'a EvaluationContext, files: Rc<Folder>, folder: Option<&Path>) -> Self {
+    pub fn root(
+        context: &'a EvaluationContext,
+        files: Rc<ParsedModule>,
+        folder: Option<&Path>,
+    ) -> Self {
         Self {
             context,
             files,
@@ -235,7 +241,7 @@ impl<'a> Configuration<'a> {
     }
 
     /// Returns this module, then the one that calls it, and so on up to the root.
-    pub fn call_chain(&self) -> impl Iterator<Item = &Configuration<'a>> {
+    pub fn call_chain(&self) -> impl Iterator<Item = &ModuleInstance<'a>> {
         std::iter::successors(Some(self), |module| module.caller)
     }
 
@@ -320,7 +326,7 @@ impl<'a> Configuration<'a> {
     /// own cache.
     pub fn cached(
         &self,
-        key: CachedValue,
+        key: CacheKey,
         work_out: impl FnOnce() -> Option<Tree>,
     ) -> Option<Rc<Tree>> {
         let cache = if self.context.is_evaluating_for_type_only.get() {
@@ -343,8 +349,8 @@ impl<'a> Configuration<'a> {
     ///
     /// An import may evaluate one local both with and without resolving its references. `treatment`
     /// keeps those results apart in the cache, so it must be the caller's current treatment.
-    pub fn local(&self, name: &str, treatment: Treatment) -> Option<Rc<Tree>> {
-        self.cached(CachedValue::Local(name.to_owned(), treatment), || {
+    pub fn local(&self, name: &str, treatment: ReferenceMode) -> Option<Rc<Tree>> {
+        self.cached(CacheKey::Local(name.to_owned(), treatment), || {
             let (file, expression) = self.files.local(name)?;
             Some(Evaluator::new(self, file.code.clone()).evaluate(expression))
         })
@@ -355,7 +361,7 @@ impl<'a> Configuration<'a> {
     /// are unknown. Returns `None` if there is no such block, or the call comes from within those
     /// same arguments.
     pub fn arguments_of(&self, address: &str, instance_key: Option<&str>) -> Option<Rc<Tree>> {
-        let cache_key = CachedValue::Arguments {
+        let cache_key = CacheKey::Arguments {
             address: address.to_owned(),
             instance_key: instance_key.map(str::to_owned),
         };
@@ -374,7 +380,7 @@ impl<'a> Configuration<'a> {
     /// no such block.
     pub fn has_data_source(&self, source_type: &str, label: &str) -> Truth {
         let address = format!("data.{source_type}.{label}");
-        let answer = self.cached(CachedValue::HasInstances(address.clone()), || {
+        let answer = self.cached(CacheKey::HasInstances(address.clone()), || {
             let source = self.blocks(&address).next()?;
             let exists = source.evaluator.has_instances(source.block).known()?;
             Some(Tree::from_json(&exists.into(), &None))
@@ -409,7 +415,7 @@ impl<'a> Configuration<'a> {
         instance_key: Option<&str>,
         name: &str,
     ) -> Option<Rc<Tree>> {
-        let cache_key = CachedValue::Output {
+        let cache_key = CacheKey::Output {
             call_label: call_label.to_owned(),
             instance_key: instance_key.map(str::to_owned),
             name: name.to_owned(),

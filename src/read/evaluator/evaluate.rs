@@ -13,12 +13,12 @@ use hcl_edit::expr::{Array, Expression, Object, ObjectKey};
 use hcl_edit::template::{HeredocTemplate, StringTemplate};
 use serde_json::Value;
 
-use super::configuration::Configuration;
+use super::configuration::ModuleInstance;
 use super::functions::collections;
 use super::outcome::{Evaluated, NoValue, Outcome};
 use super::template::{self, TextLayout};
 use super::{numbers, types};
-use crate::read::assumptions::Treatment;
+use crate::read::assumptions::ReferenceMode;
 use crate::read::budget::STEP_COST;
 use crate::syntax::source::{MappedText, Place};
 use crate::syntax::tree::{Data, MAX_DEPTH, Tree};
@@ -30,7 +30,7 @@ const LONGEST_EXPRESSION: usize = 300;
 /// Evaluates the expressions of one file, with the names that loops and templates have bound.
 #[derive(Clone)]
 pub struct Evaluator<'a> {
-    pub module: &'a Configuration<'a>,
+    pub module: &'a ModuleInstance<'a>,
     /// This is the text that the spans of the expressions point into.
     pub code: Rc<MappedText>,
     /// This is true in a template whose variables are all known. Any other name is then a fault.
@@ -47,7 +47,7 @@ struct BoundName {
 }
 
 impl<'a> Evaluator<'a> {
-    pub fn new(module: &'a Configuration, code: Rc<MappedText>) -> Self {
+    pub fn new(module: &'a ModuleInstance, code: Rc<MappedText>) -> Self {
         Self {
             module,
             code,
@@ -62,7 +62,7 @@ impl<'a> Evaluator<'a> {
         evaluator.bindings.push(Rc::new(BoundName {
             name: name.to_owned(),
             value: Rc::new(value),
-            was_left_unresolved: self.reference_mode() == Treatment::LeaveUnresolved,
+            was_left_unresolved: self.reference_mode() == ReferenceMode::LeaveUnresolved,
         }));
         evaluator
     }

@@ -1,7 +1,7 @@
 //! Finds the blocks of one module by their names.
 //!
-//! A root is read once for each of its files. So nothing that one reading asks of a `Folder` may take
-//! longer with more files in it.
+//! A root is read once for each of its files. So nothing that one reading asks of a `ParsedModule`
+//! may take longer with more files in it.
 
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
@@ -18,16 +18,17 @@ use crate::finding::Finding;
 
 /// The parsed files of one module, with an index of their blocks and locals.
 #[derive(Default)]
-pub struct Folder {
+pub struct ParsedModule {
     /// This holds a warning for each file of the module that could not be read.
     pub unread_file_warnings: Vec<Finding>,
-    /// These are the `.tfvars` files that Terraform loads by itself, in the order that it loads them.
+    /// These are the `.tfvars` files that Terraform loads by itself, in the order that it loads
+    /// them.
     pub auto_loaded_tfvars: Vec<PathBuf>,
-    /// This remembers the answer of `Folders::may_hold_groups`.
+    /// This remembers the answer of `ModuleCache::may_hold_groups`.
     pub(super) may_hold_groups: OnceCell<bool>,
     files: Vec<Rc<ParsedFile>>,
     file_pointers: HashSet<*const ParsedFile>,
-    blocks: HashMap<Listing, Vec<BlockIndex>>,
+    blocks: HashMap<BlockIndexKey, Vec<BlockIndex>>,
     locals: HashMap<String, LocalIndex>,
     /// If `files` holds only a file that is being edited, the module's other files are here.
     saved: Option<SavedFolder>,
@@ -35,15 +36,16 @@ pub struct Folder {
 
 /// A module as it is on disk, while one of its files is being edited.
 struct SavedFolder {
-    folder: Rc<Folder>,
+    folder: Rc<ParsedModule>,
     /// The edited file takes the place of the files with these names.
     replaced_names: Vec<String>,
 }
 
 /// A list in the index of blocks. One block may be on several lists.
 #[derive(PartialEq, Eq, Hash)]
-enum Listing {
-    /// The blocks of one kind, perhaps with their first labels, such as `resource.aws_launch_template`.
+enum BlockIndexKey {
+    /// The blocks of one kind, perhaps with their first labels, such as
+    /// `resource.aws_launch_template`.
     Named(String),
     /// The groups that refer to the launch template or launch configuration at this address.
     GroupsUsing(String),
@@ -67,7 +69,7 @@ struct LocalIndex {
     attribute: usize,
 }
 
-impl Folder {
+impl ParsedModule {
     /// Builds a module from its parsed files, and indexes their blocks and locals.
     pub fn from_files(files: Vec<Rc<ParsedFile>>) -> Self {
         let mut folder = Self::default();
@@ -138,7 +140,7 @@ impl Folder {
     /// Returns the top-level blocks that match `name`: a block type, optionally followed by labels,
     /// such as `module` or `resource.aws_launch_template`.
     pub fn blocks(&self, name: &str) -> impl Iterator<Item = (&ParsedFile, &Block)> + use<'_> {
-        self.blocks_under(&Listing::Named(name.to_owned()))
+        self.blocks_under(&BlockIndexKey::Named(name.to_owned()))
     }
 
     /// Returns the node group blocks that may use one of the launch templates at these addresses,
@@ -148,16 +150,16 @@ impl Folder {
         &self,
         template_addresses: impl Iterator<Item = &'a String>,
     ) -> Option<Vec<(&ParsedFile, &Block)>> {
-        let mut locals_naming_a_template = self.blocks_under(&Listing::LocalsNamingATemplate);
+        let mut locals_naming_a_template = self.blocks_under(&BlockIndexKey::LocalsNamingATemplate);
         if locals_naming_a_template.next().is_some() {
             return None;
         }
 
         let mut groups: Vec<_> = self
-            .blocks_under(&Listing::GroupsUsingAnyTemplate)
+            .blocks_under(&BlockIndexKey::GroupsUsingAnyTemplate)
             .collect();
         for address in template_addresses {
-            groups.extend(self.blocks_under(&Listing::GroupsUsing(address.clone())));
+            groups.extend(self.blocks_under(&BlockIndexKey::GroupsUsing(address.clone())));
         }
 
         groups.sort_by_key(|(file, block)| (&file.file.name, block.span().map(|span| span.start)));
@@ -186,7 +188,7 @@ impl Folder {
     /// first, followed by those of the module's other files on disk.
     fn blocks_under(
         &self,
-        listing: &Listing,
+        listing: &BlockIndexKey,
     ) -> impl Iterator<Item = (&ParsedFile, &Block)> + use<'_> {
         let saved_blocks = self.saved.as_ref().map(|saved| {
             let blocks = saved.folder.own_blocks_under(listing);
@@ -199,7 +201,7 @@ impl Folder {
     /// Returns the blocks indexed under `listing` in `self.files` only, ignoring `self.saved`.
     fn own_blocks_under(
         &self,
-        listing: &Listing,
+        listing: &BlockIndexKey,
     ) -> impl Iterator<Item = (&ParsedFile, &Block)> + use<'_> {
         let positions = self.blocks.get(listing).into_iter().flatten();
         positions.filter_map(|position| self.block_at(*position))
@@ -238,23 +240,26 @@ pub fn names_of(block: &Block) -> Vec<String> {
 }
 
 /// Returns the keys to index a block under: its names, and the launch templates that it refers to.
-fn index_keys_of(file: &ParsedFile, block: &Block) -> Vec<Listing> {
-    let mut listings: Vec<_> = names_of(block).into_iter().map(Listing::Named).collect();
+fn index_keys_of(file: &ParsedFile, block: &Block) -> Vec<BlockIndexKey> {
+    let mut listings: Vec<_> = names_of(block)
+        .into_iter()
+        .map(BlockIndexKey::Named)
+        .collect();
     let code = block
         .span()
         .and_then(|span| file.code.get(span))
         .unwrap_or_default();
 
     if block.has_ident("locals") && !templates_named_in(code).is_empty() {
-        listings.push(Listing::LocalsNamingATemplate);
+        listings.push(BlockIndexKey::LocalsNamingATemplate);
     } else if is_a_group(block) {
         let templates = templates_named_in(code);
         // The group has a key such as `launch_template` but names no template. It gets one
         // indirectly, as from a variable, so it could be any.
         if templates.is_empty() && code.contains("launch_") {
-            listings.push(Listing::GroupsUsingAnyTemplate);
+            listings.push(BlockIndexKey::GroupsUsingAnyTemplate);
         }
-        listings.extend(templates.into_iter().map(Listing::GroupsUsing));
+        listings.extend(templates.into_iter().map(BlockIndexKey::GroupsUsing));
     }
     listings
 }

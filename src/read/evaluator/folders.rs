@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use hcl_edit::structure::Block;
 
-use super::folder::Folder;
+use super::folder::ParsedModule;
 use super::parsed_file::ParsedFile;
 use crate::finding::{Finding, Rule};
 use crate::read::candidate;
@@ -20,10 +20,10 @@ use crate::system::files;
 /// Keeps the files of the root that is being read and of the one before it, whose modules it may
 /// share. So memory follows the largest root, however many there are.
 #[derive(Clone, Default)]
-pub struct Folders {
+pub struct ModuleCache {
     current_root: Option<PathBuf>,
     files: Cache<LoadedFile>,
-    folders: Cache<Rc<Folder>>,
+    folders: Cache<Rc<ParsedModule>>,
     /// These texts stand in for the saved files, so that a change can be read before it is written.
     /// Each key is a resolved path.
     unsaved: Rc<HashMap<PathBuf, String>>,
@@ -76,7 +76,7 @@ impl<T: Clone> Cache<T> {
     }
 }
 
-impl Folders {
+impl ModuleCache {
     /// Returns an empty cache that reads each text of `unsaved` in place of the file at its path.
     pub fn with_unsaved(unsaved: HashMap<PathBuf, String>) -> Self {
         Self {
@@ -119,13 +119,13 @@ impl Folders {
     }
 
     /// Returns the module in the folder at `path`, as it is saved on disk.
-    pub fn folder(&self, path: &Path) -> Rc<Folder> {
+    pub fn folder(&self, path: &Path) -> Rc<ParsedModule> {
         self.folders
             .get_or_load(path, || Rc::new(self.load_folder(path)))
     }
 
     /// Parses the Terraform files in a folder, with a warning for each one that cannot be read.
-    fn load_folder(&self, folder_path: &Path) -> Folder {
+    fn load_folder(&self, folder_path: &Path) -> ParsedModule {
         let mut parsed_files = Vec::new();
         let mut warnings = Vec::new();
         for path in files::files_named(folder_path, is_configuration) {
@@ -139,7 +139,7 @@ impl Folders {
             }
         }
 
-        let mut folder = Folder::from_files(parsed_files);
+        let mut folder = ParsedModule::from_files(parsed_files);
         folder.unread_file_warnings = warnings;
         folder.auto_loaded_tfvars = file_names::auto_loaded_tfvars_in(folder_path);
         folder
@@ -166,7 +166,7 @@ impl Folders {
 
     /// Returns the Terraform module made of `file` and the other files in `folder`. If `file` has
     /// unsaved edits, it is used in place of the copy on disk.
-    pub fn module_of(&self, file: &Rc<ParsedFile>, folder: Option<&Path>) -> Rc<Folder> {
+    pub fn module_of(&self, file: &Rc<ParsedFile>, folder: Option<&Path>) -> Rc<ParsedModule> {
         let saved = folder.map(|folder| self.folder(folder)).unwrap_or_default();
         // `parse` returns the cached `Rc` only for a file whose text matches the disk.
         if saved.holds(file) {
@@ -179,7 +179,11 @@ impl Folders {
         if let Some(tofu_path) = file_names::overriding_tofu_file(path) {
             replaced_names.push(display_name(&tofu_path));
         }
-        Rc::new(Folder::with_edited(saved, file.clone(), replaced_names))
+        Rc::new(ParsedModule::with_edited(
+            saved,
+            file.clone(),
+            replaced_names,
+        ))
     }
 
     /// Says whether the module at `path`, or a local module that it calls, contains a keyword
@@ -199,7 +203,7 @@ impl Folders {
     }
 
     /// Says whether a local module that is called from `folder`, at `path`, may hold node groups.
-    fn calls_may_hold_groups(&self, folder: &Folder, path: &Path, calls_left: usize) -> bool {
+    fn calls_may_hold_groups(&self, folder: &ParsedModule, path: &Path, calls_left: usize) -> bool {
         for (_, call) in folder.blocks("module") {
             let Some(source) = local_source(call) else {
                 continue;
@@ -213,12 +217,13 @@ impl Folders {
     }
 }
 
-/// Returns the name that a file has in a `Folder` and in messages: its path without a leading `./`.
+/// Returns the name that a file has in a `ParsedModule` and in messages: its path without a leading
+/// `./`.
 pub fn display_name(path: &Path) -> String {
     path.strip_prefix(".").unwrap_or(path).display().to_string()
 }
 
-fn load_file(folders: &Folders, path: &Path) -> LoadedFile {
+fn load_file(folders: &ModuleCache, path: &Path) -> LoadedFile {
     let name = display_name(path);
     let bytes = match folders.bytes_of(path) {
         Ok(bytes) => bytes,

@@ -2,8 +2,8 @@
 //! <https://developer.hashicorp.com/terraform/language/functions>
 //!
 //! This file evaluates the arguments of a call, and asks each family of functions in turn. A family
-//! answers `NoValue::Unknown` for a name that is not one of its own. `providers` holds no functions,
-//! but renders the data sources that do the same job as `templatefile`.
+//! answers `NoValue::Unknown` for a name that is not one of its own. `providers` holds no
+//! functions, but renders the data sources that do the same job as `templatefile`.
 
 mod choices;
 pub mod collections;

@@ -67,8 +67,8 @@ fn write_blocks(header: &str, labels_left: usize, value: &Tree) -> MappedText {
     blocks.into_iter().collect()
 }
 
-/// Writes the properties of an object as attributes, leaving out those whose name HCL does not allow.
-/// A nested block becomes an attribute that holds an object, which evaluates to the same.
+/// Writes the properties of an object as attributes, leaving out those whose name HCL does not
+/// allow. A nested block becomes an attribute that holds an object, which evaluates to the same.
 fn write_attributes(body: &Tree, strings: JsonStrings) -> MappedText {
     body.entries()
         .iter()
@@ -102,7 +102,7 @@ fn write_expression(value: &Tree, strings: JsonStrings) -> MappedText {
             MappedText::with_place("{\n", at).then(lines).then("}")
         }
         Data::NumberOrBool(_, spelling) => MappedText::with_place(spelling, at),
-        // Only a function such as `base64encode()` makes `Encoded`, so parsed JSON has none.
+        // Only a function such as `base64encode()` makes `TextToEncode`, so parsed JSON has none.
         Data::Null | Data::TextToEncode { .. } => MappedText::with_place("null", at),
     }
 }

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use hcl_edit::template::{Directive, Element, ForDirective, IfDirective};
 use hcl_edit::{Span, Spanned};
 
-use super::configuration::Configuration;
+use super::configuration::ModuleInstance;
 use super::evaluate::Evaluator;
 use super::functions::collections;
 use super::outcome::Outcome;
@@ -16,7 +16,7 @@ use crate::read::budget::STEP_COST;
 use crate::syntax::source::MappedText;
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
-use white_space::{Body, Trim, trimmed_ends_of_element, trims_text_after};
+use white_space::{Body, TrimmedEnds, trimmed_ends_of_element, trims_text_after};
 
 /// Each byte of a template's literal text counts this many times against the work budget.
 const LITERAL_COST_PER_BYTE: usize = 4;
@@ -72,7 +72,7 @@ pub enum TextLayout {
     IndentedHeredoc(usize),
 }
 
-impl Configuration<'_> {
+impl ModuleInstance<'_> {
     /// Renders a text as `templatefile` does. Returns `None` if it does not parse as a template.
     pub fn render_template(&self, text: MappedText, variables: &Tree) -> Option<MappedText> {
         let template = hcl_edit::parser::parse_template(&hide_escapes(&text)).ok()?;
@@ -95,7 +95,7 @@ impl Evaluator<'_> {
         elements: impl Iterator<Item = &'e Element>,
         layout: TextLayout,
     ) -> MappedText {
-        self.render_trimmed(elements, layout, Trim::default())
+        self.render_trimmed(elements, layout, TrimmedEnds::default())
     }
 
     /// Renders the elements of a template. `outer` tells whether a `~` in the enclosing tags trims
@@ -104,7 +104,7 @@ impl Evaluator<'_> {
         &self,
         elements: impl Iterator<Item = &'e Element>,
         layout: TextLayout,
-        outer: Trim,
+        outer: TrimmedEnds,
     ) -> MappedText {
         let elements: Vec<_> = elements.collect();
         let keeps_directives = self.may_copy_code_to_preset();
@@ -124,7 +124,12 @@ impl Evaluator<'_> {
     /// Renders one element of a template: a literal text, an interpolation or a directive. `trim`
     /// applies only to a literal text. A directive becomes a placeholder if it cannot be evaluated,
     /// or if an import is to copy its code.
-    fn render_element(&self, element: &Element, layout: TextLayout, trim: Trim) -> MappedText {
+    fn render_element(
+        &self,
+        element: &Element,
+        layout: TextLayout,
+        trim: TrimmedEnds,
+    ) -> MappedText {
         match element {
             Element::Literal(literal) => {
                 let text = self.render_literal(literal, layout, trim);
@@ -174,7 +179,7 @@ impl Evaluator<'_> {
         &self,
         literal: &Spanned<String>,
         layout: TextLayout,
-        trim: Trim,
+        trim: TrimmedEnds,
     ) -> MappedText {
         let TextLayout::IndentedHeredoc(indent) = layout else {
             let text = self.with_places(literal.as_str(), literal, layout);
@@ -206,7 +211,8 @@ impl Evaluator<'_> {
         })
     }
 
-    /// Returns the placeholder text for an `%{ if }` or `%{ for }` that an import keeps as it was typed.
+    /// Returns the placeholder text for an `%{ if }` or `%{ for }` that an import keeps as it was
+    /// typed.
     fn placeholder_for_kept_directive(
         &self,
         directive: &Element,
@@ -272,7 +278,8 @@ impl Evaluator<'_> {
         Some(self.render_trimmed(body.template.iter(), layout, body.trim))
     }
 
-    /// Renders `%{ for }`. Returns `None` if its collection cannot be known, or the budget runs out.
+    /// Renders `%{ for }`. Returns `None` if its collection cannot be known, or the budget runs
+    /// out.
     fn render_for(&self, directive: &ForDirective, layout: TextLayout) -> Option<MappedText> {
         let header = &directive.for_expr;
         let body = Body::of_for(directive);

@@ -4,12 +4,12 @@
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use super::configuration::{CachedValue, Configuration};
+use super::configuration::{CacheKey, ModuleInstance};
 use super::evaluate::Evaluator;
-use super::folder::Folder;
+use super::folder::ParsedModule;
 use super::functions::{collections, paths};
 use super::parsed_file::ParsedFile;
-use crate::read::assumptions::Treatment;
+use crate::read::assumptions::ReferenceMode;
 use crate::read::file_names::TERRAGRUNT;
 use crate::syntax::source::Place;
 use crate::syntax::tree::{Data, Tree};
@@ -22,7 +22,7 @@ struct MergedInclude {
     merges_deeply: bool,
 }
 
-impl Configuration<'_> {
+impl ModuleInstance<'_> {
     /// Evaluates a Terragrunt file, which is this module's only file. Returns a map of its
     /// `locals`, `inputs` and `terraform.source`. The last two are merged with those of its
     /// `include` files.
@@ -103,7 +103,7 @@ impl Configuration<'_> {
         for locals in self.blocks("locals") {
             for local in locals.block.body.attributes() {
                 let name = local.key.as_str();
-                let value = match self.local(name, Treatment::Resolve) {
+                let value = match self.local(name, ReferenceMode::Resolve) {
                     Some(value) => Rc::unwrap_or_clone(value),
                     None => locals.evaluator.unknown_for(&local.value),
                 };
@@ -115,14 +115,14 @@ impl Configuration<'_> {
 
     /// Returns the configuration that the `include` block with this label brings in.
     pub fn terragrunt_include(&self, label: &str) -> Option<Rc<Tree>> {
-        self.cached(CachedValue::Include(label.to_owned()), || {
+        self.cached(CacheKey::Include(label.to_owned()), || {
             let include = self.blocks("include").find(|block| block.label == label)?;
             self.read_terragrunt_file(&include.attribute("path")?)
         })
     }
 
-    /// Reads the configuration in another Terragrunt file. Returns `None` if that file cannot or may
-    /// not be read.
+    /// Reads the configuration in another Terragrunt file. Returns `None` if that file cannot or
+    /// may not be read.
     fn read_terragrunt_file(&self, path: &Tree) -> Option<Tree> {
         let path = paths::full_path(self, path)?;
         if !self.may_read(&path) || self.is_too_deep_to_call() {
@@ -132,8 +132,9 @@ impl Configuration<'_> {
         let file = self.context.folders.file(&path)?;
         // The file is evaluated as a module of its own. It keeps the unit's `root_folder`, since
         // Terragrunt resolves paths from there, and `caller` limits how deep includes nest.
-        let only_file = Rc::new(Folder::from_files(vec![file]));
-        let mut other = Configuration::root(self.context, only_file, Some(files::folder_of(&path)));
+        let only_file = Rc::new(ParsedModule::from_files(vec![file]));
+        let mut other =
+            ModuleInstance::root(self.context, only_file, Some(files::folder_of(&path)));
         other.root_folder = self.root_folder.clone();
         other.caller = Some(self);
         Some(other.terragrunt_config())
@@ -209,7 +210,7 @@ mod tests {
     use crate::read::Hints;
     use crate::read::assumptions::Assumptions;
     use crate::read::evaluator::configuration::EvaluationContext;
-    use crate::read::evaluator::folders::Folders;
+    use crate::read::evaluator::folders::ModuleCache;
     use crate::read::evaluator::variables::TerraformValues;
 
     /// Evaluates a unit that includes `a.hcl` and then `b.hcl` with these merge strategies. Each of
@@ -229,13 +230,13 @@ mod tests {
         }
         fs::write(root.join(TERRAGRUNT), unit).unwrap();
 
-        let folders = Folders::default();
+        let folders = ModuleCache::default();
         let values = TerraformValues::default();
         let assumptions = Assumptions::default();
         let context = EvaluationContext::new(&folders, &values, Hints::default(), &assumptions);
         let file = folders.file(&root.join(TERRAGRUNT)).unwrap();
-        let files = Rc::new(Folder::from_files(vec![file]));
-        let config = Configuration::root(&context, files, Some(root)).terragrunt_config();
+        let files = Rc::new(ParsedModule::from_files(vec![file]));
+        let config = ModuleInstance::root(&context, files, Some(root)).terragrunt_config();
 
         let labels = config.get("inputs.labels").entries();
         let mut keys: Vec<_> = labels.iter().map(|(key, _)| key.clone()).collect();

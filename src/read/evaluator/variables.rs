@@ -1,4 +1,5 @@
-//! Finds the values of variables: in a call, in `.tfvars` files, on the command line, or in a default.
+//! Finds the values of variables: in a call, in `.tfvars` files, on the command line, or in a
+//! default.
 //! <https://developer.hashicorp.com/terraform/language/values/variables>
 
 use std::borrow::Cow;
@@ -10,7 +11,7 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow};
 use hcl_edit::expr::Expression;
 
-use super::configuration::{CachedValue, Configuration, EvaluationContext, ModuleBlock};
+use super::configuration::{CacheKey, EvaluationContext, ModuleBlock, ModuleInstance};
 use super::evaluate::Evaluator;
 use super::parsed_file::ParsedFile;
 use super::{folders, types};
@@ -225,10 +226,10 @@ fn is_nullable(declaration: &ModuleBlock) -> bool {
         .is_none_or(|nullable| nullable.is_true())
 }
 
-impl Configuration<'_> {
+impl ModuleInstance<'_> {
     /// Returns the value of `var.<name>`, or `None` if it cannot be known.
     pub fn variable(&self, name: &str) -> Option<Rc<Tree>> {
-        self.cached(CachedValue::Variable(name.to_owned()), || {
+        self.cached(CacheKey::Variable(name.to_owned()), || {
             self.work_out_variable(name)
         })
     }

@@ -41,14 +41,14 @@ enum ActionRole {
 }
 
 /// A block, such as an `if` or a `range`, whose end has not been reached yet.
-struct OpenCondition {
+struct OpenBlock {
     /// The text of the current branch goes into the output.
     is_kept: bool,
     /// The current branch or an earlier one is kept, so any later `else` is left out.
     has_kept_a_branch: bool,
 }
 
-impl OpenCondition {
+impl OpenBlock {
     const KEPT: Self = Self::first_branch(true);
     const LEFT_OUT: Self = Self::first_branch(false);
 
@@ -61,10 +61,10 @@ impl OpenCondition {
     }
 }
 
-struct Filler<'a> {
+struct TemplateRenderer<'a> {
     chart: &'a Chart,
     assumptions: &'a Assumptions,
-    blocks: Vec<OpenCondition>,
+    blocks: Vec<OpenBlock>,
     /// How many of the open blocks are left out.
     blocks_left_out: usize,
 }
@@ -72,7 +72,7 @@ struct Filler<'a> {
 /// Renders a Helm or Jinja template: copies its plain text, and replaces each action (a tag such as
 /// `{{ .Values.x }}`) with what it prints. Returns `None` if `assumptions` leave a condition open.
 pub fn fill(text: &MappedText, chart: &Chart, assumptions: &Assumptions) -> Option<MappedText> {
-    let mut filler = Filler {
+    let mut filler = TemplateRenderer {
         chart,
         assumptions,
         blocks: Vec::new(),
@@ -163,7 +163,7 @@ fn next_action<'t>(
     None
 }
 
-impl Filler<'_> {
+impl TemplateRenderer<'_> {
     /// Says whether the current text goes into the output, which it does unless it is in a skipped
     /// block.
     fn is_printing(&self) -> bool {
@@ -182,7 +182,7 @@ impl Filler<'_> {
         // A named template that declares a group is read where it is defined, as a YAML document of
         // its own.
         if code.starts_with("define ") && definition_declares_a_group(&text[action.end..]) {
-            self.open_block(OpenCondition::KEPT);
+            self.open_block(OpenBlock::KEPT);
             filled.push("\n---\n");
             return Some(());
         }
@@ -206,12 +206,12 @@ impl Filler<'_> {
         match keyword {
             "if" | "with" => {
                 let is_kept = self.evaluate_condition(rest).known()?;
-                self.open_block(OpenCondition::first_branch(is_kept));
+                self.open_block(OpenBlock::first_branch(is_kept));
             }
             // The body of a loop is kept once.
-            "range" | "for" | "block" | "raw" => self.open_block(OpenCondition::KEPT),
+            "range" | "for" | "block" | "raw" => self.open_block(OpenBlock::KEPT),
             // A definition prints nothing where it is written.
-            "define" | "macro" => self.open_block(OpenCondition::LEFT_OUT),
+            "define" | "macro" => self.open_block(OpenBlock::LEFT_OUT),
             "else" | "elif" => self.open_else_branch(rest)?,
             "end" | "endif" | "endfor" | "endblock" | "endmacro" | "endraw" => {
                 self.close_block();
@@ -244,7 +244,7 @@ impl Filler<'_> {
         } else {
             condition.is_empty() || self.evaluate_condition(condition).known()?
         };
-        self.open_block(OpenCondition {
+        self.open_block(OpenBlock {
             is_kept,
             has_kept_a_branch: is_kept || has_kept_an_earlier_branch,
         });
@@ -252,7 +252,7 @@ impl Filler<'_> {
     }
 
     /// Enters a template block, or a further branch of one, such as its `else`.
-    fn open_block(&mut self, block: OpenCondition) {
+    fn open_block(&mut self, block: OpenBlock) {
         if !block.is_kept {
             self.blocks_left_out += 1;
         }
@@ -260,7 +260,7 @@ impl Filler<'_> {
     }
 
     /// Leaves the innermost template block, and returns it. Returns `None` for an unmatched `end`.
-    fn close_block(&mut self) -> Option<OpenCondition> {
+    fn close_block(&mut self) -> Option<OpenBlock> {
         let block = self.blocks.pop()?;
         if !block.is_kept {
             self.blocks_left_out -= 1;

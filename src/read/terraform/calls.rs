@@ -1,4 +1,5 @@
-//! Reads calls of modules: the two that nodesmith knows, their forks, local modules, and all others.
+//! Reads calls of modules: the two that nodesmith knows, their forks, local modules, and all
+//! others.
 
 use std::path::Path;
 
@@ -10,7 +11,7 @@ use super::{
     terraform_aws_eks,
 };
 use crate::preset::Key;
-use crate::read::evaluator::configuration::{Configuration, MAX_CALL_DEPTH};
+use crate::read::evaluator::configuration::{MAX_CALL_DEPTH, ModuleInstance};
 use crate::read::evaluator::evaluate::is_a_list_of_groups;
 use crate::read::evaluator::folders;
 use crate::read::evaluator::parsed_file::ParsedFile;
@@ -20,7 +21,7 @@ use crate::read::{Contents, NodeGroup};
 use crate::syntax::tree::Tree;
 use crate::syntax::{text, unknown};
 use crate::system::files;
-use crate::tools::Input;
+use crate::tools::UserDataInput;
 
 /// One instance of a `module` block, or the module that a Terragrunt unit runs.
 pub struct ModuleCall {
@@ -32,7 +33,7 @@ pub struct ModuleCall {
 
 /// Returns the groups that a module makes, itself or through the modules that it calls. With
 /// `only_file`, the blocks in the module's other files are left out.
-pub fn groups_in(module: &Configuration, only_file: Option<&ParsedFile>) -> Contents {
+pub fn groups_in(module: &ModuleInstance, only_file: Option<&ParsedFile>) -> Contents {
     let mut groups = plain::groups(module, only_file);
     let called = read_module_blocks(module, only_file);
     groups.extend(called.groups);
@@ -48,7 +49,7 @@ pub fn groups_in(module: &Configuration, only_file: Option<&ParsedFile>) -> Cont
 }
 
 /// Reads each instance of each `module` block that may make node groups.
-fn read_module_blocks(caller: &Configuration, only_file: Option<&ParsedFile>) -> Contents {
+fn read_module_blocks(caller: &ModuleInstance, only_file: Option<&ParsedFile>) -> Contents {
     let mut all_contents = Contents::default();
     for module_block in caller.blocks_in(only_file, "module") {
         if !may_make_groups(caller, module_block.block) {
@@ -74,7 +75,7 @@ fn read_module_blocks(caller: &Configuration, only_file: Option<&ParsedFile>) ->
 }
 
 /// Says whether a `module` block may make node groups, without working out its arguments.
-pub fn may_make_groups(caller: &Configuration, call: &Block) -> bool {
+pub fn may_make_groups(caller: &ModuleInstance, call: &Block) -> bool {
     if let Some(source) = folders::local_source(call)
         && let Some(caller_folder) = &caller.folder
     {
@@ -100,11 +101,12 @@ pub fn may_make_groups(caller: &Configuration, call: &Block) -> bool {
 
 /// Says whether an input with this name holds node groups, or user data for a known module.
 fn is_about_nodes(name: &str) -> bool {
-    is_a_list_of_groups(name) || Input::named(name).is_some_and(|input| input.tool.is_terraform())
+    is_a_list_of_groups(name)
+        || UserDataInput::named(name).is_some_and(|input| input.tool.is_terraform())
 }
 
 /// Reads the groups that one call of a module makes, and the findings about its arguments.
-pub fn read(caller: &Configuration, call: &ModuleCall) -> Contents {
+pub fn read(caller: &ModuleInstance, call: &ModuleCall) -> Contents {
     if let Some(contents) = read_known_module(caller, call) {
         return contents;
     }
@@ -114,8 +116,9 @@ pub fn read(caller: &Configuration, call: &ModuleCall) -> Contents {
     read_unknown_module(caller, call)
 }
 
-/// Reads a call of terraform-aws-eks or of cloudposse's module. Returns `None` for any other module.
-fn read_known_module(caller: &Configuration, call: &ModuleCall) -> Option<Contents> {
+/// Reads a call of terraform-aws-eks or of cloudposse's module. Returns `None` for any other
+/// module.
+fn read_known_module(caller: &ModuleInstance, call: &ModuleCall) -> Option<Contents> {
     let mut contents = terraform_aws_eks::read(caller, &call.name, &call.arguments)
         .or_else(|| cloudposse::read(caller, &call.name, &call.arguments))?;
 
@@ -129,7 +132,7 @@ fn read_known_module(caller: &Configuration, call: &ModuleCall) -> Option<Conten
 
 /// Follows a call into a local folder, and reads the groups there. Returns `None` if the module is
 /// not local, or cannot be read. A call that is nested too deeply gives a placeholder group.
-fn read_local_module(caller: &Configuration, call: &ModuleCall) -> Option<Contents> {
+fn read_local_module(caller: &ModuleInstance, call: &ModuleCall) -> Option<Contents> {
     let source = call.arguments.key("source").known_str()?;
     let is_local = is_a_relative_path(source) || Path::new(source).is_absolute();
     if !is_local {
@@ -163,7 +166,7 @@ fn read_local_module(caller: &Configuration, call: &ModuleCall) -> Option<Conten
 /// Puts the name of a `call` in front of the names of the `groups` that the called `module` makes,
 /// so that `workers` becomes `nodes.workers`. A group that the caller's arguments define keeps its
 /// name, unless the call uses `for_each` or `count`.
-fn prefix_group_names(groups: &mut [NodeGroup], call: &ModuleCall, module: &Configuration) {
+fn prefix_group_names(groups: &mut [NodeGroup], call: &ModuleCall, module: &ModuleInstance) {
     // With `for_each` or `count`, the call is named like `nodes[a]`, and its groups need that
     // prefix to be told apart.
     let has_an_instance_key = call.name.contains('[');
@@ -185,7 +188,7 @@ fn prefix_group_names(groups: &mut [NodeGroup], call: &ModuleCall, module: &Conf
 /// Handles a call of a module whose code nodesmith cannot see. The groups in its arguments are
 /// listed but not checked, since the module could do anything with them, even with familiar input
 /// names.
-fn read_unknown_module(caller: &Configuration, call: &ModuleCall) -> Contents {
+fn read_unknown_module(caller: &ModuleInstance, call: &ModuleCall) -> Contents {
     let arguments = &call.arguments;
     let source = arguments.key("source").str();
     let reason = if is_a_relative_path(source) {

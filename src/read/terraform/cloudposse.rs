@@ -2,11 +2,11 @@
 
 use super::inputs;
 use super::pin::Pin;
-use crate::eks::{AmiMode, AmiNaming, Os, Spelling, Target};
+use crate::eks::{AmiMode, AmiNameVerdict, AmiNaming, Os, Target};
 use crate::finding::{Finding, Rule};
 use crate::node::{Piece, PieceKind, call};
 use crate::preset::Key;
-use crate::read::evaluator::configuration::Configuration;
+use crate::read::evaluator::configuration::ModuleInstance;
 use crate::read::group::NodeGroup;
 use crate::read::machine;
 use crate::read::terraform::values::{is_a_relative_path, unchecked_user_data};
@@ -17,8 +17,8 @@ use crate::tools::cloudposse::{
     self as keys, AFTER_JOINING, BEFORE_JOINING, BOOTSTRAP_OPTIONS, KUBELET_OPTIONS, TOOL,
     USERDATA_OVERRIDE,
 };
-use crate::tools::launch_template::LaunchTemplate;
-use crate::tools::modules::{Interface, ModuleVersion};
+use crate::tools::launch_template::LaunchTemplateOrigin;
+use crate::tools::modules::{ModuleInterface, ModuleVersion};
 
 /// The module has these names after its owner's, in the registry and on GitHub.
 const MODULE_NAMES: [&str; 2] = ["/eks-node-group/aws", "/terraform-aws-eks-node-group"];
@@ -66,10 +66,11 @@ impl CloudposseTexts {
     }
 }
 
-/// Reads a call of cloudposse's module, or of a fork. Returns `None` for a call of any other module.
-pub fn read(caller: &Configuration, name: &str, call: &Tree) -> Option<Contents> {
+/// Reads a call of cloudposse's module, or of a fork. Returns `None` for a call of any other
+/// module.
+pub fn read(caller: &ModuleInstance, name: &str, call: &Tree) -> Option<Contents> {
     let source = call.key("source").str();
-    let interface = Interface::CloudposseCall;
+    let interface = ModuleInterface::CloudposseCall;
 
     let is_the_original = MODULE_NAMES
         .iter()
@@ -106,11 +107,11 @@ fn is_a_fork(call: &Tree) -> bool {
         .any(|module_name| source.contains(module_name));
     // A local module is not treated as a fork, because its own code can be read.
     let is_local = is_a_relative_path(source);
-    has_the_name && !is_local && Pin::fits_most_arguments(call, Interface::CloudposseCall)
+    has_the_name && !is_local && Pin::fits_most_arguments(call, ModuleInterface::CloudposseCall)
 }
 
 /// Reads the one node group that a call of the module makes.
-fn read_group(caller: &Configuration, name: &str, call: &Tree, pin: Pin) -> NodeGroup {
+fn read_group(caller: &ModuleInstance, name: &str, call: &Tree, pin: Pin) -> NodeGroup {
     let mut group = NodeGroup::new(Target::Cloudposse, name, call.at.clone());
     group.read_keys(call, TOOL.group_keys());
     group.set_taints(call.key(keys::TAINTS));
@@ -152,8 +153,8 @@ fn read_ami_type(group: &mut NodeGroup, call: &Tree, pin: Pin) {
     group.set_image_facts_from_name(type_name, &ami_type.at);
 
     let finding = match AmiNaming::AmiType.spelling_of(ami_type.str()) {
-        Spelling::Right => {
-            inputs::unsupported_ami_type(ami_type, Interface::CloudposseAmiTypes, pin)
+        AmiNameVerdict::Right => {
+            inputs::unsupported_ami_type(ami_type, ModuleInterface::CloudposseAmiTypes, pin)
         }
         _ => image::unknown_ami_name_finding(AmiNaming::AmiType, keys::AMI_TYPE_KEY, ami_type),
     };
@@ -197,7 +198,7 @@ fn report_overridden_inputs(group: &mut NodeGroup, call: &Tree) {
 /// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/variables-deprecated.tf>
 fn overriding_input(call: &Tree, name: &str) -> Option<&'static str> {
     let is_lost_with_existing_template =
-        LaunchTemplate::Existing.makes_module_ignore(Target::Cloudposse, name);
+        LaunchTemplateOrigin::Existing.makes_module_ignore(Target::Cloudposse, name);
 
     if is_lost_with_existing_template && surely_has_items(call, keys::TEMPLATE_ID) {
         Some(keys::TEMPLATE_ID)
@@ -234,7 +235,7 @@ fn module_pins_an_ami(call: &Tree, pin: Pin, os: Option<Os>) -> bool {
 
 /// Builds the user data that cloudposse's module gives the group, and reports the inputs that do
 /// not end up in it.
-fn read_user_data(caller: &Configuration, group: &mut NodeGroup, call: &Tree, mode: AmiMode) {
+fn read_user_data(caller: &ModuleInstance, group: &mut NodeGroup, call: &Tree, mode: AmiMode) {
     if call.key(keys::TEMPLATE_ID).is_set() {
         report_replaced_inputs(group, call, keys::TEMPLATE_ID);
         // The user data is in the existing launch template, which nodesmith cannot see.
@@ -265,7 +266,7 @@ fn read_user_data(caller: &Configuration, group: &mut NodeGroup, call: &Tree, mo
 
 /// Returns the OS that cloudposse's module writes the group's user data for. If `ami_type` is
 /// unresolved, only `--os` can tell, and the result is `None` without it.
-fn os_of_user_data(caller: &Configuration, group: &NodeGroup, ami_type: &Tree) -> Option<Os> {
+fn os_of_user_data(caller: &ModuleInstance, group: &NodeGroup, ami_type: &Tree) -> Option<Os> {
     if ami_type.is_unknown() {
         return caller.context.hints.os;
     }
@@ -276,7 +277,7 @@ fn os_of_user_data(caller: &Configuration, group: &NodeGroup, ami_type: &Tree) -
 }
 
 /// Returns a finding if the call's AMI cannot run the user data that the module writes for `os`.
-fn ami_of_another_os(caller: &Configuration, call: &Tree, os: Os) -> Option<Finding> {
+fn ami_of_another_os(caller: &ModuleInstance, call: &Tree, os: Os) -> Option<Finding> {
     let ami_id = only_item(call, keys::AMI_ID);
     let published = caller.published_ami(ami_id)?;
     let finding = image::os_mismatch(keys::AMI_TYPE_KEY, os, published.os)?;

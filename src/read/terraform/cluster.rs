@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::network::add_network_from_cluster;
 use crate::finding::{Finding, Rule};
 use crate::preset::Key;
-use crate::read::evaluator::configuration::{CachedValue, Configuration, ModuleBlock};
+use crate::read::evaluator::configuration::{CacheKey, ModuleBlock, ModuleInstance};
 use crate::read::{NodeGroup, image};
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
@@ -18,7 +18,7 @@ const UNSTABLE_CALLS: [&str; 4] = ["timestamp(", "plantimestamp(", "uuid(", "bcr
 /// Fills in the group's AMI details, and its cluster's name and network, from other blocks of the
 /// module, such as `data "aws_ami"` and `aws_eks_cluster`. Also reports an AMI lookup that may find
 /// an unsuitable image, and user data that changes at every plan.
-pub fn add_ami_and_cluster_facts(module: &Configuration, group: &mut NodeGroup) {
+pub fn add_ami_and_cluster_facts(module: &ModuleInstance, group: &mut NodeGroup) {
     add_facts_from_ami_lookup(module, group);
     add_network_from_cluster(module, group);
 
@@ -42,7 +42,7 @@ pub fn add_ami_and_cluster_facts(module: &Configuration, group: &mut NodeGroup) 
 }
 
 /// Fills in what the data source behind the group's AMI id reveals, such as the OS.
-pub fn add_facts_from_ami_lookup(module: &Configuration, group: &mut NodeGroup) {
+pub fn add_facts_from_ami_lookup(module: &ModuleInstance, group: &mut NodeGroup) {
     let ami_id = group.field(Key::AmiId).clone();
     // This is the AMI name filter or SSM parameter of the data source that gives the id.
     let lookup_text = module.ami_lookup_text(&ami_id);
@@ -55,7 +55,7 @@ pub fn add_facts_from_ami_lookup(module: &Configuration, group: &mut NodeGroup) 
 
 /// Follows `aws_eks_cluster.x.name` or `module.x.cluster_name` to the name that the block `x` is
 /// given. Returns `None` if `cluster_name` is no such reference.
-fn resolve_cluster_name(module: &Configuration, cluster_name: &Tree) -> Option<Tree> {
+fn resolve_cluster_name(module: &ModuleInstance, cluster_name: &Tree) -> Option<Tree> {
     if !cluster_name.is_unknown() {
         return None;
     }
@@ -73,7 +73,7 @@ fn resolve_cluster_name(module: &Configuration, cluster_name: &Tree) -> Option<T
 
 /// Returns the cluster name that the module call with this label is given. Returns `None` unless it
 /// calls terraform-aws-eks, since any other module may change the name.
-fn cluster_name_in_call(module: &Configuration, label: &str) -> Option<Tree> {
+fn cluster_name_in_call(module: &ModuleInstance, label: &str) -> Option<Tree> {
     let call = module.blocks(&format!("module.{label}")).next()?;
     let source = call.attribute("source")?;
     if !source.str().ends_with("terraform-aws-modules/eks/aws") {
@@ -87,7 +87,7 @@ fn cluster_name_in_call(module: &Configuration, label: &str) -> Option<Tree> {
 
 /// Returns the AWS region for a resource or module call with these `arguments`: its `region`, or
 /// else that of its provider. Returns null if it is not known.
-pub fn region(module: &Configuration, arguments: &Tree) -> Tree {
+pub fn region(module: &ModuleInstance, arguments: &Tree) -> Tree {
     if arguments.key("region").is_set() {
         return arguments.key("region").clone();
     }
@@ -102,7 +102,7 @@ pub fn region(module: &Configuration, arguments: &Tree) -> Tree {
 /// Returns the region of the provider that `chosen` refers to, such as `aws.west`. If `chosen` is
 /// null, it returns the region of the module's default provider.
 /// <https://developer.hashicorp.com/terraform/language/modules/develop/providers>
-fn provider_region(module: &Configuration, chosen: &Tree) -> Option<Tree> {
+fn provider_region(module: &ModuleInstance, chosen: &Tree) -> Option<Tree> {
     // The evaluator cannot resolve a provider, so `aws.west` arrives as an unresolved expression. A
     // plain `aws` is the default provider, which is handled below.
     if let Some(reference) = unknown::sole_placeholder(chosen.str())
@@ -112,13 +112,13 @@ fn provider_region(module: &Configuration, chosen: &Tree) -> Option<Tree> {
         return aws_provider(module, Some(alias))?.attribute("region");
     }
 
-    let region = module.cached(CachedValue::Region, || default_provider_region(module));
+    let region = module.cached(CacheKey::Region, || default_provider_region(module));
     region.map(Rc::unwrap_or_clone)
 }
 
 /// Returns the region of the module's default AWS provider. A module with no provider block of its
 /// own uses a provider of the module that calls it.
-fn default_provider_region(module: &Configuration) -> Option<Tree> {
+fn default_provider_region(module: &ModuleInstance) -> Option<Tree> {
     if let Some(provider) = aws_provider(module, None) {
         return provider.attribute("region");
     }
@@ -131,7 +131,7 @@ fn default_provider_region(module: &Configuration) -> Option<Tree> {
 
 /// Returns the module's `provider "aws"` block that has this `alias`. If `alias` is `None`, returns
 /// the default provider, which is the block without an alias.
-fn aws_provider<'a>(module: &'a Configuration, alias: Option<&str>) -> Option<ModuleBlock<'a>> {
+fn aws_provider<'a>(module: &'a ModuleInstance, alias: Option<&str>) -> Option<ModuleBlock<'a>> {
     module.blocks("provider.aws").find(|provider| {
         let declared = provider.block.body.get_attribute("alias");
         declared.and_then(|attribute| attribute.value.as_str()) == alias

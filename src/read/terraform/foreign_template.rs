@@ -3,13 +3,13 @@
 
 use super::plain::{self, Resource};
 use crate::read::NodeGroup;
-use crate::read::evaluator::configuration::Configuration;
+use crate::read::evaluator::configuration::ModuleInstance;
 use crate::read::evaluator::launch_templates::TEMPLATE_TYPES;
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
 
 /// Builds a group from a launch template and the module that declares it.
-type ReadGroup<'a> = &'a dyn Fn(&Configuration, &Resource) -> Option<NodeGroup>;
+type ReadGroup<'a> = &'a dyn Fn(&ModuleInstance, &Resource) -> Option<NodeGroup>;
 
 /// A reference such as `module.nodes["a"].id` or `aws_launch_template.nodes.id`.
 struct Reference<'a> {
@@ -47,7 +47,7 @@ impl<'a> Reference<'a> {
 /// Finds the launch template resource that `id` refers to, which may be in another module, and
 /// returns the group that `read_group` builds from it. `id` is an unresolved reference such as
 /// `module.templates.id`. Returns `None` if the resource is not found.
-pub fn read(module: &Configuration, id: &Tree, read_group: ReadGroup) -> Option<NodeGroup> {
+pub fn read(module: &ModuleInstance, id: &Tree, read_group: ReadGroup) -> Option<NodeGroup> {
     // The reference may have been written in a calling module and passed down, so each is tried.
     module
         .call_chain()
@@ -56,7 +56,7 @@ pub fn read(module: &Configuration, id: &Tree, read_group: ReadGroup) -> Option<
 
 /// Finds the launch template that the reference `id` names in `module`, following the outputs of
 /// any modules that it calls, and returns the group that `read_group` builds from it.
-fn read_in(module: &Configuration, id: &Tree, read_group: ReadGroup) -> Option<NodeGroup> {
+fn read_in(module: &ModuleInstance, id: &Tree, read_group: ReadGroup) -> Option<NodeGroup> {
     let expression = unknown::sole_placeholder(id.str())?.expression;
     let reference = Reference::parse(&expression)?;
 
@@ -81,7 +81,7 @@ fn read_in(module: &Configuration, id: &Tree, read_group: ReadGroup) -> Option<N
 
 /// Returns the launch template resource that `reference` names in `module`. If `for_each` or
 /// `count` makes several instances of it, the key in the reference, such as `["a"]`, picks one.
-fn declared_template(module: &Configuration, reference: &Reference) -> Option<Resource> {
+fn declared_template(module: &ModuleInstance, reference: &Reference) -> Option<Resource> {
     let address = format!("resource.{}.{}", reference.kind, reference.label);
     let mut instances = plain::instances_of(&module.blocks(&address).next()?);
     if instances.len() == 1 {

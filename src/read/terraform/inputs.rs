@@ -7,12 +7,12 @@ use std::sync::Arc;
 use super::pin::{META_ARGUMENTS, Pin};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule, Severity};
-use crate::read::evaluator::configuration::Configuration;
+use crate::read::evaluator::configuration::ModuleInstance;
 use crate::read::evaluator::launch_templates::ends_a_name;
 use crate::syntax::source::{Place, SourceFile};
 use crate::syntax::tree::Tree;
 use crate::syntax::{spelling, text, unknown};
-use crate::tools::modules::{Availability, Interface};
+use crate::tools::modules::{Availability, ModuleInterface};
 use crate::tools::terraform_aws_eks::{
     AMI_TYPE_KEY, BOOTSTRAP_EXTRA_ARGS, BOOTSTRAP_SWITCH, PLATFORM, PRE_BOOTSTRAP_USER_DATA,
     PRE_NODEADM,
@@ -33,7 +33,7 @@ const NODE_WORDS: [&str; 7] = [
 pub struct UnsupportedInput<'a> {
     pub name: &'a str,
     pub value: &'a Tree,
-    interface: Interface,
+    interface: ModuleInterface,
     pin: Pin,
     availability: Availability,
     /// The user's own Terraform reads this key, as in `each.value.key`, so it is not a mistake.
@@ -45,9 +45,9 @@ pub struct UnsupportedInput<'a> {
 /// Returns those of `inputs` that the pinned version of the module does not have. The inputs are
 /// either the arguments of a call, or the keys of one group in a map of groups.
 pub fn unsupported_inputs<'a>(
-    caller: &Configuration,
+    caller: &ModuleInstance,
     inputs: &'a Tree,
-    interface: Interface,
+    interface: ModuleInterface,
     pin: Pin,
 ) -> Vec<UnsupportedInput<'a>> {
     let are_keys_of_a_group = lists_keys_of_a_group(interface);
@@ -91,10 +91,10 @@ pub fn unsupported_inputs<'a>(
 
 /// Says whether `interface` is the table of keys for one entry in a map of groups, such as
 /// `eks_managed_node_groups`, and not the table of arguments for a module call.
-fn lists_keys_of_a_group(interface: Interface) -> bool {
+fn lists_keys_of_a_group(interface: ModuleInterface) -> bool {
     matches!(
         interface,
-        Interface::ManagedGroupEntry | Interface::SelfManagedGroupEntry
+        ModuleInterface::ManagedGroupEntry | ModuleInterface::SelfManagedGroupEntry
     )
 }
 
@@ -139,9 +139,9 @@ fn keys_read_in(line: &str) -> impl Iterator<Item = &str> {
 /// Returns a finding for each argument of a module call that the module does not have. Terraform
 /// refuses such a call.
 pub fn review_arguments(
-    caller: &Configuration,
+    caller: &ModuleInstance,
     call: &Tree,
-    interface: Interface,
+    interface: ModuleInterface,
     pin: Pin,
 ) -> Vec<Finding> {
     // nodesmith has no table of the inputs of older versions.
@@ -234,7 +234,7 @@ impl UnsupportedInput<'_> {
     /// its name.
     fn help_for_a_name_that_no_version_has(&self) -> String {
         let name = self.name;
-        let is_self_managed = self.interface == Interface::SelfManagedGroupEntry;
+        let is_self_managed = self.interface == ModuleInterface::SelfManagedGroupEntry;
 
         if is_self_managed && matches!(name, "labels" | "taints") {
             // Only the EKS API applies labels and taints, and a self-managed group does not use it.
@@ -243,7 +243,7 @@ impl UnsupportedInput<'_> {
             )
         } else if name.contains("label") || name.contains("taint") {
             "move the value to the module's input for labels or for taints".to_owned()
-        } else if self.is_for_the_node() && self.interface != Interface::CloudposseCall {
+        } else if self.is_for_the_node() && self.interface != ModuleInterface::CloudposseCall {
             // These are inputs of terraform-aws-eks, which cloudposse's module does not have.
             format!(
                 "move the value to {PRE_BOOTSTRAP_USER_DATA}, {BOOTSTRAP_EXTRA_ARGS} or {PRE_NODEADM}"
@@ -294,7 +294,7 @@ impl UnsupportedInput<'_> {
     pub fn finding_for_a_key_of_a_group(&self) -> Finding {
         let name = text::excerpt(self.name);
         let kind_of_group = match self.interface {
-            Interface::ManagedGroupEntry => "a managed node group",
+            ModuleInterface::ManagedGroupEntry => "a managed node group",
             _ => "a self-managed node group",
         };
         let in_version = if self.exists_in_another_version() {
@@ -316,7 +316,8 @@ impl UnsupportedInput<'_> {
     /// the key asks even though it ignores the key.
     fn asks_for_what_happens_anyway(&self) -> bool {
         // The module always bootstraps a self-managed node.
-        if self.name == BOOTSTRAP_SWITCH && self.interface == Interface::SelfManagedGroupEntry {
+        if self.name == BOOTSTRAP_SWITCH && self.interface == ModuleInterface::SelfManagedGroupEntry
+        {
             return self.value.is_true();
         }
         // A version that removed a `create_x` input never creates `x`, which is what `false` asks.
@@ -392,8 +393,8 @@ impl UnsupportedInput<'_> {
     /// version or the other kind of group has it, or it is a typo of an input.
     fn was_meant_for_the_module(&self) -> bool {
         let other_kind_of_group = match self.interface {
-            Interface::ManagedGroupEntry => Interface::SelfManagedGroupEntry,
-            _ => Interface::ManagedGroupEntry,
+            ModuleInterface::ManagedGroupEntry => ModuleInterface::SelfManagedGroupEntry,
+            _ => ModuleInterface::ManagedGroupEntry,
         };
         self.exists_in_another_version()
             || other_kind_of_group.accepts(self.name, self.pin.version)
@@ -404,7 +405,11 @@ impl UnsupportedInput<'_> {
 /// Returns the finding about an AMI type that EKS has, but that this version of the module refuses.
 /// It is only a warning if the installed module may be newer than nodesmith assumes: its version is
 /// a guess, or is too new for nodesmith's table.
-pub fn unsupported_ami_type(ami_type: &Tree, interface: Interface, pin: Pin) -> Option<Finding> {
+pub fn unsupported_ami_type(
+    ami_type: &Tree,
+    interface: ModuleInterface,
+    pin: Pin,
+) -> Option<Finding> {
     let name = ami_type.known_str()?;
     let version = pin.version;
     // nodesmith has no table of the AMI types of older versions.

@@ -1,4 +1,5 @@
-//! Reads the node classes of a chart in the repository, with the values that a `helm_release` gives it.
+//! Reads the node classes of a chart in the repository, with the values that a `helm_release` gives
+//! it.
 //! <https://registry.terraform.io/providers/hashicorp/helm/latest/docs/resources/release>
 
 use std::path::Path;
@@ -7,7 +8,7 @@ use hcl_edit::structure::Block;
 
 use crate::read::NodeGroup;
 use crate::read::assumptions::Assumptions;
-use crate::read::evaluator::configuration::Configuration;
+use crate::read::evaluator::configuration::ModuleInstance;
 use crate::read::evaluator::evaluate::Evaluator;
 use crate::read::evaluator::folders;
 use crate::read::evaluator::functions::paths;
@@ -140,7 +141,7 @@ fn map_in(document: &Tree) -> Option<Tree> {
 }
 
 /// Returns the text of each template of the chart that declares a group with user data.
-fn templates_with_user_data(module: &Configuration, chart: &Path) -> Vec<MappedText> {
+fn templates_with_user_data(module: &ModuleInstance, chart: &Path) -> Vec<MappedText> {
     let is_yaml = |name: &str| name.ends_with(".yaml") || name.ends_with(".yml");
     files::files_named(&chart.join("templates"), is_yaml)
         .iter()
@@ -150,7 +151,7 @@ fn templates_with_user_data(module: &Configuration, chart: &Path) -> Vec<MappedT
 }
 
 /// Returns the map in the `values.yaml` of the chart in the folder `chart`, if it can be read.
-fn default_values(module: &Configuration, chart: &Path) -> Option<Tree> {
+fn default_values(module: &ModuleInstance, chart: &Path) -> Option<Tree> {
     let text = read_chart_file(module, &chart.join("values.yaml"))?;
     map_in(&text.into())
 }
@@ -158,7 +159,7 @@ fn default_values(module: &Configuration, chart: &Path) -> Option<Tree> {
 /// Returns the text of one file of a Helm chart, or `None` if it cannot be read or the limit on
 /// evaluation work is used up. An unreadable file is not reported here, because nodesmith reports
 /// it when it searches the chart's folder for files to check.
-fn read_chart_file(module: &Configuration, path: &Path) -> Option<MappedText> {
+fn read_chart_file(module: &ModuleInstance, path: &Path) -> Option<MappedText> {
     if !module.may_read(path) {
         return None;
     }

@@ -3,7 +3,7 @@
 use super::{cluster, local_chart, network};
 use crate::preset::Key;
 use crate::read::NodeGroup;
-use crate::read::evaluator::configuration::{Configuration, ModuleBlock};
+use crate::read::evaluator::configuration::{ModuleBlock, ModuleInstance};
 use crate::read::evaluator::parsed_file::ParsedFile;
 use crate::read::yaml::groups_inside;
 use crate::syntax::tree::Tree;
@@ -23,9 +23,9 @@ const WORDS_OF_NODE_OBJECTS: [&str; 10] = [
     "node", "karpenter", "eksctl", "eksconfig", "instancegroup", "machinepool", "configmap", "items", "values", "---",
 ];
 
-/// Returns the groups in the Kubernetes objects that a module applies. With `only_file`, the resources
-/// in the module's other files are left out.
-pub fn groups(module: &Configuration, only_file: Option<&ParsedFile>) -> Vec<NodeGroup> {
+/// Returns the groups in the Kubernetes objects that a module applies. With `only_file`, the
+/// resources in the module's other files are left out.
+pub fn groups(module: &ModuleInstance, only_file: Option<&ParsedFile>) -> Vec<NodeGroup> {
     let applied = AppliedObjects::of_module(module, only_file);
     let manifests: Vec<&Tree> = applied.manifests.iter().collect();
     let mut groups = groups_inside(&manifests, module.context.assumptions);
@@ -57,7 +57,7 @@ struct AppliedObjects {
 impl AppliedObjects {
     /// Collects what each resource of `module` applies. With `only_file`, the resources in the
     /// module's other files are left out.
-    fn of_module(module: &Configuration, only_file: Option<&ParsedFile>) -> Self {
+    fn of_module(module: &ModuleInstance, only_file: Option<&ParsedFile>) -> Self {
         let mut applied = Self::default();
         for (resource_type, argument) in MANIFEST_ARGUMENTS {
             for resource in module.blocks_in(only_file, &format!("resource.{resource_type}")) {

@@ -3,7 +3,7 @@
 
 use crate::preset::Key;
 use crate::read::NodeGroup;
-use crate::read::evaluator::configuration::{Configuration, ModuleBlock};
+use crate::read::evaluator::configuration::{ModuleBlock, ModuleInstance};
 use crate::read::evaluator::folders;
 use crate::syntax::tree::Tree;
 use crate::syntax::{text, unknown};
@@ -65,7 +65,7 @@ impl DeclaredCluster<'_> {
 }
 
 /// Fills in the group's IP family and service range from its cluster, unless it has them already.
-pub fn add_network_from_cluster(module: &Configuration, group: &mut NodeGroup) {
+pub fn add_network_from_cluster(module: &ModuleInstance, group: &mut NodeGroup) {
     // `nodesmith import` would copy the values into the preset that it writes, where they would go
     // stale when the cluster changes.
     let is_for_an_import = module.context.inputs.keeps_references;
@@ -102,7 +102,7 @@ pub fn set_network(group: &mut NodeGroup, network: &Tree) {
 }
 
 /// Returns the EKS clusters that a module declares, as resources or as calls of terraform-aws-eks.
-fn clusters_in<'a>(module: &'a Configuration) -> Vec<DeclaredCluster<'a>> {
+fn clusters_in<'a>(module: &'a ModuleInstance) -> Vec<DeclaredCluster<'a>> {
     let mut clusters = Vec::new();
     for declaration in module.blocks("resource.aws_eks_cluster") {
         clusters.push(DeclaredCluster {

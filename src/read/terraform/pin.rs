@@ -1,7 +1,7 @@
 //! Works out which version of a module a call gets.
 
 use crate::syntax::tree::Tree;
-use crate::tools::modules::{Interface, ModuleVersion};
+use crate::tools::modules::{ModuleInterface, ModuleVersion};
 
 /// Terraform reads these arguments of a `module` block itself, so they are no inputs of the module.
 /// <https://developer.hashicorp.com/terraform/language/block/module>
@@ -25,7 +25,7 @@ pub struct Pin {
 impl Pin {
     /// Returns the module version for a `module` block: from its `version` or Git tag, or else
     /// guessed from its arguments.
-    pub fn of_call(call: &Tree, interface: Interface) -> Self {
+    pub fn of_call(call: &Tree, interface: ModuleInterface) -> Self {
         match newest_allowed(call).or_else(|| version_implied_by_lower_bound(call, interface)) {
             Some(version) => Self {
                 version,
@@ -41,7 +41,7 @@ impl Pin {
 
     /// Guesses which version of the original module a fork behaves like. The fork's tag is used if
     /// the original has that major version, but the result always counts as a guess.
-    pub fn of_fork(call: &Tree, interface: Interface) -> Self {
+    pub fn of_fork(call: &Tree, interface: ModuleInterface) -> Self {
         let known_majors = interface.oldest_major()..=interface.newest_known_release().major;
         let version = match newest_allowed(call) {
             Some(tagged) if known_majors.contains(&tagged.major) => tagged,
@@ -55,7 +55,7 @@ impl Pin {
 
     /// Says whether some version of the module accepts at least 80% of the call's arguments. This
     /// is how a fork is told from an unrelated module with the same name.
-    pub fn fits_most_arguments(call: &Tree, interface: Interface) -> bool {
+    pub fn fits_most_arguments(call: &Tree, interface: ModuleInterface) -> bool {
         let input_count = call
             .entries()
             .iter()
@@ -68,13 +68,13 @@ impl Pin {
 
     /// Says whether nodesmith knows every input of this module version: the version is pinned, and
     /// is not newer than the `interface` table.
-    pub fn has_all_inputs_listed_in(self, interface: Interface) -> bool {
+    pub fn has_all_inputs_listed_in(self, interface: ModuleInterface) -> bool {
         self.is_pinned && self.version <= interface.newest_known_release()
     }
 }
 
-/// How many of the names in a call one version of a module accepts. The arguments are compared first,
-/// since Terraform refuses a wrong argument but only drops a wrong key of a group.
+/// How many of the names in a call one version of a module accepts. The arguments are compared
+/// first, since Terraform refuses a wrong argument but only drops a wrong key of a group.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct VersionFit {
     accepted_arguments: usize,
@@ -84,11 +84,17 @@ struct VersionFit {
 impl VersionFit {
     /// Counts how many of a module call's arguments, and of the keys in its node groups, `version`
     /// of the module accepts. `interface` is the table of the arguments that each version has.
-    fn measure(call: &Tree, interface: Interface, version: ModuleVersion) -> Self {
+    fn measure(call: &Tree, interface: ModuleInterface, version: ModuleVersion) -> Self {
         let mut accepted_keys_of_groups = 0;
         for (input, group_interface) in [
-            ("eks_managed_node_groups", Interface::ManagedGroupEntry),
-            ("self_managed_node_groups", Interface::SelfManagedGroupEntry),
+            (
+                "eks_managed_node_groups",
+                ModuleInterface::ManagedGroupEntry,
+            ),
+            (
+                "self_managed_node_groups",
+                ModuleInterface::SelfManagedGroupEntry,
+            ),
         ] {
             for (_, group) in call.key(input).entries() {
                 accepted_keys_of_groups += count_accepted(group, group_interface, version);
@@ -105,7 +111,7 @@ impl VersionFit {
 /// Guesses the module version of a `call` that pins none. Returns the last release of the major
 /// version that accepts the most of its arguments and of its groups' keys, the newest if several
 /// fit equally well.
-fn guess_version(call: &Tree, interface: Interface) -> ModuleVersion {
+fn guess_version(call: &Tree, interface: ModuleInterface) -> ModuleVersion {
     let known_majors = interface.oldest_major()..=interface.newest_known_release().major;
     // Of several versions that fit equally well, `max_by_key` returns the last.
     known_majors
@@ -115,7 +121,7 @@ fn guess_version(call: &Tree, interface: Interface) -> ModuleVersion {
 }
 
 /// Counts the keys of `inputs` that this version of the module accepts.
-fn count_accepted(inputs: &Tree, interface: Interface, version: ModuleVersion) -> usize {
+fn count_accepted(inputs: &Tree, interface: ModuleInterface, version: ModuleVersion) -> usize {
     inputs
         .entries()
         .iter()
@@ -140,7 +146,10 @@ fn newest_allowed(call: &Tree) -> Option<ModuleVersion> {
 /// Infers the module version from a lower bound such as `version = ">= 21.0"`. If the bound is in
 /// the newest major version that nodesmith knows, only that major fits, so its last release is
 /// returned. An older bound gives `None`, since any of several majors may be installed.
-fn version_implied_by_lower_bound(call: &Tree, interface: Interface) -> Option<ModuleVersion> {
+fn version_implied_by_lower_bound(
+    call: &Tree,
+    interface: ModuleInterface,
+) -> Option<ModuleVersion> {
     let newest_major = interface.newest_known_release().major;
     let mut constraints = call.key("version").str().split(',');
 

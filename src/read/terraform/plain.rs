@@ -1,4 +1,5 @@
-//! Reads plain resources: launch templates and launch configurations, with the groups that use them.
+//! Reads plain resources: launch templates and launch configurations, with the groups that use
+//! them.
 //!
 //! Here a *template* is either of the first two. Its *owner* is the `aws_eks_node_group` or the
 //! `aws_autoscaling_group` that launches instances from it.
@@ -9,7 +10,7 @@ use super::{cluster, foreign_template};
 use crate::eks::{AmiMode, AmiNaming, Target};
 use crate::finding::Rule;
 use crate::preset::Key;
-use crate::read::evaluator::configuration::{Configuration, ModuleBlock};
+use crate::read::evaluator::configuration::{ModuleBlock, ModuleInstance};
 use crate::read::evaluator::launch_templates::{
     LAUNCH_CONFIGURATION_TYPE, TEMPLATE_TYPES, resource_type_of, templates_named_in,
 };
@@ -32,7 +33,8 @@ const RESOURCE_TYPES: [&str; 4] = [
     keys::AUTO_SCALING_TYPE,
 ];
 
-/// These types can make a node group. An Auto Scaling group is read only as the owner of a template.
+/// These types can make a node group. An Auto Scaling group is read only as the owner of a
+/// template.
 const DECLARING_TYPES: [&str; 3] = [
     keys::TEMPLATE_TYPE,
     LAUNCH_CONFIGURATION_TYPE,
@@ -51,7 +53,8 @@ pub struct Resource {
     pub resource_type: &'static str,
     /// Other resources refer to this one by its address, such as `aws_launch_template.nodes`.
     pub address: String,
-    /// The name is the label, with the key of a `for_each` after it. In a plan it is the full address.
+    /// The name is the label, with the key of a `for_each` after it. In a plan it is the full
+    /// address.
     pub name: String,
     pub body: Tree,
     /// These are the addresses of the templates that this resource refers to.
@@ -122,7 +125,7 @@ impl Resource {
 /// Returns the node groups that a module declares with `resource` blocks. With `only_file`, returns
 /// just that file's groups. If a group and its launch template are in different files of the
 /// module, the group counts as part of the template's file.
-pub fn groups(module: &Configuration, only_file: Option<&ParsedFile>) -> Vec<NodeGroup> {
+pub fn groups(module: &ModuleInstance, only_file: Option<&ParsedFile>) -> Vec<NodeGroup> {
     let resources = resources_of_types(module, &DECLARING_TYPES, only_file);
     if resources.is_empty() {
         return Vec::new();
@@ -138,7 +141,7 @@ pub fn groups(module: &Configuration, only_file: Option<&ParsedFile>) -> Vec<Nod
 
 /// Works out the resources of these types in one file, or in all files if `only_file` is `None`.
 fn resources_of_types(
-    module: &Configuration,
+    module: &ModuleInstance,
     resource_types: &[&str],
     only_file: Option<&ParsedFile>,
 ) -> Vec<Resource> {
@@ -170,7 +173,7 @@ pub fn instances_of(declaration: &ModuleBlock) -> Vec<Resource> {
 /// Searches the whole module for the resources linked to `resources`: the node groups and Auto
 /// Scaling groups that may use their launch templates, and the launch templates that their groups
 /// use.
-fn related_resources(module: &Configuration, resources: &[Resource]) -> Vec<Resource> {
+fn related_resources(module: &ModuleInstance, resources: &[Resource]) -> Vec<Resource> {
     let template_addresses = resources
         .iter()
         .filter(|resource| resource.is_a_template())
@@ -204,7 +207,7 @@ fn related_resources(module: &Configuration, resources: &[Resource]) -> Vec<Reso
 /// Builds the node groups that `resources` declare. `related` has the resources linked to them: the
 /// groups that use their launch templates, and the launch templates that their groups use.
 pub fn groups_of_resources(
-    module: &Configuration,
+    module: &ModuleInstance,
     resources: &[Resource],
     related: &[Resource],
 ) -> Vec<NodeGroup> {
@@ -238,7 +241,7 @@ pub fn groups_of_resources(
 /// one for each node group or Auto Scaling group in `related` that uses a template (its owner), or
 /// just one if the template has no owner.
 fn groups_of_templates(
-    module: &Configuration,
+    module: &ModuleInstance,
     resources: &[Resource],
     related: &[Resource],
 ) -> Vec<NodeGroup> {
@@ -281,7 +284,7 @@ fn users_by_template(resources: &[Resource]) -> HashMap<&str, Vec<&Resource>> {
 /// after the template, and each further one after the resource that launches it (its owner).
 fn add_group_for_each_owner(
     groups: &mut Vec<NodeGroup>,
-    module: &Configuration,
+    module: &ModuleInstance,
     template: &Resource,
     users: &[&Resource],
 ) {
@@ -324,7 +327,10 @@ fn owners_of<'a>(template: &Resource, users: &[&'a Resource]) -> Vec<&'a Resourc
 
 /// Reads `owner`, an `aws_eks_node_group`, together with a launch template that is declared in
 /// another module, such as a caller or a called one. Returns `None` if it has no such template.
-fn read_with_other_modules_template(module: &Configuration, owner: &Resource) -> Option<NodeGroup> {
+fn read_with_other_modules_template(
+    module: &ModuleInstance,
+    owner: &Resource,
+) -> Option<NodeGroup> {
     let template_block = owner.body.key(keys::LAUNCH_TEMPLATE);
     let reference = template_block.get("id").or(template_block.get("name"));
 
@@ -337,7 +343,7 @@ fn read_with_other_modules_template(module: &Configuration, owner: &Resource) ->
 
 /// Reads `owner`, an `aws_eks_node_group` that has no launch template, or whose launch template is
 /// not declared in the Terraform files.
-fn read_group_without_template(module: &Configuration, owner: &Resource) -> NodeGroup {
+fn read_group_without_template(module: &ModuleInstance, owner: &Resource) -> NodeGroup {
     let mut group = read_settings(module, &owner.name, Tree::NULL, Some(owner));
 
     // A template that is declared elsewhere may hold any AMI and any user data.
@@ -353,7 +359,7 @@ fn read_group_without_template(module: &Configuration, owner: &Resource) -> Node
 /// Builds a node group from a launch template and its `owner`, the `aws_eks_node_group` or Auto
 /// Scaling group that uses it, if any. Returns `None` if the instances are not EKS nodes.
 fn read_template(
-    module: &Configuration,
+    module: &ModuleInstance,
     name: &str,
     template: &Resource,
     owner: Option<&Resource>,
@@ -405,7 +411,7 @@ fn read_user_data(group: &mut NodeGroup, template: &Resource) {
 /// Builds a node group, without its user data, from the arguments of a launch template and of its
 /// `owner`, the `aws_eks_node_group` or Auto Scaling group. `template` is null if there is none.
 fn read_settings(
-    module: &Configuration,
+    module: &ModuleInstance,
     name: &str,
     template: &Tree,
     owner: Option<&Resource>,
@@ -441,7 +447,7 @@ fn read_settings(
 /// the arguments of the launch template, and `owner_body` those of the `aws_eks_node_group` or Auto
 /// Scaling group. Either may be null.
 fn read_instances(
-    module: &Configuration,
+    module: &ModuleInstance,
     group: &mut NodeGroup,
     template: &Tree,
     owner_body: &Tree,
@@ -476,7 +482,7 @@ fn read_metadata_options(group: &mut NodeGroup, template: &Tree) {
 
 /// Records what the group's `ami_type` and the data source behind its `ami_id` reveal about its
 /// AMI, such as the OS. If both name an OS, `ami_type` wins.
-fn read_image(module: &Configuration, group: &mut NodeGroup, ami_type: &Tree, ami_id: &Tree) {
+fn read_image(module: &ModuleInstance, group: &mut NodeGroup, ami_type: &Tree, ami_id: &Tree) {
     let type_name = image::intended_name(AmiNaming::AmiType, ami_type);
     group.set_image_facts_from_name(type_name, &ami_type.at);
     group.set_image_facts_from_name(&module.ami_lookup_text(ami_id), &ami_id.at);

@@ -1,4 +1,5 @@
-//! Reads the output of `terraform show -json`, for a plan or a state, in which all values are worked out.
+//! Reads the output of `terraform show -json`, for a plan or a state, in which all values are
+//! worked out.
 //! <https://developer.hashicorp.com/terraform/internals/json-format>
 
 use std::collections::HashMap;
@@ -146,8 +147,8 @@ fn add_resource<'a>(
     }
 }
 
-/// Returns the arguments of a resource in a plan, as they would read in a `.tf` file. `unknown_keys`
-/// has `true` for each key that is only known after the apply.
+/// Returns the arguments of a resource in a plan, as they would read in a `.tf` file.
+/// `unknown_keys` has `true` for each key that is only known after the apply.
 fn arguments_of(resource: &Tree, unknown_keys: &Tree) -> Tree {
     let values = resource.key("values");
     let mut arguments = Vec::new();

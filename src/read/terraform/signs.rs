@@ -1,8 +1,9 @@
 //! Tells, without parsing it, that a Terraform root cannot hold a node group.
 //!
-//! A group shows itself by some word: in the root, in a local module that it calls, in a file of values,
-//! or in a file that one of those reads. Most roots of a large repository have no such word, and to
-//! evaluate them would take nearly all of the time. Where there is any doubt, the root is evaluated.
+//! A group shows itself by some word: in the root, in a local module that it calls, in a file of
+//! values, or in a file that one of those reads. Most roots of a large repository have no such
+//! word, and to evaluate them would take nearly all of the time. Where there is any doubt, the root
+//! is evaluated.
 
 use std::collections::{HashMap, HashSet};
 use std::fs::DirEntry;
@@ -16,8 +17,8 @@ use crate::read::candidate::is_skipped_folder;
 use crate::read::file_names::is_configuration;
 use crate::system::files;
 
-/// A *sign* is a word of the bootstraps, of Karpenter and the other tools, or of the modules and their
-/// inputs. The last line is how user data starts in base64.
+/// A *sign* is a word of the bootstraps, of Karpenter and the other tools, or of the modules and
+/// their inputs. The last line is how user data starts in base64.
 const SIGN: &str = r#"(?x-u)
     (?i: nodeadm | nodeconfig | bootstrap\.sh | eksbootstrap | settings\.kubernetes | kubelet | karpenter )
     | (?i: node[_-]?group | worker_group | by\ nodesmith | eksctl\.io | \bsource"?\s*[=:]\s*"[^"]*eks )
@@ -25,12 +26,14 @@ const SIGN: &str = r#"(?x-u)
     | bootstrap_(user_data|extra_args|additional_options) | cluster_joining | userdata_override | /_user_data
     | \b(IyEv|TUlNRS|Q29udGVudC|W3NldHRpbmdz|PHBvd2Vyc2hlbGw|H4sI)"#;
 
-/// The name of an AMI may be all that shows a launch template to be for nodes. "weeks" is no such name.
+/// The name of an AMI may be all that shows a launch template to be for nodes. "weeks" is no such
+/// name.
 const EKS: &str = r"(?i-u)(^|[^e])eks";
 
 const LAUNCH_TEMPLATE: &str = r"(?-u)aws_launch_(template|configuration)";
 
-/// Like a launch template, these resources and arguments can make a group of whatever text they are given.
+/// Like a launch template, these resources and arguments can make a group of whatever text they are
+/// given.
 const MANIFEST: &str = r"(?-u)_manifest|helm_release|local_file|user_?data";
 
 /// A `helm_release` reads the files of a local chart.
@@ -41,7 +44,7 @@ const LEAVES_THE_FOLDER: &str = r#"(?-u)["/]\.\.[/"]|dirname\s*\(|file(base64)?\
 
 const LOCAL_SOURCE: &str = r#"(?-u)\bsource"?\s*[=:]\s*"([./][^"]*)""#;
 
-struct SignPatterns {
+struct KeywordPatterns {
     node_keyword: Regex,
     eks: Regex,
     launch_template: Regex,
@@ -52,8 +55,8 @@ struct SignPatterns {
 }
 
 /// This is `None` only if a pattern does not compile, and then every root is evaluated.
-static PATTERNS: LazyLock<Option<SignPatterns>> = LazyLock::new(|| {
-    Some(SignPatterns {
+static PATTERNS: LazyLock<Option<KeywordPatterns>> = LazyLock::new(|| {
+    Some(KeywordPatterns {
         node_keyword: Regex::new(SIGN).ok()?,
         eks: Regex::new(EKS).ok()?,
         launch_template: Regex::new(LAUNCH_TEMPLATE).ok()?,
@@ -64,10 +67,11 @@ static PATTERNS: LazyLock<Option<SignPatterns>> = LazyLock::new(|| {
     })
 });
 
-/// Searches Terraform roots for signs of node groups, and remembers what it has seen of each folder.
+/// Searches Terraform roots for signs of node groups, and remembers what it has seen of each
+/// folder.
 #[derive(Clone, Default)]
-pub struct Signs {
-    keywords_by_module: HashMap<PathBuf, Rc<FolderSigns>>,
+pub struct NodeKeywordSearch {
+    keywords_by_module: HashMap<PathBuf, Rc<FolderKeywords>>,
     /// This says, for each folder, whether a file in or below it that is not Terraform has a sign.
     keyword_in_other_files: HashMap<PathBuf, bool>,
     answers_by_root: HashMap<PathBuf, bool>,
@@ -75,7 +79,7 @@ pub struct Signs {
 
 /// What the Terraform files in one folder show.
 #[derive(Default)]
-struct FolderSigns {
+struct FolderKeywords {
     has_a_node_keyword: bool,
     names_eks: bool,
     has_a_launch_template: bool,
@@ -85,7 +89,7 @@ struct FolderSigns {
     called_folders: Vec<PathBuf>,
 }
 
-impl Signs {
+impl NodeKeywordSearch {
     /// Says whether the Terraform root module in this folder may declare a node group, using a
     /// quick keyword search. `false` is certain, and `true` means that it has to be evaluated to
     /// find out.
@@ -105,7 +109,7 @@ impl Signs {
 
     /// Searches for keywords related to EKS nodes in a root module, the local modules that it
     /// calls, and the files that they may read. Returns `false` only if there can be no node group.
-    fn search_root(&mut self, root: &Path, patterns: &SignPatterns) -> bool {
+    fn search_root(&mut self, root: &Path, patterns: &KeywordPatterns) -> bool {
         let (folders, modules): (Vec<_>, Vec<_>) =
             self.modules_of(root, patterns).into_iter().unzip();
 
@@ -142,8 +146,8 @@ impl Signs {
     fn modules_of(
         &mut self,
         root: &Path,
-        patterns: &SignPatterns,
-    ) -> Vec<(PathBuf, Rc<FolderSigns>)> {
+        patterns: &KeywordPatterns,
+    ) -> Vec<(PathBuf, Rc<FolderKeywords>)> {
         let mut modules = Vec::new();
         let mut visited_folders = HashSet::new();
         let mut pending_folders = vec![root.to_owned()];
@@ -160,7 +164,7 @@ impl Signs {
             let signs = self
                 .keywords_by_module
                 .entry(folder.clone())
-                .or_insert_with(|| Rc::new(FolderSigns::read(&folder, patterns)));
+                .or_insert_with(|| Rc::new(FolderKeywords::read(&folder, patterns)));
             pending_folders.extend(signs.called_folders.iter().cloned());
             modules.push((folder, signs.clone()));
         }
@@ -168,7 +172,7 @@ impl Signs {
     }
 
     /// Says whether any non-Terraform file in or below `folder` has a keyword related to EKS nodes.
-    fn has_a_keyword_in_other_files(&mut self, folder: &Path, patterns: &SignPatterns) -> bool {
+    fn has_a_keyword_in_other_files(&mut self, folder: &Path, patterns: &KeywordPatterns) -> bool {
         if let Some(known) = self.keyword_in_other_files.get(folder) {
             return *known;
         }
@@ -186,7 +190,7 @@ impl Signs {
 
     /// Says whether a file, or any file in a subfolder, has a keyword related to EKS nodes.
     /// Terraform files are skipped, because they are searched separately.
-    fn entry_has_a_node_keyword(&mut self, entry: &DirEntry, patterns: &SignPatterns) -> bool {
+    fn entry_has_a_node_keyword(&mut self, entry: &DirEntry, patterns: &KeywordPatterns) -> bool {
         let name = entry.file_name();
         if is_skipped_folder(&name) || is_configuration(&name.to_string_lossy()) {
             return false;
@@ -204,7 +208,7 @@ impl Signs {
 
 /// Says whether `path` is a text file with a keyword related to EKS nodes. Binary files do not
 /// count, because nodesmith's Terraform evaluator does not read them.
-fn is_text_with_a_node_keyword(path: &Path, patterns: &SignPatterns) -> bool {
+fn is_text_with_a_node_keyword(path: &Path, patterns: &KeywordPatterns) -> bool {
     if !path.is_file() {
         return false;
     }
@@ -215,10 +219,10 @@ fn is_text_with_a_node_keyword(path: &Path, patterns: &SignPatterns) -> bool {
     patterns.node_keyword.is_match(text.as_bytes()) || patterns.eks.is_match(text.as_bytes())
 }
 
-impl FolderSigns {
+impl FolderKeywords {
     /// Searches the Terraform and `.tfvars` files in a folder for keywords related to EKS nodes,
     /// and stops at the first definite one.
-    fn read(folder: &Path, patterns: &SignPatterns) -> Self {
+    fn read(folder: &Path, patterns: &KeywordPatterns) -> Self {
         let paths = files::files_named(folder, |name| {
             is_configuration(name) || name.contains(".tfvars")
         });
@@ -241,7 +245,7 @@ impl FolderSigns {
 
     /// Records what one Terraform file in `folder` contains: calls of local modules, and indirect
     /// hints of a node group, such as a launch template or a `file()` call.
-    fn add_file(&mut self, text: &[u8], folder: &Path, patterns: &SignPatterns) {
+    fn add_file(&mut self, text: &[u8], folder: &Path, patterns: &KeywordPatterns) {
         for captures in patterns.local_source.captures_iter(text) {
             let source = String::from_utf8_lossy(&captures[1]);
             self.called_folders.push(folder.join(&*source));
@@ -265,7 +269,7 @@ mod tests {
 
     use super::*;
     use crate::eks::Target;
-    use crate::tools::Input;
+    use crate::tools::UserDataInput;
 
     const TEMPLATE: &str =
         "resource \"aws_launch_template\" \"a\" { user_data = filebase64(var.path) }";
@@ -281,7 +285,7 @@ mod tests {
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(path, text).unwrap();
         }
-        Signs::default().root_may_hold_groups(&folder.path().join("root"))
+        NodeKeywordSearch::default().root_may_hold_groups(&folder.path().join("root"))
     }
 
     #[test]
@@ -349,9 +353,11 @@ mod tests {
 
     #[test]
     fn the_keyword_search_matches_every_user_data_input_of_the_known_modules() {
-        let inputs = Input::of(Target::TerraformAwsEks).chain(Input::of(Target::Cloudposse));
-        // Only names that `Input::named` recognises mark a module call as being about nodes.
-        for input in inputs.filter(|input| Input::named(input.name).is_some()) {
+        let inputs =
+            UserDataInput::of(Target::TerraformAwsEks).chain(UserDataInput::of(Target::Cloudposse));
+        // Only names that `UserDataInput::named` recognises mark a module call as being about
+        // nodes.
+        for input in inputs.filter(|input| UserDataInput::named(input.name).is_some()) {
             assert!(
                 may_hold_groups(&[("root/main.tf", input.name)]),
                 "{}",

@@ -1,13 +1,13 @@
-//! Finds EKS user data that is handed to a resource or a module that nodesmith does not know, so that
-//! it is listed as not checked.
+//! Finds EKS user data that is handed to a resource or a module that nodesmith does not know, so
+//! that it is listed as not checked.
 
 use super::manifests::MANIFEST_ARGUMENTS;
 use super::plain;
 use crate::read::coverage::PIPE_THE_TEMPLATE;
-use crate::read::evaluator::configuration::Configuration;
+use crate::read::evaluator::configuration::ModuleInstance;
 use crate::read::evaluator::launch_templates::resource_type_of;
 use crate::read::evaluator::parsed_file::ParsedFile;
-use crate::read::group::Unread;
+use crate::read::group::UnreadReason;
 use crate::read::{NodeGroup, envelope};
 use crate::syntax::tree::{Data, Tree};
 
@@ -37,7 +37,7 @@ pub fn mentions_user_data(code: &str) -> bool {
 
 /// Returns a placeholder group for each resource of an unknown type that is given EKS user data.
 /// With `only_file`, the resources in the module's other files are left out.
-pub fn in_resources(module: &Configuration, only_file: Option<&ParsedFile>) -> Vec<NodeGroup> {
+pub fn in_resources(module: &ModuleInstance, only_file: Option<&ParsedFile>) -> Vec<NodeGroup> {
     let mut groups = Vec::new();
     for resource in module.blocks_in(only_file, "resource") {
         let resource_type = resource_type_of(resource.block);
@@ -50,7 +50,7 @@ pub fn in_resources(module: &Configuration, only_file: Option<&ParsedFile>) -> V
             let Some(user_data) = find_in(&instance.body) else {
                 continue;
             };
-            let unread = Unread {
+            let unread = UnreadReason {
                 reason: format!(
                     "nodesmith does not know what the resource `{resource_type}` does with its arguments"
                 ),

@@ -9,7 +9,7 @@ use hcl_edit::Span;
 use hcl_edit::structure::Attribute;
 
 use super::{calls, plain};
-use crate::read::evaluator::configuration::{Configuration, ModuleBlock};
+use crate::read::evaluator::configuration::{ModuleBlock, ModuleInstance};
 use crate::read::evaluator::evaluate::is_a_list_of_groups;
 use crate::read::evaluator::launch_templates::{ends_a_name, resource_type_of};
 use crate::read::terraform::values::is_left_out;
@@ -25,9 +25,9 @@ const SWITCHING_ARGUMENTS: [&str; 3] = ["count", "for_each", "create"];
 /// `enable_gpu` would turn on, if `caller` did not leave it at its default. `made_groups` are the
 /// groups that the module makes already, and `source` is the module's path in the call.
 pub fn groups(
-    caller: &Configuration,
+    caller: &ModuleInstance,
     source: &str,
-    module: &Configuration,
+    module: &ModuleInstance,
     made_groups: &[NodeGroup],
 ) -> Vec<NodeGroup> {
     let switches = switches_left_at_their_defaults(module);
@@ -64,11 +64,11 @@ pub fn groups(
 /// Calls `module` again from `caller`, with the same arguments, but with each of the variables in
 /// `switches` unknown, so that they rule out no group. `source` is the module's path in the call.
 fn call_with_unknown_switches<'a>(
-    caller: &'a Configuration,
+    caller: &'a ModuleInstance,
     source: &str,
-    module: &Configuration,
+    module: &ModuleInstance,
     switches: &BTreeSet<String>,
-) -> Option<Configuration<'a>> {
+) -> Option<ModuleInstance<'a>> {
     let given = &module.variable_values;
     let mut arguments = given.entries().to_vec();
     for name in switches {
@@ -92,7 +92,7 @@ fn is_an_empty_placeholder(group: &NodeGroup) -> bool {
 }
 
 /// Returns the variables that the caller does not set, and that keep a group from being made.
-fn switches_left_at_their_defaults(module: &Configuration) -> BTreeSet<String> {
+fn switches_left_at_their_defaults(module: &ModuleInstance) -> BTreeSet<String> {
     let resources = module.blocks("resource").filter(may_declare_a_group);
     let module_calls = module
         .blocks("module")
@@ -118,7 +118,7 @@ fn switches_left_at_their_defaults(module: &Configuration) -> BTreeSet<String> {
 /// - In a map of groups such as `node_groups = var.gpu ? { ... } : {}`, only the variables whose
 ///   value is `false` count.
 fn switches_in(
-    module: &Configuration,
+    module: &ModuleInstance,
     declaration: &ModuleBlock,
     argument: &Attribute,
 ) -> BTreeSet<String> {
@@ -160,7 +160,7 @@ fn is_switched_off(declaration: &ModuleBlock) -> bool {
 }
 
 /// Returns the names of the variables that `code` refers to, directly or through locals.
-fn variables_behind<'a>(module: &'a Configuration, code: &'a str) -> BTreeSet<String> {
+fn variables_behind<'a>(module: &'a ModuleInstance, code: &'a str) -> BTreeSet<String> {
     let mut variables = BTreeSet::new();
     let mut visited_locals = HashSet::new();
     let mut pending_code = vec![code];

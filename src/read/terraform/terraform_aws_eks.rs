@@ -1,11 +1,11 @@
 //! Reads a call of terraform-aws-modules/eks, as the top-level module or as one of its submodules.
 //!
-//! `source` tells whether a call is of this module, and of which part of it. This file then finds the
-//! groups of the call, and keeps the inputs of each that the pinned version takes. `ami_type` works out
-//! which OS the module writes user data for, and `launch_template` whether that user data is used at
-//! all. `user_data` works it out, with `templates` standing in for the module's own templates.
-//! `cluster_inputs` compares the groups with the inputs for the cluster, and `before_18` reads the old
-//! versions.
+//! `source` tells whether a call is of this module, and of which part of it. This file then finds
+//! the groups of the call, and keeps the inputs of each that the pinned version takes. `ami_type`
+//! works out which OS the module writes user data for, and `launch_template` whether that user data
+//! is used at all. `user_data` works it out, with `templates` standing in for the module's own
+//! templates. `cluster_inputs` compares the groups with the inputs for the cluster, and `before_18`
+//! reads the old versions.
 
 mod ami_type;
 mod before_18;
@@ -22,17 +22,17 @@ use super::pin::Pin;
 use crate::eks::{AmiMode, AmiNaming, Target};
 use crate::node::{Piece, PieceKind};
 use crate::preset::Key;
-use crate::read::evaluator::configuration::Configuration;
+use crate::read::evaluator::configuration::ModuleInstance;
 use crate::read::evaluator::functions::collections;
 use crate::read::terraform::values::{is_left_out, unchecked_user_data};
 use crate::read::{Contents, NodeGroup, image};
 use crate::syntax::tree::Tree;
 use crate::syntax::truth::Truth;
 use crate::syntax::unknown;
-use crate::tools::Input;
+use crate::tools::UserDataInput;
 use crate::tools::key::ReadBy;
-use crate::tools::launch_template::LaunchTemplate;
-use crate::tools::modules::Interface;
+use crate::tools::launch_template::LaunchTemplateOrigin;
+use crate::tools::modules::ModuleInterface;
 use crate::tools::terraform_aws_eks::{self as keys, BOOTSTRAP_SWITCH, ROOT_MODULE, TOOL};
 use ami_type::TemplateChoice;
 use launch_template::{disk_size, keep_dropped_input, report_remote_access};
@@ -62,25 +62,25 @@ impl GroupKind {
     }
 
     /// Returns the table of inputs of the submodule that makes this kind of group.
-    fn submodule_interface(self) -> Interface {
+    fn submodule_interface(self) -> ModuleInterface {
         match self {
-            Self::Managed => Interface::ManagedSubmodule,
-            Self::SelfManaged => Interface::SelfManagedSubmodule,
+            Self::Managed => ModuleInterface::ManagedSubmodule,
+            Self::SelfManaged => ModuleInterface::SelfManagedSubmodule,
         }
     }
 
     /// Returns the table of keys that this kind of group has in a map of the top-level module.
-    fn map_entry_interface(self) -> Interface {
+    fn map_entry_interface(self) -> ModuleInterface {
         match self {
-            Self::Managed => Interface::ManagedGroupEntry,
-            Self::SelfManaged => Interface::SelfManagedGroupEntry,
+            Self::Managed => ModuleInterface::ManagedGroupEntry,
+            Self::SelfManaged => ModuleInterface::SelfManagedGroupEntry,
         }
     }
 }
 
 /// Reads the groups of one kind that one call of the module makes.
 struct EksModule<'a> {
-    caller: &'a Configuration<'a>,
+    caller: &'a ModuleInstance<'a>,
     /// These are the arguments of the top-level module. They are null in a call of a submodule.
     cluster_arguments: &'a Tree,
     /// This is true if the groups are entries in a map of the top-level module, and false for a
@@ -91,7 +91,7 @@ struct EksModule<'a> {
 }
 
 /// Reads a call of terraform-aws-eks, of a copy or of a fork. Returns `None` for any other module.
-pub fn read(caller: &Configuration, name: &str, call: &Tree) -> Option<Contents> {
+pub fn read(caller: &ModuleInstance, name: &str, call: &Tree) -> Option<Contents> {
     // `submodule` names the part of the module that is called, which may be its top level.
     if let Some(submodule) = source::submodule_of_original(caller, call.key("source").str()) {
         return Some(read_original(caller, name, call, submodule));
@@ -103,10 +103,13 @@ pub fn read(caller: &Configuration, name: &str, call: &Tree) -> Option<Contents>
 /// Reads a `call` of terraform-aws-eks itself or of a vendored copy, and reports the arguments that
 /// its version does not have. `submodule` names the part that is called, which may be the top
 /// level.
-fn read_original(caller: &Configuration, name: &str, call: &Tree, submodule: &str) -> Contents {
+fn read_original(caller: &ModuleInstance, name: &str, call: &Tree, submodule: &str) -> Contents {
     let kind = group_kind_of_submodule(submodule, call);
-    // An `Interface` is nodesmith's table of the inputs that each version accepts.
-    let interface = kind.map_or(Interface::TopLevelModule, GroupKind::submodule_interface);
+    // An `ModuleInterface` is nodesmith's table of the inputs that each version accepts.
+    let interface = kind.map_or(
+        ModuleInterface::TopLevelModule,
+        GroupKind::submodule_interface,
+    );
     // A vendored copy's version is read from its change log. Otherwise the call's arguments tell.
     let pin = source::pin_of_copy(caller, call, submodule)
         .unwrap_or_else(|| Pin::of_call(call, interface));
@@ -133,10 +136,13 @@ fn read_original(caller: &Configuration, name: &str, call: &Tree, submodule: &st
 /// Reads a `call` of a fork of terraform-aws-eks as if it were the original. Its arguments are not
 /// checked, since the fork may have others. `submodule` names the part that is called, which may be
 /// the top level.
-fn read_fork(caller: &Configuration, name: &str, call: &Tree, submodule: &str) -> Contents {
+fn read_fork(caller: &ModuleInstance, name: &str, call: &Tree, submodule: &str) -> Contents {
     let kind = group_kind_of_submodule(submodule, call);
-    // An `Interface` is nodesmith's table of the inputs that each version accepts.
-    let interface = kind.map_or(Interface::TopLevelModule, GroupKind::submodule_interface);
+    // An `ModuleInterface` is nodesmith's table of the inputs that each version accepts.
+    let interface = kind.map_or(
+        ModuleInterface::TopLevelModule,
+        GroupKind::submodule_interface,
+    );
     let pin = Pin::of_fork(call, interface);
 
     // This reports a VPC CNI add-on that is installed only after the groups that need it.
@@ -169,7 +175,7 @@ fn group_kind_of_submodule(submodule: &str, call: &Tree) -> Option<GroupKind> {
 /// Returns the groups of a call. A submodule makes one group, of `submodule_kind`. The top-level
 /// module has a map for each kind of group, and those maps are read if `submodule_kind` is `None`.
 fn groups_of_call(
-    caller: &Configuration,
+    caller: &ModuleInstance,
     name: &str,
     call: &Tree,
     pin: Pin,
@@ -336,7 +342,7 @@ impl EksModule<'_> {
         }
 
         match launch_template {
-            Some(LaunchTemplate::MadeByModule) => {
+            Some(LaunchTemplateOrigin::MadeByModule) => {
                 // The `_user_data` submodule makes no launch template, so it has no IMDS setting.
                 group.requires_metadata_token = if is_user_data_submodule(inputs) {
                     Truth::Unknown
@@ -413,7 +419,8 @@ impl EksModule<'_> {
 /// not support it.
 fn is_read_in_every_version(input: &str) -> bool {
     TOOL.group_keys().any(|key| {
-        // `Row` keys are copied straight to a field, and `Code` keys have code of their own.
+        // `KeyTable` keys are copied straight to a field, and `ToolReader` keys have code of their
+        // own.
         let is_fully_read = matches!(key.read_by, ReadBy::KeyTable | ReadBy::ToolReader);
         key.path == input && is_fully_read
     })
@@ -423,7 +430,7 @@ fn is_read_in_every_version(input: &str) -> bool {
 /// can use it or tell the operator about it. Only user data inputs, and inputs whose name suggests
 /// a node setting, are saved. A setting that nodesmith reads into the group anyway is skipped.
 fn keep_for_import(group: &mut NodeGroup, input: &UnsupportedInput) {
-    if let Some(user_data_input) = Input::named(input.name) {
+    if let Some(user_data_input) = UserDataInput::named(input.name) {
         keep_dropped_input(group, user_data_input, input.value);
     } else if input.is_for_the_node() && !is_read_in_every_version(input.name) {
         let piece = Piece::new(PieceKind::Opaque, input.value.text(), input.name);

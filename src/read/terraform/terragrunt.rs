@@ -4,12 +4,12 @@
 use super::calls::{self, ModuleCall};
 use crate::finding::Rule;
 use crate::read::Contents;
-use crate::read::evaluator::configuration::Configuration;
+use crate::read::evaluator::configuration::ModuleInstance;
 use crate::read::evaluator::functions::collections;
 use crate::syntax::tree::Tree;
 
 /// Reads the groups of a Terragrunt unit, by treating it as one call of a module.
-pub fn read(unit: &Configuration) -> Contents {
+pub fn read(unit: &ModuleInstance) -> Contents {
     let call = ModuleCall {
         name: name_of_unit(unit).unwrap_or_default(),
         arguments: module_arguments(unit),
@@ -26,13 +26,13 @@ pub fn read(unit: &Configuration) -> Contents {
 
 /// Returns the name of the folder that holds a `terragrunt.hcl`. Terragrunt calls that folder a
 /// unit.
-fn name_of_unit(unit: &Configuration) -> Option<String> {
+fn name_of_unit(unit: &ModuleInstance) -> Option<String> {
     let folder = unit.folder.as_ref()?.canonicalize().ok()?;
     Some(folder.file_name()?.to_string_lossy().into_owned())
 }
 
 /// Returns the arguments that a `module` block would need to do the same as this unit.
-fn module_arguments(unit: &Configuration) -> Tree {
+fn module_arguments(unit: &ModuleInstance) -> Tree {
     let config = unit.terragrunt_config();
     let written_source = config.get("terraform.source");
     let (source, version) = source_and_version(written_source.str());

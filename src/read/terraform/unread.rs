@@ -2,7 +2,7 @@
 
 use crate::read::NodeGroup;
 use crate::read::evaluator::evaluate::is_a_list_of_groups;
-use crate::read::group::Unread;
+use crate::read::group::UnreadReason;
 use crate::syntax::tree::Tree;
 
 /// An object with one of these keys describes a group of machines.
@@ -65,7 +65,7 @@ pub fn named_groups_in(collection: &Tree) -> Vec<(&str, &Tree)> {
 /// Creates a placeholder for a node group that cannot be checked because of `reason`. It points at
 /// `written`, the group's definition.
 pub fn unread_group(name: &str, written: &Tree, reason: &str) -> NodeGroup {
-    let unread = Unread {
+    let unread = UnreadReason {
         reason: reason.to_owned(),
         help: "save a Terraform plan, and pipe the output of `terraform show -json PLAN` to `nodesmith check -`",
     };

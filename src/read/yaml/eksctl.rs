@@ -10,7 +10,7 @@ use crate::syntax::source::MappedText;
 use crate::syntax::tree::Tree;
 use crate::syntax::truth::Truth;
 use crate::syntax::{multipart, script, spelling};
-use crate::tools::Input;
+use crate::tools::UserDataInput;
 use crate::tools::eksctl::{
     self as keys, BOTTLEROCKET, DNS_ADDRESS, FILE, GROUP, KUBELET_EXTRA_CONFIG, MAX_PODS_PER_NODE,
     OVERRIDE_COMMAND, PRE_COMMANDS,
@@ -18,7 +18,7 @@ use crate::tools::eksctl::{
 use crate::tools::key::{TemplateRelation, ToolKey};
 
 /// A field that reaches the node only if `overrideBootstrapCommand` passes it on to bootstrap.sh.
-struct PassedOn {
+struct FieldToPassOn {
     name: &'static str,
     key: Key,
     /// The variable of eksctl's bootstrap.helper.sh that holds the field's value.
@@ -30,14 +30,14 @@ struct PassedOn {
 
 /// <https://github.com/eksctl-io/eksctl/blob/main/pkg/nodebootstrap/assets/scripts/bootstrap.helper.sh>
 #[rustfmt::skip]
-const PASSED_ON: [PassedOn; 4] = [
-    PassedOn { name: keys::LABELS, key: Key::Labels, variable: "NODE_LABELS", other_variable: "KUBELET_EXTRA_ARGS", flag: "--node-labels" },
-    PassedOn { name: keys::TAINTS, key: Key::Taints, variable: "NODE_TAINTS", other_variable: "KUBELET_EXTRA_ARGS", flag: "--register-with-taints" },
-    PassedOn { name: MAX_PODS_PER_NODE, key: Key::MaxPods, variable: "MAX_PODS", other_variable: "KUBELET_EXTRA_ARGS", flag: "--max-pods" },
-    PassedOn { name: DNS_ADDRESS, key: Key::ClusterDnsIp, variable: "CLUSTER_DNS", other_variable: "DNS_CLUSTER_IP", flag: "--dns-cluster-ip" },
+const PASSED_ON: [FieldToPassOn; 4] = [
+    FieldToPassOn { name: keys::LABELS, key: Key::Labels, variable: "NODE_LABELS", other_variable: "KUBELET_EXTRA_ARGS", flag: "--node-labels" },
+    FieldToPassOn { name: keys::TAINTS, key: Key::Taints, variable: "NODE_TAINTS", other_variable: "KUBELET_EXTRA_ARGS", flag: "--register-with-taints" },
+    FieldToPassOn { name: MAX_PODS_PER_NODE, key: Key::MaxPods, variable: "MAX_PODS", other_variable: "KUBELET_EXTRA_ARGS", flag: "--max-pods" },
+    FieldToPassOn { name: DNS_ADDRESS, key: Key::ClusterDnsIp, variable: "CLUSTER_DNS", other_variable: "DNS_CLUSTER_IP", flag: "--dns-cluster-ip" },
 ];
 
-impl PassedOn {
+impl FieldToPassOn {
     /// Says whether an `overrideBootstrapCommand` script passes this setting to bootstrap.sh, by
     /// using its flag or one of eksctl's variables for it outside a comment.
     fn is_passed_by(&self, script: &str) -> bool {
@@ -172,7 +172,7 @@ fn report_keys_beside_launch_template(group: &mut NodeGroup, spec: &Tree) {
 /// the group's fields. Reports those that eksctl drops for `cell`, the group's OS and AMI mode.
 fn read_kubelet_fields(group: &mut NodeGroup, spec: &Tree, cell: Cell) {
     for key in GROUP.keys {
-        let goes_into_user_data = Input::named(key.path).is_some();
+        let goes_into_user_data = UserDataInput::named(key.path).is_some();
         if goes_into_user_data && let Some(field) = key.field {
             let value = spec.key(key.path);
             // This is called only for its finding. The value is recorded even if eksctl drops it,
@@ -201,7 +201,8 @@ fn requires_token(spec: &Tree) -> Truth {
     }
 }
 
-/// Reads `ami` and `amiFamily`. Returns the OS that eksctl writes user data for, if that can be told.
+/// Reads `ami` and `amiFamily`. Returns the OS that eksctl writes user data for, if that can be
+/// told.
 fn read_image(group: &mut NodeGroup, spec: &Tree, hints: Hints) -> Option<Os> {
     let ami = spec.key(keys::AMI);
     let has_ami = names_an_ami(ami);
@@ -226,7 +227,8 @@ fn read_image(group: &mut NodeGroup, spec: &Tree, hints: Hints) -> Option<Os> {
         group.report(Rule::Unsupported, release, message, help);
     }
     if family.is_set() {
-        // `set_image` above has set `group.os`, unless the family is unresolved or not recognised.
+        // `set_image_facts_from_name` above has set `group.os`, unless the family is unresolved or
+        // not recognised.
         return group.os.or(hints.os);
     }
 
@@ -264,7 +266,8 @@ fn assume_os_without_family(group: &mut NodeGroup, spec: &Tree, hints: Hints) ->
 }
 
 /// Reports the keys of an eksctl node group that are one typo away from a known key, or that belong
-/// to other tools. Other unknown keys are not reported, since they may be newer than nodesmith's list.
+/// to other tools. Other unknown keys are not reported, since they may be newer than nodesmith's
+/// list.
 fn report_misspelt_keys(group: &mut NodeGroup, spec: &Tree) {
     const KEYS_OF_OTHER_TOOLS: [&str; 4] = [
         "userData",
@@ -565,8 +568,8 @@ fn add_bottlerocket_settings(group: &mut NodeGroup, settings: &Tree, mode: AmiMo
             keys::SETTINGS,
         ));
     }
-    // Unless EKS adds the cluster's details, eksctl does. `tool_settings` is a placeholder for
-    // them.
+    // Unless EKS adds the cluster's details, eksctl does. `placeholder_for_tool_settings` is a
+    // placeholder for them.
     if mode != AmiMode::Managed {
         group.user_data.add(Piece::placeholder_for_tool_settings());
     }

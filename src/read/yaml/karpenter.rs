@@ -409,7 +409,7 @@ fn assemble_for_linux(group: &mut NodeGroup, user_data: &Tree, text: MappedText,
 /// of it. Reports a script that Karpenter loses, at `user_data`, the value that holds `text`.
 fn add_single_part(group: &mut NodeGroup, user_data: &Tree, text: MappedText, os: Os) {
     let is_al2023 = os == Os::Al2023;
-    // Karpenter wraps text in no known format (`Inert`) as a shell script.
+    // Karpenter wraps text in no known format (`IgnoredByNode`) as a shell script.
     let kind = match PieceKind::of_text(&text) {
         PieceKind::IgnoredByNode => PieceKind::Shell,
         kind => kind,
@@ -462,7 +462,7 @@ fn report_base64_part(group: &mut NodeGroup) {
 
 /// Adds `text`, the class's `userData`, followed by Karpenter's own Bottlerocket settings.
 fn assemble_for_bottlerocket(group: &mut NodeGroup, text: &MappedText) {
-    // Karpenter parses text in no known format (`Inert`) as TOML settings.
+    // Karpenter parses text in no known format (`IgnoredByNode`) as TOML settings.
     let kind = match PieceKind::of_text(text) {
         PieceKind::IgnoredByNode => PieceKind::BottlerocketSettings,
         kind => kind,

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 
 use super::{cluster_api, eksctl, fragments, instance_manager, karpenter, others, stray};
 use crate::read::assumptions::Assumptions;
-use crate::read::group::Unread;
+use crate::read::group::UnreadReason;
 use crate::read::templates::{Chart, TemplateLanguage};
 use crate::read::{Hints, NodeGroup};
 use crate::syntax::source::MappedText;
@@ -31,7 +31,8 @@ const KINDS: [NodeObjectKind; 5] = [
     NodeObjectKind { name: "InstanceGroup", api_group: "instancemgr.keikoproj.io/", tool: Some("instance-manager") },
 ];
 
-/// An object of one of these kinds is a group on its own, so it is read or listed where it is found.
+/// An object of one of these kinds is a group on its own, so it is read or listed where it is
+/// found.
 #[rustfmt::skip]
 const STANDALONE_KINDS: [NodeObjectKind; 6] = [
     NodeObjectKind { name: "EKSConfig", api_group: "bootstrap.cluster.x-k8s.io/", tool: Some("cluster-api") },
@@ -135,7 +136,8 @@ pub fn groups(values: &[&Tree], hints: Hints, assumptions: &Assumptions) -> Vec<
     groups
 }
 
-/// Returns the groups of `objects`, which are of the [`KINDS`], followed by the `standalone` groups.
+/// Returns the groups of `objects`, which are of the [`KINDS`], followed by the `standalone`
+/// groups.
 fn read_objects(objects: &[Cow<Tree>], hints: Hints, standalone: Vec<NodeGroup>) -> Vec<NodeGroup> {
     let objects: Vec<&Tree> = objects.iter().map(AsRef::as_ref).collect();
     let mut groups = karpenter::groups(&objects);
@@ -262,7 +264,7 @@ impl<'a> ObjectSearch<'a> {
         } else {
             "this embedded manifest is not valid YAML"
         };
-        let unread = Unread {
+        let unread = UnreadReason {
             reason: reason.to_owned(),
             help: "pipe the rendered manifest, such as `kubectl get ec2nodeclasses -o yaml`, to `nodesmith check -`",
         };

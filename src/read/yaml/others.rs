@@ -1,9 +1,10 @@
-//! Nodes that are declared for a tool that nodesmith does not read. They are listed, and not judged.
+//! Nodes that are declared for a tool that nodesmith does not read. They are listed, and not
+//! judged.
 
 use super::fragments;
 use crate::read::NodeGroup;
 use crate::read::coverage::PIPE_THE_TEMPLATE;
-use crate::read::group::Unread;
+use crate::read::group::UnreadReason;
 use crate::syntax::tree::Tree;
 
 /// A kind of Kubernetes object that declares a node group for a tool which is not read.
@@ -34,7 +35,7 @@ pub fn group(object: &Tree) -> Option<NodeGroup> {
         return None;
     }
 
-    let unread = Unread {
+    let unread = UnreadReason {
         reason: format!(
             "nodesmith does not read the manifests of {}",
             known.tool_name

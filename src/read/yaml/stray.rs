@@ -3,7 +3,7 @@
 
 use super::fragments;
 use crate::node::PieceKind;
-use crate::read::group::Unread;
+use crate::read::group::UnreadReason;
 use crate::read::{NodeGroup, envelope, starts_like_user_data};
 use crate::syntax::tree::Tree;
 
@@ -34,7 +34,7 @@ pub fn group(key: &str, value: &Tree, is_about_karpenter: bool) -> Option<NodeGr
         return None;
     }
 
-    let unread = Unread {
+    let unread = UnreadReason {
         reason:
             "this value looks like EKS user data, but nodesmith cannot tell which tool reads it"
                 .to_owned(),

@@ -9,7 +9,7 @@ use super::file_names::{GroupToName, distinct_file_names};
 use super::{AdoptableGroup, FoundGroup, GroupImporter, folder_to_search_around, import_in_place};
 use crate::finding::{Message, Rule};
 use crate::import;
-use crate::preset::locate::Located;
+use crate::preset::locate::LocatedFinding;
 use crate::preset::{self, Destination, Document, Key};
 use crate::read::Contents;
 use crate::repository::{GroupRow, SearchScope};
@@ -21,7 +21,7 @@ pub struct AdoptionPlan {
     pub rows: Vec<AdoptionRow>,
     pub presets: Vec<NewPreset>,
     /// These findings may explain why a group has no row.
-    pub findings: Vec<Located>,
+    pub findings: Vec<LocatedFinding>,
 }
 
 pub struct AdoptionRow {

@@ -138,7 +138,8 @@ impl GroupImporter<'_> {
         rows.first().map(|row| self.group_of(row)).transpose()
     }
 
-    /// Searches around the request's file, and returns the rows of the groups that the request may mean.
+    /// Searches around the request's file, and returns the rows of the groups that the request may
+    /// mean.
     pub(super) fn rows_that_fit(&self, request: &GroupRequest) -> Result<Vec<GroupRow>> {
         let search = self.new_search(SearchScope::Groups);
         let mut rows = search

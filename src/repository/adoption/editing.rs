@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 
 use super::batch::ExistingPreset;
 use super::{FoundGroup, GroupImporter, GroupRequest, SourceOfGroups, folder_to_search_around};
-use crate::import::{self, Imported};
+use crate::import::{self, ImportedPreset};
 use crate::preset::{self, Destination, Document, Key};
 use crate::read::FileReading;
 use crate::repository::SearchScope;
@@ -61,7 +61,7 @@ impl GroupImporter<'_> {
     /// Imports a group as `import -o` does, into a preset that the wizard has not saved yet. Its
     /// `export.into` path is therefore not relative to a preset file, but valid from the current
     /// folder.
-    pub fn import_for_editing(&mut self, found: &FoundGroup) -> Result<Imported> {
+    pub fn import_for_editing(&mut self, found: &FoundGroup) -> Result<ImportedPreset> {
         // The import pretends that the preset lies beside the group's file, so that the file is
         // within its reach wherever the wizard was started.
         let folder = files::folder_of(&found.source.path);

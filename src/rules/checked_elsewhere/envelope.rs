@@ -3,7 +3,7 @@
 
 use crate::eks::Os;
 use crate::finding::Rule;
-use crate::rules::{Definition, Example, Sample};
+use crate::rules::{Definition, Example, ExampleKind};
 
 pub const RULES: &[Definition] = &[
     Definition {
@@ -17,7 +17,7 @@ pub const RULES: &[Definition] = &[
         ],
         checks: &[],
         examples: &[Example {
-            kind: Sample::FileToCheck(""),
+            kind: ExampleKind::FileToCheck(""),
             faulty: r#"
 module "eks" {
   source             = "terraform-aws-modules/eks/aws"
@@ -59,7 +59,7 @@ module "eks" {
         checks: &[],
         examples: &[
             Example {
-                kind: Sample::FileToCheck("--os bottlerocket --ami-mode managed"),
+                kind: ExampleKind::FileToCheck("--os bottlerocket --ami-mode managed"),
                 faulty: "
 #!/bin/bash
 sysctl -w vm.max_map_count=262144",
@@ -68,7 +68,7 @@ sysctl -w vm.max_map_count=262144",
 "vm.max_map_count" = "262144""#,
             },
             Example {
-                kind: Sample::Commands(Os::Al2),
+                kind: ExampleKind::Commands(Os::Al2),
                 faulty: "nodeadm init",
                 sound: "mkdir -p /srv/scratch",
             },
@@ -84,7 +84,7 @@ sysctl -w vm.max_map_count=262144",
         ],
         checks: &[],
         examples: &[Example {
-            kind: Sample::FileToCheck("--os al2023 --ami-mode managed"),
+            kind: ExampleKind::FileToCheck("--os al2023 --ami-mode managed"),
             faulty: "
 #!/bin/bash
 mkdir /srv/scratch",
@@ -110,7 +110,7 @@ mkdir /srv/scratch
         ],
         checks: &[],
         examples: &[Example {
-            kind: Sample::FileToCheck("--os al2023 --ami-mode managed"),
+            kind: ExampleKind::FileToCheck("--os al2023 --ami-mode managed"),
             faulty: r#"
 MIME-Version: 1.0
 Content-Type: multipart/mixed; boundary="B"
@@ -139,7 +139,7 @@ mkdir /srv/scratch
         sources: &["https://github.com/canonical/cloud-init/blob/main/cloudinit/user_data.py"],
         checks: &[],
         examples: &[Example {
-            kind: Sample::FileToCheck("--os al2023 --ami-mode managed"),
+            kind: ExampleKind::FileToCheck("--os al2023 --ami-mode managed"),
             faulty: "MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"B\"\n\n--B\nContent-Type: text/x-shellscript\n\n#!/bin/bash\necho \"Caf\u{e9}\"\n--B--",
             sound: r#"
 MIME-Version: 1.0
@@ -163,7 +163,7 @@ echo "Cafe"
         ],
         checks: &[],
         examples: &[Example {
-            kind: Sample::FileToCheck("--os al2 --ami-mode custom"),
+            kind: ExampleKind::FileToCheck("--os al2 --ami-mode custom"),
             faulty: "
 #!/bin/bash
 mkdir /srv/scratch",
@@ -180,7 +180,7 @@ mkdir /srv/scratch
         sources: &["https://github.com/aws-ia/terraform-aws-eks-blueprints/issues/1597"],
         checks: &[],
         examples: &[Example {
-            kind: Sample::FileToCheck("--os al2 --ami-mode custom"),
+            kind: ExampleKind::FileToCheck("--os al2 --ami-mode custom"),
             faulty: r#"
 resource "aws_launch_template" "web" {
   image_id = "ami-0123456789abcdef0"
@@ -210,7 +210,7 @@ resource "aws_launch_template" "web" {
         sources: &[],
         checks: &[],
         examples: &[Example {
-            kind: Sample::FileToCheck("--os al2 --ami-mode custom"),
+            kind: ExampleKind::FileToCheck("--os al2 --ami-mode custom"),
             faulty: r#"
 resource "aws_launch_template" "web" {
   image_id = "ami-0123456789abcdef0"
@@ -240,7 +240,7 @@ resource "aws_launch_template" "web" {
         sources: &[],
         checks: &[],
         examples: &[Example {
-            kind: Sample::FileToCheck(""),
+            kind: ExampleKind::FileToCheck(""),
             faulty: "
 #!/bin/bash
 mkdir /srv/scratch",

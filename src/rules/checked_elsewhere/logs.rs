@@ -2,7 +2,7 @@
 //! `diagnose/signatures.rs`.
 
 use crate::finding::Rule;
-use crate::rules::{Definition, Example, Sample};
+use crate::rules::{Definition, Example, ExampleKind};
 
 pub const RULES: &[Definition] = &[
     Definition {
@@ -12,7 +12,7 @@ pub const RULES: &[Definition] = &[
         sources: &["https://docs.aws.amazon.com/eks/latest/userguide/troubleshooting.html"],
         checks: &[],
         examples: &[Example {
-            kind: Sample::Log,
+            kind: ExampleKind::Log,
             faulty: r#""Unable to register node with API server" err="Unauthorized""#,
             sound: r#"
 "Unable to register node with API server" err="Unauthorized"
@@ -26,7 +26,7 @@ pub const RULES: &[Definition] = &[
         sources: &[],
         checks: &[],
         examples: &[Example {
-            kind: Sample::Log,
+            kind: ExampleKind::Log,
             faulty: r#"agent[7]: level=fatal msg="no licence""#,
             sound: r#"agent[7]: level=debug msg="fatal: no licence""#,
         }],
@@ -38,7 +38,7 @@ pub const RULES: &[Definition] = &[
         sources: &[],
         checks: &[],
         examples: &[Example {
-            kind: Sample::Log,
+            kind: ExampleKind::Log,
             faulty: "[FAILED] Failed to start Send a Metricdog Ping.",
             sound: "[  OK  ] Finished Send a Metricdog Ping.",
         }],
@@ -50,7 +50,7 @@ pub const RULES: &[Definition] = &[
         sources: &[],
         checks: &[],
         examples: &[Example {
-            kind: Sample::Log,
+            kind: ExampleKind::Log,
             faulty: "[eks-bootstrap] INFO: complete!",
             sound: "a line that says nothing of a boot",
         }],

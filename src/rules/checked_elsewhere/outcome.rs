@@ -1,7 +1,7 @@
 //! These rules say what became of a field in an export, or of a line in an import.
 
 use crate::finding::Rule;
-use crate::rules::{Definition, Example, Sample};
+use crate::rules::{Definition, Example, ExampleKind};
 
 pub const RULES: &[Definition] = &[
     Definition {
@@ -11,7 +11,7 @@ pub const RULES: &[Definition] = &[
         sources: &[],
         checks: &[],
         examples: &[Example {
-            kind: Sample::Preset,
+            kind: ExampleKind::Preset,
             faulty: r#"
 os = "al2023"
 ami-mode = "managed"
@@ -31,7 +31,7 @@ bootstrap.labels = { team = "data" }"#,
         sources: &[],
         checks: &[],
         examples: &[Example {
-            kind: Sample::Preset,
+            kind: ExampleKind::Preset,
             faulty: r#"
 os = "al2023"
 ami-mode = "managed"
@@ -60,7 +60,7 @@ commands.post-timeout = "10m""#,
         sources: &[],
         checks: &[],
         examples: &[Example {
-            kind: Sample::Preset,
+            kind: ExampleKind::Preset,
             faulty: "os = \"al2023\"\nami-mode = \"managed\"\nexport.to = \"terraform\"\ncommands.pre = \"echo Caf\u{e9}\"",
             sound: r#"
 os = "al2023"
@@ -84,7 +84,7 @@ commands.pre = "echo Cafe""#,
         sources: &[],
         checks: &[],
         examples: &[Example {
-            kind: Sample::FileToImport("--os al2023 --ami-mode managed"),
+            kind: ExampleKind::FileToImport("--os al2023 --ami-mode managed"),
             faulty: "
 #!/bin/bash
 set -e",
@@ -100,7 +100,7 @@ timezone: UTC",
         sources: &[],
         checks: &[],
         examples: &[Example {
-            kind: Sample::Preset,
+            kind: ExampleKind::Preset,
             faulty: r#"
 os = "al2023"
 ami-mode = "managed"
@@ -122,7 +122,7 @@ commands.pre = "useradd ops""#,
         sources: &[],
         checks: &[],
         examples: &[Example {
-            kind: Sample::Preset,
+            kind: ExampleKind::Preset,
             faulty: r#"
 os = "al2023"
 ami-mode = "managed"

@@ -2,7 +2,7 @@
 //! with it.
 
 use crate::finding::Rule;
-use crate::rules::{Definition, Example, Sample};
+use crate::rules::{Definition, Example, ExampleKind};
 
 pub const RULES: &[Definition] = &[
     Definition {
@@ -12,7 +12,7 @@ pub const RULES: &[Definition] = &[
         sources: &["https://github.com/bottlerocket-os/bottlerocket/issues/861"],
         checks: &[],
         examples: &[Example {
-            kind: Sample::BottlerocketSettings,
+            kind: ExampleKind::BottlerocketSettings,
             faulty: r#"
 [settings.kubernetes.node-labels]
 example.com/tier = "gold""#,
@@ -30,7 +30,7 @@ example.com/tier = "gold""#,
         ],
         checks: &[],
         examples: &[Example {
-            kind: Sample::NodeConfig,
+            kind: ExampleKind::NodeConfig,
             faulty: "
 kubelet:
   config: { maxPod: 20 }",
@@ -46,7 +46,7 @@ kubelet:
         sources: &["https://kubernetes.io/docs/concepts/overview/working-with-objects/labels/"],
         checks: &[],
         examples: &[Example {
-            kind: Sample::NodeConfig,
+            kind: ExampleKind::NodeConfig,
             faulty: r#"
 kubelet:
   flags: ["--node-labels=team=-data"]"#,
@@ -62,7 +62,7 @@ kubelet:
         sources: &["https://github.com/aws/containers-roadmap/issues/2465"],
         checks: &[],
         examples: &[Example {
-            kind: Sample::NodeConfig,
+            kind: ExampleKind::NodeConfig,
             faulty: r#"
 kubelet:
   flags: ["--node-labels=node-role.kubernetes.io/web=true"]"#,
@@ -78,7 +78,7 @@ kubelet:
         sources: &["https://github.com/pulumi/pulumi-eks/pull/1441"],
         checks: &[],
         examples: &[Example {
-            kind: Sample::NodeConfig,
+            kind: ExampleKind::NodeConfig,
             faulty: r#"
 kubelet:
   flags: ["--register-with-taints=pool=web:NO_SCHEDULE"]"#,
@@ -97,7 +97,7 @@ kubelet:
         ],
         checks: &[],
         examples: &[Example {
-            kind: Sample::NodeConfig,
+            kind: ExampleKind::NodeConfig,
             faulty: r#"
 kubelet:
   flags: ["--dns-cluster-ip=172.20.0.10"]"#,
@@ -113,7 +113,7 @@ kubelet:
         sources: &["https://github.com/awslabs/amazon-eks-ami/issues/1398"],
         checks: &[],
         examples: &[Example {
-            kind: Sample::NodeConfig,
+            kind: ExampleKind::NodeConfig,
             faulty: r#"
 kubelet:
   flags: ["--container-runtime=remote"]"#,
@@ -131,7 +131,7 @@ kubelet:
         ],
         checks: &[],
         examples: &[Example {
-            kind: Sample::NodeConfig,
+            kind: ExampleKind::NodeConfig,
             faulty: r#"
 kubelet:
   flags: ["--node-ip=10.0.0.5"]"#,
@@ -149,7 +149,7 @@ kubelet:
         ],
         checks: &[],
         examples: &[Example {
-            kind: Sample::FileToCheck("--os ubuntu --ami-mode custom"),
+            kind: ExampleKind::FileToCheck("--os ubuntu --ami-mode custom"),
             faulty: "
 #!/bin/bash
 /etc/eks/bootstrap.sh prod --kubelet-extra-args '--eviction-hard=memory.available<1Gi'",
@@ -165,7 +165,7 @@ kubelet:
         sources: &[],
         checks: &[],
         examples: &[Example {
-            kind: Sample::Preset,
+            kind: ExampleKind::Preset,
             faulty: r#"
 os = "al2023"
 ami-mode = "managed"

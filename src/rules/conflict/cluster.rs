@@ -221,7 +221,8 @@ pub fn ip_family_mismatch(node: &Node) -> Vec<Finding> {
     );
     let finding = Finding::error(Rule::Conflict, message).help(FROM_DESCRIBE_CLUSTER);
 
-    // A range in the user data is a copy, and so is likelier to be wrong than the cluster's own setting.
+    // A range in the user data is a copy, and so is likelier to be wrong than the cluster's own
+    // setting.
     let is_in_the_user_data = !node.cluster.service_cidr.is_set();
     let likelier_mistake = if is_in_the_user_data {
         service_cidr

@@ -25,7 +25,7 @@ const STATUS_OPTIONS: [&str; 6] = ["--fail", "--fail-with-body", "--write-out", 
 const STATUS_LETTERS: [char; 5] = ['f', 'w', 'I', 'i', 'K'];
 
 #[derive(Clone, Copy)]
-enum HiddenDownload {
+enum HiddenDownloadFailure {
     /// The download's output is run as code, as in `bash -c "$(curl URL)"`.
     RunFromSubstitution,
     /// The pipe is in a shell without pipefail, as in `bash -c 'curl URL | sh'`.
@@ -51,7 +51,7 @@ pub fn unnoticed_failures(node: &Node) -> Vec<Finding> {
 
 /// Returns each command of a script that would hide a failed download, and how, in the order of the
 /// text. That includes a `bash -c '...'` whose inner script would hide one.
-fn all_hidden_download_failures(piece: &Piece) -> Vec<(&Command, HiddenDownload)> {
+fn all_hidden_download_failures(piece: &Piece) -> Vec<(&Command, HiddenDownloadFailure)> {
     let mut faults = hidden_download_failures_in(&piece.script, &piece.text);
     for command in &piece.script.commands {
         if let Some(fault) = hidden_failure_in_inner_shell(piece, command) {
@@ -67,17 +67,17 @@ fn all_hidden_download_failures(piece: &Piece) -> Vec<(&Command, HiddenDownload)
 }
 
 /// Builds the warning that explains how a failed download goes unnoticed, and how to fix it.
-fn finding_for(fault: HiddenDownload) -> Finding {
+fn finding_for(fault: HiddenDownloadFailure) -> Finding {
     let (message, help) = match fault {
-        HiddenDownload::RunFromSubstitution => (
+        HiddenDownloadFailure::RunFromSubstitution => (
             "if this download fails, an empty script runs in its place and succeeds, so the failure goes unnoticed",
             "download the script on a line of its own, with `curl -fsSL -o FILE URL`, and then run or source FILE",
         ),
-        HiddenDownload::PipedInAnotherShell => (
+        HiddenDownloadFailure::PipedInAnotherShell => (
             "this shell does not inherit pipefail, so if the download inside it fails, the script carries on",
             "start the shell as `bash -e -o pipefail`, and give curl `-f`",
         ),
-        HiddenDownload::IgnoresHttpErrors => (
+        HiddenDownloadFailure::IgnoresHttpErrors => (
             "without -f, curl succeeds on an HTTP error such as 404, and pipes the error page to the next program",
             "give curl `-f`",
         ),
@@ -96,11 +96,11 @@ fn is_allowed_to_fail(piece: &Piece, command: &Command) -> bool {
 fn hidden_download_failures_in<'a>(
     script: &'a Script,
     text: &str,
-) -> Vec<(&'a Command, HiddenDownload)> {
+) -> Vec<(&'a Command, HiddenDownloadFailure)> {
     let mut faults = Vec::new();
     for command in &script.commands {
         if runs_a_substituted_download(script, text, command) {
-            faults.push((command, HiddenDownload::RunFromSubstitution));
+            faults.push((command, HiddenDownloadFailure::RunFromSubstitution));
         }
     }
 
@@ -111,7 +111,7 @@ fn hidden_download_failures_in<'a>(
             && runs_curl_without_fail(script, download)
             && !next_program_rejects_error_pages(script, download)
         {
-            faults.push((download, HiddenDownload::IgnoresHttpErrors));
+            faults.push((download, HiddenDownloadFailure::IgnoresHttpErrors));
         }
     }
     faults
@@ -119,7 +119,7 @@ fn hidden_download_failures_in<'a>(
 
 /// Checks the script inside a command such as `bash -c '...'`, and returns how it would hide a
 /// failed download. Returns `None` if it hides none, or if `shell` runs no inner script.
-fn hidden_failure_in_inner_shell(piece: &Piece, shell: &Command) -> Option<HiddenDownload> {
+fn hidden_failure_in_inner_shell(piece: &Piece, shell: &Command) -> Option<HiddenDownloadFailure> {
     let text = shell.inner_script.as_ref()?;
     if !pipefail::may_download(text) {
         return None;
@@ -128,7 +128,7 @@ fn hidden_failure_in_inner_shell(piece: &Piece, shell: &Command) -> Option<Hidde
     // bash takes its options from `SHELLOPTS`, if that is exported.
     let has_pipefail = shell.has_argument("pipefail") || piece.text.contains("SHELLOPTS");
     if !has_pipefail && pipefail::is_needed(text) {
-        return Some(HiddenDownload::PipedInAnotherShell);
+        return Some(HiddenDownloadFailure::PipedInAnotherShell);
     }
     let inner = script::from_bash(text);
     hidden_download_failures_in(&inner, text)

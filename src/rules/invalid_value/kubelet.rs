@@ -14,7 +14,7 @@ use crate::rules::shared::{KUBELET_EXITS, user_setting};
 use crate::syntax::{duration, text, unknown};
 
 /// The values that the kubelet accepts for one config key.
-struct Limit {
+struct AcceptedValues {
     key: &'static str,
     /// From this minor version on, the kubelet is known to refuse other values.
     enforced_since_minor: u16,
@@ -27,28 +27,28 @@ struct Limit {
 const ZERO_OR_A_SECOND: &str = "0s, or at least 1s";
 
 #[rustfmt::skip]
-const LIMITS: &[Limit] = &[
-    Limit { key: "allowedUnsafeSysctls", enforced_since_minor: 0, expected: "only sysctls that are namespaced for each pod, such as net.* and kernel.shm*", is_valid: |setting| setting.items().all(is_namespaced) },
-    Limit { key: "containerLogMaxWorkers", enforced_since_minor: 30, expected: "at least 1", is_valid: |setting| number_passes(setting, |count| count >= 1) },
-    Limit { key: "containerLogMonitorInterval", enforced_since_minor: 30, expected: "at least 3s", is_valid: |setting| duration_passes(&setting.flag_value, |time| time >= 3.0) },
-    Limit { key: "cpuCFSQuotaPeriod", enforced_since_minor: 26, expected: "1ms to 1s", is_valid: |setting| duration_passes(&setting.flag_value, |time| (0.001..=1.0).contains(&time)) },
-    Limit { key: "crashLoopBackOff", enforced_since_minor: 32, expected: "a period of 1s to 5m", is_valid: is_valid_restart_period },
-    Limit { key: "enforceNodeAllocatable", enforced_since_minor: 34, expected: "`none` alone, or each of pods, system-reserved and kube-reserved at most once", is_valid: is_valid_enforcement_list },
-    Limit { key: "evictionHard", enforced_since_minor: 0, expected: "quantities above 0; 0% switches a signal off", is_valid: |setting| eviction_thresholds(setting).all(|amount| !is_zero(amount)) },
-    Limit { key: "evictionSoft", enforced_since_minor: 0, expected: "quantities above 0; 0% switches a signal off", is_valid: |setting| eviction_thresholds(setting).all(|amount| !is_zero(amount)) },
-    Limit { key: "evictionMinimumReclaim", enforced_since_minor: 0, expected: "quantities, or percentages above 0", is_valid: |setting| eviction_thresholds(setting).all(is_valid_minimum_reclaim) },
-    Limit { key: "imagePullCredentialsVerificationPolicy", enforced_since_minor: 33, expected: "NeverVerify, NeverVerifyPreloadedImages, NeverVerifyAllowlistedImages or AlwaysVerify", is_valid: is_a_verification_policy },
-    Limit { key: "maxOpenFiles", enforced_since_minor: 0, expected: "0 or more", is_valid: |setting| number_passes(setting, |count| count >= 0) },
-    Limit { key: "maxParallelImagePulls", enforced_since_minor: 27, expected: "at least 1", is_valid: |setting| number_passes(setting, |count| count >= 1) },
-    Limit { key: "nodeStatusMaxImages", enforced_since_minor: 0, expected: "-1 for no limit, or a count", is_valid: |setting| number_passes(setting, |count| count >= -1) },
-    Limit { key: "podLogsDir", enforced_since_minor: 30, expected: "an absolute path", is_valid: |setting| setting.flag_value.is_empty() || setting.flag_value.starts_with('/') || setting.flag_value.contains(':') },
-    Limit { key: "registerWithTaints", enforced_since_minor: 23, expected: "keys and values in the syntax of labels, and the effect NoSchedule, PreferNoSchedule or NoExecute", is_valid: are_valid_taints },
-    Limit { key: "reservedSystemCPUs", enforced_since_minor: 0, expected: "CPU numbers and ranges, such as 0-1,4", is_valid: |setting| setting.items().all(is_cpu_range) },
-    Limit { key: "shutdownGracePeriod", enforced_since_minor: 0, expected: ZERO_OR_A_SECOND, is_valid: is_zero_or_at_least_a_second },
-    Limit { key: "shutdownGracePeriodCriticalPods", enforced_since_minor: 0, expected: ZERO_OR_A_SECOND, is_valid: is_zero_or_at_least_a_second },
-    Limit { key: "tlsCipherSuites", enforced_since_minor: 0, expected: "IANA cipher names, which start with TLS_, and not OpenSSL names", is_valid: |setting| setting.items().all(|name| name.starts_with("TLS_")) },
-    Limit { key: "tlsMinVersion", enforced_since_minor: 0, expected: "a name such as VersionTLS12", is_valid: |setting| setting.items().all(|name| name.starts_with("VersionTLS1")) },
-    Limit { key: "userNamespaces", enforced_since_minor: 33, expected: "an idsPerPod that is a multiple of 65536", is_valid: |setting| setting.config_value()["idsPerPod"].as_i64().is_none_or(|ids| ids % 65536 == 0) },
+const LIMITS: &[AcceptedValues] = &[
+    AcceptedValues { key: "allowedUnsafeSysctls", enforced_since_minor: 0, expected: "only sysctls that are namespaced for each pod, such as net.* and kernel.shm*", is_valid: |setting| setting.items().all(is_namespaced) },
+    AcceptedValues { key: "containerLogMaxWorkers", enforced_since_minor: 30, expected: "at least 1", is_valid: |setting| number_passes(setting, |count| count >= 1) },
+    AcceptedValues { key: "containerLogMonitorInterval", enforced_since_minor: 30, expected: "at least 3s", is_valid: |setting| duration_passes(&setting.flag_value, |time| time >= 3.0) },
+    AcceptedValues { key: "cpuCFSQuotaPeriod", enforced_since_minor: 26, expected: "1ms to 1s", is_valid: |setting| duration_passes(&setting.flag_value, |time| (0.001..=1.0).contains(&time)) },
+    AcceptedValues { key: "crashLoopBackOff", enforced_since_minor: 32, expected: "a period of 1s to 5m", is_valid: is_valid_restart_period },
+    AcceptedValues { key: "enforceNodeAllocatable", enforced_since_minor: 34, expected: "`none` alone, or each of pods, system-reserved and kube-reserved at most once", is_valid: is_valid_enforcement_list },
+    AcceptedValues { key: "evictionHard", enforced_since_minor: 0, expected: "quantities above 0; 0% switches a signal off", is_valid: |setting| eviction_thresholds(setting).all(|amount| !is_zero(amount)) },
+    AcceptedValues { key: "evictionSoft", enforced_since_minor: 0, expected: "quantities above 0; 0% switches a signal off", is_valid: |setting| eviction_thresholds(setting).all(|amount| !is_zero(amount)) },
+    AcceptedValues { key: "evictionMinimumReclaim", enforced_since_minor: 0, expected: "quantities, or percentages above 0", is_valid: |setting| eviction_thresholds(setting).all(is_valid_minimum_reclaim) },
+    AcceptedValues { key: "imagePullCredentialsVerificationPolicy", enforced_since_minor: 33, expected: "NeverVerify, NeverVerifyPreloadedImages, NeverVerifyAllowlistedImages or AlwaysVerify", is_valid: is_a_verification_policy },
+    AcceptedValues { key: "maxOpenFiles", enforced_since_minor: 0, expected: "0 or more", is_valid: |setting| number_passes(setting, |count| count >= 0) },
+    AcceptedValues { key: "maxParallelImagePulls", enforced_since_minor: 27, expected: "at least 1", is_valid: |setting| number_passes(setting, |count| count >= 1) },
+    AcceptedValues { key: "nodeStatusMaxImages", enforced_since_minor: 0, expected: "-1 for no limit, or a count", is_valid: |setting| number_passes(setting, |count| count >= -1) },
+    AcceptedValues { key: "podLogsDir", enforced_since_minor: 30, expected: "an absolute path", is_valid: |setting| setting.flag_value.is_empty() || setting.flag_value.starts_with('/') || setting.flag_value.contains(':') },
+    AcceptedValues { key: "registerWithTaints", enforced_since_minor: 23, expected: "keys and values in the syntax of labels, and the effect NoSchedule, PreferNoSchedule or NoExecute", is_valid: are_valid_taints },
+    AcceptedValues { key: "reservedSystemCPUs", enforced_since_minor: 0, expected: "CPU numbers and ranges, such as 0-1,4", is_valid: |setting| setting.items().all(is_cpu_range) },
+    AcceptedValues { key: "shutdownGracePeriod", enforced_since_minor: 0, expected: ZERO_OR_A_SECOND, is_valid: is_zero_or_at_least_a_second },
+    AcceptedValues { key: "shutdownGracePeriodCriticalPods", enforced_since_minor: 0, expected: ZERO_OR_A_SECOND, is_valid: is_zero_or_at_least_a_second },
+    AcceptedValues { key: "tlsCipherSuites", enforced_since_minor: 0, expected: "IANA cipher names, which start with TLS_, and not OpenSSL names", is_valid: |setting| setting.items().all(|name| name.starts_with("TLS_")) },
+    AcceptedValues { key: "tlsMinVersion", enforced_since_minor: 0, expected: "a name such as VersionTLS12", is_valid: |setting| setting.items().all(|name| name.starts_with("VersionTLS1")) },
+    AcceptedValues { key: "userNamespaces", enforced_since_minor: 33, expected: "an idsPerPod that is a multiple of 65536", is_valid: |setting| setting.config_value()["idsPerPod"].as_i64().is_none_or(|ids| ids % 65536 == 0) },
 ];
 
 /// Reports each kubelet setting that the user set to a value outside its entry in [`LIMITS`].
@@ -61,8 +61,8 @@ pub fn values_out_of_range(node: &Node) -> Vec<Finding> {
 }
 
 /// Returns an error if the user gives the kubelet config key of `limit` a value that it rules out.
-fn value_out_of_range(kubelet: &MergedKubeletSettings, limit: &Limit) -> Option<Finding> {
-    let Limit {
+fn value_out_of_range(kubelet: &MergedKubeletSettings, limit: &AcceptedValues) -> Option<Finding> {
+    let AcceptedValues {
         key,
         enforced_since_minor,
         expected,

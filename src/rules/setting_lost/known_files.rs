@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::is_bootstrap_sh_patched;
 use crate::boot::Stage;
-use crate::eks::stock::files::{self, Fate, KnownFile};
+use crate::eks::stock::files::{self, FileCaveat, KnownFile};
 use crate::eks::{Os, al2, commands};
 use crate::finding::{Finding, Rule, remove_repeats_at_any_place};
 use crate::node::{Invocation, Node};
@@ -18,25 +18,25 @@ const FOLDER_MAKERS: [&str; 9] = ["mkdir", "install", "cp", "mv", "ln", "tar", "
 
 /// One path that one command writes.
 #[derive(Clone, Copy)]
-struct Write<'a> {
+struct FileWrite<'a> {
     invocation: Invocation<'a>,
     effect: FileEffect,
     path: &'a str,
     is_after_bootstrap: bool,
 }
 
-/// Judges the writes of one node. It remembers what it has searched the node's commands for, so that
-/// a long script is searched once for each word, and not once for each write.
+/// Judges the writes of one node. It remembers what it has searched the node's commands for, so
+/// that a long script is searched once for each word, and not once for each write.
 struct WriteJudge<'a> {
     node: &'a Node<'a>,
     /// These are the operands of each command that writes no file, and the sources of each copy.
     possibly_read_paths: HashSet<&'a str>,
-    answers: HashMap<Question, bool>,
+    answers: HashMap<UserDataQuestion, bool>,
 }
 
 /// Something that the node's commands may do, and that makes a write right.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Question {
+enum UserDataQuestion {
     /// Some script or config has this text.
     HasText(&'static str),
     /// Some command has a word with this text in it, other than a path under /etc.
@@ -70,7 +70,7 @@ pub fn lost_writes(node: &Node) -> Vec<Finding> {
 
 /// Lists the user's writes to paths for which nodesmith knows what the stock AMI does at boot.
 /// Writes in scripts that nodesmith generated (`is_generated_by_nodesmith`) are left out.
-fn writes_to_known_files<'a>(node: &'a Node) -> Vec<Write<'a>> {
+fn writes_to_known_files<'a>(node: &'a Node) -> Vec<FileWrite<'a>> {
     let mut writes = Vec::new();
     let mut has_bootstrapped = false;
 
@@ -89,7 +89,7 @@ fn writes_to_known_files<'a>(node: &'a Node) -> Vec<Write<'a>> {
             if writes_a_file && is_known && !invocation.piece.is_generated_by_nodesmith() {
                 let is_after_bootstrap =
                     has_bootstrapped || invocation.piece.stage == Some(Stage::Post);
-                writes.push(Write {
+                writes.push(FileWrite {
                     invocation,
                     effect,
                     path,
@@ -125,28 +125,28 @@ impl<'a> WriteJudge<'a> {
 
     /// Returns a finding if a command's `write` to a file fails or has no effect. `known.fate` says
     /// what the stock AMI does with that path.
-    fn fault_of(&mut self, write: Write, known: &KnownFile) -> Option<Finding> {
+    fn fault_of(&mut self, write: FileWrite, known: &KnownFile) -> Option<Finding> {
         match known.caveat {
-            Fate::RewrittenByNodeadm => Self::write_that_nodeadm_undoes(write),
-            Fate::RewrittenByBootstrapSh => self.write_that_bootstrap_sh_undoes(write),
-            Fate::NeverRead { why, unless, help } => {
+            FileCaveat::RewrittenByNodeadm => Self::write_that_nodeadm_undoes(write),
+            FileCaveat::RewrittenByBootstrapSh => self.write_that_bootstrap_sh_undoes(write),
+            FileCaveat::NeverRead { why, unless, help } => {
                 let finding = self.write_that_nothing_reads(write, why, unless)?;
                 Some(finding.help(help))
             }
-            Fate::NoSuchFolder if self.node.machine.has_custom_image => None,
-            Fate::NoSuchFolder => self.write_into_a_missing_folder(write, known.path),
-            Fate::NeedsEnding(endings) => {
+            FileCaveat::NoSuchFolder if self.node.machine.has_custom_image => None,
+            FileCaveat::NoSuchFolder => self.write_into_a_missing_folder(write, known.path),
+            FileCaveat::NeedsEnding(endings) => {
                 self.write_with_a_wrong_ending(write, known.path, endings)
             }
-            Fate::ReadBeforeUserData { reader, reload } => {
+            FileCaveat::ReadBeforeUserData { reader, reload } => {
                 self.write_without_a_reload(write, reader, reload)
             }
-            Fate::ReadAtStartOf(service) => self.write_after_the_start(write, service),
+            FileCaveat::ReadAtStartOf(service) => self.write_after_the_start(write, service),
         }
     }
 
     /// Warns of a write to a file that nodeadm overwrites at every boot.
-    fn write_that_nodeadm_undoes(write: Write) -> Option<Finding> {
+    fn write_that_nodeadm_undoes(write: FileWrite) -> Option<Finding> {
         // A script that runs at every boot makes its edit again.
         if write.invocation.piece.is_every_boot() {
             return None;
@@ -162,8 +162,8 @@ impl<'a> WriteJudge<'a> {
 
     /// Warns of a write to a file that bootstrap.sh overwrites later, unless the user patches that
     /// script.
-    fn write_that_bootstrap_sh_undoes(&mut self, write: Write) -> Option<Finding> {
-        if !write.invocation.is_before_bootstrap || self.ask(Question::PatchesBootstrapSh) {
+    fn write_that_bootstrap_sh_undoes(&mut self, write: FileWrite) -> Option<Finding> {
+        if !write.invocation.is_before_bootstrap || self.ask(UserDataQuestion::PatchesBootstrapSh) {
             return None;
         }
 
@@ -177,7 +177,7 @@ impl<'a> WriteJudge<'a> {
     /// user data has `sign_of_a_reader`, such as the name of a program that reads the file.
     fn write_that_nothing_reads(
         &mut self,
-        write: Write,
+        write: FileWrite,
         why: &str,
         sign_of_a_reader: &'static str,
     ) -> Option<Finding> {
@@ -195,7 +195,7 @@ impl<'a> WriteJudge<'a> {
     /// there.
     fn write_with_a_wrong_ending(
         &self,
-        write: Write,
+        write: FileWrite,
         folder: &str,
         endings: &[&str],
     ) -> Option<Finding> {
@@ -216,11 +216,11 @@ impl<'a> WriteJudge<'a> {
     /// unless it may run again. `reload` is the command that makes it read the file again.
     fn write_without_a_reload(
         &mut self,
-        write: Write,
+        write: FileWrite,
         reader: &'static str,
         reload: &str,
     ) -> Option<Finding> {
-        if self.may_reload_the_file(Question::Calls(reader)) {
+        if self.may_reload_the_file(UserDataQuestion::Calls(reader)) {
             return None;
         }
 
@@ -234,8 +234,14 @@ impl<'a> WriteJudge<'a> {
 
     /// Warns of a write to a file that `service` has read when the bootstrap started it, unless
     /// the service may be restarted.
-    fn write_after_the_start(&mut self, write: Write, service: &'static str) -> Option<Finding> {
-        if !write.is_after_bootstrap || self.may_reload_the_file(Question::Restarts(service)) {
+    fn write_after_the_start(
+        &mut self,
+        write: FileWrite,
+        service: &'static str,
+    ) -> Option<Finding> {
+        if !write.is_after_bootstrap
+            || self.may_reload_the_file(UserDataQuestion::Restarts(service))
+        {
             return None;
         }
 
@@ -249,8 +255,8 @@ impl<'a> WriteJudge<'a> {
 
     /// Says whether a program may read a file again after the user's edit. It may if the user data
     /// does what `reloads` asks about, reboots, or runs code that nodesmith cannot see.
-    fn may_reload_the_file(&mut self, reloads: Question) -> bool {
-        self.ask(reloads) || self.ask(Question::MayRebootOrRunUnseenCode)
+    fn may_reload_the_file(&mut self, reloads: UserDataQuestion) -> bool {
+        self.ask(reloads) || self.ask(UserDataQuestion::MayRebootOrRunUnseenCode)
     }
 
     /// Says whether the user may have arranged for something to read the file at `path`, which the
@@ -259,15 +265,15 @@ impl<'a> WriteJudge<'a> {
     fn sets_up_a_reader(&mut self, path: &str, sign: &'static str) -> bool {
         // If `path` contains `sign`, a plain text search would find the write itself.
         if path.contains(sign) {
-            self.ask(Question::Calls(sign))
+            self.ask(UserDataQuestion::Calls(sign))
         } else {
-            self.ask(Question::HasText(sign))
+            self.ask(UserDataQuestion::HasText(sign))
         }
     }
 
     /// Says whether nothing reads the written file: its name has none of the `endings` that its
     /// folder requires, and no other command uses it.
-    fn is_ignored_for_its_ending(&self, write: Write, endings: &[&str]) -> bool {
+    fn is_ignored_for_its_ending(&self, write: FileWrite, endings: &[&str]) -> bool {
         let is_known_to_be_a_file =
             !write.path.ends_with('/') && !unknown::has_placeholder(write.path);
         // A copy such as `x.conf.bak` is meant to be ignored.
@@ -282,7 +288,7 @@ impl<'a> WriteJudge<'a> {
     /// Reports a write into `folder`, which the AMI lacks, unless something may have made it.
     fn write_into_a_missing_folder(
         &mut self,
-        write: Write,
+        write: FileWrite,
         folder: &'static str,
     ) -> Option<Finding> {
         // A copy may make the folder, as `install -D` does, and a file in a `[[setup]]` block gets
@@ -290,8 +296,8 @@ impl<'a> WriteJudge<'a> {
         let needs_the_folder =
             write.effect != FileEffect::CopiesTo && !write.invocation.piece.is_a_setup_file;
         if !needs_the_folder
-            || self.ask(Question::MakesFolder(folder))
-            || self.ask(Question::MayRebootOrRunUnseenCode)
+            || self.ask(UserDataQuestion::MakesFolder(folder))
+            || self.ask(UserDataQuestion::MayRebootOrRunUnseenCode)
         {
             return None;
         }
@@ -306,7 +312,7 @@ impl<'a> WriteJudge<'a> {
     }
 
     /// Answers a yes-or-no question about the node's user data, and caches the answer.
-    fn ask(&mut self, question: Question) -> bool {
+    fn ask(&mut self, question: UserDataQuestion) -> bool {
         let node = self.node;
         *self
             .answers
@@ -316,20 +322,20 @@ impl<'a> WriteJudge<'a> {
 }
 
 /// Answers a yes-or-no question about what the node's user data does, by searching all of it.
-fn answer(node: &Node, question: Question) -> bool {
+fn answer(node: &Node, question: UserDataQuestion) -> bool {
     let mut commands = node.invocations().map(|invocation| invocation.command);
 
     match question {
-        Question::HasText(text) => has_text(node, text),
-        Question::Calls(name) => commands.any(|command| may_call(command, name)),
-        Question::Restarts(service) => commands.any(|command| {
+        UserDataQuestion::HasText(text) => has_text(node, text),
+        UserDataQuestion::Calls(name) => commands.any(|command| may_call(command, name)),
+        UserDataQuestion::Restarts(service) => commands.any(|command| {
             // `start` also matches `restart`, and `kill` matches `pkill`.
             let restarts = command.mentions("start") || command.program().ends_with("kill");
             restarts && command.mentions(service)
         }),
-        Question::MakesFolder(folder) => may_make_the_folder(node, folder),
-        Question::PatchesBootstrapSh => is_bootstrap_sh_patched(node),
-        Question::MayRebootOrRunUnseenCode => {
+        UserDataQuestion::MakesFolder(folder) => may_make_the_folder(node, folder),
+        UserDataQuestion::PatchesBootstrapSh => is_bootstrap_sh_patched(node),
+        UserDataQuestion::MayRebootOrRunUnseenCode => {
             node.has_opaque_pieces()
                 || node.may_install_unknown_programs
                 || node.scripts().any(|piece| {

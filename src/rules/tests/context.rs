@@ -4,7 +4,7 @@ use super::forms::{findings_of_file, findings_of_preset, handwritten_user_data, 
 use crate::eks::Os;
 use crate::finding::{Finding, Severity};
 use crate::preset::Key;
-use crate::rules::Sample;
+use crate::rules::ExampleKind;
 
 /// Lists the errors and warnings, as in `warning unmet-need`.
 fn problems(findings: &[Finding]) -> String {
@@ -17,7 +17,7 @@ fn problems(findings: &[Finding]) -> String {
     names.join(", ")
 }
 
-fn problems_of_user_data(input: Sample, text: &str) -> String {
+fn problems_of_user_data(input: ExampleKind, text: &str) -> String {
     let (file, hints) = handwritten_user_data(input, text).unwrap();
     problems(&findings_of_file(&file, hints))
 }
@@ -32,7 +32,7 @@ fn problems_of_class(alias: &str, spec: &str) -> String {
 
 #[test]
 fn a_reboot_is_no_fault_as_the_last_command_on_al2023_unless_it_undoes_a_change() {
-    let commands = Sample::Commands(Os::Al2023);
+    let commands = ExampleKind::Commands(Os::Al2023);
     assert_eq!(problems_of_user_data(commands, "dnf update -y\nreboot"), "");
     assert_eq!(
         problems_of_user_data(commands, "reboot\ndate"),
@@ -74,7 +74,7 @@ fn a_setting_under_any_name_is_held_against_its_partner_of_the_same_name() {
         ),
     ] {
         assert_eq!(
-            problems_of_user_data(Sample::BottlerocketSettings, settings),
+            problems_of_user_data(ExampleKind::BottlerocketSettings, settings),
             expected,
             "{settings}"
         );

@@ -7,9 +7,9 @@ use crate::export::{self, export};
 use crate::finding::Finding;
 use crate::import;
 use crate::plan::Fate;
-use crate::preset::{Document, Key, Origin};
+use crate::preset::{Document, Key, PresetOrigin};
 use crate::read::Hints;
-use crate::rules::{AskBash, Sample};
+use crate::rules::{AskBash, ExampleKind};
 use crate::syntax::encoding;
 
 /// This names the form of an example that is a preset as it stands.
@@ -98,9 +98,9 @@ pub fn preset(os: Os, fields: &[(Key, &str)]) -> Document {
 /// Builds one preset for each field that can hold an example's text, paired with a label for that
 /// field. Commands, for example, can go in `commands.pre`, in a set-up block or in an extra MIME
 /// part. Files and logs fit in no preset.
-pub fn presets(input: Sample, text: &str) -> Vec<(&'static str, Document)> {
+pub fn presets(input: ExampleKind, text: &str) -> Vec<(&'static str, Document)> {
     match input {
-        Sample::Commands(os) => {
+        ExampleKind::Commands(os) => {
             let setup = format!(
                 "[{{ commands = [{{ run = {} }}] }}]",
                 toml_edit::Value::from(text)
@@ -119,38 +119,43 @@ pub fn presets(input: Sample, text: &str) -> Vec<(&'static str, Document)> {
             }
             forms
         }
-        Sample::NodeConfig => vec![("nodeconfig", preset(Os::Al2023, &[(Key::NodeConfig, text)]))],
-        Sample::BottlerocketSettings => {
+        ExampleKind::NodeConfig => {
+            vec![("nodeconfig", preset(Os::Al2023, &[(Key::NodeConfig, text)]))]
+        }
+        ExampleKind::BottlerocketSettings => {
             vec![(
                 "bottlerocket",
                 preset(Os::Bottlerocket, &[(Key::Bottlerocket, text)]),
             )]
         }
-        Sample::Preset => vec![(WHOLE, Document::parse(text, Origin::default()).unwrap())],
-        Sample::FileToCheck(_) | Sample::FileToImport(_) | Sample::Log => Vec::new(),
+        ExampleKind::Preset => vec![(
+            WHOLE,
+            Document::parse(text, PresetOrigin::default()).unwrap(),
+        )],
+        ExampleKind::FileToCheck(_) | ExampleKind::FileToImport(_) | ExampleKind::Log => Vec::new(),
     }
 }
 
 /// Wraps an example's commands or settings in complete user data, as a user would write it without
 /// nodesmith. Also returns the OS, AMI mode and Kubernetes version to check it with. Returns `None`
 /// for an example that is already a complete input.
-pub fn handwritten_user_data(input: Sample, text: &str) -> Option<(String, Hints)> {
+pub fn handwritten_user_data(input: ExampleKind, text: &str) -> Option<(String, Hints)> {
     let (os, file) = match input {
-        Sample::Commands(os @ (Os::Al2 | Os::Ubuntu)) => (
+        ExampleKind::Commands(os @ (Os::Al2 | Os::Ubuntu)) => (
             os,
             format!("#!/bin/bash\n{text}\n/etc/eks/bootstrap.sh prod"),
         ),
-        Sample::Commands(Os::Al2023) => {
+        ExampleKind::Commands(Os::Al2023) => {
             let script = format!("Content-Type: text/x-shellscript\n\n#!/bin/bash\n{text}");
             (Os::Al2023, mime(&[&node_config(""), &script]))
         }
-        Sample::Commands(Os::Windows) => (
+        ExampleKind::Commands(Os::Windows) => (
             Os::Windows,
             format!(
                 "<powershell>\n{text}\n& 'Start-EKSBootstrap.ps1' -EKSClusterName prod\n</powershell>"
             ),
         ),
-        Sample::Commands(Os::Bottlerocket) => {
+        ExampleKind::Commands(Os::Bottlerocket) => {
             let script = encoding::base64(format!("#!/usr/bin/env bash\n{text}\n"));
             (
                 Os::Bottlerocket,
@@ -159,9 +164,12 @@ pub fn handwritten_user_data(input: Sample, text: &str) -> Option<(String, Hints
                 )),
             )
         }
-        Sample::NodeConfig => (Os::Al2023, mime(&[&node_config(text)])),
-        Sample::BottlerocketSettings => (Os::Bottlerocket, settings(text)),
-        Sample::Preset | Sample::FileToCheck(_) | Sample::FileToImport(_) | Sample::Log => {
+        ExampleKind::NodeConfig => (Os::Al2023, mime(&[&node_config(text)])),
+        ExampleKind::BottlerocketSettings => (Os::Bottlerocket, settings(text)),
+        ExampleKind::Preset
+        | ExampleKind::FileToCheck(_)
+        | ExampleKind::FileToImport(_)
+        | ExampleKind::Log => {
             return None;
         }
     };

@@ -5,7 +5,7 @@ use super::forms::{findings_of_file, findings_of_preset, handwritten_user_data, 
 use crate::eks::Os;
 use crate::finding::{Finding, Rule, Severity};
 use crate::preset::Key;
-use crate::rules::Sample;
+use crate::rules::ExampleKind;
 
 /// A case is a kubelet config on AL2023. An empty `version` means that the version is not known.
 struct KubeletCase {
@@ -79,7 +79,7 @@ fn each_kubelet_config_gets_its_expected_findings_in_a_preset_and_in_user_data()
         let spec = format!("kubelet:\n  config: {{ {config} }}");
         let fields = [(Key::Kubernetes, version), (Key::NodeConfig, &spec)];
         let in_preset = findings_of_preset(&preset(Os::Al2023, &fields));
-        let (file, _) = handwritten_user_data(Sample::NodeConfig, &spec).unwrap();
+        let (file, _) = handwritten_user_data(ExampleKind::NodeConfig, &spec).unwrap();
         let in_file = findings_of_file(&file, hints(&format!("self-managed {version}")));
 
         for actual in [summarise(&in_preset), summarise(&in_file)] {

@@ -1,4 +1,5 @@
-//! This check joins the operator's units to those of the stock AMI, and looks for an ordering cycle.
+//! This check joins the operator's units to those of the stock AMI, and looks for an ordering
+//! cycle.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -12,13 +13,13 @@ use crate::syntax::systemd;
 
 /// Says, for each unit, which units it starts after.
 #[derive(Default)]
-struct UnitGraph<'a>(BTreeMap<&'a str, Vec<Wait<'a>>>);
+struct UnitGraph<'a>(BTreeMap<&'a str, Vec<OrderingEdge<'a>>>);
 
 /// One unit's wait for another.
-struct Wait<'a> {
+struct OrderingEdge<'a> {
     awaited: &'a str,
-    /// The operator's `After=` or `Before=` is here. It is `None` for an order that systemd or the AMI
-    /// gives.
+    /// The operator's `After=` or `Before=` is here. It is `None` for an order that systemd or the
+    /// AMI gives.
     at: Option<Place>,
 }
 
@@ -79,7 +80,7 @@ fn written_and_enabled_units<'a>(node: &'a Node) -> Vec<(&'a str, WrittenFile<'a
 
 /// Lists the units of a cycle for a message. The last one is also named first, so that the list
 /// closes, as in `b → a → b`.
-fn describe_cycle(cycle: &[&Wait]) -> String {
+fn describe_cycle(cycle: &[&OrderingEdge]) -> String {
     let closed_cycle = cycle.last().into_iter().chain(cycle);
     let names: Vec<_> = closed_cycle.map(|wait| wait.awaited).collect();
     names.join(" → ")
@@ -91,7 +92,7 @@ impl<'a> UnitGraph<'a> {
         self.0
             .entry(waiting)
             .or_default()
-            .push(Wait { awaited, at });
+            .push(OrderingEdge { awaited, at });
     }
 
     /// Records which systemd units start before and after the unit `name`, from the `After=` and
@@ -120,7 +121,8 @@ impl<'a> UnitGraph<'a> {
                 self.add(target, name, None);
             }
         }
-        // A target waits for the units that it wants, except one that says it starts after the target.
+        // A target waits for the units that it wants, except one that says it starts after the
+        // target.
         for target in units_named_by(text, "WantedBy").filter(|unit| unit.ends_with(".target")) {
             if !units_named_by(text, "After").any(|unit| unit == target) {
                 self.add(target, name, None);
@@ -130,7 +132,10 @@ impl<'a> UnitGraph<'a> {
 
     /// Looks for systemd units that wait for each other in a circle, depth first from each unit in
     /// `starts`. Returns the edges ("waits") of the first such cycle, in order.
-    fn find_cycle(&self, mut starts: impl Iterator<Item = &'a str>) -> Option<Vec<&Wait<'a>>> {
+    fn find_cycle(
+        &self,
+        mut starts: impl Iterator<Item = &'a str>,
+    ) -> Option<Vec<&OrderingEdge<'a>>> {
         let mut dead_ends = HashSet::new();
         starts.find_map(|start| self.find_cycle_from(start, &mut dead_ends))
     }
@@ -141,7 +146,7 @@ impl<'a> UnitGraph<'a> {
         &self,
         start: &'a str,
         dead_ends: &mut HashSet<&'a str>,
-    ) -> Option<Vec<&Wait<'a>>> {
+    ) -> Option<Vec<&OrderingEdge<'a>>> {
         // The path has each unit from `start` on, with its waits that are still to be followed.
         let mut path = vec![(start, self.edges_from(start))];
         let mut on_the_path = HashSet::from([start]);
@@ -175,7 +180,7 @@ impl<'a> UnitGraph<'a> {
     }
 
     /// Returns an edge ("wait") for each systemd unit that has to start before `unit`.
-    fn edges_from(&self, unit: &str) -> std::slice::Iter<'_, Wait<'a>> {
+    fn edges_from(&self, unit: &str) -> std::slice::Iter<'_, OrderingEdge<'a>> {
         self.0
             .get(unit)
             .map(|waits| waits.iter())

@@ -1,6 +1,6 @@
 //! This check finds calls of a program that a Linux AMI lacks, has elsewhere, or spells otherwise.
 
-use crate::eks::stock::programs::{self, Missing};
+use crate::eks::stock::programs::{self, MissingProgramOrService};
 use crate::eks::{Os, commands};
 use crate::finding::{Finding, Rule, Severity};
 use crate::node::{Invocation, Node, PieceKind};
@@ -57,9 +57,12 @@ pub fn call_of_a_missing_program(node: &Node, invocation: Invocation) -> Option<
     Some(only_a_note_if_conditional(invocation, finding))
 }
 
-/// Returns the program that the command calls, or the service that it starts, if the stock AMI lacks
-/// that.
-fn missing_from_the_ami(node: &Node, command: &Command) -> Option<&'static Missing> {
+/// Returns the program that the command calls, or the service that it starts, if the stock AMI
+/// lacks that.
+fn missing_from_the_ami(
+    node: &Node,
+    command: &Command,
+) -> Option<&'static MissingProgramOrService> {
     if commands::starts_or_enables_a_unit(command) {
         let mut units = command.operands();
         return units.find_map(|unit| programs::missing_service(unit, node.os, node.kubernetes));
@@ -182,7 +185,11 @@ fn is_installed_by_a_command(node: &Node, package: &str) -> bool {
 }
 
 /// Reports the use of a program or service that the AMI lacks, unless a script may install it.
-fn missing_tool(node: &Node, invocation: Invocation, missing: &Missing) -> Option<Finding> {
+fn missing_tool(
+    node: &Node,
+    invocation: Invocation,
+    missing: &MissingProgramOrService,
+) -> Option<Finding> {
     // A command such as `docker info || true` only asks whether the tool is there.
     let is_a_probe =
         invocation.command.flow.is_status_checked && !invocation.failure_fails_the_script();
@@ -269,7 +276,8 @@ fn may_become_any_command(line: &str) -> bool {
         return false;
     }
     // In `cfn-init --stack ${AWS::StackName}` the value is only an argument. What cfn-init itself
-    // may install is judged separately, by `follows_an_installer` and `may_install_unknown_programs`.
+    // may install is judged separately, by `follows_an_installer` and
+    // `may_install_unknown_programs`.
     let only_fills_in_arguments = line.contains("cfn-init");
     !only_fills_in_arguments
 }

@@ -14,7 +14,7 @@ const WAYS_TO_SET_A_MODE: [&str; 3] = ["chmod", "install ", "permissions"];
 /// Reports each failing call of a script that the user data itself writes: nothing makes the script
 /// executable, or it is called by name from a folder that is not on `PATH`.
 pub fn calls_that_cannot_work(node: &Node) -> Vec<Finding> {
-    let user_data = Preparations {
+    let user_data = ScriptCallSetUp {
         may_set_a_file_mode: WAYS_TO_SET_A_MODE
             .iter()
             .any(|word| node.user_data_mentions(word)),
@@ -43,7 +43,7 @@ pub fn calls_that_cannot_work(node: &Node) -> Vec<Finding> {
 }
 
 /// What the user data may do, anywhere in it, so that a script which it writes can be called.
-struct Preparations {
+struct ScriptCallSetUp {
     may_set_a_file_mode: bool,
     /// The user data changes `PATH`, or makes a link.
     may_put_a_script_on_path: bool,
@@ -51,7 +51,11 @@ struct Preparations {
 
 /// Returns a finding if `invocation` fails to start the script that the user data wrote to `path`,
 /// because bash does not find the script or because it is not executable.
-fn failing_call(invocation: Invocation, path: &str, user_data: &Preparations) -> Option<Finding> {
+fn failing_call(
+    invocation: Invocation,
+    path: &str,
+    user_data: &ScriptCallSetUp,
+) -> Option<Finding> {
     let command = invocation.command;
     let (folder, name) = path.rsplit_once('/').unwrap_or_default();
     // The parser drops a leading `bash` or `source`, so the first word then starts later than the
@@ -86,8 +90,8 @@ fn script_written_by(invocation: Invocation<'_>) -> Option<&str> {
         .input
         .as_ref()
         .is_some_and(|input| input.text.starts_with("#!"));
-    // A script that nodesmith generated (`is_generated_by_nodesmith`) is not the user's to fix, and a file in a
-    // `[[setup]]` block gets its mode from that block.
+    // A script that nodesmith generated (`is_generated_by_nodesmith`) is not the user's to fix, and
+    // a file in a `[[setup]]` block gets its mode from that block.
     if !writes_a_script || piece.is_generated_by_nodesmith() || piece.is_a_setup_file {
         return None;
     }

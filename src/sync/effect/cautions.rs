@@ -8,7 +8,7 @@ use crate::finding::{Message, message};
 use crate::preset::Key;
 use crate::read::NodeGroup;
 use crate::syntax::unknown;
-use crate::tools::updates::{Aspect, Effect, Manager};
+use crate::tools::updates::{ChangeKind, Effect, UpdateMechanism};
 
 /// terraform-aws-eks gives this maximum size to a group that states none.
 /// <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/modules/eks-managed-node-group/variables.tf>
@@ -54,7 +54,7 @@ impl Caution {
 pub fn about_change(
     old: &NodeGroup,
     new: &NodeGroup,
-    manager: Manager,
+    manager: UpdateMechanism,
     differences: &Differences,
 ) -> Vec<Caution> {
     let cautions = [
@@ -193,15 +193,18 @@ fn about_first_ami_type(old: &NodeGroup, new: &NodeGroup) -> Option<Caution> {
 
 /// Warns of two CloudFormation updates of an `AWS::EKS::Nodegroup` that are known to fail:
 /// replacing the group under the same name, and mixing a rolling change with an in-place one.
-fn about_failing_stack_update(manager: Manager, differences: &Differences) -> Option<Caution> {
+fn about_failing_stack_update(
+    manager: UpdateMechanism,
+    differences: &Differences,
+) -> Option<Caution> {
     // With a new name or cluster, CloudFormation creates a separate group, so neither failure
     // occurs.
-    if manager != Manager::EksViaCloudFormation || differences.has(Aspect::Identity) {
+    if manager != UpdateMechanism::EksViaCloudFormation || differences.has(ChangeKind::Identity) {
         return None;
     }
 
     // https://github.com/aws/aws-cdk/issues/26931
-    if differences.aspects().any(Aspect::is_immutable_in_eks) {
+    if differences.aspects().any(ChangeKind::is_immutable_in_eks) {
         return Some(Caution::remark(message![
             "CloudFormation creates the new node group before it deletes the old one, and fails if both have the same name, so change ",
             Key::GroupName,
@@ -224,9 +227,13 @@ fn about_failing_stack_update(manager: Manager, differences: &Differences) -> Op
 
 /// Warns that the group's AMI is not pinned, so that even a harmless change replaces the nodes if
 /// AWS has published a newer AMI.
-pub fn about_unpinned_ami(group: &NodeGroup, export: &Export, manager: Manager) -> Option<Caution> {
+pub fn about_unpinned_ami(
+    group: &NodeGroup,
+    export: &Export,
+    manager: UpdateMechanism,
+) -> Option<Caution> {
     let new_ami_replaces_nodes =
-        manager.effect_of(Aspect::OtherLaunchSetting) >= Effect::RollsNodes;
+        manager.effect_of(ChangeKind::OtherLaunchSetting) >= Effect::RollsNodes;
     if !new_ami_replaces_nodes || !uses_the_newest_ami(group, export) {
         return None;
     }

@@ -9,19 +9,19 @@ use crate::preset::Key;
 use crate::read::NodeGroup;
 use crate::syntax::tree::Tree;
 use crate::syntax::{json, text};
-use crate::tools::updates::Aspect;
-use crate::tools::{Tool, karpenter};
+use crate::tools::updates::ChangeKind;
+use crate::tools::{ToolKeyTable, karpenter};
 
 /// Lists what changed in a node group. Each entry has an aspect (the kind of change), and a name
 /// for messages, such as "the subnets". The user data has an empty name, because messages mention
 /// it separately.
 #[derive(Debug, Default)]
-pub struct Differences(BTreeSet<(Aspect, String)>);
+pub struct Differences(BTreeSet<(ChangeKind, String)>);
 
 /// A field that is compared by its value, whichever key of the file holds it.
 struct ComparedField {
     key: Key,
-    aspect: Aspect,
+    aspect: ChangeKind,
     /// A message calls the field by this name.
     name: &'static str,
 }
@@ -29,16 +29,16 @@ struct ComparedField {
 /// A file may set these fields outside the group's own keys.
 #[rustfmt::skip]
 const COMPARED_FIELDS: [ComparedField; 10] = [
-    ComparedField { key: Key::GroupName, aspect: Aspect::Identity, name: "the group's name" },
-    ComparedField { key: Key::ClusterName, aspect: Aspect::Identity, name: "the cluster" },
-    ComparedField { key: Key::Region, aspect: Aspect::Identity, name: "the region" },
-    ComparedField { key: Key::AmiRelease, aspect: Aspect::Release, name: "the AMI release" },
-    ComparedField { key: Key::Labels, aspect: Aspect::Labels, name: "the labels" },
-    ComparedField { key: Key::Taints, aspect: Aspect::Taints, name: "the taints" },
-    ComparedField { key: Key::MinSize, aspect: Aspect::Size, name: "the group's size" },
-    ComparedField { key: Key::MaxSize, aspect: Aspect::Size, name: "the group's size" },
-    ComparedField { key: Key::InstanceTypes, aspect: Aspect::InstanceTypes, name: "the instance types" },
-    ComparedField { key: Key::Subnets, aspect: Aspect::Subnets, name: "the subnets" },
+    ComparedField { key: Key::GroupName, aspect: ChangeKind::Identity, name: "the group's name" },
+    ComparedField { key: Key::ClusterName, aspect: ChangeKind::Identity, name: "the cluster" },
+    ComparedField { key: Key::Region, aspect: ChangeKind::Identity, name: "the region" },
+    ComparedField { key: Key::AmiRelease, aspect: ChangeKind::Release, name: "the AMI release" },
+    ComparedField { key: Key::Labels, aspect: ChangeKind::Labels, name: "the labels" },
+    ComparedField { key: Key::Taints, aspect: ChangeKind::Taints, name: "the taints" },
+    ComparedField { key: Key::MinSize, aspect: ChangeKind::Size, name: "the group's size" },
+    ComparedField { key: Key::MaxSize, aspect: ChangeKind::Size, name: "the group's size" },
+    ComparedField { key: Key::InstanceTypes, aspect: ChangeKind::InstanceTypes, name: "the instance types" },
+    ComparedField { key: Key::Subnets, aspect: ChangeKind::Subnets, name: "the subnets" },
 ];
 
 /// A tool writes these fields into the user data itself.
@@ -62,17 +62,17 @@ impl Differences {
     /// Returns the differences of a change that touches the user data and nothing else.
     pub fn only_user_data() -> Self {
         let mut differences = Self::default();
-        differences.add(Aspect::UserData, "");
+        differences.add(ChangeKind::UserData, "");
         differences
     }
 
     /// Records a difference of the kind `aspect`. `name` is what a message calls it, such as "the
     /// subnets", and is empty for the user data.
-    pub fn add(&mut self, aspect: Aspect, name: &str) {
+    pub fn add(&mut self, aspect: ChangeKind, name: &str) {
         self.0.insert((aspect, name.to_owned()));
     }
 
-    pub fn remove(&mut self, is_removed: impl Fn(Aspect) -> bool) {
+    pub fn remove(&mut self, is_removed: impl Fn(ChangeKind) -> bool) {
         self.0.retain(|(aspect, _)| !is_removed(*aspect));
     }
 
@@ -80,17 +80,17 @@ impl Differences {
         self.0.is_empty()
     }
 
-    pub fn has(&self, wanted: Aspect) -> bool {
+    pub fn has(&self, wanted: ChangeKind) -> bool {
         self.aspects().any(|aspect| aspect == wanted)
     }
 
-    pub fn aspects(&self) -> impl Iterator<Item = Aspect> {
+    pub fn aspects(&self) -> impl Iterator<Item = ChangeKind> {
         self.0.iter().map(|(aspect, _)| *aspect)
     }
 
     /// Returns the names for messages, such as "the subnets", of the differences whose aspect
     /// passes `is_wanted`. The user data has no name, and is left out.
-    pub fn names(&self, is_wanted: impl Fn(Aspect) -> bool) -> Vec<&str> {
+    pub fn names(&self, is_wanted: impl Fn(ChangeKind) -> bool) -> Vec<&str> {
         self.0
             .iter()
             .filter(|(aspect, name)| is_wanted(*aspect) && !name.is_empty())
@@ -109,12 +109,12 @@ pub fn differences(old: &NodeGroup, new: &NodeGroup) -> Differences {
     };
 
     // Messages have a sentence of their own for the user data, so it needs no name.
-    comparison.compare(Aspect::UserData, "", user_data_texts);
+    comparison.compare(ChangeKind::UserData, "", user_data_texts);
     for ComparedField { key, aspect, name } in COMPARED_FIELDS {
         comparison.compare(aspect, name, |group| normalized(group.field(key), aspect));
     }
     comparison.compare(
-        Aspect::Identity,
+        ChangeKind::Identity,
         "the group type (managed or self-managed)",
         |group| group.mode.map(AmiMode::is_managed_group),
     );
@@ -159,15 +159,20 @@ struct GroupComparison<'a> {
 impl GroupComparison<'_> {
     /// Records a difference if `value_of` returns different values for the old and the new group.
     /// `aspect` is the kind of change, and `name` is what a message calls it.
-    fn compare<T: Ord>(&mut self, aspect: Aspect, name: &str, value_of: impl Fn(&NodeGroup) -> T) {
+    fn compare<T: Ord>(
+        &mut self,
+        aspect: ChangeKind,
+        name: &str,
+        value_of: impl Fn(&NodeGroup) -> T,
+    ) {
         if in_each_scenario(self.old, &value_of) == in_each_scenario(self.new, &value_of) {
             return;
         }
 
         // Unless EKS picks the AMI, a new release means a new AMI id in the launch template, and
-        // `Machine` is the aspect for changes to that template.
-        if aspect == Aspect::Release && !self.is_ami_left_to_eks() {
-            self.differences.add(Aspect::OtherLaunchSetting, name);
+        // `OtherLaunchSetting` is the aspect for changes to that template.
+        if aspect == ChangeKind::Release && !self.is_ami_left_to_eks() {
+            self.differences.add(ChangeKind::OtherLaunchSetting, name);
         } else {
             self.differences.add(aspect, name);
         }
@@ -183,14 +188,14 @@ impl GroupComparison<'_> {
     fn compare_images(&mut self) {
         // If EKS does not pick the AMI, a new type is only a change to the launch template.
         let aspect = if self.is_ami_left_to_eks() {
-            Aspect::ImageType
+            ChangeKind::ImageType
         } else {
-            Aspect::OtherLaunchSetting
+            ChangeKind::OtherLaunchSetting
         };
         self.compare(aspect, "the AMI type", AmiChoice::for_group);
 
         // The Kubernetes version chooses nothing in a group that names its AMI by an id.
-        self.compare(Aspect::Release, "the Kubernetes version", |group| {
+        self.compare(ChangeKind::Release, "the Kubernetes version", |group| {
             let has_ami_id = group.field(Key::AmiId).known_str().is_some();
             if has_ami_id { None } else { group.kubernetes }
         });
@@ -205,14 +210,14 @@ impl GroupComparison<'_> {
 
         for key in keys {
             // A key with no aspect, such as `ami_type`, has already been compared by its meaning.
-            let Some(aspect) = Tool::of(self.new.tool).change_kind_of(key) else {
+            let Some(aspect) = ToolKeyTable::of(self.new.tool).change_kind_of(key) else {
                 continue;
             };
 
             // If "the subnets" are noted already, naming the tool's key for them adds nothing.
-            // `Machine` covers many unrelated keys, so each of those is named.
+            // `OtherLaunchSetting` covers many unrelated keys, so each of those is named.
             let is_already_noted =
-                noted_aspects.contains(&aspect) && aspect != Aspect::OtherLaunchSetting;
+                noted_aspects.contains(&aspect) && aspect != ChangeKind::OtherLaunchSetting;
             if !is_already_noted {
                 let name = format!("`{}`", text::excerpt(key));
                 self.compare(aspect, &name, |group| normalized_values(group, key, aspect));
@@ -230,22 +235,22 @@ impl GroupComparison<'_> {
             .iter()
             .all(|new| old_requirements.iter().any(|old| allows_all_of(new, old)));
         if allows_every_old_node {
-            self.mark_as_wider_choice(Aspect::InstanceTypes, "the NodePool's requirements");
+            self.mark_as_wider_choice(ChangeKind::InstanceTypes, "the NodePool's requirements");
         }
 
         let old_subnets = self.old.written_value(karpenter::SUBNET_TERMS);
         let new_subnets = self.new.written_value(karpenter::SUBNET_TERMS);
         if has_every_item_of(new_subnets, old_subnets) {
-            self.mark_as_wider_choice(Aspect::Subnets, "the subnets");
+            self.mark_as_wider_choice(ChangeKind::Subnets, "the subnets");
         }
     }
 
     /// Replaces the recorded differences of the aspect `widened`, if there are any, with one
     /// `WiderKarpenterChoice` difference called `name`.
-    fn mark_as_wider_choice(&mut self, widened: Aspect, name: &str) {
+    fn mark_as_wider_choice(&mut self, widened: ChangeKind, name: &str) {
         if self.differences.has(widened) {
             self.differences.remove(|aspect| aspect == widened);
-            self.differences.add(Aspect::WiderKarpenterChoice, name);
+            self.differences.add(ChangeKind::WiderKarpenterChoice, name);
         }
     }
 }
@@ -281,7 +286,7 @@ fn has_every_item_of(list: &Tree, other: &Tree) -> bool {
 
 /// Returns every value that the group's file sets for `key`, normalized for comparison. A key has
 /// several values if it is a repeated Terraform block, for example.
-fn normalized_values(group: &NodeGroup, key: &str, aspect: Aspect) -> Vec<String> {
+fn normalized_values(group: &NodeGroup, key: &str, aspect: ChangeKind) -> Vec<String> {
     // In a NodePool's template, the labels and each key of `spec` are compared separately. That
     // leaves only the annotations.
     let is_node_pool_template = key == "template" && group.tool == Target::Karpenter;
@@ -328,8 +333,8 @@ fn user_data_texts(group: &NodeGroup) -> Vec<String> {
 
 /// Converts `value` to strings that are equal for any two values which mean the same to the tool.
 /// The order of a map's keys is ignored, and so is the order of subnets or taints.
-fn normalized(value: &Tree, aspect: Aspect) -> Vec<String> {
-    if aspect == Aspect::Labels {
+fn normalized(value: &Tree, aspect: ChangeKind) -> Vec<String> {
+    if aspect == ChangeKind::Labels {
         let labels: BTreeMap<_, _> = value.to_table().into_iter().collect();
         let mut pairs: Vec<_> = labels
             .iter()
@@ -347,7 +352,7 @@ fn normalized(value: &Tree, aspect: Aspect) -> Vec<String> {
         Value::sort_all_objects(&mut data);
         items.push(data.to_string());
     }
-    if matches!(aspect, Aspect::Subnets | Aspect::Taints) {
+    if matches!(aspect, ChangeKind::Subnets | ChangeKind::Taints) {
         items.sort();
     }
     items

@@ -5,7 +5,7 @@ use super::{Verdict, judge_change, resources};
 use crate::eks::Target;
 use crate::export::Export;
 use crate::read::{self, FileReading, NodeGroup, Reader};
-use crate::tools::updates::{Effect, Manager};
+use crate::tools::updates::{Effect, UpdateMechanism};
 
 /// Returns what happens to running nodes when the generated file `earlier` is replaced by `export`
 /// and applied. The caller has already found that the two texts differ.
@@ -35,7 +35,7 @@ pub fn verdict_between_exports(earlier: &str, export: &Export) -> Verdict {
 }
 
 /// Returns the verdict for a file whose old or new text has no node group that can be read.
-fn verdict_without_a_group(manager: Manager, target: Target) -> Verdict {
+fn verdict_without_a_group(manager: UpdateMechanism, target: Target) -> Verdict {
     let reason = format!(
         "The file has no node group to compare with: {}.",
         manager.describe_effect_with_command(Effect::Unknown, target)

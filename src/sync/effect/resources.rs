@@ -10,7 +10,7 @@ use super::differences::Differences;
 use crate::eks::Target;
 use crate::sync::declarations::{self, Declaration};
 use crate::syntax::{text, yaml};
-use crate::tools::updates::Aspect;
+use crate::tools::updates::ChangeKind;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum ResourcePurpose {
@@ -111,22 +111,22 @@ fn add_difference(
         // In CloudFormation, a parameter of the same name replaces the deleted profile. The
         // launch template's text then stays the same, so its change has to be recorded here.
         (InstanceProfile, Deleted) => {
-            differences.add(Aspect::OtherLaunchSetting, "the instance profile")
+            differences.add(ChangeKind::OtherLaunchSetting, "the instance profile")
         }
         // These replace no node.
         (Access | InstanceProfile, Added) | (Permission, _) => {
-            differences.add(Aspect::NoNodeImpact, "the IAM role's permissions")
+            differences.add(ChangeKind::NoNodeImpact, "the IAM role's permissions")
         }
         // An edited look-up gives another AMI. If a new Kubernetes version or AMI release is
         // recorded already, that explains the edit.
-        (AmiLookup, Edited) if !differences.has(Aspect::Release) => {
-            differences.add(Aspect::OtherLaunchSetting, "the AMI")
+        (AmiLookup, Edited) if !differences.has(ChangeKind::Release) => {
+            differences.add(ChangeKind::OtherLaunchSetting, "the AMI")
         }
         // Any other change of the lookup already shows in the group's own AMI settings.
         (AmiLookup, _) => {}
         // The effect of these is not known.
         (Access | InstanceProfile, Edited) | (Other, _) => {
-            differences.add(Aspect::Unclassified, &format!("`{name}`"))
+            differences.add(ChangeKind::Unclassified, &format!("`{name}`"))
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::read::NodeGroup;
 use crate::syntax::source::Place;
 use crate::syntax::tree::Tree;
 use crate::syntax::{text, unknown};
-use crate::tools::updates::Aspect;
+use crate::tools::updates::ChangeKind;
 
 /// Says when a group gets a new version of its launch template.
 #[derive(Debug, PartialEq, Eq)]
@@ -56,13 +56,16 @@ const PATHS_TO_THE_VERSION: [&str; 7] = [
 /// the change.
 pub fn blocked_rollout_error(old: &NodeGroup, new: &NodeGroup) -> Option<Finding> {
     let differences = differences(old, new);
-    if !differences.aspects().any(Aspect::is_in_the_launch_template) {
+    if !differences
+        .aspects()
+        .any(ChangeKind::is_in_the_launch_template)
+    {
         return None;
     }
 
     // These are the `ignore_changes` entries that would block this particular change.
     let mut changed_keys = vec!["all"];
-    if differences.has(Aspect::UserData) {
+    if differences.has(ChangeKind::UserData) {
         changed_keys.push("user_data");
     }
     if old.written_value("image_id").str() != new.written_value("image_id").str() {

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use crate::boot::Stage;
 use crate::import;
-use crate::preset::{self, Document, FieldKind, Key, Preset, Scope};
+use crate::preset::{self, Document, FieldKind, FieldScope, Key, Preset};
 use crate::read::{Cell, NodeGroup};
 use crate::syntax::json;
 use crate::syntax::source::Place;
@@ -30,11 +30,11 @@ pub struct Additions {
     pub unchanged_fields: Vec<Key>,
     /// The preset changes some setting of the kubelet or the OS, other than labels and taints.
     pub changes_settings: bool,
-    pub new_script_position: NewScriptGoes,
+    pub new_script_position: NewScriptPosition,
 }
 
 /// Says where a new script goes among the hand-written ones.
-pub enum NewScriptGoes {
+pub enum NewScriptPosition {
     BeforeEveryScript,
     /// The group has extra parts that run before its hand-written `pre` script, and the new script
     /// goes between those parts and `pre`.
@@ -81,7 +81,7 @@ impl Additions {
         // before the hand-written `pre` script.
         if !baseline.bootstrap.extra_parts.is_empty() && added.runs_anything() {
             let script = imported.values.get(Key::Pre.field().path).text();
-            additions.new_script_position = NewScriptGoes::JustBeforePre {
+            additions.new_script_position = NewScriptPosition::JustBeforePre {
                 start_of_pre: script.place_near(0)?,
             };
         }
@@ -114,7 +114,7 @@ impl BaselineComparison<'_> {
             document: document.clone(),
             unchanged_fields: self.unchanged_fields(),
             changes_settings: self.changes_settings(),
-            new_script_position: NewScriptGoes::BeforeEveryScript,
+            new_script_position: NewScriptPosition::BeforeEveryScript,
         };
         self.subtract_scripts(&mut additions.document)?;
         self.subtract_values(&mut additions)?;
@@ -177,7 +177,8 @@ impl BaselineComparison<'_> {
             let baseline = self.baseline.field_json(key);
             // Metadata does not reach the node. The scripts and their options are in `commands`,
             // and are compared separately.
-            let is_metadata_or_commands = key.scope() == Scope::Meta || key.table() == "commands";
+            let is_metadata_or_commands =
+                key.scope() == FieldScope::Meta || key.table() == "commands";
             if baseline.is_null() || is_metadata_or_commands {
                 continue;
             }
@@ -198,7 +199,7 @@ impl BaselineComparison<'_> {
 
         if self.is_unchanged(key) && !is_written_again {
             additions.document.set_data(key, &Value::Null);
-        } else if key.scope() == Scope::Node {
+        } else if key.scope() == FieldScope::Node {
             // Only what the hand-written text does not set has to be written.
             let staying = self.part_set_in_user_data(key, baseline);
             let rest = without(&self.wanted.field_json(key), &staying)?;
@@ -249,7 +250,7 @@ impl BaselineComparison<'_> {
 /// Returns whether the field is a setting of the kubelet or the OS. Those are the node's fields in
 /// the preset's `bootstrap` table, other than extra MIME parts, labels and taints.
 fn is_a_setting(key: Key) -> bool {
-    key.scope() == Scope::Node
+    key.scope() == FieldScope::Node
         && key.table() == "bootstrap"
         && key.kind() != FieldKind::ScriptList
         && !matches!(key, Key::Labels | Key::Taints)

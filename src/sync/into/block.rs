@@ -5,13 +5,13 @@ use std::rc::Rc;
 
 use super::text_file::{LineEdit, TextFile};
 use crate::finding::{Finding, Message, Rule};
-use crate::sync::stamp::{Stamp, Wording};
+use crate::sync::stamp::{Stamp, StampWording};
 use crate::syntax::source::Place;
 use crate::syntax::{hcl, text};
 
 const BEGIN: &str = "# BEGIN nodesmith";
 pub const END: &str = "# END nodesmith";
-const FIRST_MARKER: Wording = Wording {
+const FIRST_MARKER: StampWording = StampWording {
     before: "# BEGIN nodesmith: the preset ",
     after: " writes these keys. Edit it, not them.",
 };

@@ -10,7 +10,7 @@ use crate::read::NodeGroup;
 use crate::sync::WriteRequest;
 
 /// Tells which node group a preset may write to, or why it gets none.
-pub enum Claim<'a> {
+pub enum GroupAssignment<'a> {
     Group(&'a NodeGroup),
     Refused(Finding),
     /// Other presets extend this one, and the file has no group left for it.
@@ -19,9 +19,12 @@ pub enum Claim<'a> {
 
 /// Assigns each preset its node group in `file`, so that no group has two presets. Returns one
 /// result for each request, in the same order.
-pub fn assign<'a>(file: &'a UserFile, requests: &[WriteRequest]) -> Vec<Claim<'a>> {
+pub fn assign<'a>(file: &'a UserFile, requests: &[WriteRequest]) -> Vec<GroupAssignment<'a>> {
     // The loop below replaces each of these placeholders.
-    let mut claims: Vec<_> = requests.iter().map(|_| Claim::OnlyABase).collect();
+    let mut claims: Vec<_> = requests
+        .iter()
+        .map(|_| GroupAssignment::OnlyABase)
+        .collect();
     let mut owners: HashMap<*const NodeGroup, String> = HashMap::new();
 
     // A preset that others extend comes last, and gets a group only if one is left.
@@ -30,7 +33,7 @@ pub fn assign<'a>(file: &'a UserFile, requests: &[WriteRequest]) -> Vec<Claim<'a
 
     for (request, claim) in in_order_of_priority {
         *claim = assignment_for(file, request, &owners);
-        if let Claim::Group(group) = *claim {
+        if let GroupAssignment::Group(group) = *claim {
             owners.insert(group, request.document.origin.label());
         }
     }
@@ -43,20 +46,20 @@ fn assignment_for<'a>(
     file: &'a UserFile,
     request: &WriteRequest,
     owners: &HashMap<*const NodeGroup, String>,
-) -> Claim<'a> {
+) -> GroupAssignment<'a> {
     let group = match group_for_request(file, request) {
         Ok(group) => group,
-        Err(_) if request.may_be_only_a_base => return Claim::OnlyABase,
-        Err(fault) => return Claim::Refused(fault),
+        Err(_) if request.may_be_only_a_base => return GroupAssignment::OnlyABase,
+        Err(fault) => return GroupAssignment::Refused(fault),
     };
     if let Err(fault) = expect_a_supported_group(group) {
-        return Claim::Refused(fault.at_place(group.at.clone()));
+        return GroupAssignment::Refused(fault.at_place(group.at.clone()));
     }
 
     match owners.get(&std::ptr::from_ref(group)) {
-        None => Claim::Group(group),
-        Some(_) if request.may_be_only_a_base => Claim::OnlyABase,
-        Some(owner) => Claim::Refused(claimed_twice_error(owner, group)),
+        None => GroupAssignment::Group(group),
+        Some(_) if request.may_be_only_a_base => GroupAssignment::OnlyABase,
+        Some(owner) => GroupAssignment::Refused(claimed_twice_error(owner, group)),
     }
 }
 

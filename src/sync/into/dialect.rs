@@ -15,13 +15,14 @@ const TEMPLATE_SYNTAX: [&str; 6] = ["$", "{{", "{%", "%{", "`", "\\"];
 
 /// Says what renders a piece of the user's file before the tool reads it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Dialect {
+pub enum TemplateDialect {
     /// The text is taken as it stands.
     #[default]
     Verbatim,
     /// The text is a heredoc in a Terraform file, where it can refer to variables and resources.
     TerraformHeredoc {
-        /// A line with only this word ends the heredoc. It is empty if the word is yet to be chosen.
+        /// A line with only this word ends the heredoc. It is empty if the word is yet to be
+        /// chosen.
         end: String,
     },
     /// The text is in a file for `templatefile()`, which sees only the variables that it is given.
@@ -33,7 +34,7 @@ pub enum Dialect {
     UnknownEngine,
 }
 
-impl Dialect {
+impl TemplateDialect {
     /// Text in this dialect goes into a heredoc that nodesmith writes around it.
     pub const NEW_HEREDOC: Self = Self::TerraformHeredoc { end: String::new() };
 
@@ -144,33 +145,34 @@ fn unknown_engine_error(syntax: &str) -> Finding {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::syntax::unknown::{self, Until};
+    use crate::syntax::unknown::{self, KnownAt};
 
     #[test]
     fn each_engine_gets_its_own_escapes() {
         let script = "echo ${HOME} %{a} {{ .Id }}";
-        let escaped = |dialect: Dialect| dialect.escape(script, &Expressions::default()).ok();
+        let escaped =
+            |dialect: TemplateDialect| dialect.escape(script, &Expressions::default()).ok();
 
-        assert_eq!(escaped(Dialect::Verbatim).unwrap(), script);
+        assert_eq!(escaped(TemplateDialect::Verbatim).unwrap(), script);
         assert_eq!(
-            escaped(Dialect::TerraformTemplate).unwrap(),
+            escaped(TemplateDialect::TerraformTemplate).unwrap(),
             "echo $${HOME} %%{a} {{ .Id }}"
         );
         assert_eq!(
-            escaped(Dialect::Helm).unwrap(),
+            escaped(TemplateDialect::Helm).unwrap(),
             "echo ${HOME} %{a} {{ \"{{\" }} .Id }}"
         );
-        assert_eq!(escaped(Dialect::UnknownEngine), None);
+        assert_eq!(escaped(TemplateDialect::UnknownEngine), None);
     }
 
     #[test]
     fn only_a_terraform_file_takes_an_expression() {
-        let script = format!("echo {}", unknown::placeholder(Until::Deploy, "var.team"));
+        let script = format!("echo {}", unknown::placeholder(KnownAt::Deploy, "var.team"));
 
-        let in_a_heredoc = Dialect::NEW_HEREDOC.escape(&script, &Expressions::of(&script));
+        let in_a_heredoc = TemplateDialect::NEW_HEREDOC.escape(&script, &Expressions::of(&script));
         assert_eq!(in_a_heredoc.unwrap(), "echo ${var.team}");
         assert!(
-            Dialect::TerraformTemplate
+            TemplateDialect::TerraformTemplate
                 .escape(&script, &Expressions::of(&script))
                 .is_err()
         );

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use super::additions::{self, Additions};
 use super::block::{FileLanguage, GroupBlock};
-use super::fragment::{self, Fragment};
+use super::fragment::{self, RenderedPreset};
 use super::keys::{self, KeysToWrite};
 use super::sections::{self, SectionChanges, SectionKind, SectionWriter, WantedSection};
 use super::user_file::UserFile;
@@ -14,11 +14,13 @@ use crate::eks::{Os, Target, names_nodesmith_as_author};
 use crate::export::{Export, FragmentParts};
 use crate::finding::{Finding, Rule};
 use crate::import;
-use crate::preset::expression::{self, Code};
-use crate::preset::{Document, Key, Scope};
+use crate::preset::expression::{self, TerraformCode};
+use crate::preset::{Document, FieldScope, Key};
 use crate::read::NodeGroup;
 use crate::sync::stamp::{Author, Stamp};
-use crate::sync::{GroupChange, Sharer, TakenKey, WriteOptions, WriteRequest, effect};
+use crate::sync::{
+    AlsoAffectedGroup, GroupChange, ReplacedHandwrittenKey, WriteOptions, WriteRequest, effect,
+};
 use crate::syntax::source::LineId;
 use crate::tools::eksctl::OVERRIDE_COMMAND;
 
@@ -54,7 +56,7 @@ type Prepared<'a> = (GroupChange, Option<Edit<'a>>);
 
 /// Says why a preset cannot be written as additions to its group's hand-written user data.
 #[derive(PartialEq, Eq)]
-enum Obstacle {
+enum AdditionObstacle {
     /// The preset changes that user data, or mends a fault in it.
     NotOnlyAdditions,
     /// The user data is in a form or a file that no lines can be added to.
@@ -127,7 +129,7 @@ impl<'a> GroupWriter<'a, '_> {
         let (change, mut edit) = whole_preset.unwrap_or_else(|| self.prepare_the_whole_preset());
         if let Some(edit) = &mut edit {
             // This lets a later error explain why the hand-written user data has to be replaced.
-            edit.has_no_room_for_additions = obstacle == Obstacle::NoRoom;
+            edit.has_no_room_for_additions = obstacle == AdditionObstacle::NoRoom;
         }
         (change, edit)
     }
@@ -152,8 +154,8 @@ impl<'a> GroupWriter<'a, '_> {
     ///
     /// `Err` means that this is not possible, and that the whole preset has to be written instead.
     /// An error for the operator is returned inside `Ok`.
-    fn prepare_only_the_additions(&self) -> Result<Prepared<'a>, Obstacle> {
-        let additions = self.additions().ok_or(Obstacle::NotOnlyAdditions)?;
+    fn prepare_only_the_additions(&self) -> Result<Prepared<'a>, AdditionObstacle> {
+        let additions = self.additions().ok_or(AdditionObstacle::NotOnlyAdditions)?;
         let fragment = match self.render(&additions.document, Some(&additions)) {
             Ok(fragment) => fragment,
             Err(fault) => return Ok(self.refused(fault)),
@@ -161,14 +163,14 @@ impl<'a> GroupWriter<'a, '_> {
         // The hand-written user data cannot stay if the additions need a bootstrap call of
         // nodesmith's, or would make one of its scripts run twice.
         if needs_a_generated_bootstrap(&fragment) || self.already_runs_an_added_script(&fragment) {
-            return Err(Obstacle::NotOnlyAdditions);
+            return Err(AdditionObstacle::NotOnlyAdditions);
         }
 
         let keys = KeysToWrite::choose(self.group, &self.block, &fragment);
         // `block_fault` says that the group has no lines that can take generated keys.
         let has_unwritable_keys = !keys.names.is_empty() && self.block_fault.is_some();
         if has_unwritable_keys {
-            return Err(Obstacle::NotOnlyAdditions);
+            return Err(AdditionObstacle::NotOnlyAdditions);
         }
         // An export with errors is not written, so it needs no sections.
         if fragment.export.has_errors() {
@@ -193,10 +195,10 @@ impl<'a> GroupWriter<'a, '_> {
     /// `Err` means that there is no room for a section. An error for the operator is inside `Ok`.
     fn build_edit_with_sections(
         &self,
-        fragment: Fragment,
+        fragment: RenderedPreset,
         keys: KeysToWrite,
         additions: &Additions,
-    ) -> Result<Prepared<'a>, Obstacle> {
+    ) -> Result<Prepared<'a>, AdditionObstacle> {
         let section_writer = SectionWriter {
             file: self.file,
             group: self.group,
@@ -208,10 +210,10 @@ impl<'a> GroupWriter<'a, '_> {
             new_script_position: &additions.new_script_position,
         };
 
-        let wanted = wanted_sections(&fragment, &keys).ok_or(Obstacle::NoRoom)?;
+        let wanted = wanted_sections(&fragment, &keys).ok_or(AdditionObstacle::NoRoom)?;
         match section_writer.changes_for(&wanted) {
             Ok(Some(sections)) => Ok(self.check_and_build_edit(fragment, keys, sections)),
-            Ok(None) => Err(Obstacle::NoRoom),
+            Ok(None) => Err(AdditionObstacle::NoRoom),
             Err(fault) => Ok(self.refused(fault.at_place(self.group.at.clone()))),
         }
     }
@@ -268,7 +270,7 @@ impl<'a> GroupWriter<'a, '_> {
         &self,
         document: &'d Document,
         additions: Option<&'d Additions>,
-    ) -> Result<Fragment<'d>, Finding>
+    ) -> Result<RenderedPreset<'d>, Finding>
     where
         'a: 'd,
     {
@@ -292,7 +294,7 @@ impl<'a> GroupWriter<'a, '_> {
 
     /// Returns whether the hand-written user data already has all of a script that the preset would
     /// add, as when the preset holds a copy of what `file()` reads. It would then run twice.
-    fn already_runs_an_added_script(&self, fragment: &Fragment) -> bool {
+    fn already_runs_an_added_script(&self, fragment: &RenderedPreset) -> bool {
         let mut rows = sections::rows_outside_sections(self.group);
         rows.retain(|row| {
             row.place_at(0)
@@ -315,7 +317,7 @@ impl<'a> GroupWriter<'a, '_> {
     /// an error.
     fn check_and_build_edit(
         &self,
-        mut fragment: Fragment,
+        mut fragment: RenderedPreset,
         mut keys: KeysToWrite,
         sections: SectionChanges,
     ) -> Prepared<'a> {
@@ -323,7 +325,7 @@ impl<'a> GroupWriter<'a, '_> {
         fields::check_each_field_is_written(&mut fragment, file, group, &keys);
 
         let only_adds = fragment.additions.is_some();
-        let Fragment {
+        let RenderedPreset {
             mut export, parts, ..
         } = fragment;
         let undeclared = file
@@ -367,17 +369,19 @@ impl<'a> GroupWriter<'a, '_> {
         // too.
         let names = groups_sharing_template_with(file, group).map(|sharer| sharer.name.clone());
         let names = names.chain(modules_with_the_template(file, group, block));
-        change.also_affected_groups = names.map(Sharer::unchanged).collect();
+        change.also_affected_groups = names.map(AlsoAffectedGroup::unchanged).collect();
         if change.export.has_errors() {
             return (change, None);
         }
 
         change.is_stale = !edit.is_current();
         for entry in &edit.keys.replaced_entries {
-            change.replaced_handwritten_keys.push(TakenKey {
-                key: entry.key.clone(),
-                line: entry.lines.start + 1,
-            });
+            change
+                .replaced_handwritten_keys
+                .push(ReplacedHandwrittenKey {
+                    key: entry.key.clone(),
+                    line: entry.lines.start + 1,
+                });
         }
         (change, Some(edit))
     }
@@ -494,7 +498,7 @@ fn texts_expected_after_the_write(
 /// Returns the sections to write. A section is generated text that goes inside hand-written user
 /// data, because that user data occupies the key that would hold the text. Returns `None` if a text
 /// of the rendered preset (`fragment`) cannot be written that way.
-fn wanted_sections(fragment: &Fragment, keys: &KeysToWrite) -> Option<Vec<WantedSection>> {
+fn wanted_sections(fragment: &RenderedPreset, keys: &KeysToWrite) -> Option<Vec<WantedSection>> {
     if keys.keys_left_handwritten.is_empty() {
         return Some(Vec::new());
     }
@@ -538,7 +542,7 @@ fn eksctl_settings_are_handwritten(os: Os, keys: &KeysToWrite) -> bool {
 
 /// Returns whether the rendered additions (`fragment`) have an unsupported setting. Some settings
 /// can only go into a bootstrap call that nodesmith writes itself.
-fn needs_a_generated_bootstrap(fragment: &Fragment) -> bool {
+fn needs_a_generated_bootstrap(fragment: &RenderedPreset) -> bool {
     let mut errors = fragment.export.errors();
     errors.any(|error| error.rule == Rule::Unsupported)
 }
@@ -554,7 +558,8 @@ fn is_a_command(line: &str) -> bool {
 fn fields_set_to_an_expression(document: &Document) -> Vec<Key> {
     let mut fields = Key::ALL.to_vec();
     fields.retain(|key| {
-        key.scope() != Scope::Node && Code::in_data(&document.field_json(*key)).is_some()
+        key.scope() != FieldScope::Node
+            && TerraformCode::in_data(&document.field_json(*key)).is_some()
     });
     fields
 }
@@ -591,7 +596,7 @@ pub fn modules_with_the_template(
         .collect()
 }
 
-impl Sharer {
+impl AlsoAffectedGroup {
     /// Returns the report on `name`, another group or a module call that uses the edited launch
     /// template or EC2NodeClass. The report starts out saying that its nodes are not affected.
     pub(super) fn unchanged(name: String) -> Self {

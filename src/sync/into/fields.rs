@@ -1,14 +1,14 @@
 //! Accounts for each field that the preset sets. Either the file has the field after the write, or
 //! there is an error.
 
-use super::fragment::Fragment;
+use super::fragment::RenderedPreset;
 use super::keys::KeysToWrite;
 use super::user_file::UserFile;
 use crate::eks::{AmiMode, Target};
 use crate::export::{Bootstrapper, Export};
 use crate::finding::{Finding, Rule, message};
-use crate::plan::{Fate, Route};
-use crate::preset::{Key, Scope};
+use crate::plan::{Fate, FieldFate};
+use crate::preset::{FieldScope, Key};
 use crate::read::NodeGroup;
 use crate::syntax::text;
 use crate::tools::terraform_aws_eks;
@@ -35,7 +35,7 @@ enum FieldOutcome {
 /// adds an error for each that will not. Also corrects the export's routes (its record of where
 /// each field went), which assume that the operator pastes the keys by hand.
 pub fn check_each_field_is_written(
-    fragment: &mut Fragment,
+    fragment: &mut RenderedPreset,
     file: &UserFile,
     group: &NodeGroup,
     keys: &KeysToWrite,
@@ -68,14 +68,14 @@ fn replace_route(export: &mut Export, key: Key, fate: Fate, detail: String) {
         .findings
         .retain(|finding| finding.rule != Rule::UpToYou || !finding.is_about(&key.path()));
     export.routes.retain(|route| route.key != key);
-    export.routes.push(Route { key, fate, detail });
+    export.routes.push(FieldFate { key, fate, detail });
 }
 
 /// Works out whether the user's file will have the preset's value for the field `key` after the
 /// write, and in which key. `keys` are the keys that nodesmith is about to write.
 fn outcome_of(
     key: Key,
-    fragment: &Fragment,
+    fragment: &RenderedPreset,
     file: &UserFile,
     group: &NodeGroup,
     keys: &KeysToWrite,
@@ -98,7 +98,7 @@ fn outcome_of(
 /// part of another generated key, such as the user data.
 fn outcome_without_its_own_key(
     key: Key,
-    fragment: &Fragment,
+    fragment: &RenderedPreset,
     file: &UserFile,
     group: &NodeGroup,
     keys: &KeysToWrite,
@@ -123,7 +123,7 @@ fn outcome_without_its_own_key(
             FieldOutcome::Missing
         }
         // Only settings of the group itself, such as its size, can be in hand-written keys.
-        _ if key.scope() == Scope::Group => {
+        _ if key.scope() == FieldScope::Group => {
             outcome_of_unwritten_field(fragment.file_has_same_value(key))
         }
         _ => FieldOutcome::AsExported,
@@ -132,7 +132,7 @@ fn outcome_without_its_own_key(
 
 /// Returns the outcome of a cluster setting. It is never written, so the user's file may leave it
 /// out, but must not contradict it.
-fn outcome_of_cluster_field(key: Key, fragment: &Fragment) -> FieldOutcome {
+fn outcome_of_cluster_field(key: Key, fragment: &RenderedPreset) -> FieldOutcome {
     let is_set_in_the_file = !fragment.value_in_the_file(key).is_empty();
     if is_set_in_the_file && !fragment.file_has_same_value(key) {
         FieldOutcome::Missing
@@ -144,7 +144,7 @@ fn outcome_of_cluster_field(key: Key, fragment: &Fragment) -> FieldOutcome {
 /// Works out whether the user's file will have the preset's labels or taints after the write, and
 /// where. `key` is `Key::Labels` or `Key::Taints`. The outcome `AsExported` means that the export's
 /// own record of the field needs no correction.
-fn outcome_of_labels(key: Key, fragment: &Fragment, group: &NodeGroup) -> FieldOutcome {
+fn outcome_of_labels(key: Key, fragment: &RenderedPreset, group: &NodeGroup) -> FieldOutcome {
     // A module that makes only user data has no keys for them, and in `managed` mode they do not go
     // into the user data either.
     if group.is_only_user_data() && fragment.export.preset.mode == AmiMode::Managed {
@@ -192,7 +192,7 @@ fn has_fate(export: &Export, key: Key, fate: Fate) -> bool {
 /// expresses the preset's field `key`, which is the OS release, the variant or the architecture.
 /// The variant is expressed only if EKS picks the AMI. With a custom AMI, the type of the standard
 /// variant is written.
-fn is_in_the_ami_type(key: Key, fragment: &Fragment, keys: &KeysToWrite) -> bool {
+fn is_in_the_ami_type(key: Key, fragment: &RenderedPreset, keys: &KeysToWrite) -> bool {
     let eks_picks_the_ami = fragment.export.preset.mode == AmiMode::Managed;
     keys.has(terraform_aws_eks::AMI_TYPE_KEY) && (eks_picks_the_ami || key != Key::Variant)
 }
@@ -201,7 +201,7 @@ fn is_in_the_ami_type(key: Key, fragment: &Fragment, keys: &KeysToWrite) -> bool
 /// does not have with the same value.
 fn missing_field_error(
     key: Key,
-    fragment: &Fragment,
+    fragment: &RenderedPreset,
     file: &UserFile,
     keys: &KeysToWrite,
 ) -> Finding {
@@ -233,7 +233,7 @@ fn missing_field_error(
 }
 
 /// Returns the clause of an error that says what `file` has in place of the preset's field `key`.
-fn describe_value_in_the_file(key: Key, fragment: &Fragment, file: &UserFile) -> String {
+fn describe_value_in_the_file(key: Key, fragment: &RenderedPreset, file: &UserFile) -> String {
     let value = fragment.value_in_the_file(key);
     let name = file.name();
     if value.is_empty() {

@@ -10,17 +10,17 @@ use super::user_file::UserFile;
 use crate::eks::kubelet::{LABELS, TAINTS};
 use crate::eks::label::TaintText;
 use crate::eks::{AmiMode, Target, ids};
-use crate::export::{self, Body, Bootstrapper, CallAuthor, Export, FragmentParts};
+use crate::export::{self, Body, BootstrapCallAuthor, Bootstrapper, Export, FragmentParts};
 use crate::finding::{Finding, Fix, Rule, message};
 use crate::import;
 use crate::node::kubelet::{Setting, Via};
-use crate::preset::expression::Code;
+use crate::preset::expression::TerraformCode;
 use crate::preset::{self, Document, FieldKind, Key, Preset};
 use crate::read::NodeGroup;
 use crate::syntax::json::Table;
 use crate::syntax::tree::Tree;
 use crate::syntax::{hcl, text};
-use crate::tools::Tool;
+use crate::tools::ToolKeyTable;
 use crate::tools::eksctl::OVERRIDE_COMMAND;
 use crate::tools::existing_group::{ExistingGroup, SpotUse};
 use crate::tools::terraform_aws_eks::{BOOTSTRAP_EXTRA_ARGS, BOOTSTRAP_SWITCH, TEMPLATE_PATH};
@@ -44,7 +44,7 @@ const AMI_FIELDS_FROM_THE_FILE: [Key; 3] = [Key::AmiId, Key::AmiRelease, Key::Re
 const VALUES_OF_THE_CLUSTER: [Key; 3] = [Key::ClusterName, Key::Region, Key::ServiceCidr];
 
 /// Holds a preset that has been rendered for one node group, and that group's current settings.
-pub struct Fragment<'a> {
+pub struct RenderedPreset<'a> {
     /// The export's preset includes the values copied from the file, but its `given_fields` lists
     /// only what the operator set.
     pub export: Export,
@@ -79,7 +79,7 @@ pub fn render<'a>(
     document: &'a Document,
     additions: Option<&'a Additions>,
     ignored: &[Rule],
-) -> Result<Fragment<'a>, Finding> {
+) -> Result<RenderedPreset<'a>, Finding> {
     ensure_the_same_tool(file, group, document)?;
     let file_document = import::group_settings_as_preset(group);
     let (file_preset, faults_of_the_file) = preset::lower(&file_document);
@@ -94,9 +94,9 @@ pub fn render<'a>(
     let bootstrap = bootstrapper_of(group, block);
     // A hand-written call of the bootstrap stays if the preset only adds to the group.
     let call_author = if additions.is_some() && is_bootstrapped_by_hand(group, block) {
-        CallAuthor::User
+        BootstrapCallAuthor::User
     } else {
-        CallAuthor::Export
+        BootstrapCallAuthor::Export
     };
 
     let (mut export, parts) = layered.export_for(file, group, ignored, bootstrap, call_author);
@@ -105,7 +105,7 @@ pub fn render<'a>(
     if let Some(additions) = additions {
         remove_unused_reports_on_unchanged_fields(&mut export, additions);
     }
-    Ok(Fragment {
+    Ok(RenderedPreset {
         export,
         parts,
         document,
@@ -141,7 +141,7 @@ fn export_without_terraform_look_ups(
         document,
         ignored,
         Bootstrapper::WithoutLookUps,
-        CallAuthor::Export,
+        BootstrapCallAuthor::Export,
     );
     if export.has_errors() {
         return None;
@@ -186,7 +186,7 @@ fn remove_unused_reports_on_unchanged_fields(export: &mut Export, additions: &Ad
 /// Returns the group's keys that a write does not simply remove: the hand-written ones, and all
 /// tables, since even a generated table may hold the user's settings.
 fn surviving_keys(group: &NodeGroup, block: &GroupBlock) -> Tree {
-    let tool = Tool::of(group.tool);
+    let tool = ToolKeyTable::of(group.tool);
     let surviving = group.written_keys.iter().filter(|(name, _)| {
         let is_a_table = tool
             .group_keys()
@@ -349,7 +349,7 @@ impl<'a> LayeredPreset<'a> {
         group: &NodeGroup,
         ignored: &[Rule],
         bootstrap: Bootstrapper,
-        call_author: CallAuthor,
+        call_author: BootstrapCallAuthor,
     ) -> (Export, FragmentParts) {
         // The first export shows which cluster details are missing. If any can be added, export
         // again.
@@ -480,7 +480,7 @@ fn items_of_field(document: &Document, key: Key) -> Vec<String> {
         .collect()
 }
 
-impl Fragment<'_> {
+impl RenderedPreset<'_> {
     /// Returns whether the rendered preset has a YAML key of this name. It is always false for HCL,
     /// because the caller asks only about keys of eksctl and Karpenter, which are rendered as YAML.
     pub fn renders_key(&self, name: &str) -> bool {
@@ -519,7 +519,7 @@ impl Fragment<'_> {
     /// `wanted`. They may contain more. An AWS managed policy matches by its name or by its ARN.
     fn handwritten_keys_include(&self, field: Key, wanted: &[String]) -> bool {
         let mut listed = Vec::new();
-        for key in Tool::of(self.group.tool).group_keys() {
+        for key in ToolKeyTable::of(self.group.tool).group_keys() {
             if key.field == Some(field) && !self.is_already_generated(key.outermost_name()) {
                 for value in self.surviving_keys.get(key.path).walk() {
                     listed.push(short_policy_name(value.str()));
@@ -556,7 +556,7 @@ impl Fragment<'_> {
     /// tags, security groups and policies, the file may have more items than the preset.
     pub fn file_has_same_value(&self, key: Key) -> bool {
         // An expression is the same only as the same expression, whatever its value is today.
-        if Code::in_data(&self.document.field_json(key)).is_some() {
+        if TerraformCode::in_data(&self.document.field_json(key)).is_some() {
             return self.fields_spelt_the_same.contains(&key);
         }
 

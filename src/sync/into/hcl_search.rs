@@ -9,7 +9,7 @@ use hcl_edit::structure::Block;
 
 use super::block::{GroupBlock, cannot_edit_error};
 use super::hcl_file::{FoundExpression, HclFile, as_merge, name_of_key, span_of};
-use super::location::{Location, nested_object_error};
+use super::location::{KeyDestination, nested_object_error};
 use super::rearrangement::{NodeGroupResource, SharedConditional, objects};
 use super::unsupported::{not_in_an_editable_file, with_advice_to_load_a_file};
 use super::user_file::UserFile;
@@ -57,7 +57,7 @@ impl CodePosition {
 impl HclSearch<'_> {
     /// Returns where generated keys go for a group that is a resource, a module call, or an entry
     /// in a module's map of groups.
-    pub fn location_in_terraform(&self) -> Result<Location, Finding> {
+    pub fn location_in_terraform(&self) -> Result<KeyDestination, Finding> {
         let group = self.group;
         if group.tool == Target::Terraform {
             return self.location_in_resource();
@@ -79,7 +79,10 @@ impl HclSearch<'_> {
     /// Returns where generated keys go in a manifest that is written as HCL, such as
     /// `yamlencode({ spec = {...} })`. `keys_at` is where the group's keys start. Returns `None` if
     /// that is a line of YAML in a heredoc.
-    pub fn location_in_hcl_manifest(&self, keys_at: &Place) -> Result<Option<Location>, Finding> {
+    pub fn location_in_hcl_manifest(
+        &self,
+        keys_at: &Place,
+    ) -> Result<Option<KeyDestination>, Finding> {
         let position = self.position_of(&Some(keys_at.clone()))?;
         // A chart may render its values once more, so it is not known how to escape them.
         let block = position.file.block_at(position.offset);
@@ -104,7 +107,7 @@ impl HclSearch<'_> {
 
     /// Returns where generated keys go for a group in plain Terraform: in its launch template, or
     /// in one that has yet to be added for its `aws_eks_node_group`.
-    fn location_in_resource(&self) -> Result<Location, Finding> {
+    fn location_in_resource(&self) -> Result<KeyDestination, Finding> {
         let position = self.position_of(&self.group.block_at)?;
         let block = position.file.block_at(position.offset);
         let block = block.ok_or_else(computed_keys_error)?;
@@ -112,7 +115,7 @@ impl HclSearch<'_> {
         match type_of(block) {
             TEMPLATE_TYPE => location_in_block(&position.file, block),
             NODE_GROUP_TYPE => NodeGroupResource::new(self.file, &position.file, block)
-                .map(Location::NeedsLaunchTemplate),
+                .map(KeyDestination::NeedsLaunchTemplate),
             _ => Err(with_advice_to_load_a_file(
                 "nodesmith cannot edit this group: it uses a launch configuration instead of an aws_launch_template",
                 self.group,
@@ -122,7 +125,7 @@ impl HclSearch<'_> {
 
     /// Returns where generated keys go for a group that is a whole module call: among its
     /// arguments.
-    fn location_in_module_call(&self) -> Result<Location, Finding> {
+    fn location_in_module_call(&self) -> Result<KeyDestination, Finding> {
         let position = self.position_of(&self.group.at)?;
         let block = position.file.block_at(position.offset);
         if let Some(call) = block.filter(|block| block.has_ident("module")) {
@@ -138,7 +141,7 @@ impl HclSearch<'_> {
     /// Returns where generated keys go for a group whose value is the expression at `position`,
     /// following locals. That is an object in the value, or one that a rewrite has yet to add, such
     /// as the `{}` when `var.web` becomes `merge(var.web, {})`.
-    fn location_in_value(&self, position: &CodePosition) -> Result<Location, Finding> {
+    fn location_in_value(&self, position: &CodePosition) -> Result<KeyDestination, Finding> {
         let target = self.expression_to_edit(position)?;
         let found = target.look_up()?;
 
@@ -229,7 +232,7 @@ impl HclSearch<'_> {
         &self,
         map_position: &CodePosition,
         locals_left: usize,
-    ) -> Result<Location, Finding> {
+    ) -> Result<KeyDestination, Finding> {
         if self.has_an_unknown_name() {
             return Err(unknown_groups_error());
         }
@@ -260,7 +263,7 @@ impl HclSearch<'_> {
         &self,
         file: &HclFile,
         map: &FoundExpression,
-    ) -> Result<Location, Finding> {
+    ) -> Result<KeyDestination, Finding> {
         match map.expression {
             // In `{ web = {...}, db = {...} }`, the group is the value under its name.
             Expression::Object(entries) => {
@@ -278,7 +281,7 @@ impl HclSearch<'_> {
                 let map_code = file.code_of(map.expression);
                 let may_be_null = self.file.root.is_null_by_default(map_code);
                 let rewrite = objects::with_each_entry_merged(file, map, may_be_null)?;
-                Ok(Location::NeedsRearranging(rewrite))
+                Ok(KeyDestination::NeedsRearranging(rewrite))
             }
         }
     }
@@ -339,14 +342,17 @@ impl HclSearch<'_> {
 /// `merge()` call ends with. If that object is not ready for keys, or is missing, the location
 /// carries the rewrite to make first. `{ a = 1 }` is spread over several lines, `merge(a, b)`
 /// becomes `merge(a, b, {})`, and `var.web` becomes `merge(var.web, {})`.
-fn location_in_last_object(file: &HclFile, value: &FoundExpression) -> Result<Location, Finding> {
+fn location_in_last_object(
+    file: &HclFile,
+    value: &FoundExpression,
+) -> Result<KeyDestination, Finding> {
     // The keys of the last argument win a merge, so generated keys can only go there.
     let last_argument = as_merge(value.expression).and_then(|call| call.args.iter().last());
     let candidate = last_argument.unwrap_or(value.expression);
 
     let rewrite = if let Expression::Object(object) = candidate {
         if let Some(block) = lines_ready_for_keys(file, object, value)? {
-            return Ok(Location::ExistingBlock(block));
+            return Ok(KeyDestination::ExistingBlock(block));
         }
         objects::spread_over_lines(file, &CodePosition::of(file, candidate).look_up()?)
     } else if last_argument.is_some() {
@@ -354,7 +360,7 @@ fn location_in_last_object(file: &HclFile, value: &FoundExpression) -> Result<Lo
     } else {
         objects::wrapped_in_merge(file, value)
     };
-    Ok(Location::NeedsRearranging(rewrite?))
+    Ok(KeyDestination::NeedsRearranging(rewrite?))
 }
 
 /// Returns the lines of `object`, which is all or part of a group's `value`, if keys can be written
@@ -405,10 +411,10 @@ fn widened_over_conditionals(position: &CodePosition) -> Result<CodePosition, Fi
 /// Returns where generated keys go for a group that is a whole block, such as a module call. They
 /// go among the block's lines. If the block is written on one line, the location carries the
 /// rewrite that first spreads it over several.
-fn location_in_block(file: &HclFile, block: &Block) -> Result<Location, Finding> {
+fn location_in_block(file: &HclFile, block: &Block) -> Result<KeyDestination, Finding> {
     match file.group_in_block(block) {
-        Some(lines) => Location::of_lines(lines),
-        None => objects::block_spread_over_lines(file, block).map(Location::NeedsRearranging),
+        Some(lines) => KeyDestination::of_lines(lines),
+        None => objects::block_spread_over_lines(file, block).map(KeyDestination::NeedsRearranging),
     }
 }
 

@@ -34,13 +34,13 @@ use std::rc::Rc;
 use super::root::RootCache;
 use super::user_file::UserFile;
 use crate::export::{self, Export};
-use crate::finding::{Finding, Identity, Message, Rule, message};
+use crate::finding::{Finding, FindingIdentity, Message, Rule, message};
 use crate::preset::{self, Destination, Document, Key};
 use crate::rules::AskBash;
 use crate::sync::{FileChange, GroupChange, WriteOptions, loss};
 use crate::syntax::source::Place;
 use field_values::{FieldValues, copy_field};
-use snapshot::{GroupSnapshot, Selection};
+use snapshot::{GroupSelector, GroupSnapshot};
 
 /// If one of these fields changes, the user data has to be written anew.
 const TOOL_OS_AND_MODE: [Key; 3] = [Key::To, Key::Os, Key::AmiMode];
@@ -50,11 +50,11 @@ pub struct InPlaceGroup {
     snapshot_when_opened: Rc<GroupSnapshot>,
     options: WriteOptions,
     /// The group had these errors before any change.
-    errors_when_opened: HashSet<Identity>,
+    errors_when_opened: HashSet<FindingIdentity>,
 }
 
 /// The operator's changes, made again on a group that has been read anew.
-pub struct CarriedChanges {
+pub struct ReappliedChanges {
     pub document: Document,
     /// This error lists the lines that someone else has changed in the same fields.
     pub conflict: Option<Finding>,
@@ -70,7 +70,7 @@ impl InPlaceGroup {
         };
 
         let root = RootCache::new(&options.inputs).root_of(&file, adopted.origin.reach);
-        let selection = Selection::new(group.unwrap_or_default(), adopted);
+        let selection = GroupSelector::new(group.unwrap_or_default(), adopted);
         let opened = GroupSnapshot::read(UserFile::open(&file, root)?, selection)?;
 
         let export = export_as_fragment(&opened.document, options, AskBash::Always);
@@ -261,7 +261,7 @@ impl InPlaceGroup {
     /// Applies the operator's changes, which turned the document `before` into `edited`, to this
     /// newer reading of the group. The result also has a conflict if one of those fields has
     /// meanwhile been changed on disk too, to a different value than the operator's.
-    pub fn reapply_changes(&self, before: &Document, edited: &Document) -> CarriedChanges {
+    pub fn reapply_changes(&self, before: &Document, edited: &Document) -> ReappliedChanges {
         let old_values = FieldValues::of(before);
         let wanted = FieldValues::of(edited);
         let current = &self.snapshot_when_opened.values;
@@ -276,7 +276,7 @@ impl InPlaceGroup {
         }
 
         let conflict = (!contested.is_empty()).then(|| self.conflict_in(&contested, edited));
-        CarriedChanges { document, conflict }
+        ReappliedChanges { document, conflict }
     }
 
     /// Returns the error for the `contested` fields, which both the file and `edited` have changed.
@@ -314,7 +314,7 @@ fn export_as_fragment(document: &Document, options: &WriteOptions, ask_bash: Ask
 
 /// Returns a key for `error` that leaves out its position, so that the same error is recognised
 /// after an edit has moved it.
-fn identity_of(error: &Finding) -> Identity {
+fn identity_of(error: &Finding) -> FindingIdentity {
     error.identity().ignoring_location()
 }
 

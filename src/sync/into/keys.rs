@@ -11,19 +11,19 @@ mod key_text;
 use serde_json::Value;
 
 use super::block::{GroupBlock, KeyInFile};
-use super::fragment::Fragment;
+use super::fragment::RenderedPreset;
 use super::nested::GroupTables;
 use crate::eks::{AmiMode, Os, Target};
 use crate::export::Body;
-use crate::preset::{Key, Scope};
+use crate::preset::{FieldScope, Key};
 use crate::read::NodeGroup;
 use crate::tools::existing_group::Obstacle;
 use crate::tools::instance_manager::MAX_PODS_OPTION;
-use crate::tools::modules::{Availability, Interface};
+use crate::tools::modules::{Availability, ModuleInterface};
 use crate::tools::terraform_aws_eks::{
     AMI_ID, AMI_TYPE_KEY, BOOTSTRAP_SWITCH, PLATFORM, TEMPLATE_PATH,
 };
-use crate::tools::{Input, Tool, eksctl, karpenter, terraform};
+use crate::tools::{ToolKeyTable, UserDataInput, eksctl, karpenter, terraform};
 use key_text::{hcl_entries, joined, text_without_comments, without_punctuation, yaml_entries};
 
 /// Each path names the one key that nodesmith generates in a table. The user's other keys in that
@@ -66,8 +66,8 @@ pub struct KeysToWrite {
 struct KeyChooser<'a> {
     group: &'a NodeGroup,
     block: &'a GroupBlock,
-    fragment: &'a Fragment<'a>,
-    tool: &'static Tool,
+    fragment: &'a RenderedPreset<'a>,
+    tool: &'static ToolKeyTable,
     /// These keys have been chosen so far, each with its name.
     chosen_keys: Vec<(String, KeyValue)>,
     replaced_entries: Vec<KeyInFile>,
@@ -78,7 +78,7 @@ struct KeyChooser<'a> {
 impl KeysToWrite {
     /// Chooses the keys to generate for a node group from the rendered preset (`fragment`), and the
     /// hand-written keys in the group's `block` that they replace.
-    pub fn choose(group: &NodeGroup, block: &GroupBlock, fragment: &Fragment) -> Self {
+    pub fn choose(group: &NodeGroup, block: &GroupBlock, fragment: &RenderedPreset) -> Self {
         // The choice starts from every key that the preset renders, and is then adjusted in steps.
         let chosen_keys = match &fragment.parts.body {
             Body::Hcl(parts) => hcl_entries(parts),
@@ -94,7 +94,7 @@ impl KeysToWrite {
             group,
             block,
             fragment,
-            tool: Tool::of(group.tool),
+            tool: ToolKeyTable::of(group.tool),
             chosen_keys,
             replaced_entries: Vec::new(),
             fields: Vec::new(),
@@ -172,7 +172,7 @@ impl KeyChooser<'_> {
             let needs_a_key = if field == Key::Os {
                 self.may_change_the_image()
             } else {
-                field.scope() == Scope::Group
+                field.scope() == FieldScope::Group
             };
             if needs_a_key && let Err(obstacle) = self.add_field(field) {
                 self.obstacles.push((field, obstacle));
@@ -315,7 +315,7 @@ impl KeyChooser<'_> {
             return false;
         };
         self.group.mode == Some(AmiMode::SelfManaged)
-            && Interface::SelfManagedGroupEntry.availability(AMI_TYPE_KEY, version)
+            && ModuleInterface::SelfManagedGroupEntry.availability(AMI_TYPE_KEY, version)
                 != Availability::Present
     }
 
@@ -468,9 +468,11 @@ impl KeyChooser<'_> {
 
 /// Returns whether `tool` makes user data out of the key of this name.
 pub fn is_user_data_key(key: &str, tool: Target) -> bool {
-    // `Input::named` leaves out the keys that only describe the cluster, such as its endpoint. It
-    // searches the keys of all tools, so `Input::of` has to confirm that this tool has the key.
-    let is_an_input = Input::named(key).is_some() && Input::of(tool).any(|input| input.name == key);
+    // `UserDataInput::named` leaves out the keys that only describe the cluster, such as its
+    // endpoint. It searches the keys of all tools, so `UserDataInput::of` has to confirm that this
+    // tool has the key.
+    let is_an_input = UserDataInput::named(key).is_some()
+        && UserDataInput::of(tool).any(|input| input.name == key);
     let is_a_launch_templates_user_data = tool == Target::Terraform && key == terraform::USER_DATA;
     is_an_input || is_a_launch_templates_user_data || key == TEMPLATE_PATH
 }
@@ -501,6 +503,6 @@ pub fn handwritten_text_keys<'g>(group: &'g NodeGroup, block: &GroupBlock) -> Ve
 /// Returns `Key::Labels` or `Key::Taints` if the tool's `key` holds node labels or taints, and
 /// `None` for any other key.
 pub fn label_field(key: &str, tool: Target) -> Option<Key> {
-    let field = Tool::of(tool).field_of(key)?;
+    let field = ToolKeyTable::of(tool).field_of(key)?;
     matches!(field, Key::Labels | Key::Taints).then_some(field)
 }

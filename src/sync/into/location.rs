@@ -12,7 +12,7 @@ use crate::syntax::source::Place;
 
 /// Says where generated keys go for one group. If that place does not exist yet, the location
 /// carries what is needed to make it.
-pub enum Location {
+pub enum KeyDestination {
     /// The keys can be written among these lines.
     ExistingBlock(GroupBlock),
     /// The keys go into the room that this rewrite has yet to make, such as the `{}` when `var.web`
@@ -22,7 +22,7 @@ pub enum Location {
     NeedsLaunchTemplate(NodeGroupResource),
 }
 
-impl Location {
+impl KeyDestination {
     /// Returns the location of a group that has the lines of `block`. Fails if its
     /// `# BEGIN nodesmith` and `# END nodesmith` comments are not one pair around whole keys.
     pub fn of_lines(block: GroupBlock) -> Result<Self, Finding> {
@@ -52,17 +52,17 @@ impl UserFile {
     /// adding a launch template.
     pub fn block(&self, group: &NodeGroup) -> Result<GroupBlock, Finding> {
         let fault = match self.location_of(group)? {
-            Location::ExistingBlock(block) => {
+            KeyDestination::ExistingBlock(block) => {
                 return Ok(GroupBlock {
                     is_read_by_terraform: self.language == FileLanguage::Hcl,
                     ..block
                 });
             }
-            Location::NeedsRearranging(_) => cannot_edit_error(
+            KeyDestination::NeedsRearranging(_) => cannot_edit_error(
                 "the group's keys are on the same lines as other code, and nodesmith cannot separate them without changing other groups",
                 "rewrite the group as a separate entry, with one key on each line",
             ),
-            Location::NeedsLaunchTemplate(_) => cannot_edit_error(
+            KeyDestination::NeedsLaunchTemplate(_) => cannot_edit_error(
                 "the group has no aws_launch_template, and only a launch template can hold user data",
                 "add an aws_launch_template for the group to this file, and try again",
             ),
@@ -71,14 +71,14 @@ impl UserFile {
     }
 
     /// Returns where generated keys go for `group`, or the reason why they can go nowhere.
-    pub fn location_of(&self, group: &NodeGroup) -> Result<Location, Finding> {
+    pub fn location_of(&self, group: &NodeGroup) -> Result<KeyDestination, Finding> {
         self.location_in_every_scenario(group)
             .map_err(|fault| fault.at_place(group.at.clone()))
     }
 
     /// Returns where generated keys go for `group`. A condition in the file may give a group
     /// several scenarios, and this fails if they are written out in different places.
-    fn location_in_every_scenario(&self, group: &NodeGroup) -> Result<Location, Finding> {
+    fn location_in_every_scenario(&self, group: &NodeGroup) -> Result<KeyDestination, Finding> {
         expect_a_supported_group(group)?;
         let location = self.location_of_one_scenario(group)?;
 
@@ -100,7 +100,7 @@ impl UserFile {
     /// Returns where generated keys go for `group`, without looking at the other forms that a
     /// condition may give it. The group may be Terraform code, a manifest inside Terraform, or
     /// YAML.
-    fn location_of_one_scenario(&self, group: &NodeGroup) -> Result<Location, Finding> {
+    fn location_of_one_scenario(&self, group: &NodeGroup) -> Result<KeyDestination, Finding> {
         let search = HclSearch { file: self, group };
         if group.tool.is_terraform() {
             return search.location_in_terraform();

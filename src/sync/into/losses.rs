@@ -8,7 +8,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::block::{GroupBlock, KeyInFile};
-use super::meaning::{self, Cause, LostLine};
+use super::meaning::{self, LossCause, LostLine};
 use super::text_file::TextFile;
 use super::user_file::UserFile;
 use super::{Edit, keys, sections};
@@ -21,7 +21,7 @@ use crate::syntax::source::Place;
 use crate::syntax::tree::Tree;
 use crate::syntax::{json, text};
 use crate::system::files;
-use crate::tools::Tool;
+use crate::tools::ToolKeyTable;
 
 /// A group may inherit these fields from shared defaults, an anchor or a local.
 const INHERITABLE_FIELDS: [Key; 6] = [
@@ -373,7 +373,7 @@ fn keeps_its_value(name: &str, old: &NodeGroup, new: &NodeGroup) -> bool {
 /// Returns whether the key `name` is gone from the `new` group, but its value is now in another key
 /// for the same setting, as when `instanceType: x` becomes `instanceTypes: [x]`.
 fn has_moved(name: &str, old: &NodeGroup, new: &NodeGroup) -> bool {
-    let Some(field) = Tool::of(old.tool).field_of(name) else {
+    let Some(field) = ToolKeyTable::of(old.tool).field_of(name) else {
         return false;
     };
     let before = old.written_value(name).as_items().iter().map(Tree::to_json);
@@ -412,7 +412,7 @@ fn lost_meaning_errors(file: &UserFile, edit: &Edit, new: &NodeGroup) -> Vec<Fin
         return Vec::new();
     }
 
-    let mut by_key_and_cause: BTreeMap<(&str, Cause), Vec<Place>> = BTreeMap::new();
+    let mut by_key_and_cause: BTreeMap<(&str, LossCause), Vec<Place>> = BTreeMap::new();
     let lost_lines = meaning::lost_lines(group, &group_to_compare(file, edit), new, edit.document);
     for LostLine { at: place, cause } in lost_lines {
         if is_changed_on_purpose(edit, &place) {

@@ -14,9 +14,9 @@ use crate::boot::Stage;
 use crate::eks::label::{TaintText, UNREGISTERED};
 use crate::export;
 use crate::finding::{Message, Remedy, Term, message};
-use crate::import::{self, Imported};
+use crate::import::{self, ImportedPreset};
 use crate::node::kubelet::{self, Setting};
-use crate::preset::{self, Document, FieldKind, Key, Preset, Scope, expression};
+use crate::preset::{self, Document, FieldKind, FieldScope, Key, Preset, expression};
 use crate::read::{Cell, NodeGroup};
 use crate::syntax::source::Place;
 use crate::syntax::tree::Tree;
@@ -40,11 +40,11 @@ const CLUSTER_FIELDS: [Key; 4] = [
 /// Names a line of the hand-written user data whose meaning a write would change or remove.
 pub struct LostLine {
     pub at: Place,
-    pub cause: Cause,
+    pub cause: LossCause,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Cause {
+pub enum LossCause {
     /// The preset does not have the line.
     Missing,
     /// The preset has the line in the same stage, but in another order.
@@ -59,7 +59,7 @@ pub enum Cause {
     WorksDifferently,
 }
 
-impl Cause {
+impl LossCause {
     /// Returns the first line of the error that lists the affected lines. `key` is the key in the
     /// user's file that holds them, such as `preBootstrapCommands`.
     pub fn headline(self, key: &str) -> String {
@@ -201,14 +201,14 @@ struct ScriptLine {
 impl<'a> MeaningComparison<'a> {
     /// Records that the preset drops or changes each of these user data lines, for the reason
     /// `cause`.
-    fn record_lost(&mut self, lines: impl IntoIterator<Item = Place>, cause: Cause) {
+    fn record_lost(&mut self, lines: impl IntoIterator<Item = Place>, cause: LossCause) {
         self.lost
             .extend(lines.into_iter().map(|at| LostLine { at, cause }));
     }
 
     /// Records that the preset does not have these lines of the old user data.
     fn record_missing(&mut self, lines: impl IntoIterator<Item = Place>) {
-        self.record_lost(lines, Cause::Missing);
+        self.record_lost(lines, LossCause::Missing);
     }
 
     /// Returns the trimmed lines that the preset runs in `stage`, or in all stages if that is
@@ -227,7 +227,7 @@ impl<'a> MeaningComparison<'a> {
     /// has a reference such as `${var.env}`, `old_resolved` has its value.
     fn record_losses(
         &mut self,
-        imported: &Imported,
+        imported: &ImportedPreset,
         old_resolved: &NodeGroup,
         old_as_written: &NodeGroup,
         flat_document: &Document,
@@ -246,7 +246,7 @@ impl<'a> MeaningComparison<'a> {
 
     /// Records each command of the old user data (`imported`) that the preset does not run in the
     /// same boot stage, in the same order, and with the same consequence if it fails.
-    fn record_lost_commands(&mut self, imported: &Imported) {
+    fn record_lost_commands(&mut self, imported: &ImportedPreset) {
         let (imported_preset, _) = preset::lower(&imported.document);
         let import_stops = imported_preset.commands.stops_on_failure();
         let preset_stops = self.preset.commands.stops_on_failure();
@@ -265,9 +265,9 @@ impl<'a> MeaningComparison<'a> {
                 import_stops || old_lines.iter().any(|line| stops_at_failures(&line.code));
             let new_stops = preset_stops || new_lines.iter().any(|line| stops_at_failures(line));
             if new_stops && !old_stops {
-                self.record_lost(kept, Cause::WouldStopOnFailure);
+                self.record_lost(kept, LossCause::WouldStopOnFailure);
             } else if old_stops && !new_stops {
-                self.record_lost(kept, Cause::WouldContinueOnFailure);
+                self.record_lost(kept, LossCause::WouldContinueOnFailure);
             }
         }
     }
@@ -312,28 +312,28 @@ impl<'a> MeaningComparison<'a> {
         old_lines: &[ScriptLine],
         new_lines: &[String],
         in_any_stage: &HashSet<String>,
-    ) -> Cause {
+    ) -> LossCause {
         let old_count = old_lines.iter().filter(|old| old.code == code).count();
         let new_count = new_lines.iter().filter(|new| *new == code).count();
 
         if new_count >= old_count {
-            Cause::OtherOrder
+            LossCause::OtherOrder
         } else if new_count == 0 && in_any_stage.contains(code) {
-            Cause::OtherStage
+            LossCause::OtherStage
         } else {
             // The line is gone, or has lost one of its repeats.
-            Cause::Missing
+            LossCause::Missing
         }
     }
 
     /// Records each setting of the old user data (`imported`) that the preset (`flat_document`)
     /// does not have, such as a bootstrap option, a label or an extra MIME part. The scripts of the
     /// boot stages are compared separately.
-    fn record_lost_fields(&mut self, imported: &Imported, flat_document: &Document) {
+    fn record_lost_fields(&mut self, imported: &ImportedPreset, flat_document: &Document) {
         let node_fields = Key::ALL
             .iter()
             .copied()
-            .filter(|key| key.scope() == Scope::Node);
+            .filter(|key| key.scope() == FieldScope::Node);
 
         // User data may also spell out some values of the cluster, such as its endpoint.
         for key in node_fields.chain(CLUSTER_FIELDS) {
@@ -347,7 +347,12 @@ impl<'a> MeaningComparison<'a> {
 
     /// Records each line or value that the old user data (`imported`) has in the field `key`, and
     /// that the preset (`flat_document`) does not have there.
-    fn record_losses_in_field(&mut self, key: Key, imported: &Imported, flat_document: &Document) {
+    fn record_losses_in_field(
+        &mut self,
+        key: Key,
+        imported: &ImportedPreset,
+        flat_document: &Document,
+    ) {
         let old_value = imported_value(imported, key);
         let new_value = flat_document.field_json(key);
         if new_value == imported.document.field_json(key) {
@@ -369,7 +374,7 @@ impl<'a> MeaningComparison<'a> {
     /// unless `import_has_warned` the operator of that already.
     fn record_lost_unimported_lines(
         &mut self,
-        imported: &Imported,
+        imported: &ImportedPreset,
         old: &NodeGroup,
         flat_document: &Document,
         import_has_warned: bool,
@@ -390,7 +395,7 @@ impl<'a> MeaningComparison<'a> {
             if !new_lines.contains(place.text().trim()) {
                 self.record_missing([place.clone()]);
             } else if !import_has_warned {
-                self.record_lost([place.clone()], Cause::WorksDifferently);
+                self.record_lost([place.clone()], LossCause::WorksDifferently);
             }
         }
     }
@@ -493,7 +498,7 @@ fn user_data_lines(group: &NodeGroup) -> Vec<Place> {
 }
 
 /// Returns the value that an import found for the preset field `key`, with its source lines.
-fn imported_value(imported: &Imported, key: Key) -> &Tree {
+fn imported_value(imported: &ImportedPreset, key: Key) -> &Tree {
     key.field()
         .path
         .split('.')

@@ -39,14 +39,14 @@ use crate::eks::Os;
 use crate::export;
 use crate::finding::{Finding, safe_to_show};
 use crate::preset::Document;
-use crate::read::{Contents, FileReading, Hints, Reader, TerraformValues, TypedGroups};
+use crate::read::{Contents, FileReading, Hints, Reader, TerraformValues, UnresolvedGroups};
 use crate::sync::{FileChange, GroupChange, OtherFile, Verdict};
 use crate::syntax::source::Place;
 use crate::system::files as disk;
 use files::EditableFiles;
 use plan::GroupPlan;
 use sharing::ForbiddenEdits;
-use standing::Standing;
+use standing::CurrentOs;
 
 /// Something that the operator has to do before a group can move.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -58,7 +58,7 @@ pub struct ToDo {
 
 /// Says what a migration does with one group.
 #[derive(Clone)]
-pub enum GroupMove {
+pub enum MigrationOutcome {
     /// The group moves. The notes say what else changes for its nodes.
     Migrates {
         verdict: Verdict,
@@ -97,7 +97,7 @@ pub struct MigrationPlanner {
 pub struct PlannedMigration {
     /// Each file has a list here, in the order in which they were added, with an item for each
     /// group.
-    pub groups: Vec<Vec<GroupMove>>,
+    pub groups: Vec<Vec<MigrationOutcome>>,
     /// Each change has all the edited files of one folder.
     pub changes: Vec<FileChange>,
 }
@@ -110,7 +110,7 @@ struct Source {
     /// The plan of the file's first group has this position among all plans.
     first_plan_index: usize,
     /// These are the groups with their references unresolved. Few files need that reading.
-    groups_with_references: OnceCell<Option<TypedGroups>>,
+    groups_with_references: OnceCell<Option<UnresolvedGroups>>,
 }
 
 impl Source {
@@ -179,7 +179,7 @@ impl MigrationPlanner {
         };
 
         for (position, group) in source.contents.groups.iter().enumerate() {
-            let mut plan = GroupPlan::new(group, Standing::of(group, self.stated_os), role);
+            let mut plan = GroupPlan::new(group, CurrentOs::of(group, self.stated_os), role);
             if let Some(reason) = reasons_to_stay.remove(&position) {
                 plan.to_dos.push(reason);
             } else if plan.will_migrate() {

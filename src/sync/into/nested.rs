@@ -12,7 +12,7 @@ use crate::read::{Cell, NodeGroup};
 use crate::syntax::json::Table;
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
-use crate::tools::Tool;
+use crate::tools::ToolKeyTable;
 use crate::tools::key::ToolKey;
 
 /// Reads and builds the tables of one group, such as its `metadata_options`.
@@ -101,7 +101,7 @@ impl GroupTables<'_> {
     /// Returns whether the group's key `name` is generated today, and is or contains the list that
     /// has to hold the cluster's security group.
     fn holds_the_cluster_security_group(&self, name: &str) -> bool {
-        Tool::of(self.group.tool).group_keys().any(|key| {
+        ToolKeyTable::of(self.group.tool).group_keys().any(|key| {
             key.outermost_name() == name
                 && key.holds_the_cluster_security_group()
                 && self.is_generated(key)
@@ -208,13 +208,13 @@ impl GroupTables<'_> {
     /// Returns the skeleton that the table `name` starts from, such as a disk with only its device
     /// name. Returns `None` if the tool defines no skeleton for it.
     fn skeleton_of(&self, name: &str) -> Option<Value> {
-        let mut keys = Tool::of(self.group.tool).group_keys();
+        let mut keys = ToolKeyTable::of(self.group.tool).group_keys();
         keys.find(|key| key.path == name)?.skeleton_for(self.preset)
     }
 
     /// Returns the tool's known keys that are nested in the top-level table `name`.
     fn keys_inside(&self, name: &str) -> impl Iterator<Item = &'static ToolKey> {
-        let keys = Tool::of(self.group.tool).group_keys();
+        let keys = ToolKeyTable::of(self.group.tool).group_keys();
         keys.filter(move |key| key.is_nested() && key.outermost_name() == name)
     }
 

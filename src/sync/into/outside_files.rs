@@ -12,7 +12,7 @@ use crate::system::files;
 
 /// Remembers what the Terraform code of each repository names, so that a run reads it once.
 #[derive(Default)]
-pub struct OutsideFiles {
+pub struct FileMentionCache {
     by_repository: RefCell<HashMap<PathBuf, NamedFiles>>,
 }
 
@@ -20,7 +20,7 @@ pub struct OutsideFiles {
 /// in an expression, as `scripts/${var.name}` does, is listed under `scripts/`.
 type NamedFiles = HashMap<String, HashSet<PathBuf>>;
 
-impl OutsideFiles {
+impl FileMentionCache {
     /// Says whether `file` is in the same repository as `folder`, and only the code in `folder`
     /// names it. Both paths have to be resolved.
     pub fn is_used_only_by(&self, file: &Path, folder: &Path) -> bool {

@@ -9,7 +9,7 @@ use super::user_file::UserFile;
 use super::{losses, sharing, verify};
 use crate::finding::{Finding, Rule};
 use crate::read::NodeGroup;
-use crate::sync::{GroupChange, Sharer, WriteOptions, effect};
+use crate::sync::{AlsoAffectedGroup, GroupChange, WriteOptions, effect};
 use crate::syntax::source::Place;
 
 /// Checks the groups of `file` as they are with the `new_texts`. The entry in `changes` of each
@@ -44,7 +44,7 @@ pub fn verify_and_report_groups(
 
     // Bystanders are the groups that no preset edits, but that share lines with an edited one.
     if let Ok(new_file) = &new_file {
-        let bystanders = Bystanders::new(edits, changes, new_texts);
+        let bystanders = SideEffectChecker::new(edits, changes, new_texts);
         report_or_refuse_side_effects(file, new_file, bystanders, may_reach_other_files);
     }
 }
@@ -56,7 +56,7 @@ pub fn verify_and_report_groups(
 fn report_or_refuse_side_effects(
     old_file: &UserFile,
     new_file: &UserFile,
-    mut bystanders: Bystanders,
+    mut bystanders: SideEffectChecker,
     may_reach_other_files: bool,
 ) {
     bystanders.report_changed_groups(&old_file.contents.groups, &new_file.contents.groups);
@@ -134,7 +134,7 @@ fn verify_and_record_effects(
 }
 
 /// Gives a row, or an error, to each group that changes although no preset edits it.
-struct Bystanders<'r, 'a> {
+struct SideEffectChecker<'r, 'a> {
     edits: &'r [Option<Edit<'a>>],
     changes: &'r mut [GroupChange],
     new_texts: &'r [NewText],
@@ -161,7 +161,7 @@ fn reused_keys_error(group: &NodeGroup) -> Finding {
     Finding::error(Rule::Conflict, message).help(help)
 }
 
-impl<'r, 'a> Bystanders<'r, 'a> {
+impl<'r, 'a> SideEffectChecker<'r, 'a> {
     /// Prepares the check of the groups that no preset edits, but that may change through shared
     /// lines. The groups that the `edits` change directly count as checked already.
     fn new(
@@ -251,7 +251,7 @@ impl<'r, 'a> Bystanders<'r, 'a> {
         new: Option<&NodeGroup>,
         edit: &Edit,
         change: &GroupChange,
-    ) -> Result<Sharer, Finding> {
+    ) -> Result<AlsoAffectedGroup, Finding> {
         if self.has_a_current_preset(old) {
             return Err(sharing::shared_text_conflict_error(old));
         }
@@ -265,7 +265,7 @@ impl<'r, 'a> Bystanders<'r, 'a> {
         let new = new.ok_or_else(|| reused_keys_error(old))?;
 
         verify::check_sharer(old, new, &change.export)?;
-        Ok(Sharer {
+        Ok(AlsoAffectedGroup {
             name: old.name.clone(),
             verdict: effect::verdict_on_group(old, new, &change.export),
         })

@@ -14,7 +14,7 @@ mod trial;
 
 pub use conditionals::SharedConditional;
 pub use launch_template::NodeGroupResource;
-pub use trial::Rearranged;
+pub use trial::RearrangedFile;
 
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;

@@ -10,13 +10,13 @@ use anyhow::Result;
 use hcl_edit::Span;
 use hcl_edit::structure::Block;
 
-use super::outside_files::OutsideFiles;
+use super::outside_files::FileMentionCache;
 use super::splice::NewText;
 use super::text_file::TextFile;
 use crate::finding::{Finding, Rule, Term, message};
 use crate::preset::Key;
 use crate::read::{
-    FileReading, Hints, NodeGroup, ParsedFile, Reader, TerraformValues, TypedGroups,
+    FileReading, Hints, NodeGroup, ParsedFile, Reader, TerraformValues, UnresolvedGroups,
     templates_named_in,
 };
 use crate::syntax::source::SourceFile;
@@ -28,7 +28,7 @@ use crate::system::files::FileReach;
 pub struct RootCache {
     inputs: TerraformValues,
     last: Option<Rc<TerraformRoot>>,
-    outside_files: Rc<OutsideFiles>,
+    outside_files: Rc<FileMentionCache>,
 }
 
 /// Gives access to the files of the Terraform root module around the user's file.
@@ -41,7 +41,7 @@ pub struct TerraformRoot {
     unsaved_texts: HashMap<PathBuf, String>,
     /// These groups were read from the root's files, to see whether a write changes them.
     groups_by_file: RefCell<HashMap<PathBuf, Rc<[NodeGroup]>>>,
-    outside_files: Rc<OutsideFiles>,
+    outside_files: Rc<FileMentionCache>,
 }
 
 #[derive(Default)]
@@ -93,7 +93,7 @@ impl RootCache {
 }
 
 impl TerraformRoot {
-    fn new(folder: &Path, reader: Reader, outside_files: Rc<OutsideFiles>) -> Self {
+    fn new(folder: &Path, reader: Reader, outside_files: Rc<FileMentionCache>) -> Self {
         Self {
             folder: folder.to_owned(),
             reader: reader.into(),
@@ -139,7 +139,7 @@ impl TerraformRoot {
         &self,
         file: &TextFile,
         new_texts: &[NewText],
-    ) -> Option<TypedGroups> {
+    ) -> Option<UnresolvedGroups> {
         let new_text = new_texts.iter().find(|new| new.file.path == file.path);
         let text = new_text.map_or(&file.saved_text, |new| &new.text);
 
@@ -157,7 +157,7 @@ impl TerraformRoot {
 
     /// Reads the groups of `file` with references such as `var.env` unresolved, except that a
     /// script which comes from a local or a file is replaced by its text.
-    pub fn read_with_scripts_inlined(&self, file: &TextFile) -> Option<TypedGroups> {
+    pub fn read_with_scripts_inlined(&self, file: &TextFile) -> Option<UnresolvedGroups> {
         let reader = self.reader.borrow().following_script_references();
         reader
             .read_keeping_references(file.name(), Some(&file.path), &file.saved_text)

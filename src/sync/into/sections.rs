@@ -15,25 +15,25 @@ pub use terraform_value::HclOutline;
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::additions::NewScriptGoes;
+use super::additions::NewScriptPosition;
 use super::block::END;
-use super::dialect::Dialect;
+use super::dialect::TemplateDialect;
 use super::text_file::{LineEdit, TextFile, indent_of};
 use super::user_file::UserFile;
 use crate::eks::{Os, names_nodesmith_as_author, nodeconfig};
 use crate::finding::Finding;
 use crate::node::{Piece, PieceKind};
-use crate::preset::Origin;
+use crate::preset::PresetOrigin;
 use crate::read::NodeGroup;
 use crate::sync::loss;
-use crate::sync::stamp::{Stamp, Wording};
+use crate::sync::stamp::{Stamp, StampWording};
 use crate::syntax::hcl::Expressions;
 use crate::syntax::script::isolation;
 use crate::syntax::shell;
 use crate::syntax::source::{MappedText, Place};
 use crate::system::home::Home;
 
-const FIRST_MARKER: Wording = Wording {
+const FIRST_MARKER: StampWording = StampWording {
     before: "# BEGIN nodesmith: the preset ",
     after: " writes these lines. Edit it, not them.",
 };
@@ -61,7 +61,7 @@ pub struct ExistingSection<'a> {
     kind: SectionKind,
     /// The section is a part of this script or document.
     enclosing_piece: &'a Piece,
-    /// The text of `host` has the section in these bytes.
+    /// The text of `enclosing_piece` has the section in these bytes.
     span: Range<usize>,
     first_marker: Place,
     stamp: Stamp,
@@ -92,11 +92,11 @@ pub struct SectionWriter<'a> {
     pub os: Os,
     /// The placeholders in the sections stand for this Terraform code.
     pub expressions: &'a Expressions,
-    pub origin: &'a Origin,
+    pub origin: &'a PresetOrigin,
     pub home: Option<&'a Home>,
     /// New sections get no marker comments, because no preset will keep them up to date.
     pub leaves_no_marker: bool,
-    pub new_script_position: &'a NewScriptGoes,
+    pub new_script_position: &'a NewScriptPosition,
 }
 
 /// Parses the preset's path and the checksum from the comment that opens a section. Returns `None`
@@ -176,8 +176,8 @@ fn marked_spans(text: &str) -> Vec<Range<usize>> {
 }
 
 impl<'a> ExistingSection<'a> {
-    /// Returns the section in the bytes `span` of `enclosing_piece`, or `None` if its lines are not lines of
-    /// a file that can be edited, as when they are in base64.
+    /// Returns the section in the bytes `span` of `enclosing_piece`, or `None` if its lines are not
+    /// lines of a file that can be edited, as when they are in base64.
     fn at(file: &UserFile, enclosing_piece: &'a Piece, span: Range<usize>) -> Option<Self> {
         let first_marker = enclosing_piece.text.place_at(span.start)?;
         let last_marker = enclosing_piece.text.place_at(span.end - 1)?;
@@ -242,7 +242,11 @@ impl<'a> ExistingSection<'a> {
 
     /// Returns an error if replacing the section by `new_content` would overwrite lines that the
     /// preset at `origin` did not write, such as a hand edit.
-    pub fn error_if_lines_are_lost(&self, new_content: &str, origin: &Origin) -> Option<Finding> {
+    pub fn error_if_lines_are_lost(
+        &self,
+        new_content: &str,
+        origin: &PresetOrigin,
+    ) -> Option<Finding> {
         let content = self.content();
         let first_content_line = self.lines.start + 1;
         let mut removed = Vec::new();
@@ -338,7 +342,7 @@ impl SectionWriter<'_> {
         &self,
         text: String,
         file: &TextFile,
-        dialect: &Dialect,
+        dialect: &TemplateDialect,
         changes: &mut SectionChanges,
     ) -> Result<Vec<String>, Finding> {
         let content = dialect.escape(&text, self.expressions)?;

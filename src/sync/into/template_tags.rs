@@ -1,6 +1,6 @@
 //! Finds the tags of a template engine, such as `{{ .Values.role }}`, in one line of YAML.
 
-use super::dialect::Dialect;
+use super::dialect::TemplateDialect;
 
 /// One tag of a template, with its opening and closing marks.
 pub struct Tag<'a>(pub &'a str);
@@ -79,7 +79,7 @@ impl Tag<'_> {
 /// Returns the template tags, such as `{{ .name }}` or `${name}`, in a `line` of text that
 /// `dialect` renders. Escapes that only stand for literal text, such as `$${` or `{{ "{{" }}`, are
 /// left out.
-pub fn tags_in<'l>(line: &'l str, dialect: &Dialect) -> Vec<Tag<'l>> {
+pub fn tags_in<'l>(line: &'l str, dialect: &TemplateDialect) -> Vec<Tag<'l>> {
     let tag_marks = marks_of(dialect);
     let escapes = escapes_of(dialect);
     let mut tags = Vec::new();
@@ -103,23 +103,23 @@ pub fn tags_in<'l>(line: &'l str, dialect: &Dialect) -> Vec<Tag<'l>> {
 }
 
 /// Returns the pairs of delimiters, such as `{{` and `}}`, that enclose a tag in `dialect`.
-fn marks_of(dialect: &Dialect) -> &'static [Marks] {
+fn marks_of(dialect: &TemplateDialect) -> &'static [Marks] {
     match dialect {
-        Dialect::Verbatim => &[],
-        Dialect::TerraformHeredoc { .. } | Dialect::TerraformTemplate => {
+        TemplateDialect::Verbatim => &[],
+        TemplateDialect::TerraformHeredoc { .. } | TemplateDialect::TerraformTemplate => {
             &[INTERPOLATION, DIRECTIVE]
         }
-        Dialect::Helm => &[ACTION],
-        Dialect::ShellHeredoc => &[INTERPOLATION, VARIABLE],
-        Dialect::UnknownEngine => &[ACTION, STATEMENT, INTERPOLATION, DIRECTIVE, VARIABLE],
+        TemplateDialect::Helm => &[ACTION],
+        TemplateDialect::ShellHeredoc => &[INTERPOLATION, VARIABLE],
+        TemplateDialect::UnknownEngine => &[ACTION, STATEMENT, INTERPOLATION, DIRECTIVE, VARIABLE],
     }
 }
 
 /// Returns the escapes of `dialect` that a search for template tags has to skip, such as
 /// Terraform's `$${`, which prints a literal `${`. A shell's `\\` is among them, so that its second
 /// backslash is not taken to escape a `$` after it.
-fn escapes_of(dialect: &Dialect) -> &'static [&'static str] {
-    if *dialect == Dialect::ShellHeredoc {
+fn escapes_of(dialect: &TemplateDialect) -> &'static [&'static str] {
+    if *dialect == TemplateDialect::ShellHeredoc {
         &["\\\\", "\\$"]
     } else {
         &["$${", "%%{"]

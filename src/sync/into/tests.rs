@@ -9,7 +9,7 @@ use proptest::test_runner::{Config, RngSeed};
 use crate::eks::{Os, Target};
 use crate::export::export;
 use crate::export::tests::{cells, complete, with};
-use crate::preset::{Destination, Document, Key, Origin, Scope};
+use crate::preset::{Destination, Document, FieldScope, Key, PresetOrigin};
 use crate::sync::{FileChange, WriteOptions, WriteRequest, plan};
 use crate::tools::updates::Effect;
 
@@ -19,9 +19,9 @@ const WEB: &str = "os = 'al2023'\nami-mode = 'managed'\n";
 fn preset(text: &str) -> Document {
     Document::parse(
         text,
-        Origin {
+        PresetOrigin {
             name: "web".to_owned(),
-            ..Origin::default()
+            ..PresetOrigin::default()
         },
     )
     .unwrap()
@@ -143,7 +143,10 @@ fn commands_are_written_for_every_tool_os_and_ami_mode_with_lf_or_crlf() {
             continue;
         }
         // The file already has the group's settings, such as its sizes, so the preset drops them.
-        for key in Key::ALL.iter().filter(|key| key.scope() == Scope::Group) {
+        for key in Key::ALL
+            .iter()
+            .filter(|key| key.scope() == FieldScope::Group)
+        {
             document.set_text(*key, "");
         }
 

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use super::block::{FileLanguage, GroupBlock};
-use super::dialect::Dialect;
+use super::dialect::TemplateDialect;
 use super::hcl_file::HclFile;
 use super::hcl_search::local_in;
 use super::root::{TerraformRoot, address_of};
@@ -16,7 +16,7 @@ use super::sections::{self, HclOutline};
 use super::splice::NewText;
 use super::text_file::{TextFile, is_hcl};
 use crate::finding::{Finding, Rule, Term, message};
-use crate::read::{Contents, FileReading, NodeGroup, ParsedFile, TypedGroups};
+use crate::read::{Contents, FileReading, NodeGroup, ParsedFile, UnresolvedGroups};
 use crate::syntax::source::Place;
 
 /// A Terraform or YAML file that the user maintains, with the node groups that it declares.
@@ -29,7 +29,7 @@ pub struct UserFile {
     parsed_files: RefCell<HashMap<PathBuf, Option<Rc<ParsedFile>>>>,
     outlines: RefCell<HashMap<PathBuf, Rc<HclOutline>>>,
     /// These are the groups as they were typed, without any generated lines.
-    handwritten_groups: OnceCell<Option<TypedGroups>>,
+    handwritten_groups: OnceCell<Option<UnresolvedGroups>>,
     pub root: Rc<TerraformRoot>,
 }
 
@@ -208,11 +208,11 @@ impl UserFile {
     ///
     /// For example, a `{{` in a generated script does not make a plain YAML file count as a
     /// template.
-    pub fn dialect_at(&self, place: &Place, group: &NodeGroup) -> Dialect {
+    pub fn dialect_at(&self, place: &Place, group: &NodeGroup) -> TemplateDialect {
         let dialect = self.dialect_judged_by_all_lines(place, group);
         // Only `UnknownEngine` is a guess from the file's text. For a shell script that guess
         // stands, since it does not rest on template syntax.
-        let is_certain = dialect != Dialect::UnknownEngine || self.is_a_script();
+        let is_certain = dialect != TemplateDialect::UnknownEngine || self.is_a_script();
         if is_certain {
             return dialect;
         }
@@ -220,32 +220,34 @@ impl UserFile {
         // A generated script may make a plain file look like a template, so the group is read again
         // without its generated lines.
         match self.handwritten_part_of(group) {
-            Some(typed) if typed.unread.is_none() && !typed.is_in_a_template => Dialect::Verbatim,
+            Some(typed) if typed.unread.is_none() && !typed.is_in_a_template => {
+                TemplateDialect::Verbatim
+            }
             _ => dialect,
         }
     }
 
     /// Returns what seems to render the text at `place`, such as Terraform, Helm or a shell. All of
     /// the file's lines count as evidence, including those that nodesmith generated.
-    pub fn dialect_judged_by_all_lines(&self, place: &Place, group: &NodeGroup) -> Dialect {
+    pub fn dialect_judged_by_all_lines(&self, place: &Place, group: &NodeGroup) -> TemplateDialect {
         if let Some(file) = self.editable_file_of(place)
             && file.is_hcl()
         {
             let end = self.outline_of(&file).heredoc_end_at(place.line).to_owned();
-            return Dialect::TerraformHeredoc { end };
+            return TemplateDialect::TerraformHeredoc { end };
         }
         if self.is_a_script() {
-            return Dialect::of_shell_heredoc(&self.main.source.text, place.line);
+            return TemplateDialect::of_shell_heredoc(&self.main.source.text, place.line);
         }
         if self.language == FileLanguage::Yaml {
-            return Dialect::of_yaml_file(&self.main.path, group.is_in_a_template);
+            return TemplateDialect::of_yaml_file(&self.main.path, group.is_in_a_template);
         }
 
         // Terraform reads the other file, either with `templatefile()` or with `file()`.
         if place.is_in_terraform_template {
-            Dialect::TerraformTemplate
+            TemplateDialect::TerraformTemplate
         } else {
-            Dialect::Verbatim
+            TemplateDialect::Verbatim
         }
     }
 
@@ -259,7 +261,7 @@ impl UserFile {
     }
 
     /// Reads the file once more for all its groups, with every generated line left empty.
-    fn read_handwritten_parts(&self) -> Option<TypedGroups> {
+    fn read_handwritten_parts(&self) -> Option<UnresolvedGroups> {
         let mut generated: Vec<(Rc<TextFile>, Range<usize>)> = Vec::new();
         for group in &self.contents.groups {
             if let Ok(GroupBlock {

@@ -13,7 +13,7 @@ use crate::check::check_group;
 use crate::eks::{AmiMode, Os, Target};
 use crate::export::Export;
 use crate::finding::{
-    Finding, Identity, Message, Rule, StaticMessage, Term, message, static_message,
+    Finding, FindingIdentity, Message, Rule, StaticMessage, Term, message, static_message,
 };
 use crate::preset::{Key, Preset};
 use crate::read::candidate::overriding_tofu_file;
@@ -340,7 +340,7 @@ fn points_at_a_generated_key(finding: &Finding, keys: &KeysToWrite) -> bool {
 
 /// Returns a key for comparing findings before and after a write. It leaves out the location,
 /// because the write moves lines.
-fn identity_without_place(finding: &Finding) -> Identity {
+fn identity_without_place(finding: &Finding) -> FindingIdentity {
     finding.identity().ignoring_location()
 }
 

@@ -47,12 +47,12 @@ impl WriteBack {
 
 /// Answers for one group after another. It keeps the last file that it read, so callers should give
 /// it the groups of one file together.
-pub struct WriteBacks {
+pub struct WriteBackChecker {
     roots: RootCache,
     last_file: Option<UserFile>,
 }
 
-impl WriteBacks {
+impl WriteBackChecker {
     pub fn new(options: &WriteOptions) -> Self {
         Self {
             roots: RootCache::new(&options.inputs),
@@ -61,8 +61,8 @@ impl WriteBacks {
     }
 
     /// Checks whether `nodesmith sync` could write a preset that is imported from `group` back into
-    /// the file at `path`, which the group was read from. The answer is `NotApplicable` for raw user
-    /// data and for a file that nodesmith generated, which have no hand-written group to edit.
+    /// the file at `path`, which the group was read from. The answer is `NotApplicable` for raw
+    /// user data and for a file that nodesmith generated, which have no hand-written group to edit.
     pub fn check(&mut self, path: &Path, group: &NodeGroup, reach: FileReach) -> WriteBack {
         // A file that the previous call opened is known to be the user's, so it is not read again.
         let is_already_open = self

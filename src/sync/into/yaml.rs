@@ -6,8 +6,8 @@ mod lines;
 use std::rc::Rc;
 
 use super::block::{Comment, END, GroupBlock, cannot_edit_error};
-use super::dialect::Dialect;
-use super::location::Location;
+use super::dialect::TemplateDialect;
+use super::location::KeyDestination;
 use super::rearrangement::flow_style;
 use super::template_tags::{Tag, TagRole, tags_in};
 use super::text_file::TextFile;
@@ -20,12 +20,12 @@ use lines::{BlockScalar, anchors_in, entry_starting_with, key_column, split_comm
 /// YAML in a file of the user's, with what renders it before the tool reads it.
 pub struct YamlText {
     pub file: Rc<TextFile>,
-    pub dialect: Dialect,
+    pub dialect: TemplateDialect,
 }
 
 /// Reads the lines of a YAML mapping one by one, and adds its keys and comments to a block.
 struct MappingScanner<'a> {
-    dialect: &'a Dialect,
+    dialect: &'a TemplateDialect,
     block: GroupBlock,
     first_key_line: usize,
     open_scalar: Option<BlockScalar>,
@@ -46,7 +46,11 @@ impl YamlText {
     /// Returns where generated keys go for `group`. `group_line` is the number of the line that
     /// opens the group: `- name: workers` for eksctl, and otherwise the key above its keys, such as
     /// `spec:`.
-    pub fn location_of(&self, group: &NodeGroup, group_line: usize) -> Result<Location, Finding> {
+    pub fn location_of(
+        &self,
+        group: &NodeGroup,
+        group_line: usize,
+    ) -> Result<KeyDestination, Finding> {
         let mut keys = group.written_keys.iter();
         // A key whose name is entirely a value that the template fills in later could be any key,
         // including one that nodesmith would write.
@@ -61,13 +65,13 @@ impl YamlText {
             self.line_below_key(group_line)
         };
         if let Some(block) = start.and_then(|start| self.mapping_from(start)) {
-            return Location::of_lines(block);
+            return KeyDestination::of_lines(block);
         }
 
         // A mapping between braces first has to be rewritten with one key on each line.
         let opened =
             flow_style::spread_over_lines(&self.file, group_line).ok_or_else(flow_style_error)?;
-        Ok(Location::NeedsRearranging(opened))
+        Ok(KeyDestination::NeedsRearranging(opened))
     }
 
     /// Returns the line of the dash that starts the list item whose first key is on `line`. Only
@@ -130,7 +134,7 @@ impl YamlText {
 
 impl<'a> MappingScanner<'a> {
     /// Starts the scan of a YAML mapping whose keys and comments are to be added to `block`.
-    fn new(dialect: &'a Dialect, block: GroupBlock, first_key_line: usize) -> Self {
+    fn new(dialect: &'a TemplateDialect, block: GroupBlock, first_key_line: usize) -> Self {
         Self {
             dialect,
             block,
@@ -146,7 +150,7 @@ impl<'a> MappingScanner<'a> {
     /// the line is still in that mapping.
     fn read_line(&mut self, number: usize, line: &str) -> bool {
         let ends_the_heredoc =
-            matches!(self.dialect, Dialect::TerraformHeredoc { end } if line.trim() == end);
+            matches!(self.dialect, TemplateDialect::TerraformHeredoc { end } if line.trim() == end);
         if ends_the_heredoc {
             return false;
         }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::{align, escape_template, in_heredocs, takes_part_in_alignment};
 use crate::syntax::entry::{self, EntryPart};
 use crate::syntax::shell;
-use crate::syntax::unknown::{self, Unknown, Until};
+use crate::syntax::unknown::{self, KnownAt, Unknown};
 
 /// The pieces of Terraform code that placeholders may stand for. Any other text that has the form
 /// of a placeholder is only text, and is left alone.
@@ -25,7 +25,7 @@ impl Expressions {
     /// `text`. Placeholders for values that the node computes at boot are left out.
     pub fn add(&mut self, text: &str) {
         let unknowns =
-            unknown::placeholders_in(text).filter(|unknown| unknown.known_at == Until::Deploy);
+            unknown::placeholders_in(text).filter(|unknown| unknown.known_at == KnownAt::Deploy);
         self.0.extend(unknowns.map(|unknown| unknown.expression));
     }
 
@@ -34,7 +34,7 @@ impl Expressions {
     /// never becomes code.
     pub fn found_in(&self, text: &str) -> impl Iterator<Item = Unknown> {
         unknown::placeholders_in(text).filter(|unknown| {
-            unknown.known_at == Until::Deploy && self.0.contains(&unknown.expression)
+            unknown.known_at == KnownAt::Deploy && self.0.contains(&unknown.expression)
         })
     }
 
@@ -76,7 +76,7 @@ impl Expressions {
             format!("<<{marker}\n{}{marker}\n", self.to_template(text))
         });
 
-        let word = unknown::placeholder(Until::Deploy, &format!("base64encode({argument})"));
+        let word = unknown::placeholder(KnownAt::Deploy, &format!("base64encode({argument})"));
         self.add(&word);
         word
     }

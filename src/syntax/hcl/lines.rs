@@ -41,8 +41,8 @@ pub fn net_opened_brackets(line: &str) -> isize {
     AlignedOffsets::in_line(line).net_opened_brackets
 }
 
-/// Returns how many levels `terraform fmt` indents each line, or `None` for one that it leaves alone.
-/// However many brackets a line opens, they make one level.
+/// Returns how many levels `terraform fmt` indents each line, or `None` for one that it leaves
+/// alone. However many brackets a line opens, they make one level.
 /// <https://github.com/hashicorp/hcl/blob/main/hclwrite/format.go>
 pub fn depths(lines: &[String]) -> Vec<Option<usize>> {
     let mut depths = Vec::new();

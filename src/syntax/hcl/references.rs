@@ -12,7 +12,7 @@ use super::typed;
 
 /// What a walk through a template has met.
 #[derive(Default)]
-pub(super) struct Contents {
+pub(super) struct TemplateContents {
     /// Each reference is a name with the attributes that follow it, as in `["var", "zone"]`.
     references: BTreeSet<Vec<String>>,
     loop_variables: HashSet<String>,
@@ -28,7 +28,7 @@ pub fn references(template: &str) -> BTreeSet<Vec<String>> {
     };
 
     let mut addresses = BTreeSet::new();
-    for reference in Contents::of(&parsed).references_except_loop_variables() {
+    for reference in TemplateContents::of(&parsed).references_except_loop_variables() {
         // An address is `data.TYPE.NAME` or `KIND.NAME`. Any further parts are attributes.
         let length = if reference[0] == "data" { 3 } else { 2 };
         addresses.insert(reference.iter().take(length).cloned().collect());
@@ -36,7 +36,7 @@ pub fn references(template: &str) -> BTreeSet<Vec<String>> {
     addresses
 }
 
-impl Contents {
+impl TemplateContents {
     /// Walks a parsed Terraform template, and collects its references, its loop variables and its
     /// literal text.
     pub fn of(template: &Template) -> Self {
@@ -59,7 +59,7 @@ impl Contents {
     }
 }
 
-impl Visit for Contents {
+impl Visit for TemplateContents {
     fn visit_expr(&mut self, expression: &Expression) {
         if let Expression::Variable(name) = expression {
             self.references.insert(vec![name.as_str().to_owned()]);

@@ -5,8 +5,8 @@
 use hcl_edit::Span;
 use hcl_edit::template::{Element, Template};
 
-use super::references::Contents;
-use crate::syntax::unknown::{self, Until};
+use super::references::TemplateContents;
+use crate::syntax::unknown::{self, KnownAt};
 
 /// A reference starts with one of these names, unless it is to a resource.
 const NAMED_VALUES: [&str; 8] = [
@@ -119,7 +119,7 @@ fn placeholder_for(code: &str) -> String {
         .strip_prefix("${")
         .and_then(|rest| rest.strip_suffix('}'));
     match interpolated {
-        Some(expression) => unknown::placeholder(Until::Deploy, expression),
+        Some(expression) => unknown::placeholder(KnownAt::Deploy, expression),
         None => unknown::directive_placeholder(code),
     }
 }
@@ -135,7 +135,7 @@ fn refuse_bare_names(code: &str, start: usize) -> Result<(), CodeFault> {
     // A reference is a list of its parts: `var.name` is `["var", "name"]`.
     let is_bare_name = |reference: &[String]| reference.len() == 1;
 
-    let contents = Contents::of(&parse(code)?);
+    let contents = TemplateContents::of(&parse(code)?);
     let Some(reference) = contents
         .references_except_loop_variables()
         .find(|reference| is_bare_name(reference))
@@ -154,7 +154,7 @@ fn refuse_bare_names(code: &str, start: usize) -> Result<(), CodeFault> {
 /// `%{ if a }x${b}%{ else }y%{ endif }` gives `xy`. A block that does not parse has none.
 pub fn literal_text_of(directive: &str) -> String {
     parse(directive)
-        .map(|parsed| Contents::of(&parsed).literal_text)
+        .map(|parsed| TemplateContents::of(&parsed).literal_text)
         .unwrap_or_default()
 }
 
@@ -261,10 +261,10 @@ fn possible_brace_pairs(text: &str) -> impl Iterator<Item = BracePair<'_>> {
 }
 
 /// Says whether the `expression` inside a `${...}` is meant for Terraform, as `var.name` and
-/// `timestamp()` are, and not for the shell, as `HOME` and `1` are. `parsed` is its syntax tree, and
-/// `loop_variables` are the names that the script's `%{ for }` tags bind.
+/// `timestamp()` are, and not for the shell, as `HOME` and `1` are. `parsed` is its syntax tree,
+/// and `loop_variables` are the names that the script's `%{ for }` tags bind.
 fn is_meant_for_terraform(expression: &str, parsed: &Template, loop_variables: &[&str]) -> bool {
-    let contents = Contents::of(parsed);
+    let contents = TemplateContents::of(parsed);
     let references: Vec<_> = contents.references_except_loop_variables().collect();
     if references.is_empty() {
         let is_a_function_call = expression.ends_with(')');

@@ -202,7 +202,8 @@ impl HclWriter {
         });
     }
 
-    /// Writes a list with an object for each item, which `body` fills. Writes nothing for an empty list.
+    /// Writes a list with an object for each item, which `body` fills. Writes nothing for an empty
+    /// list.
     pub fn objects<T>(&mut self, name: &str, items: &[T], mut body: impl FnMut(&T, &mut Self)) {
         if items.is_empty() {
             return;
@@ -288,7 +289,8 @@ impl HclWriter {
         entry::text_of(&self.into_parts())
     }
 
-    /// Adds an entry that `body` fills between `open` and `close`, with an empty line on either side.
+    /// Adds an entry that `body` fills between `open` and `close`, with an empty line on either
+    /// side.
     fn add_spaced_entry(
         &mut self,
         name: &str,
@@ -302,8 +304,8 @@ impl HclWriter {
         self.blank_line();
     }
 
-    /// Returns the lines `open` and `close`, with what `body` writes indented between them. If it writes
-    /// nothing, the two share one line.
+    /// Returns the lines `open` and `close`, with what `body` writes indented between them. If it
+    /// writes nothing, the two share one line.
     fn nested(&self, open: &str, close: &str, body: impl FnOnce(&mut Self)) -> Vec<EntryPart> {
         let mut inner = Self {
             depth: self.depth + 1,
@@ -362,8 +364,8 @@ fn are_tables(items: &[Value]) -> bool {
     !items.is_empty() && items.iter().all(Value::is_object)
 }
 
-/// Returns the width of a name as Terraform counts it. What a reader sees as one character counts as
-/// one, so combining accents do not count.
+/// Returns the width of a name as Terraform counts it. What a reader sees as one character counts
+/// as one, so combining accents do not count.
 fn width_of(name: &str) -> usize {
     let characters = name.chars();
     characters

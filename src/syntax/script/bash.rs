@@ -14,15 +14,17 @@ use std::sync::Arc;
 
 use tree_sitter::Node;
 
-use self::context::{BashContext, LoopWaits, ParentNode};
+use self::context::{BashContext, LoopRetries, ParentNode};
 use super::expand::{Variables, WordContext};
 use super::grammar::{
     Parsed, child, children, contains_any_offset, field, field_source, is_quoted, line_start,
     parse, source,
 };
-use super::{Assignment, Command, Flow, Function, Pipeline, Script, TextAtOffset, Wait, doubts};
+use super::{
+    Assignment, Command, Flow, Function, Pipeline, RetryLoop, Script, TextAtOffset, doubts,
+};
 use crate::syntax::tree::MAX_DEPTH;
-use crate::syntax::unknown::{self, Until};
+use crate::syntax::unknown::{self, KnownAt};
 
 /// Sourcing one of these leaves the operator's own variables alone.
 const STOCK_FILES: [&str; 4] = [
@@ -266,7 +268,7 @@ impl ScriptWalk<'_> {
     /// Guesses whether a loop is a retry loop, which repeats a command until it succeeds, and
     /// whether it ever gives up. The retried command may be in the condition (`until curl ...`) or
     /// in the body (`curl ... && break`), so there is an answer for each.
-    fn retries_of_loop(&self, node: Node) -> LoopWaits {
+    fn retries_of_loop(&self, node: Node) -> LoopRetries {
         /// A condition with a second test or a comparison of numbers probably counts the attempts.
         const SIGNS_OF_A_LIMIT: [&str; 6] = ["||", "&&", "-lt", "-le", "-gt", "-ge"];
 
@@ -285,13 +287,13 @@ impl ScriptWalk<'_> {
         let in_condition = if !is_waiting {
             None
         } else if gives_up || counts_attempts {
-            Some(Wait::Bounded)
+            Some(RetryLoop::Bounded)
         } else {
-            Some(Wait::Endless)
+            Some(RetryLoop::Endless)
         };
-        LoopWaits {
+        LoopRetries {
             in_condition,
-            in_body: gives_up.then_some(Wait::Bounded),
+            in_body: gives_up.then_some(RetryLoop::Bounded),
         }
     }
 
@@ -523,7 +525,7 @@ impl ScriptWalk<'_> {
         context.flow.is_conditional = true;
         for name in names {
             self.forget_variable(&name);
-            let value = unknown::placeholder(Until::Boot, &format!("${name}"));
+            let value = unknown::placeholder(KnownAt::Boot, &format!("${name}"));
             self.record_assignment(&name, value, node, &context, Visibility::Unchanged);
         }
     }
@@ -538,7 +540,8 @@ impl ScriptWalk<'_> {
             .resize(command.words.len(), node.start_byte());
     }
 
-    /// If `node` is a redirection, adds its output file, its input and any stray arguments to `command`.
+    /// If `node` is a redirection, adds its output file, its input and any stray arguments to
+    /// `command`.
     fn add_redirection(&self, command: &mut Command, node: Node) {
         match node.kind() {
             "file_redirect" => self.add_file_redirection(command, node),
@@ -637,7 +640,7 @@ fn sorted_offsets(text: &str, words: &[&str]) -> Vec<usize> {
 fn relocate_to_outer_script(inner: Command, shell: &Command) -> Command {
     let retry_loop = match inner.flow.retry_loop {
         // `timeout` ends even an endless retry loop.
-        Some(_) if shell.flow.has_timeout => Some(Wait::Bounded),
+        Some(_) if shell.flow.has_timeout => Some(RetryLoop::Bounded),
         retry_loop => retry_loop,
     };
     let flow = Flow {
@@ -753,7 +756,7 @@ mod tests {
             "until a; do\n{}break; done",
             "echo again\n".repeat(1000)
         ));
-        assert_eq!(script.commands[0].flow.retry_loop, Some(Wait::Bounded));
+        assert_eq!(script.commands[0].flow.retry_loop, Some(RetryLoop::Bounded));
 
         // Each line starts like the marker `E`, which makes tree-sitter end the heredoc too early.
         let script = read(&format!("cat <<E\n{}E\nlast\n", "Either\n".repeat(100)));
@@ -790,11 +793,11 @@ mod tests {
     #[test]
     fn retry_loops_are_classified_as_endless_or_bounded() {
         let wait = |script| read(script).commands[0].flow.retry_loop;
-        assert_eq!(wait("until a; do b; done"), Some(Wait::Endless));
-        assert_eq!(wait("while ! a; do b; done"), Some(Wait::Endless));
+        assert_eq!(wait("until a; do b; done"), Some(RetryLoop::Endless));
+        assert_eq!(wait("while ! a; do b; done"), Some(RetryLoop::Endless));
         assert_eq!(
             wait("for i in 1 2; do a && break; done"),
-            Some(Wait::Bounded)
+            Some(RetryLoop::Bounded)
         );
         assert_eq!(wait("while a; do b; done"), None);
         assert!(

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::collections::HashMap;
 
 use super::{LONGEST_VALUE, MOST_EXPANDED_BYTES};
-use crate::syntax::unknown::{self, Until};
+use crate::syntax::unknown::{self, KnownAt};
 
 /// The variables whose values are known at one point of a script.
 #[derive(Default)]
@@ -118,7 +118,7 @@ fn is_escapable(next: char, context: WordContext, is_quoted: bool) -> bool {
 impl Variables {
     /// Expands the shell text `source` into words, as bash would. Quotes and escapes are removed,
     /// and known variables are filled in. Any other expansion, such as `$(hostname)`, becomes a
-    /// placeholder from [`unknown::word`].
+    /// placeholder from [`unknown::placeholder`].
     pub fn expand(&self, source: &str, context: WordContext) -> Vec<String> {
         let mut words = SplitWords::default();
         let mut rest = source;
@@ -202,7 +202,7 @@ impl Variables {
     /// Past the size limits, it embeds just `$(...)`.
     pub fn unknown_word(&self, expansion: &str) -> String {
         let fits = self.try_spend_byte_budget(expansion.len());
-        unknown::placeholder(Until::Boot, if fits { expansion } else { "$(...)" })
+        unknown::placeholder(KnownAt::Boot, if fits { expansion } else { "$(...)" })
     }
 }
 
@@ -238,7 +238,8 @@ fn leading_name(text: &str) -> &str {
     &text[..length]
 }
 
-/// Returns the length of the variable or substitution that `text` starts with, if it starts with one.
+/// Returns the length of the variable or substitution that `text` starts with, if it starts with
+/// one.
 fn expansion_length(text: &str) -> Option<usize> {
     const SPECIAL_PARAMETERS: &[u8] = b"0123456789@*#?$!-";
 

@@ -26,13 +26,13 @@ pub struct Parsed {
 }
 
 /// A line at which tree-sitter ends a heredoc, although bash reads on.
-struct EarlyEnd<'a> {
+struct EarlyHeredocEnd<'a> {
     /// The offset of the marker in that line.
     offset: usize,
     marker: &'a str,
 }
 
-impl EarlyEnd<'_> {
+impl EarlyHeredocEnd<'_> {
     /// Says whether the script's author probably meant this line to end the heredoc, although bash
     /// does not accept it: the line is the marker with stray spaces, and no later line of `text`
     /// ends the heredoc.
@@ -51,8 +51,9 @@ impl EarlyEnd<'_> {
 ///
 /// tree-sitter ends a heredoc at any line that starts with its marker, but bash only at a line that
 /// is exactly the marker. To work around that, the first character of each such line is overwritten
-/// with `~` in a copy of the text, and the copy is parsed again. The result's `mistyped_heredoc_end` is the
-/// offset of the first such line that was probably meant as the end, like an indented `EOF`.
+/// with `~` in a copy of the text, and the copy is parsed again. The result's
+/// `mistyped_heredoc_end` is the offset of the first such line that was probably meant as the end,
+/// like an indented `EOF`.
 pub fn parse(text: &str) -> Option<Parsed> {
     if text.len() > super::LONGEST_PARSED {
         return None;
@@ -117,7 +118,7 @@ fn parse_once(parser: &mut Parser, bytes: &[u8], reports_left: &mut usize) -> Op
 
 /// Finds the first line at which tree-sitter ends a heredoc but bash would not, such as `EOF2` or
 /// an indented `EOF`.
-fn first_early_end<'a>(tree: &Tree, text: &'a str) -> Option<EarlyEnd<'a>> {
+fn first_early_end<'a>(tree: &Tree, text: &'a str) -> Option<EarlyHeredocEnd<'a>> {
     // Only the nodes that have `<<` in them are searched.
     let operators: Vec<_> = text.match_indices("<<").map(|(offset, _)| offset).collect();
     if !contains_any_offset(tree.root_node(), &operators) {
@@ -139,7 +140,7 @@ fn first_early_end<'a>(tree: &Tree, text: &'a str) -> Option<EarlyEnd<'a>> {
 
 /// Returns the line at which tree-sitter ends this heredoc, if bash would read past that line.
 /// Returns `None` if the two agree, or if the heredoc has no end.
-fn early_end_of<'a>(heredoc: Node, text: &'a str) -> Option<EarlyEnd<'a>> {
+fn early_end_of<'a>(heredoc: Node, text: &'a str) -> Option<EarlyHeredocEnd<'a>> {
     let end = child(heredoc, "heredoc_end")?;
     let marker = source(text, end).trim();
     if marker.is_empty() {
@@ -159,11 +160,11 @@ fn early_end_of<'a>(heredoc: Node, text: &'a str) -> Option<EarlyEnd<'a>> {
     if is_true_end {
         return None;
     }
-    Some(EarlyEnd { offset, marker })
+    Some(EarlyHeredocEnd { offset, marker })
 }
 
-/// Returns the lines of each here-document in a bash script, without the lines of its markers. Lines
-/// are counted from 0.
+/// Returns the lines of each here-document in a bash script, without the lines of its markers.
+/// Lines are counted from 0.
 pub fn lines_of_heredocs(text: &str) -> Vec<Range<usize>> {
     let operators: Vec<_> = text.match_indices("<<").map(|(offset, _)| offset).collect();
     if operators.is_empty() {
@@ -216,7 +217,8 @@ fn is_expanded_at(tree: &Tree, text: &str, offset: usize) -> bool {
     !enclosing.any(|node| prevents_expansion(node, text))
 }
 
-/// Says whether the node is a comment, a string in single quotes, or a heredoc with a quoted marker.
+/// Says whether the node is a comment, a string in single quotes, or a heredoc with a quoted
+/// marker.
 fn prevents_expansion(node: Node, text: &str) -> bool {
     match node.kind() {
         "raw_string" | "ansi_c_string" | "comment" => true,

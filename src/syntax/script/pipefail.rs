@@ -30,7 +30,8 @@ fn has_no_shebang(text: &str) -> bool {
     shell::shebang(text.trim_start()).is_none()
 }
 
-/// Says whether the script pipes a download into another program, and does not set `pipefail` itself.
+/// Says whether the script pipes a download into another program, and does not set `pipefail`
+/// itself.
 pub fn is_needed(text: &str) -> bool {
     // The cheap text search avoids parsing most scripts.
     may_pipe_a_download(text) && is_needed_by(&from_bash(text))

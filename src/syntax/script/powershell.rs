@@ -8,7 +8,7 @@ mod values;
 
 use std::collections::HashMap;
 
-use super::{Assignment, Command, Flow, LONGEST_VALUE, MOST_EXPANDED_BYTES, Script, Wait};
+use super::{Assignment, Command, Flow, LONGEST_VALUE, MOST_EXPANDED_BYTES, RetryLoop, Script};
 use operand::{Operand, evaluate};
 
 /// Where a command starts in the script.
@@ -61,7 +61,8 @@ struct Scanner<'a> {
     /// The known variables, by their names in lower case. A hash table is stored as it would be
     /// splatted: `-Key`, its value, the next `-Key`, and so on.
     variables: HashMap<String, Vec<String>>,
-    /// The number of bytes that have been copied or read again, which a script could double without end.
+    /// The number of bytes that have been copied or read again, which a script could double without
+    /// end.
     expanded_bytes: usize,
 }
 
@@ -359,7 +360,7 @@ impl<'a> Scanner<'a> {
     /// Looks ahead to guess whether `keyword` starts a retry loop, which repeats its condition
     /// until that succeeds, as `while (-not (Test-Path x))` does. Returns whether such a loop ever
     /// gives up, or `None` for anything else. The scanner does not move.
-    fn retry_loop_after(&mut self, keyword: &str) -> Option<Wait> {
+    fn retry_loop_after(&mut self, keyword: &str) -> Option<RetryLoop> {
         let is_loop = matches!(keyword, "while" | "until") && self.rest().starts_with('(');
         if !is_loop || !self.is_within_limit() {
             return None;
@@ -460,7 +461,7 @@ fn assigned_name(left_side: &str) -> String {
 /// gives up. Returns `None` for any other loop. `keyword` is `while` or `until`, and
 /// `condition_and_body` is the text after it in lower case, such as `(-not (test-path x)) { sleep
 /// 1`.
-fn classify_retry_loop(keyword: &str, condition_and_body: &str) -> Option<Wait> {
+fn classify_retry_loop(keyword: &str, condition_and_body: &str) -> Option<RetryLoop> {
     const NEGATIONS: [&str; 5] = ["-ne", "-not", "!", "$null -eq", "-eq $null"];
     /// A loop that can be left early, or that compares numbers, probably counts its attempts.
     const SIGNS_OF_A_LIMIT: [&str; 8] = [
@@ -483,9 +484,9 @@ fn classify_retry_loop(keyword: &str, condition_and_body: &str) -> Option<Wait> 
         .iter()
         .any(|sign| condition_and_body.contains(sign));
     Some(if gives_up {
-        Wait::Bounded
+        RetryLoop::Bounded
     } else {
-        Wait::Endless
+        RetryLoop::Endless
     })
 }
 

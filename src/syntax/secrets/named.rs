@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::values::{
-    Joint, NamedValue, starts_an_entry, starts_like_reference, until_quote, value_after,
+    NamedValue, Separator, starts_an_entry, starts_like_reference, until_quote, value_after,
 };
 use super::{Confidence, PASSWORD, Secret, is_name_part, span_while};
 use crate::syntax::encoding;
@@ -240,11 +240,11 @@ fn confidence_in(text: &str, name_span: Range<usize>, value: &NamedValue) -> Opt
     let is_reportable =
         has_clear_name && is_whole && !is_program_code(text, value) && is_literal(written);
 
-    let cannot_be_prose = value.is_quoted || (value.separator == Joint::Equals && is_whole);
+    let cannot_be_prose = value.is_quoted || (value.separator == Separator::Equals && is_whole);
     if cannot_be_prose {
         return Some(Confidence::likely_if(is_reportable));
     }
-    if value.separator == Joint::Colon {
+    if value.separator == Separator::Colon {
         return confidence_after_colon(before_name, name, written, is_reportable);
     }
     // A short word after a flag is more likely the rest of a sentence about that flag.

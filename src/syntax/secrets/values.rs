@@ -17,7 +17,7 @@ const VERBS: [&str; 5] = ["Get-", "Invoke-", "Read-", "New-", "Convert"];
 
 /// How a name and its value are joined.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Joint {
+pub enum Separator {
     Equals,
     /// A colon joins them, as in YAML, a header or a sentence.
     Colon,
@@ -29,7 +29,7 @@ pub enum Joint {
 pub struct NamedValue {
     /// The bytes of the value, without its quotes.
     pub span: Range<usize>,
-    pub separator: Joint,
+    pub separator: Separator,
     pub is_quoted: bool,
 }
 
@@ -41,7 +41,7 @@ pub fn value_after(text: &str, name: Range<usize>) -> Option<NamedValue> {
     if let Some(rest) = text[name.end..].strip_prefix("\\x3d") {
         return Some(NamedValue {
             span: until_quote(text, start_of_suffix(text, rest), '\'', &[]),
-            separator: Joint::Equals,
+            separator: Separator::Equals,
             is_quoted: true,
         });
     }
@@ -64,18 +64,18 @@ pub fn value_after(text: &str, name: Range<usize>) -> Option<NamedValue> {
 }
 
 /// Returns the span of the unquoted value at `start`, or `None` if it is a map or a list. Its name
-/// is at `name_start`, and `joint` is what stands between the two, such as a colon.
+/// is at `name_start`, and `separator` is what stands between the two, such as a colon.
 fn unquoted_value(
     text: &str,
     name_start: usize,
-    joint: Joint,
+    joint: Separator,
     start: usize,
 ) -> Option<Range<usize>> {
     if text[start..].starts_with(['{', '[']) {
         return None;
     }
 
-    let is_yaml_entry = joint == Joint::Colon && starts_an_entry(&text[..name_start]);
+    let is_yaml_entry = joint == Separator::Colon && starts_an_entry(&text[..name_start]);
     if is_yaml_entry {
         return yaml_scalar(text, name_start, start);
     }
@@ -101,7 +101,7 @@ pub fn starts_an_entry(before: &str) -> bool {
 /// Works out what connects the name at the span `name` to its value: `=`, `:`, or just being the
 /// next argument. Returns the connection and the text from the value on, or `None` if no value
 /// follows.
-fn separator_after(text: &str, name: Range<usize>) -> Option<(Joint, &str)> {
+fn separator_after(text: &str, name: Range<usize>) -> Option<(Separator, &str)> {
     let after_name = &text[name.end..];
     let after_quote = past_closing_quote(after_name).unwrap_or(after_name);
     let rest = after_quote.trim_start_matches(SPACES);
@@ -115,7 +115,7 @@ fn separator_after(text: &str, name: Range<usize>) -> Option<(Joint, &str)> {
         } else {
             skip_space_before_value(value)
         };
-        return Some((Joint::Equals, value));
+        return Some((Separator::Equals, value));
     }
 
     if let Some(value) = rest.strip_prefix(':') {
@@ -123,11 +123,11 @@ fn separator_after(text: &str, name: Range<usize>) -> Option<(Joint, &str)> {
         if !value.starts_with([' ', '\t', '\r', '\n', '"', '\'', '\\']) {
             return None;
         }
-        return Some((Joint::Colon, skip_space_before_value(value)));
+        return Some((Separator::Colon, skip_space_before_value(value)));
     }
 
     let value = next_argument(text, name, rest)?;
-    Some((Joint::NextArgument, value))
+    Some((Separator::NextArgument, value))
 }
 
 /// Finds the value of the name at the span `name` where no `=` or `:` joins the two, as in
@@ -187,7 +187,8 @@ fn past_closing_quote(text: &str) -> Option<&str> {
         .or(unescaped.strip_prefix(QUOTES))
 }
 
-/// Says whether a name is a long option such as `--token`, or a PowerShell parameter such as `-Token`.
+/// Says whether a name is a long option such as `--token`, or a PowerShell parameter such as
+/// `-Token`.
 fn is_flag(name: &str) -> bool {
     let is_parameter = name
         .strip_prefix('-')
@@ -312,8 +313,8 @@ fn length_of_leading_escape(text: &str, escapes: &[&str]) -> usize {
     leading.map_or(0, |escape| escape.len())
 }
 
-/// Returns the span of the unquoted YAML value at `start`, whose key is at `key_start`. The value is
-/// the rest of its line, or else the indented lines below its key.
+/// Returns the span of the unquoted YAML value at `start`, whose key is at `key_start`. The value
+/// is the rest of its line, or else the indented lines below its key.
 fn yaml_scalar(text: &str, key_start: usize, start: usize) -> Option<Range<usize>> {
     let before_key = &text[..key_start];
     // In `{key: value}`, the value stays on its line and also ends at a comma or a brace.

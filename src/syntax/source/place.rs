@@ -15,8 +15,8 @@ pub struct SourceFile {
     storage: Storage,
     /// The offset in `text` at which each line begins.
     line_starts: Vec<usize>,
-    /// The text with its secrets masked. It is masked as a whole, since one line of a private key does
-    /// not show what it is.
+    /// The text with its secrets masked. It is masked as a whole, since one line of a private key
+    /// does not show what it is.
     masked: OnceLock<String>,
 }
 
@@ -49,7 +49,8 @@ pub struct Place {
     pub line: usize,
     /// The input of a tool that the line was given to, or "" if there is none.
     pub tool_input: &'static str,
-    /// Terraform renders the line as a template, as `templatefile()` does, so `${` is not text there.
+    /// Terraform renders the line as a template, as `templatefile()` does, so `${` is not text
+    /// there.
     pub is_in_terraform_template: bool,
     /// The bytes of the line that are meant. `None` means the whole line.
     part: Option<Range<u32>>,
@@ -69,7 +70,8 @@ impl SourceFile {
         Self::with_storage(name, text, Storage::Plain)
     }
 
-    /// Decodes a file's bytes and turns its line ends into LF. The error says why the bytes are not text.
+    /// Decodes a file's bytes and turns its line ends into LF. The error says why the bytes are not
+    /// text.
     pub fn from_bytes(name: &str, bytes: &[u8]) -> Result<Arc<Self>, String> {
         let saved = encoding::decode(bytes)?;
         let text = text::unix_lines(&saved);
@@ -130,7 +132,8 @@ impl SourceFile {
         matches!(self.storage, Storage::Encoded(_))
     }
 
-    /// Returns the line with this number, counted from 0, without its newline. Past the end it is "".
+    /// Returns the line with this number, counted from 0, without its newline. Past the end it is
+    /// "".
     pub fn line(&self, line: usize) -> &str {
         self.text[self.start_of(line)..]
             .lines()
@@ -143,7 +146,8 @@ impl SourceFile {
         (first..).zip(self.text[self.start_of(first)..].lines())
     }
 
-    /// Returns the offset at which the line with this number starts, or the text's length past the end.
+    /// Returns the offset at which the line with this number starts, or the text's length past the
+    /// end.
     pub fn start_of(&self, line: usize) -> usize {
         // A file that keeps only one line has it first, whatever its number is.
         let is_one_line = matches!(self.storage, Storage::SingleLine(_));
@@ -196,7 +200,8 @@ fn saved_length(text: &str, is_utf16: bool) -> usize {
     }
 }
 
-/// Returns the offset at which line number `line` starts, in text whose lines end in LF, CRLF or CR.
+/// Returns the offset at which line number `line` starts, in text whose lines end in LF, CRLF or
+/// CR.
 fn start_in_saved(saved: &str, line: usize) -> usize {
     if line == 0 {
         return 0;
@@ -373,8 +378,8 @@ impl Place {
         }
     }
 
-    /// Returns the same place with only its own line, for a report that must not keep the whole file
-    /// in memory.
+    /// Returns the same place with only its own line, for a report that must not keep the whole
+    /// file in memory.
     pub fn without_rest_of_file(&self) -> Self {
         let storage = Storage::SingleLine(self.span_on_disk());
         Self {

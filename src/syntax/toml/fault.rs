@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::syntax::lookalike::{Lookalike, Pasted, first_unquoted};
+use crate::syntax::lookalike::{FoundLookalike, LookalikeKind, first_unquoted};
 use crate::syntax::text;
 
 /// What is wrong with a text that is not TOML, and where.
@@ -14,8 +14,8 @@ pub struct TomlFault {
 }
 
 impl TomlFault {
-    /// Explains the parser's `error` in `source`. If the cause is something that was pasted, such as a
-    /// smart quote or a Markdown fence, the fault names that in place of the parser's words.
+    /// Explains the parser's `error` in `source`. If the cause is something that was pasted, such
+    /// as a smart quote or a Markdown fence, the fault names that in place of the parser's words.
     pub fn from_error(source: &str, error: &toml_edit::TomlError) -> Self {
         let span = error.span().unwrap_or_default();
         let before_error = source.get(..span.start).unwrap_or_default();
@@ -45,7 +45,7 @@ impl TomlFault {
 
     /// Builds the TOML error for a pasted character that only looks like ASCII, such as a smart
     /// quote. `base` is the offset in the source from which the character's span is counted.
-    fn from_lookalike(pasted: &Pasted, base: usize) -> Self {
+    fn from_lookalike(pasted: &FoundLookalike, base: usize) -> Self {
         let kind = pasted.kind.name();
         let character = text::describe_character(pasted.character);
         Self {
@@ -60,24 +60,25 @@ impl TomlFault {
 
 /// Finds a character that only looks like ASCII at the end of a line of TOML, such as the smart
 /// quote of `os = "al2”`. Trailing commas and brackets are skipped.
-fn lookalike_at_the_end(line: &str) -> Option<Pasted> {
+fn lookalike_at_the_end(line: &str) -> Option<FoundLookalike> {
     // The end of the line may be a comment, in which any character is allowed.
     if line.contains('#') {
         return None;
     }
     let line = line.trim_end_matches([' ', '\t', ',', ']', '}']);
     let (offset, character) = line.char_indices().next_back()?;
-    Pasted::at(offset, character)
+    FoundLookalike::at(offset, character)
 }
 
-/// Finds the first of three smart quotes in a row. They do not end a multi-line string, so the parser
-/// stumbles only much later.
-fn triple_smart_quote(text: &str) -> Option<Pasted> {
+/// Finds the first of three smart quotes in a row. They do not end a multi-line string, so the
+/// parser stumbles only much later.
+fn triple_smart_quote(text: &str) -> Option<FoundLookalike> {
     for (offset, character) in text.char_indices() {
         let next_three = text[offset..].chars().take(3);
-        let quotes = next_three.take_while(|c| Lookalike::from_char(*c) == Some(Lookalike::Quote));
+        let quotes =
+            next_three.take_while(|c| LookalikeKind::from_char(*c) == Some(LookalikeKind::Quote));
         if quotes.count() == 3 {
-            return Pasted::at(offset, character);
+            return FoundLookalike::at(offset, character);
         }
     }
     None

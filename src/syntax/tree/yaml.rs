@@ -1,8 +1,8 @@
 //! YAML, and so JSON, as the YAML 1.1 readers of Kubernetes and CloudFormation see it.
 //!
-//! [`YamlReader`] builds trees from the parser's events. Before that, `unknown_rows` makes valid YAML
-//! of a template's rows that are only an unknown. `missing_space` looks for the cause of a syntax
-//! error, and `write` turns a tree back into YAML.
+//! [`YamlReader`] builds trees from the parser's events. Before that, `unknown_rows` makes valid
+//! YAML of a template's rows that are only an unknown. `missing_space` looks for the cause of a
+//! syntax error, and `write` turns a tree back into YAML.
 
 mod missing_space;
 mod unknown_rows;
@@ -92,7 +92,8 @@ fn parse(source: &MappedText) -> Result<Vec<Tree>, TreeFault> {
 }
 
 impl YamlReader<'_> {
-    /// Returns the place of a line, which the parser counts from 1. Past the end it is the last line.
+    /// Returns the place of a line, which the parser counts from 1. Past the end it is the last
+    /// line.
     fn place_of_line(&self, line: usize) -> Option<Place> {
         let place = self.line_places.get(line.saturating_sub(1));
         place.or(self.line_places.last())?.clone()
@@ -180,8 +181,8 @@ impl YamlReader<'_> {
         self.add_node(node, NO_ANCHOR, None)
     }
 
-    /// Adds a finished node to the innermost open collection, or else as a document. If its tag named
-    /// a CloudFormation `function`, the node becomes that function's argument.
+    /// Adds a finished node to the innermost open collection, or else as a document. If its tag
+    /// named a CloudFormation `function`, the node becomes that function's argument.
     fn add_node(
         &mut self,
         mut node: Tree,
@@ -373,7 +374,8 @@ fn build_map(nodes: Vec<Tree>) -> Result<Data, TreeFault> {
         }
     }
 
-    // The map's own keys win over inherited ones, and an earlier inherited key wins over a later one.
+    // The map's own keys win over inherited ones, and an earlier inherited key wins over a later
+    // one.
     if !inherited.is_empty() {
         let mut taken: HashSet<_> = entries.iter().map(|(key, _)| key.clone()).collect();
         inherited.retain(|(key, _)| taken.insert(key.clone()));

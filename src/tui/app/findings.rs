@@ -109,8 +109,9 @@ impl App {
         }
     }
 
-    /// Says whether the finding is about the field that is being typed, while that holds a name that
-    /// is still being completed, or a path that has yet to be replaced by the file's certificates.
+    /// Says whether the finding is about the field that is being typed, while that holds a name
+    /// that is still being completed, or a path that has yet to be replaced by the file's
+    /// certificates.
     fn is_about_unfinished_text(&self, finding: &Finding) -> bool {
         let Some(typing) = &self.field_editor else {
             return false;

@@ -12,7 +12,7 @@ use crate::system::files;
 use crate::tui::action::Action;
 use crate::tui::form::{Form, FormRow};
 use crate::tui::step::WizardStep;
-use crate::tui::typing::{Arrival, Typing};
+use crate::tui::typing::{FocusReason, OpenFieldEditor};
 
 impl App {
     pub fn go_to_step(&mut self, step: WizardStep) {
@@ -35,7 +35,7 @@ impl App {
             && let Some(index) = self.form.rows.iter().position(|shown| Some(*shown) == row)
         {
             self.shows_preview_alone = false;
-            self.focus_on(index, Arrival::ToEdit);
+            self.focus_on(index, FocusReason::ToEdit);
             return;
         }
         self.show_form(step, item, row);
@@ -66,15 +66,15 @@ impl App {
         self.awaits_second_escape = false;
 
         let arrival = if wanted_row.is_some() {
-            Arrival::ToEdit
+            FocusReason::ToEdit
         } else {
-            Arrival::PassingThrough
+            FocusReason::PassingThrough
         };
         self.start_typing(arrival);
     }
 
     /// Focuses the form's row at `index`, or its last row if it has fewer.
-    pub fn focus_on(&mut self, index: usize, arrival: Arrival) {
+    pub fn focus_on(&mut self, index: usize, arrival: FocusReason) {
         self.stop_typing();
         self.form.focus = index.min(self.form.rows.len() - 1);
         self.form.has_just_closed_item = false;
@@ -85,12 +85,12 @@ impl App {
     /// Moves the focus from a file's "Content from" selector to the text field below it, so that
     /// typed or pasted text ends up there.
     pub fn go_to_content(&mut self) {
-        self.focus_on(self.form.focus + 1, Arrival::PassingThrough);
+        self.focus_on(self.form.focus + 1, FocusReason::PassingThrough);
     }
 
     /// Opens an editor on the focused row, unless one is already open or the row is not a text
     /// field.
-    pub fn start_typing(&mut self, arrival: Arrival) {
+    pub fn start_typing(&mut self, arrival: FocusReason) {
         if self.field_editor.is_some() {
             return;
         }
@@ -99,10 +99,10 @@ impl App {
         };
 
         let text = self.session.document().field_text(address);
-        self.field_editor = Typing::new(address, &text, arrival);
+        self.field_editor = OpenFieldEditor::new(address, &text, arrival);
         self.shows_preview_alone = false;
 
-        // `Typing::new` fails only when the text is too long for the built-in editor.
+        // `OpenFieldEditor::new` fails only when the text is too long for the built-in editor.
         if self.field_editor.is_none() {
             let key = self.key_for(Action::ExternalEditor);
             self.show_notice(Notice::Caution(format!(

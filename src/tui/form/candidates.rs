@@ -1,8 +1,8 @@
 //! Lists every row that a form can have. The form then decides which of them are in sight.
 
-use super::{FormRow, Offer, content, relevance};
+use super::{FormRow, SuggestedSetting, content, relevance};
 use crate::eks::{Os, Target};
-use crate::preset::{Document, FieldAddress, Key, Recipe, Scope, SetupItem};
+use crate::preset::{Document, FieldAddress, FieldScope, Key, Recipe, SetupItem};
 use crate::tui::action::Action;
 use crate::tui::session::Session;
 use crate::tui::step::WizardStep;
@@ -37,7 +37,10 @@ pub fn rows_of_step(step: WizardStep, session: &Session) -> Vec<FormRow> {
 /// fields, and the instance types are followed by their picker and the settings that suit them.
 fn field_rows(step: WizardStep, session: &Session) -> Vec<FormRow> {
     let keys = step.keys();
-    let first_group_key = keys.iter().copied().find(|key| key.scope() == Scope::Group);
+    let first_group_key = keys
+        .iter()
+        .copied()
+        .find(|key| key.scope() == FieldScope::Group);
 
     let mut rows = Vec::new();
     for key in keys {
@@ -51,7 +54,7 @@ fn field_rows(step: WizardStep, session: &Session) -> Vec<FormRow> {
             if !session.export().target().is_raw_user_data() {
                 rows.push(FormRow::Button(Action::InstanceTypes));
             }
-            let offers = Offer::all_for(&session.export().preset);
+            let offers = SuggestedSetting::all_for(&session.export().preset);
             rows.extend(offers.into_iter().map(FormRow::SuggestedSetting));
         }
     }

@@ -51,7 +51,8 @@ pub fn family_of(target: Target) -> &'static str {
 
 pub struct Choices {
     pub all: Vec<&'static Choice>,
-    /// This is the position of the field's value in `all`, or `None` if the value is not among them.
+    /// This is the position of the field's value in `all`, or `None` if the value is not among
+    /// them.
     pub chosen: Option<usize>,
 }
 

@@ -8,7 +8,7 @@ use crate::syntax::text;
 use crate::tui::session::Session;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Offer {
+pub enum SuggestedSetting {
     /// The taint has this key, which is also the name of the resource that the pods request.
     Taint(&'static str),
     Raid0,
@@ -20,7 +20,7 @@ pub enum Offer {
 const NVIDIA_TAINT: &str = "nvidia.com/gpu";
 const NEURON_TAINT: &str = "aws.amazon.com/neuron";
 
-impl Offer {
+impl SuggestedSetting {
     /// Returns the settings to suggest for the preset's instance types: a taint if they all have
     /// the same accelerator, and RAID 0 if they all have local disks. There are none if any type is
     /// unknown.

@@ -5,7 +5,7 @@ use super::{Choices, FormRow, relevance};
 use crate::eks::AmiMode;
 use crate::export;
 use crate::finding::{Choice, Finding, Message, Rule};
-use crate::preset::{Document, FieldAddress, FieldKind, Key, Scope, SetupItem};
+use crate::preset::{Document, FieldAddress, FieldKind, FieldScope, Key, SetupItem};
 use crate::tui::session::Session;
 
 /// Remembers which rows of a form cannot be used, and why.
@@ -122,7 +122,7 @@ fn is_caused_by(finding: &Finding, address: FieldAddress, known_findings: &[Find
         return true;
     }
     // A field such as the OS or the target can cause a finding about any other field.
-    address.scope() == Scope::Meta && !known_findings.contains(finding)
+    address.scope() == FieldScope::Meta && !known_findings.contains(finding)
 }
 
 /// Returns why setting `key` (the target, the OS or the AMI mode) to `answer` would make the export
@@ -166,7 +166,7 @@ fn why_row_refused(row: FormRow, session: &Session) -> Option<Message> {
 
     // A field about the preset itself or its export is never ruled out. A field that has a value
     // needs no trial, because the real export already reports on it.
-    if address.scope() == Scope::Meta || !document.field_text(address).is_empty() {
+    if address.scope() == FieldScope::Meta || !document.field_text(address).is_empty() {
         return None;
     }
     if let Some(reason) = relevance::why_unused(address, &export.preset) {

@@ -2,7 +2,9 @@
 //! missing, so those need no mention here.
 
 use crate::eks::{AmiMode, Target};
-use crate::preset::{Console, Document, ElementKind, FieldAddress, Key, Preset, Scope, SetupItem};
+use crate::preset::{
+    Console, Document, ElementKind, FieldAddress, FieldScope, Key, Preset, SetupItem,
+};
 
 /// Says whether the field at `address` is commonly set for this preset's target and AMI mode. The
 /// form shows such fields up front, and folds the others away as optional.
@@ -91,7 +93,7 @@ pub fn why_unused(address: FieldAddress, preset: &Preset) -> Option<&'static str
     // The AMI and the instance types matter even without a node group, because the user data is
     // checked against them.
     let only_describes_group =
-        key.scope() == Scope::Group && !key.picks_the_ami() && key != Key::InstanceTypes;
+        key.scope() == FieldScope::Group && !key.picks_the_ami() && key != Key::InstanceTypes;
     let writes_a_group =
         preset.export.makes_a_node_group() || preset.export.updates_group_in_existing_file();
     if only_describes_group && !writes_a_group {

@@ -1,6 +1,6 @@
 //! Defines the kinds of row that a form can have.
 
-use super::Offer;
+use super::SuggestedSetting;
 use crate::finding::{Finding, KeyPath};
 use crate::preset::{FieldAddress, FieldKind, Key, SetupItem};
 use crate::tui::action::Action;
@@ -14,7 +14,7 @@ pub enum FormRow {
     Question(Key),
     Field(FieldAddress),
     /// Asks whether to make a setting that suits the chosen instance types.
-    SuggestedSetting(Offer),
+    SuggestedSetting(SuggestedSetting),
     /// Shows the script at this index among the preset's scripts, which comes from a base.
     InheritedScript(usize),
     /// Picks the source that the content of a file or an archive comes from.

@@ -4,13 +4,13 @@ use super::{HomeRow, HomeScreen, Section};
 use crate::boot::{Actor, Step};
 use crate::export;
 use crate::finding::Severity;
-use crate::preset::{self, locate::Located};
+use crate::preset::{self, locate::LocatedFinding};
 use crate::read::Completeness;
 use crate::repository::{InventoryRow, RowKind, SyncStatus};
 use crate::syntax::{secrets, text};
 use crate::tui::action::Action;
-use crate::tui::dialog::Pick;
-use crate::tui::keys::KeysNow;
+use crate::tui::dialog::MenuCommand;
+use crate::tui::keys::KeyMapInMode;
 use crate::tui::page::{self, PageLine, effect_name, effect_role};
 use crate::tui::theme::StyleRole;
 
@@ -50,7 +50,7 @@ impl DetailPart {
 
 /// Returns the details pane's lines for `row`: its findings, boot order and diff, starting with the
 /// part whose tab is selected. That part needs no heading, because the tab names it.
-pub fn lines(home: &HomeScreen, row: &HomeRow, keys: KeysNow) -> Vec<PageLine> {
+pub fn lines(home: &HomeScreen, row: &HomeRow, keys: KeyMapInMode) -> Vec<PageLine> {
     let Some(found) = &row.inventory_row else {
         return introduction(row, keys);
     };
@@ -95,11 +95,11 @@ pub fn applying_column(home: &HomeScreen, row: &HomeRow) -> (&'static str, Style
 
 /// Returns the details pane's lines for a row that has no check results, such as a draft or a
 /// built-in preset: what the row is for, and then the preset's text.
-fn introduction(row: &HomeRow, keys: KeysNow) -> Vec<PageLine> {
+fn introduction(row: &HomeRow, keys: KeyMapInMode) -> Vec<PageLine> {
     let enter = keys.key_for(Action::Choose);
     let sentence = match (&row.command, row.section) {
-        (Pick::NewPreset, _) => return welcome(keys),
-        (Pick::ReturnToWizard, _) => format!("Press {enter} to go back to this preset in the wizard."),
+        (MenuCommand::NewPreset, _) => return welcome(keys),
+        (MenuCommand::ReturnToWizard, _) => format!("Press {enter} to go back to this preset in the wizard."),
         (_, Section::Start) => "Open a preset or a node's log, or import user data or an eksctl, Terraform, CloudFormation or Karpenter file. You can also paste the text of any of these here.".to_owned(),
         (_, Section::Drafts) => format!(
             "This draft holds unsaved work on {}. Press {enter} to resume it, or {} to delete it.",
@@ -121,7 +121,7 @@ fn introduction(row: &HomeRow, keys: KeysNow) -> Vec<PageLine> {
 
 /// Returns the details pane's lines for the "New node group" row: what nodesmith does, and the main
 /// keys.
-fn welcome(keys: KeysNow) -> Vec<PageLine> {
+fn welcome(keys: KeyMapInMode) -> Vec<PageLine> {
     let promise = "Your commands run on the node in the order shown. If a command cannot run, nodesmith tells you why.";
     let mut lines = vec![
         PageLine::wrapped_text(
@@ -159,7 +159,7 @@ fn findings(
     home: &HomeScreen,
     row: &HomeRow,
     found: &InventoryRow,
-    keys: KeysNow,
+    keys: KeyMapInMode,
 ) -> Vec<PageLine> {
     let findings = home.findings_of(row);
     let mut lines = Vec::new();
@@ -180,7 +180,7 @@ fn findings(
 
 /// Returns the line above a row's `findings`: why its group could not be checked in full, or else
 /// that all is well. Returns `None` for a fully checked group that has errors or warnings.
-fn summary_of_check(found: &InventoryRow, findings: &[Located]) -> Option<PageLine> {
+fn summary_of_check(found: &InventoryRow, findings: &[LocatedFinding]) -> Option<PageLine> {
     if let Some(reason) = &found.group.why_incomplete {
         let extent = match found.group.completeness {
             Completeness::NotChecked => "Not checked",
@@ -200,7 +200,7 @@ fn summary_of_check(found: &InventoryRow, findings: &[Located]) -> Option<PageLi
 
 /// Says where a finding is, as the start of its headline: `line 3: ` in the row's own file, or
 /// `base.toml:3: ` in another. The text is empty for a finding without a line.
-fn describe_place(home: &HomeScreen, located: &Located, file_of_the_row: &str) -> String {
+fn describe_place(home: &HomeScreen, located: &LocatedFinding, file_of_the_row: &str) -> String {
     let Some(line) = located.finding.line().map(|index| index + 1) else {
         return String::new();
     };
@@ -266,7 +266,12 @@ fn groups_built_on(home: &HomeScreen, base: &InventoryRow) -> Vec<PageLine> {
 
 /// Returns the details pane's Diff part: any errors, the effect on the nodes, and the lines that
 /// would change if the row's preset were written into its file.
-fn diff(home: &HomeScreen, row: &HomeRow, found: &InventoryRow, keys: KeysNow) -> Vec<PageLine> {
+fn diff(
+    home: &HomeScreen,
+    row: &HomeRow,
+    found: &InventoryRow,
+    keys: KeyMapInMode,
+) -> Vec<PageLine> {
     let Some(standing) = home.sync_status_of(row) else {
         return vec![PageLine::wrapped_text(
             why_no_diff(home, found, keys),
@@ -304,7 +309,7 @@ fn diff(home: &HomeScreen, row: &HomeRow, found: &InventoryRow, keys: KeysNow) -
 
 /// Returns the sentence that the details pane shows in place of a diff, for a row that has not been
 /// compared with a file.
-fn why_no_diff(home: &HomeScreen, found: &InventoryRow, keys: KeysNow) -> String {
+fn why_no_diff(home: &HomeScreen, found: &InventoryRow, keys: KeyMapInMode) -> String {
     let writes_a_file = found
         .document
         .as_ref()

@@ -6,12 +6,12 @@ use std::rc::Rc;
 use crate::eks::Os;
 use crate::finding::{Severity, safe_to_show};
 use crate::preset::library::ListedPreset;
-use crate::preset::{Origin, Source};
+use crate::preset::{PresetOrigin, PresetSource};
 use crate::repository::{InventoryRow, RowKind, RowSource};
 use crate::syntax::text;
 use crate::system::files;
 use crate::system::home::Home;
-use crate::tui::dialog::{ImportSource, PendingImport, Pick, PromptTopic};
+use crate::tui::dialog::{ImportSource, MenuCommand, PendingImport, PromptTopic};
 use crate::tui::draft;
 use crate::tui::session::Session;
 
@@ -38,7 +38,7 @@ pub struct HomeRow {
     /// description instead.
     pub place: String,
     /// Enter does this.
-    pub command: Pick,
+    pub command: MenuCommand,
     /// This is what the search found, for a row that it has checked.
     pub inventory_row: Option<Rc<InventoryRow>>,
     /// This is the text of a draft or a built-in preset.
@@ -87,11 +87,11 @@ impl LibraryRows {
     /// Lists the ways to start, the drafts, and the saved and built-in presets.
     pub(super) fn list(home: &Home, session: &Session) -> Self {
         let mut rows = vec![
-            HomeRow::new(Section::Start, "New node group", Pick::NewPreset),
+            HomeRow::new(Section::Start, "New node group", MenuCommand::NewPreset),
             HomeRow::new(
                 Section::Start,
                 "Open or import a file",
-                Pick::OpenPrompt(PromptTopic::Open),
+                MenuCommand::OpenPrompt(PromptTopic::Open),
             ),
         ];
 
@@ -106,7 +106,7 @@ impl LibraryRows {
         for (_, path) in home.presets().list() {
             rows.push(HomeRow::of_saved_preset(&path));
         }
-        rows.extend(Source::built_in().map(HomeRow::of_built_in_preset));
+        rows.extend(PresetSource::built_in().map(HomeRow::of_built_in_preset));
 
         let folders = vec![
             files::resolved(home.drafts().folder()),
@@ -144,7 +144,7 @@ impl LibraryRows {
 }
 
 impl HomeRow {
-    fn new(section: Section, name: &str, command: Pick) -> Self {
+    fn new(section: Section, name: &str, command: MenuCommand) -> Self {
         Self {
             id: RowId {
                 name: name.to_owned(),
@@ -165,7 +165,7 @@ impl HomeRow {
 
     /// Makes a row that shows the name, cluster, OS and description of `preset`. `pick` is what
     /// choosing the row does.
-    fn of_listed(section: Section, preset: &ListedPreset, pick: Pick) -> Self {
+    fn of_listed(section: Section, preset: &ListedPreset, pick: MenuCommand) -> Self {
         Self {
             cluster: safe_to_show(&preset.cluster),
             os: preset.os.parse().map_or("", Os::name),
@@ -182,7 +182,7 @@ impl HomeRow {
             os: preset.os.name(),
             place: "open in the wizard, and not saved".to_owned(),
             preset_text: session.text().to_owned(),
-            ..Self::new(Section::Drafts, &preset.name, Pick::ReturnToWizard)
+            ..Self::new(Section::Drafts, &preset.name, MenuCommand::ReturnToWizard)
         }
     }
 
@@ -198,7 +198,7 @@ impl HomeRow {
             id: RowId::of_file(&path),
             place,
             preset_text,
-            ..Self::of_listed(Section::Drafts, &preset, Pick::ResumeDraft(path))
+            ..Self::of_listed(Section::Drafts, &preset, MenuCommand::ResumeDraft(path))
         })
     }
 
@@ -210,14 +210,14 @@ impl HomeRow {
             ..Self::of_listed(
                 Section::Saved,
                 &preset,
-                Pick::OpenPreset(preset.origin.clone()),
+                MenuCommand::OpenPreset(preset.origin.clone()),
             )
         }
     }
 
-    fn of_built_in_preset(source: Source) -> Self {
+    fn of_built_in_preset(source: PresetSource) -> Self {
         let preset_text = source.text.clone();
-        let pick = Pick::OpenPreset(source.origin.clone());
+        let pick = MenuCommand::OpenPreset(source.origin.clone());
         Self {
             preset_text,
             ..Self::of_listed(Section::BuiltIn, &ListedPreset::of_source(source), pick)
@@ -258,7 +258,7 @@ impl HomeRow {
 
     /// Says whether this row leads back to the unsaved preset that is open in the wizard.
     pub fn is_the_open_work(&self) -> bool {
-        self.command == Pick::ReturnToWizard
+        self.command == MenuCommand::ReturnToWizard
     }
 
     /// Returns the words by which the filter finds the row: its columns, its tool, and the
@@ -331,20 +331,20 @@ fn attach_to_saved_preset(rows: &mut [HomeRow], found: &Rc<InventoryRow>) {
 
 /// Returns what choosing the row of `found` does. It opens a preset, imports a node group, or opens
 /// any other file in `$EDITOR` at its first finding.
-fn command_that_opens(found: &InventoryRow) -> Pick {
+fn command_that_opens(found: &InventoryRow) -> MenuCommand {
     let group = &found.group;
     let file = Path::new(&group.file);
     match found.kind {
-        RowKind::Preset | RowKind::Base => Pick::OpenPreset(Origin::of_file(file)),
+        RowKind::Preset | RowKind::Base => MenuCommand::OpenPreset(PresetOrigin::of_file(file)),
         RowKind::FileWithoutGroups => {
             let first_finding = group.findings.first();
             let line_index = first_finding.and_then(|located| located.finding.line());
-            Pick::EditFile(file.to_owned(), line_index.map(|index| index + 1))
+            MenuCommand::EditFile(file.to_owned(), line_index.map(|index| index + 1))
         }
         RowKind::Group => {
             let line = group.line.unwrap_or(1);
             let location = format!("{}:{line}", group.file);
-            Pick::Import(PendingImport {
+            MenuCommand::Import(PendingImport {
                 group_name: Some(group.name.clone()),
                 read_from: group.source.clone(),
                 ..PendingImport::new(ImportSource::Location(location))

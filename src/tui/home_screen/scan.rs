@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow};
 
 use crate::eks::Kubernetes;
-use crate::repository::{Inventory, InventoryRequest, Progress, SyncStanding};
+use crate::repository::{Inventory, InventoryRequest, Progress, SyncSummary};
 use crate::sync::WriteOptions;
 use crate::system::files::FileReach;
 use crate::tui::app::describe_error;
@@ -27,7 +27,7 @@ pub enum ScanResult {
     Rows(Inventory),
     /// These are the same rows, checked for the Kubernetes version that is being tried.
     RowsOnTriedVersion(Inventory),
-    SyncStatuses(HashMap<PathBuf, SyncStanding>),
+    SyncStatuses(HashMap<PathBuf, SyncSummary>),
     Failed(String),
     Ended,
 }

@@ -6,16 +6,17 @@ use std::rc::Rc;
 use super::rows::RowId;
 use crate::eks::Kubernetes;
 use crate::finding::Severity;
-use crate::preset::locate::Located;
+use crate::preset::locate::LocatedFinding;
 use crate::repository::{Inventory, InventoryRow};
 
-pub struct Trial {
+pub struct KubernetesTrial {
     pub version: Kubernetes,
-    /// These are the errors and warnings that the version adds. They are `None` until they are known.
-    new_findings: Option<HashMap<RowId, Vec<Located>>>,
+    /// These are the errors and warnings that the version adds. They are `None` until they are
+    /// known.
+    new_findings: Option<HashMap<RowId, Vec<LocatedFinding>>>,
 }
 
-impl Trial {
+impl KubernetesTrial {
     pub fn new(version: Kubernetes) -> Self {
         Self {
             version,
@@ -59,7 +60,7 @@ impl Trial {
 
     /// Returns the findings that the tried Kubernetes version would add to a row. There are none
     /// until the check has finished.
-    pub(super) fn new_findings_of(&self, id: &RowId) -> &[Located] {
+    pub(super) fn new_findings_of(&self, id: &RowId) -> &[LocatedFinding] {
         let findings = self.new_findings.as_ref().and_then(|by_row| by_row.get(id));
         findings.map_or(&[], Vec::as_slice)
     }
@@ -68,7 +69,7 @@ impl Trial {
 /// Says whether two findings, from checks against different Kubernetes versions, report the same
 /// problem. Their messages are not compared, because they may name the version. A warning that
 /// turns into an error counts as a new problem.
-fn is_the_same_fault(first: &Located, second: &Located) -> bool {
+fn is_the_same_fault(first: &LocatedFinding, second: &LocatedFinding) -> bool {
     first.finding.severity == second.finding.severity
         && first.identity().ignoring_message() == second.identity().ignoring_message()
 }

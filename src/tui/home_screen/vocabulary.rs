@@ -5,10 +5,10 @@
 
 use crate::finding::{Choice, CommandLine, KeyPath, Remedy, Term, Vocabulary};
 use crate::tui::action::Action;
-use crate::tui::keys::KeysNow;
+use crate::tui::keys::KeyMapInMode;
 
 pub struct HomeVocabulary<'a> {
-    pub keys: KeysNow<'a>,
+    pub keys: KeyMapInMode<'a>,
 }
 
 impl Vocabulary for HomeVocabulary<'_> {

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use crate::eks::Os;
 use crate::eks::instance::{self, InstanceType, Networking};
 use crate::preset::Preset;
-use crate::tui::dialog::{Menu, MenuItem, Pick};
+use crate::tui::dialog::{Menu, MenuCommand, MenuItem};
 
 /// These classes of instance are listed first, in this order.
 const USUAL_CLASSES: [&str; 5] = ["m", "c", "r", "t", "g"];
@@ -51,7 +51,12 @@ fn instance_item(instance: &InstanceType, is_chosen: bool, networking: Networkin
     let label = format!("{mark} {}", instance.name);
     let detail = describe_hardware(instance, networking);
     let help = "Enter adds or removes the instance type. The pod limits assume that prefix delegation is off.";
-    MenuItem::new(label, detail, Pick::ToggleInstanceType(instance.name)).with_help(help)
+    MenuItem::new(
+        label,
+        detail,
+        MenuCommand::ToggleInstanceType(instance.name),
+    )
+    .with_help(help)
 }
 
 /// Returns the pod limit, vCPUs, memory, architecture and accelerator, in columns of fixed width.

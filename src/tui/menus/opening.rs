@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use crate::eks::{Os, Target};
 use crate::finding::safe_to_show;
 use crate::preset::{Document, Key};
-use crate::repository::{FileHolding, Repository, RepositorySearch, SearchScope};
+use crate::repository::{FileContentKind, Repository, RepositorySearch, SearchScope};
 use crate::sync::InPlaceGroup;
 use crate::syntax::text;
 use crate::system::files;
 use crate::system::home::Home;
-use crate::tui::dialog::{Menu, MenuItem, Pick};
+use crate::tui::dialog::{Menu, MenuCommand, MenuItem};
 use crate::tui::draft;
 
 /// Lists the presets and EKS files in and below the current folder. The presets come first.
@@ -22,7 +22,7 @@ pub fn nearby_files() -> Menu {
 
     let mut files: Vec<_> = repository.files.iter().collect();
     // `false` sorts before `true`, so the presets lead.
-    files.sort_by_key(|file| !matches!(file.content_kind, FileHolding::Preset(_)));
+    files.sort_by_key(|file| !matches!(file.content_kind, FileContentKind::Preset(_)));
 
     let mut items = Vec::new();
     for file in files {
@@ -31,7 +31,7 @@ pub fn nearby_files() -> Menu {
             items.push(MenuItem::new(
                 label,
                 description,
-                Pick::OpenFile(file.path.clone()),
+                MenuCommand::OpenFile(file.path.clone()),
             ));
         }
     }
@@ -46,17 +46,17 @@ pub fn nearby_files() -> Menu {
 
 /// Summarises a file for the Open dialog, as in "preset · AL2023 · prod" or "eksctl · 2 groups".
 /// Returns `None` for a preset that does not parse, and for a file with no node groups.
-fn describe_file(holding: &FileHolding, repository: &Repository) -> Option<String> {
+fn describe_file(holding: &FileContentKind, repository: &Repository) -> Option<String> {
     match *holding {
-        FileHolding::Preset(position) => {
+        FileContentKind::Preset(position) => {
             let document = repository.presets[position].document.as_ref().ok()?;
             Some(describe_preset(document))
         }
-        FileHolding::Groups { tool, count: 1 } => Some(file_kind(tool).to_owned()),
-        FileHolding::Groups { tool, count } => {
+        FileContentKind::Groups { tool, count: 1 } => Some(file_kind(tool).to_owned()),
+        FileContentKind::Groups { tool, count } => {
             Some(format!("{} · {count} groups", file_kind(tool)))
         }
-        FileHolding::NothingToOpen => None,
+        FileContentKind::NothingToOpen => None,
     }
 }
 
@@ -128,10 +128,10 @@ fn draft_question(title: &str, draft_path: PathBuf) -> Menu {
         MenuItem::new(
             "Resume the unsaved draft",
             detail,
-            Pick::ResumeDraft(draft_path),
+            MenuCommand::ResumeDraft(draft_path),
         )
         .with_help(help),
-        MenuItem::new("Open the saved file", "", Pick::Nothing).with_help(help),
+        MenuItem::new("Open the saved file", "", MenuCommand::Nothing).with_help(help),
     ];
     Menu::new(title, items)
 }

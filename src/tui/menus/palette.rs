@@ -3,9 +3,9 @@
 use crate::preset::{Document, FieldKind, Key};
 use crate::syntax::text;
 use crate::tui::action::{Action, Screen};
-use crate::tui::dialog::{Menu, MenuItem, Pick};
+use crate::tui::dialog::{Menu, MenuCommand, MenuItem};
 use crate::tui::form::Choices;
-use crate::tui::keys::{KeyMap, KeysNow};
+use crate::tui::keys::{KeyMap, KeyMapInMode};
 use crate::tui::step::{WizardStep, label_of};
 use crate::tui::vocabulary;
 
@@ -42,7 +42,7 @@ fn action_item(action: Action, keys: &KeyMap) -> MenuItem {
         ..MenuItem::new(
             binding.about,
             keys.describe_keys_of(action),
-            Pick::RunAction(action),
+            MenuCommand::RunAction(action),
         )
         .with_help(help)
     }
@@ -65,7 +65,7 @@ pub fn help(keys: &KeyMap, screen: Screen) -> Menu {
 
 /// Builds the wizard's palette. It lists every field with its value, and every action other than
 /// navigation. A search also finds each choice of a field, which can be set from there.
-pub fn palette(document: &Document, keys: KeysNow) -> Menu {
+pub fn palette(document: &Document, keys: KeyMapInMode) -> Menu {
     let mut items = Vec::new();
     for &key in Key::ALL {
         if WizardStep::showing_path(&key.path()).is_some() {
@@ -100,13 +100,13 @@ fn action_items(screen: Screen, keys: &KeyMap) -> Vec<MenuItem> {
 }
 
 /// Returns the item that goes to a field. Its detail is the field's value.
-fn field_item(key: Key, document: &Document, keys: KeysNow) -> MenuItem {
+fn field_item(key: Key, document: &Document, keys: KeyMapInMode) -> MenuItem {
     let common_words = COMMON_WORDS.iter().find(|(field, _)| *field == key);
     let help = vocabulary::render_message(&key.field().help.message(), keys);
     let item = MenuItem::new(
         label_of(&key.path()),
         describe_value(key, document),
-        Pick::GoTo(key.path(), None),
+        MenuCommand::GoTo(key.path(), None),
     );
 
     MenuItem {
@@ -153,7 +153,8 @@ fn choice_items(key: Key, document: &Document) -> Vec<MenuItem> {
         items.push(MenuItem {
             keywords: choice.id.to_owned(),
             is_only_found_by_search: true,
-            ..MenuItem::new(label, detail, Pick::SetChoice(key, choice)).with_help(choice.about)
+            ..MenuItem::new(label, detail, MenuCommand::SetChoice(key, choice))
+                .with_help(choice.about)
         });
     }
     items

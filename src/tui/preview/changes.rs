@@ -2,7 +2,7 @@
 
 use crate::eks::Target;
 use crate::syntax::diff;
-use crate::tui::keys::KeysNow;
+use crate::tui::keys::KeyMapInMode;
 use crate::tui::page::{self, PageLine};
 use crate::tui::pending_write::{AffectedGroup, WriteReport};
 use crate::tui::session::Session;
@@ -12,7 +12,7 @@ use crate::{read, sync};
 /// Returns the page of the preview's diff mode. If the preset names a file to write its export to,
 /// the export is compared with that file. Otherwise it is compared with the last saved preset's
 /// export.
-pub fn describe(session: &Session, keys: KeysNow) -> Vec<PageLine> {
+pub fn describe(session: &Session, keys: KeyMapInMode) -> Vec<PageLine> {
     match session.plan_write_to_destination() {
         Some(change) => describe_file_change(&change, keys),
         None => describe_unsaved_changes(session, keys),
@@ -21,7 +21,7 @@ pub fn describe(session: &Session, keys: KeysNow) -> Vec<PageLine> {
 
 /// Describes what the unsaved changes would do to running nodes, followed by a diff between the
 /// saved preset's export and the current one.
-fn describe_unsaved_changes(session: &Session, keys: KeysNow) -> Vec<PageLine> {
+fn describe_unsaved_changes(session: &Session, keys: KeyMapInMode) -> Vec<PageLine> {
     let saved_text = session.saved_export();
     let export = session.export();
     if saved_text == export.text {
@@ -54,7 +54,7 @@ fn decoded(export_text: &str) -> String {
 /// Describes a planned write of the export into its destination file: any errors, the effect on
 /// running nodes, and a diff. If an error forbids the write, only the errors are listed. If the
 /// write would change nothing, one sentence says so.
-fn describe_file_change(change: &sync::FileChange, keys: KeysNow) -> Vec<PageLine> {
+fn describe_file_change(change: &sync::FileChange, keys: KeyMapInMode) -> Vec<PageLine> {
     let mut report = WriteReport::default();
     for group in &change.groups {
         report.add_preset(&group.name, group, keys);

@@ -1,4 +1,5 @@
-//! Moves through the preview while it fills the screen: by lines, into folds, and to what is searched.
+//! Moves through the preview while it fills the screen: by lines, into folds, and to what is
+//! searched.
 
 use super::lines::FoldName;
 use super::{LineLink, LineToReveal, Preview, PreviewMode};
@@ -44,8 +45,8 @@ impl Preview {
     }
 
     /// Moves the cursor to the nearest line in `direction` that contains `words`, ignoring case,
-    /// and says whether there is one. A new search (`Here`) first opens the folded sections that
-    /// hide a match.
+    /// and says whether there is one. A new search (`AtOrAfterCursor`) first opens the folded
+    /// sections that hide a match.
     pub fn search(&mut self, session: &Session, words: &str, direction: SearchDirection) -> bool {
         self.searched_words = words.to_ascii_lowercase();
         if words.is_empty() {

@@ -14,7 +14,7 @@ use crate::tui::step::label_of;
 
 pub struct PreviewLine<'a> {
     pub text: Cow<'a, str>,
-    pub colouring: Paint,
+    pub colouring: LineColouring,
     pub label: Option<FieldLabel>,
     /// A line is marked if it comes from the field that has the focus.
     pub is_from_focused_field: bool,
@@ -25,7 +25,7 @@ pub struct PreviewLine<'a> {
 
 /// Says how a line of the preview is coloured.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Paint {
+pub enum LineColouring {
     /// The operator typed this code, so it is the brightest.
     TypedCode,
     /// The operator typed this text into a here-document.
@@ -51,10 +51,12 @@ pub enum LineLink<'a> {
     Field(&'a KeyPath, Option<usize>),
 }
 
-/// Names the field that a line comes from. The label is drawn at the right end of the line's first row.
+/// Names the field that a line comes from. The label is drawn at the right end of the line's first
+/// row.
 pub struct FieldLabel {
     pub text: String,
-    /// A line wraps earlier to make room for a required label. Any other label shows only if it fits.
+    /// A line wraps earlier to make room for a required label. Any other label shows only if it
+    /// fits.
     pub is_required: bool,
 }
 
@@ -84,7 +86,7 @@ fn caption_if_folded(line: &OutlineLine) -> Option<&str> {
 }
 
 impl<'a> PreviewLine<'a> {
-    fn new(text: impl Into<Cow<'a, str>>, colouring: Paint) -> Self {
+    fn new(text: impl Into<Cow<'a, str>>, colouring: LineColouring) -> Self {
         Self {
             text: text.into(),
             colouring,
@@ -154,7 +156,7 @@ impl Preview {
         let is_open = unfolded_lines.is_some();
 
         let mut line = match &outline[index] {
-            OutlineLine::ToolSyntax(text) => PreviewLine::new(text, Paint::Scaffolding),
+            OutlineLine::ToolSyntax(text) => PreviewLine::new(text, LineColouring::Scaffolding),
             OutlineLine::Folded {
                 indent,
                 purpose,
@@ -170,7 +172,7 @@ impl Preview {
         for text in unfolded_lines.unwrap_or_default() {
             lines.push(PreviewLine {
                 link: LineLink::Fold(index),
-                ..PreviewLine::new(text, Paint::Scaffolding)
+                ..PreviewLine::new(text, LineColouring::Scaffolding)
             });
         }
     }
@@ -206,7 +208,7 @@ fn fold_caption<'a>(
         link: LineLink::Fold(outline_index),
         ..PreviewLine::new(
             format!("{:indent$}{arrow} {purpose} · {length}", ""),
-            Paint::FoldCaption,
+            LineColouring::FoldCaption,
         )
     }
 }
@@ -232,14 +234,14 @@ fn script_title_line<'a>(
         link: LineLink::Field(&script.source, Some(0)),
         ..PreviewLine::new(
             format!("{} commands{decoded} · {remark}", script.stage),
-            Paint::ScriptTitle,
+            LineColouring::ScriptTitle,
         )
     }
 }
 
-/// Makes the preview's line for an `OutlineLine::FromOperator`, which holds text that the operator typed.
-/// With `needs_a_label`, the label beside the line names its field. A line that Terraform partly
-/// fills in is always labelled as such.
+/// Makes the preview's line for an `OutlineLine::FromOperator`, which holds text that the operator
+/// typed. With `needs_a_label`, the label beside the line names its field. A line that Terraform
+/// partly fills in is always labelled as such.
 fn typed_line<'a>(
     outline_line: &'a OutlineLine,
     heredocs: &HeredocLines,
@@ -254,7 +256,7 @@ fn typed_line<'a>(
         ..
     } = outline_line
     else {
-        return PreviewLine::new("", Paint::Text);
+        return PreviewLine::new("", LineColouring::Text);
     };
 
     let label = label_text(key, needs_a_label, *is_decoded, *has_code).map(|text| FieldLabel {
@@ -266,9 +268,9 @@ fn typed_line<'a>(
 
     let is_in_a_heredoc = script_line.is_some_and(|index| heredocs.contains(index));
     let paint = if is_in_a_heredoc {
-        Paint::TypedText
+        LineColouring::TypedText
     } else {
-        Paint::TypedCode
+        LineColouring::TypedCode
     };
     PreviewLine {
         label,
@@ -330,7 +332,11 @@ fn exact_lines(session: &Session) -> Vec<PreviewLine<'_>> {
         let is_text = is_base64 || texts_in_heredocs.contains(line.trim());
         lines.push(PreviewLine::new(
             line,
-            if is_text { Paint::Text } else { Paint::Code },
+            if is_text {
+                LineColouring::Text
+            } else {
+                LineColouring::Code
+            },
         ));
     }
     lines

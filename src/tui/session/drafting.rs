@@ -9,7 +9,7 @@ use crate::system::files::{self, Access};
 use crate::tui::draft;
 
 /// An unsaved preset needs no draft for as long as it has this text, because that can be had again.
-pub(super) enum DraftWaiver {
+pub(super) enum RecoverableText {
     Imported(String),
     Exported(String),
 }
@@ -19,7 +19,7 @@ impl Session {
     /// until the first edit, since the import can be repeated.
     pub fn marked_as_imported(self) -> Self {
         Self {
-            recoverable_text: Some(DraftWaiver::Imported(self.text().to_owned())),
+            recoverable_text: Some(RecoverableText::Imported(self.text().to_owned())),
             ..self.marked_as_unsaved()
         }
     }
@@ -41,7 +41,7 @@ impl Session {
         )
         .is_ok()
         {
-            self.recoverable_text = Some(DraftWaiver::Exported(self.text().to_owned()));
+            self.recoverable_text = Some(RecoverableText::Exported(self.text().to_owned()));
             // A new revision makes `update_draft` run again, and so delete the draft.
             self.revision += 1;
         }
@@ -49,7 +49,7 @@ impl Session {
 
     /// Says whether the preset has been exported, but not saved.
     pub fn was_exported_unsaved(&self) -> bool {
-        self.is_unsaved() && matches!(self.recoverable_text, Some(DraftWaiver::Exported(_)))
+        self.is_unsaved() && matches!(self.recoverable_text, Some(RecoverableText::Exported(_)))
     }
 
     /// Says whether there is unsaved work to keep in a draft, which is a recovery copy on disk. An
@@ -57,7 +57,9 @@ impl Session {
     /// that text can be had again.
     pub fn needs_a_draft(&self) -> bool {
         let can_be_had_again = match &self.recoverable_text {
-            Some(DraftWaiver::Imported(text) | DraftWaiver::Exported(text)) => text == self.text(),
+            Some(RecoverableText::Imported(text) | RecoverableText::Exported(text)) => {
+                text == self.text()
+            }
             None => false,
         };
         !can_be_had_again && self.is_unsaved()

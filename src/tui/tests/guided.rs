@@ -3,13 +3,13 @@
 use crossterm::event::MouseEventKind;
 
 use super::Wizard;
-use crate::preset::{Document, Key, Source};
+use crate::preset::{Document, Key, PresetSource};
 use crate::tui::form::FormRow;
 use crate::tui::step::WizardStep;
 
 #[test]
 fn enter_alone_leads_to_the_review_and_changes_nothing() {
-    let built_in = Source::built_in().map(|source| source.parse().unwrap());
+    let built_in = PresetSource::built_in().map(|source| source.parse().unwrap());
     for document in built_in.chain([Document::with_required_fields()]) {
         let mut wizard = Wizard::new();
         wizard.app.open_preset(document);

@@ -2,7 +2,7 @@
 
 use super::Wizard;
 use crate::preset::Key;
-use crate::tui::preview::Paint;
+use crate::tui::preview::LineColouring;
 
 #[test]
 fn the_preview_marks_the_line_being_typed_on_both_wide_and_narrow_screens() {
@@ -171,7 +171,10 @@ fn each_stage_has_a_divider_and_a_here_document_is_not_coloured_as_code() {
             .unwrap()
             .colouring
     };
-    assert!(paint_of("if #") == Paint::TypedText && paint_of("if true") == Paint::TypedCode);
+    assert!(
+        paint_of("if #") == LineColouring::TypedText
+            && paint_of("if true") == LineColouring::TypedCode
+    );
 }
 
 #[test]

@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow, ensure};
 use crate::eks::ids;
 use crate::finding::Rule;
 use crate::preset::cluster_file;
-use crate::preset::{Key, Scope};
+use crate::preset::{FieldScope, Key};
 use crate::syntax::text;
 use crate::syntax::unknown;
 use crate::system::aws::{self, AwsRequest};
@@ -17,7 +17,7 @@ use crate::tui::dialog::{Dialog, PromptTopic};
 use crate::tui::form::FormRow;
 use crate::tui::menus;
 use crate::tui::step::WizardStep;
-use crate::tui::typing::Arrival;
+use crate::tui::typing::FocusReason;
 
 /// Where the output of `aws eks describe-cluster` comes from.
 #[derive(Clone, Copy)]
@@ -63,7 +63,7 @@ fn load(app: &mut App, source: ClusterSource) -> Result<String> {
 
     // An editor that is open on one of these fields would write its old text back.
     app.field_editor
-        .take_if(|typing| typing.address.scope() == Scope::Cluster);
+        .take_if(|typing| typing.address.scope() == FieldScope::Cluster);
 
     let takes_cluster_subnets = lacks_required_subnets(app) && !loaded.subnets.is_empty();
     if takes_cluster_subnets {
@@ -90,7 +90,7 @@ fn load(app: &mut App, source: ClusterSource) -> Result<String> {
 /// Moves the focus to the first row that still needs the operator, or else to the form's first row.
 fn focus_on_first_row_to_answer(app: &mut App) {
     let next = app.form.rows.iter().position(|row| is_left_to_answer(*row));
-    app.focus_on(next.unwrap_or(0), Arrival::PassingThrough);
+    app.focus_on(next.unwrap_or(0), FocusReason::PassingThrough);
 }
 
 /// Says whether the row still needs the operator after the cluster's details are loaded: that is,
@@ -98,7 +98,7 @@ fn focus_on_first_row_to_answer(app: &mut App) {
 fn is_left_to_answer(row: FormRow) -> bool {
     let is_about_the_cluster = row
         .address()
-        .is_some_and(|address| address.scope() == Scope::Cluster);
+        .is_some_and(|address| address.scope() == FieldScope::Cluster);
     row.is_stop_for_enter() && !is_about_the_cluster
 }
 

@@ -9,7 +9,7 @@ use crate::preset::{Document, Key};
 use crate::syntax::text;
 use crate::tui::action::Action;
 use crate::tui::app::{App, AwsQuestion, Notice, TerminalTask};
-use crate::tui::dialog::{Dialog, Pick};
+use crate::tui::dialog::{Dialog, MenuCommand};
 use crate::tui::menus;
 use crate::tui::settings::Settings;
 use crate::tui::theme::Theme;
@@ -34,7 +34,7 @@ pub fn update(app: &mut App, action: Action) {
         (Some(Dialog::Menu(mut menu)), _) => {
             menu.navigate(action);
             // The menu of themes previews the highlighted one.
-            if let Pick::SwitchTheme(name) = menu.selected_command() {
+            if let MenuCommand::SwitchTheme(name) = menu.selected_command() {
                 show_theme(app, &name);
             }
             app.show_menu(menu);
@@ -76,46 +76,48 @@ fn show_theme(app: &mut App, name: &str) {
 }
 
 /// Performs the action of a picked menu item or home screen row, and shows the error if it fails.
-pub fn carry_out_and_report(app: &mut App, pick: Pick) {
+pub fn carry_out_and_report(app: &mut App, pick: MenuCommand) {
     if let Err(error) = carry_out(app, pick) {
         app.report_error(&error);
     }
 }
 
 /// Performs the action of the menu item that the operator picked.
-fn carry_out(app: &mut App, pick: Pick) -> Result<()> {
+fn carry_out(app: &mut App, pick: MenuCommand) -> Result<()> {
     match pick {
-        Pick::Nothing => {}
-        Pick::RunAction(action) => super::update(app, action),
-        Pick::OpenPrompt(topic) => app.open_prompt(topic),
-        Pick::AddSetupItem(item) => setup::add(app, item),
-        Pick::NewPreset => app.open_preset(Document::with_required_fields()),
-        Pick::GoTo(path, line) => moves::go_to_line(app, &path, line),
-        Pick::SetChoice(key, choice) => moves::set_choice_from_palette(app, key, choice),
-        Pick::ShowPage(title, lines) => app.show_page(title, lines),
-        Pick::ReturnToWizard => app.show_wizard(),
-        Pick::EditFile(path, line) => app.terminal_task = Some(TerminalTask::EditFile(path, line)),
-        Pick::TryKubernetes(version) => home::try_kubernetes(app, Some(version)),
-        Pick::MigrateInPlace(os) => planning::show_planned_migration(app, os)?,
-        Pick::OpenPresetAt(origin, path, line) => {
+        MenuCommand::Nothing => {}
+        MenuCommand::RunAction(action) => super::update(app, action),
+        MenuCommand::OpenPrompt(topic) => app.open_prompt(topic),
+        MenuCommand::AddSetupItem(item) => setup::add(app, item),
+        MenuCommand::NewPreset => app.open_preset(Document::with_required_fields()),
+        MenuCommand::GoTo(path, line) => moves::go_to_line(app, &path, line),
+        MenuCommand::SetChoice(key, choice) => moves::set_choice_from_palette(app, key, choice),
+        MenuCommand::ShowPage(title, lines) => app.show_page(title, lines),
+        MenuCommand::ReturnToWizard => app.show_wizard(),
+        MenuCommand::EditFile(path, line) => {
+            app.terminal_task = Some(TerminalTask::EditFile(path, line))
+        }
+        MenuCommand::TryKubernetes(version) => home::try_kubernetes(app, Some(version)),
+        MenuCommand::MigrateInPlace(os) => planning::show_planned_migration(app, os)?,
+        MenuCommand::OpenPresetAt(origin, path, line) => {
             files::open_preset(app, &origin)?;
             moves::go_to_line(app, &path, line);
             let text = "The cursor is on the part of the preset that the node's log blames for the failure.";
             app.show_notice(Notice::Caution(text.to_owned()));
         }
-        Pick::CopyText(text) => editing::copy(app, text),
-        Pick::SwitchTheme(name) => switch_theme(app, &name)?,
-        Pick::ToggleInstanceType(name) => toggle_instance_type(app, name),
-        Pick::Import(pending) => imports::open_or_ask(app, pending)?,
-        Pick::Migrate(os) => imports::migrate(app, os)?,
-        Pick::OpenPreset(origin) => files::open_preset(app, &origin)?,
-        Pick::OpenFile(path) => imports::open_file(app, &path)?,
-        Pick::FetchCluster(typed) => cluster::ask_aws(app, &typed)?,
-        Pick::ResumeDraft(path) => files::resume_draft(app, &path)?,
-        Pick::DeleteDraft(path) => files::delete_draft(app, &path)?,
-        Pick::SaveOver(path) => files::save_over(app, &path)?,
-        Pick::WriteAnyway => writing::write_now(app)?,
-        Pick::KeepMyChanges => in_place::keep_my_changes(app)?,
+        MenuCommand::CopyText(text) => editing::copy(app, text),
+        MenuCommand::SwitchTheme(name) => switch_theme(app, &name)?,
+        MenuCommand::ToggleInstanceType(name) => toggle_instance_type(app, name),
+        MenuCommand::Import(pending) => imports::open_or_ask(app, pending)?,
+        MenuCommand::Migrate(os) => imports::migrate(app, os)?,
+        MenuCommand::OpenPreset(origin) => files::open_preset(app, &origin)?,
+        MenuCommand::OpenFile(path) => imports::open_file(app, &path)?,
+        MenuCommand::FetchCluster(typed) => cluster::ask_aws(app, &typed)?,
+        MenuCommand::ResumeDraft(path) => files::resume_draft(app, &path)?,
+        MenuCommand::DeleteDraft(path) => files::delete_draft(app, &path)?,
+        MenuCommand::SaveOver(path) => files::save_over(app, &path)?,
+        MenuCommand::WriteAnyway => writing::write_now(app)?,
+        MenuCommand::KeepMyChanges => in_place::keep_my_changes(app)?,
     }
     Ok(())
 }

@@ -6,8 +6,8 @@ use crate::system::completion::{self, Completion};
 use crate::tui::action::Action;
 use crate::tui::app::{App, Notice, TerminalTask};
 use crate::tui::dialog::{Prompt, PromptTopic};
-use crate::tui::editor::{Extent, SearchDirection, TextPosition};
-use crate::tui::typing::Arrival;
+use crate::tui::editor::{LineMode, SearchDirection, TextPosition};
+use crate::tui::typing::FocusReason;
 
 /// Inserts text into the focused field, and opens its editor if needed. Shows a notice instead if
 /// the focused row is not a text field, or if the text would break a script's `{ file = "…" }`.
@@ -17,7 +17,7 @@ pub fn paste(app: &mut App, pasted: &str) {
     if app.form.is_on_content_selector() {
         app.go_to_content();
     }
-    app.start_typing(Arrival::PassingThrough);
+    app.start_typing(FocusReason::PassingThrough);
 
     let is_refused = refuse_text_beside_a_script_file(app);
     if is_refused {
@@ -141,12 +141,12 @@ pub fn request_external_editor(app: &mut App) {
 pub fn open_script_prompt(app: &mut App, topic: PromptTopic) {
     let address = app.form.focused_row().text_field_address();
     if address.is_some_and(|address| address.kind().is_multiline()) {
-        app.start_typing(Arrival::ToEdit);
+        app.start_typing(FocusReason::ToEdit);
     }
 
     // Even a multi-line field opens no editor if its text is too long to edit in the wizard.
     if let Some(typing) = &mut app.field_editor
-        && typing.editor.line_mode == Extent::MultiLine
+        && typing.editor.line_mode == LineMode::MultiLine
     {
         // The prompt moves the cursor, so Enter should then add a line, and not leave the field.
         typing.has_begun_editing = true;

@@ -6,17 +6,17 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 use super::planning;
 use crate::eks::Os;
-use crate::preset::{Document, FieldAddress, FieldKind, Key, Origin, Source, library};
+use crate::preset::{Document, FieldAddress, FieldKind, Key, PresetOrigin, PresetSource, library};
 use crate::syntax::text;
 use crate::system::editor;
 use crate::tui::action::Action;
 use crate::tui::app::{App, Notice};
-use crate::tui::dialog::{Pick, PromptTopic};
+use crate::tui::dialog::{MenuCommand, PromptTopic};
 use crate::tui::pending_write::list_names;
 use crate::tui::{draft, menus};
 
 /// Parses a preset. A syntax error names its file and line.
-pub fn parse(source: &Source) -> Result<Document> {
+pub fn parse(source: &PresetSource) -> Result<Document> {
     source.parse().map_err(|fault| {
         let line = fault.finding.line().unwrap_or(0) + 1;
         anyhow!("{}:{line}: {}", fault.file, fault.finding.message)
@@ -24,10 +24,10 @@ pub fn parse(source: &Source) -> Result<Document> {
 }
 
 /// Opens a saved or a built-in preset.
-pub fn open_preset(app: &mut App, origin: &Origin) -> Result<()> {
+pub fn open_preset(app: &mut App, origin: &PresetOrigin) -> Result<()> {
     let source = match &origin.file {
-        Some(file) => Source::read(file)?,
-        None => Source::built_in()
+        Some(file) => PresetSource::read(file)?,
+        None => PresetSource::built_in()
             .find(|source| source.origin == *origin)
             .with_context(|| format!("there is no built-in preset `{}`", origin.name))?,
     };
@@ -137,7 +137,7 @@ pub fn save_or_confirm(app: &mut App, path: &Path) -> Result<()> {
         return save_over(app, path);
     };
     let reason = format!("{} {risk}.", path.display());
-    confirm_replacing(app, reason, Pick::SaveOver(path.to_owned()));
+    confirm_replacing(app, reason, MenuCommand::SaveOver(path.to_owned()));
     Ok(())
 }
 
@@ -266,7 +266,7 @@ fn describe_stale_files(app: &App, stale_count: usize) -> String {
 }
 
 /// Asks whether to replace a file, and does `pick` if the operator agrees.
-fn confirm_replacing(app: &mut App, reason: String, pick: Pick) {
+fn confirm_replacing(app: &mut App, reason: String, pick: MenuCommand) {
     app.show_menu(menus::confirmation(
         "Replace the file?",
         reason,

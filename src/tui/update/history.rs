@@ -9,7 +9,7 @@ use crate::tui::editor::TextPosition;
 use crate::tui::form::Choices;
 use crate::tui::session::EditSummary;
 use crate::tui::step::label_of;
-use crate::tui::typing::{Arrival, Typing};
+use crate::tui::typing::{FocusReason, OpenFieldEditor};
 
 /// Undoes or redoes one change, as `action` says. Then focuses the field that changed, and
 /// describes the change in a notice.
@@ -68,8 +68,8 @@ pub fn field_to_focus_on_undo(finding: &Finding) -> FieldAddress {
 
 /// Reopens the editor after an undo or a redo. `earlier` is the editor that was open before. If the
 /// new one is on the same field, its cursor goes to the end of the text that changed.
-fn resume_typing(app: &mut App, earlier: &Typing) {
-    app.start_typing(Arrival::ToEdit);
+fn resume_typing(app: &mut App, earlier: &OpenFieldEditor) {
+    app.start_typing(FocusReason::ToEdit);
     let Some(typing) = &mut app.field_editor else {
         return;
     };

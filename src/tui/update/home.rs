@@ -7,13 +7,13 @@ use anyhow::{Result, bail};
 use super::{dialogs, files, in_place, planning};
 use crate::eks::{Kubernetes, Os};
 use crate::finding::Rule;
-use crate::preset::Origin;
+use crate::preset::PresetOrigin;
 use crate::repository::{InventoryRow, RowKind};
 use crate::rules;
 use crate::system::editor;
 use crate::tui::action::{Action, Screen};
 use crate::tui::app::{App, Notice, TerminalTask};
-use crate::tui::dialog::{Pick, PromptTopic};
+use crate::tui::dialog::{MenuCommand, PromptTopic};
 use crate::tui::home_screen::details::DetailPart;
 use crate::tui::menus;
 use crate::tui::page::{self, PageLine};
@@ -267,7 +267,7 @@ fn migrate(app: &mut App) -> Result<()> {
     if let [row] = chosen.as_slice()
         && row.kind == RowKind::Preset
     {
-        files::open_preset(app, &Origin::of_file(&file_of(row)))?;
+        files::open_preset(app, &PresetOrigin::of_file(&file_of(row)))?;
         // Opening a preset may offer to resume its draft, and that question must stay open.
         if app.dialog.is_none() {
             super::update(app, Action::Migrate);
@@ -312,14 +312,15 @@ pub fn try_kubernetes(app: &mut App, version: Option<Kubernetes>) {
 /// Asks whether to delete the selected draft. Fails if the selected row is not a draft that could
 /// be resumed.
 fn ask_to_delete_the_draft(app: &mut App) -> Result<()> {
-    let Some(Pick::ResumeDraft(path)) = app.home_screen.selected_row().map(|row| &row.command)
+    let Some(MenuCommand::ResumeDraft(path)) =
+        app.home_screen.selected_row().map(|row| &row.command)
     else {
         bail!(
             "Select a draft to delete. Other rows, and the draft that is open, cannot be deleted here."
         );
     };
     let reason = "The changes in this draft were never saved, and will be lost.".to_owned();
-    let pick = Pick::DeleteDraft(path.clone());
+    let pick = MenuCommand::DeleteDraft(path.clone());
     app.show_menu(menus::confirmation(
         "Delete this draft?",
         reason,

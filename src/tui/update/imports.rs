@@ -8,14 +8,14 @@ use super::{files, in_place, logs};
 use crate::diagnose;
 use crate::eks::Os;
 use crate::finding::Finding;
-use crate::import::{self, Imported};
-use crate::preset::{Document, Key, Origin, Source};
+use crate::import::{self, ImportedPreset};
+use crate::preset::{Document, Key, PresetOrigin, PresetSource};
 use crate::read::{FileReading, Hints, NodeGroup, Reader};
 use crate::repository::{FoundGroup, GroupImporter, GroupRequest};
 use crate::sync;
 use crate::tui::action::Action;
 use crate::tui::app::{App, Notice};
-use crate::tui::dialog::{ImportSource, Menu, MenuItem, PendingImport, Pick};
+use crate::tui::dialog::{ImportSource, Menu, MenuCommand, MenuItem, PendingImport};
 use crate::tui::menus;
 use crate::tui::page::PageLine;
 use crate::tui::session::Session;
@@ -82,7 +82,7 @@ fn open_location(
     let request = GroupRequest::new(location, pending.group_name.as_deref());
     let Some(candidates) = importer.groups_to_edit(&request)? else {
         // The file is itself a preset.
-        return files::open_preset(app, &Origin::of_file(&request.file));
+        return files::open_preset(app, &PresetOrigin::of_file(&request.file));
     };
 
     // If nodesmith generated the whole file, one preset manages all of it. Any of its groups leads
@@ -110,7 +110,7 @@ fn open_location(
 
 /// Opens a node group that was `imported` from `file`. It is edited directly in that file if that
 /// is possible, and otherwise becomes a new preset.
-fn open_group_from_file(app: &mut App, file: &Path, imported: Imported) -> Result<()> {
+fn open_group_from_file(app: &mut App, file: &Path, imported: ImportedPreset) -> Result<()> {
     // The import sets `into`, the file to write back to, only if writing back is possible.
     let can_edit_in_its_file = !imported.document.field_text(Key::Into).is_empty();
     if can_edit_in_its_file {
@@ -153,7 +153,7 @@ fn choose_found_group(
 /// Opens the preset that manages the node group that the operator asked for, and explains why the
 /// preset is open in place of the group.
 fn open_managing_preset(app: &mut App, preset_file: &Path) -> Result<()> {
-    files::open_preset(app, &Origin::of_file(preset_file))?;
+    files::open_preset(app, &PresetOrigin::of_file(preset_file))?;
     app.show_notice(Notice::Hint(format!(
         "Opened the preset {}, because it manages this group.",
         preset_file.display()
@@ -251,14 +251,14 @@ fn ask_for_the_os_if_unknown(app: &mut App, group: &NodeGroup, pending: &Pending
 }
 
 /// Opens a preset that was imported from the file or paste called `name`, and shows the report.
-fn open_imported(app: &mut App, name: &str, imported: &Imported) {
+fn open_imported(app: &mut App, name: &str, imported: &ImportedPreset) {
     app.open_at_review(imported.document.clone(), Session::marked_as_imported);
     show_report(app, &format!("Imported {name}"), imported);
 }
 
 /// Opens a group as a new preset, because `obstacle` keeps it from being edited in its `file`. The
 /// operator expects to edit the file, so a page about the obstacle replaces the import's report.
-fn open_as_a_copy(app: &mut App, file: &str, imported: &Imported, obstacle: &Finding) {
+fn open_as_a_copy(app: &mut App, file: &str, imported: &ImportedPreset, obstacle: &Finding) {
     app.open_at_review(imported.document.clone(), Session::marked_as_imported);
 
     let worded = WordedFinding::new(obstacle, app.keys_now());
@@ -286,7 +286,7 @@ fn open_as_a_copy(app: &mut App, file: &str, imported: &Imported, obstacle: &Fin
 
 /// Opens the pasted TOML `text` as a new preset that has no file yet.
 fn open_pasted_preset(app: &mut App, text: String) -> Result<()> {
-    let source = Source {
+    let source = PresetSource {
         origin: Document::with_required_fields().origin,
         text,
     };
@@ -303,7 +303,11 @@ fn group_question(groups: Vec<GroupLabel>, pending: &PendingImport) -> Menu {
             ..pending.clone()
         };
         let details = group.details.join(" · ");
-        items.push(MenuItem::new(&group.name, details, Pick::Import(answered)));
+        items.push(MenuItem::new(
+            &group.name,
+            details,
+            MenuCommand::Import(answered),
+        ));
     }
     Menu::new("Which node group do you want to import?", items)
 }
@@ -316,7 +320,7 @@ fn os_question(possible_systems: &[Os], pending: &PendingImport) -> Menu {
             os: Some(os),
             ..pending.clone()
         };
-        let item = MenuItem::new(os.label(), "", Pick::Import(answered));
+        let item = MenuItem::new(os.label(), "", MenuCommand::Import(answered));
         items.push(item.with_help("nodesmith cannot tell the OS from the user data."));
     }
     Menu::new("Which OS is this user data for?", items)
@@ -343,6 +347,6 @@ pub fn migrate(app: &mut App, new_os: Os) -> Result<()> {
 }
 
 /// Opens the menu that reports on an import or a migration, under `headline`.
-pub fn show_report(app: &mut App, headline: &str, imported: &Imported) {
+pub fn show_report(app: &mut App, headline: &str, imported: &ImportedPreset) {
     app.show_menu(menus::import_report(headline, imported, app.keys_now()));
 }

@@ -6,12 +6,12 @@ use anyhow::{Error, Result, anyhow};
 
 use super::{imports, planning};
 use crate::finding::{Finding, Rule};
-use crate::import::Imported;
+use crate::import::ImportedPreset;
 use crate::preset::{Document, Key};
 use crate::sync::InPlaceGroup;
 use crate::tui::action::Action;
 use crate::tui::app::{App, Notice};
-use crate::tui::dialog::Pick;
+use crate::tui::dialog::MenuCommand;
 use crate::tui::menus;
 use crate::tui::preview::PreviewMode;
 use crate::tui::session::Session;
@@ -20,7 +20,7 @@ use crate::tui::vocabulary::WordedFinding;
 /// Starts to edit an imported node group directly in its own file. If an earlier edit of the group
 /// was never written, this offers to resume that edit. Otherwise it reports what the import had to
 /// assume or to convert, if anything.
-pub fn open(app: &mut App, mut imported: Imported) -> Result<()> {
+pub fn open(app: &mut App, mut imported: ImportedPreset) -> Result<()> {
     let group = open_group(app, &mut imported.document)?;
     let headline = format!("Imported {}", group.path().display());
     let unwritten_edit = menus::resume_unwritten_edit_menu(&app.home, &group);
@@ -110,7 +110,7 @@ fn ask_to_keep_my_value(app: &mut App, file: &Path, conflict: &Finding) {
         &title,
         reason,
         "Keep my value",
-        Pick::KeepMyChanges,
+        MenuCommand::KeepMyChanges,
     ));
 }
 

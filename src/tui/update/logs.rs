@@ -7,15 +7,15 @@ use anyhow::Result;
 use crate::diagnose::{self, Diagnosis, Logs, NodeState};
 use crate::export;
 use crate::finding::Rule;
-use crate::preset::locate::{Located, locate};
-use crate::preset::{Document, Source};
+use crate::preset::locate::{LocatedFinding, locate};
+use crate::preset::{Document, PresetSource};
 use crate::repository::RowKind;
 use crate::syntax::text;
 use crate::system::files;
 use crate::tui::app::App;
-use crate::tui::dialog::{Menu, MenuItem, Pick};
+use crate::tui::dialog::{Menu, MenuCommand, MenuItem};
 use crate::tui::home_screen::HomeRow;
-use crate::tui::keys::KeysNow;
+use crate::tui::keys::KeyMapInMode;
 use crate::tui::page::{self, PageLine};
 use crate::tui::pending_write::list_names;
 
@@ -23,9 +23,9 @@ use crate::tui::pending_write::list_names;
 const CODE_EXTENSIONS: [&str; 7] = ["tf", "tofu", "hcl", "yaml", "yml", "toml", "sh"];
 
 /// A place in a preset that may have caused the failure.
-struct Suspect {
-    located: Located,
-    open_command: Pick,
+struct SuspectedCause {
+    located: LocatedFinding,
+    open_command: MenuCommand,
     /// The place is one line of a script, and not a whole field.
     is_a_script_line: bool,
     /// These presets have the place, themselves or through a base.
@@ -85,7 +85,7 @@ fn show_diagnosis(app: &mut App, logs: &Logs) {
         items.push(MenuItem::new(
             "Read the whole diagnosis",
             "",
-            Pick::ShowPage(title, whole_diagnosis),
+            MenuCommand::ShowPage(title, whole_diagnosis),
         ));
     }
     // There are suspects only if the diagnosis has a cause, which is its first finding.
@@ -108,7 +108,7 @@ fn title_of(diagnosis: &Diagnosis) -> &'static str {
 }
 
 /// Returns the page's lines for the findings of a diagnosis, each with its place in the log.
-fn lines_of(findings: &[Located], keys: KeysNow) -> Vec<PageLine> {
+fn lines_of(findings: &[LocatedFinding], keys: KeyMapInMode) -> Vec<PageLine> {
     let mut lines = Vec::new();
     for located in findings {
         // A note on how far the boot got names no cause, so no line of the log is blamed for it.
@@ -126,13 +126,13 @@ fn lines_of(findings: &[Located], keys: KeysNow) -> Vec<PageLine> {
 
 /// Returns the places in the home screen's presets that may have caused the diagnosed failure. A
 /// log does not name its preset, so there may be several. The selected row's place comes first.
-fn suspects(app: &App, diagnosis: &Diagnosis) -> Vec<Suspect> {
+fn suspects(app: &App, diagnosis: &Diagnosis) -> Vec<SuspectedCause> {
     let home = &app.home_screen;
     let rows = home.selected_row().into_iter().chain(home.shown_rows());
 
     let mut suspects = Vec::new();
     for row in rows {
-        if let Some(suspect) = Suspect::in_row(row, diagnosis) {
+        if let Some(suspect) = SuspectedCause::in_row(row, diagnosis) {
             let preset_name = row.place.trim_end_matches(".toml").to_owned();
             add_suspect(&mut suspects, suspect, preset_name);
         }
@@ -140,8 +140,8 @@ fn suspects(app: &App, diagnosis: &Diagnosis) -> Vec<Suspect> {
 
     // A script can fail only on a line that holds a command. If any suspect is such a line, the
     // others (blank lines, comments and whole fields) are poorer guesses, and are dropped.
-    if suspects.iter().any(Suspect::is_a_command) {
-        suspects.retain(Suspect::is_a_command);
+    if suspects.iter().any(SuspectedCause::is_a_command) {
+        suspects.retain(SuspectedCause::is_a_command);
     }
     suspects
 }
@@ -149,7 +149,11 @@ fn suspects(app: &App, diagnosis: &Diagnosis) -> Vec<Suspect> {
 /// Adds `suspect`, a place that may have caused a failure in the preset `preset_name`, to the list.
 /// Presets that share a base or a script file can lead to the same place, which is then listed
 /// once, with all their names.
-fn add_suspect(suspects: &mut Vec<Suspect>, mut suspect: Suspect, preset_name: String) {
+fn add_suspect(
+    suspects: &mut Vec<SuspectedCause>,
+    mut suspect: SuspectedCause,
+    preset_name: String,
+) {
     let same_place = suspects
         .iter_mut()
         .find(|known| known.located.identity() == suspect.located.identity());
@@ -164,7 +168,7 @@ fn add_suspect(suspects: &mut Vec<Suspect>, mut suspect: Suspect, preset_name: S
     }
 }
 
-impl Suspect {
+impl SuspectedCause {
     /// Finds the place in the row's preset that may have caused the diagnosed failure. Returns
     /// `None` if the row is not a preset, is for another OS than the log, or has no such place.
     fn in_row(row: &HomeRow, diagnosis: &Diagnosis) -> Option<Self> {
@@ -183,7 +187,7 @@ impl Suspect {
         let finding = diagnose::suggest_edit(diagnosis, &preset, document)?;
 
         // `locate` works out the file and the line that the finding's value was written in.
-        let source = Source::read(document.origin.file.as_ref()?).ok()?;
+        let source = PresetSource::read(document.origin.file.as_ref()?).ok()?;
         let findings = std::slice::from_ref(&finding);
         let located = locate(findings, &source, &document.lineage, &[]).pop()?;
 
@@ -195,10 +199,10 @@ impl Suspect {
         // A preset opens in the wizard, and a separate script file opens in `$EDITOR`.
         let is_in_a_preset = located.file == preset_with_the_field.label();
         let open_command = if is_in_a_preset {
-            Pick::OpenPresetAt(preset_with_the_field, key_path, finding.line())
+            MenuCommand::OpenPresetAt(preset_with_the_field, key_path, finding.line())
         } else {
             let line_number = located.finding.line().map(|index| index + 1);
-            Pick::EditFile(located.file.clone().into(), line_number)
+            MenuCommand::EditFile(located.file.clone().into(), line_number)
         };
 
         Some(Self {
@@ -230,7 +234,7 @@ impl Suspect {
         let file = app.home_screen.path_from_folder(&self.located.file);
         let place = format!("{file}:{}", finding.line().unwrap_or(0) + 1);
         let label = match self.open_command {
-            Pick::EditFile(..) => format!("Open {place} in $EDITOR"),
+            MenuCommand::EditFile(..) => format!("Open {place} in $EDITOR"),
             _ => format!("Go to {place}"),
         };
         let help = format!(

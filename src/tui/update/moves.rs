@@ -6,14 +6,14 @@ use super::{preview, review, setup, update};
 use crate::finding::{Choice, KeyPath, Rule};
 use crate::preset::{FieldAddress, Key, SetupItem};
 use crate::tui::action::Action;
-use crate::tui::app::{App, Browsing, Notice};
+use crate::tui::app::{App, Notice, StepBrowsing};
 use crate::tui::editor::TextPosition;
 use crate::tui::form::{Choices, FormRow};
 use crate::tui::menus;
 use crate::tui::page;
 use crate::tui::preview::PreviewMode;
 use crate::tui::step::{WizardStep, line_sets_path};
-use crate::tui::typing::Arrival;
+use crate::tui::typing::FocusReason;
 
 /// Moving by this many lines reaches either end of any preview.
 const WHOLE_PREVIEW: isize = i16::MAX as isize;
@@ -149,7 +149,7 @@ fn toggle_optional_fields(app: &mut App) {
     if let Some(script) = hidden_script
         && let Some(index) = app.form.rows.iter().position(|row| *row == script)
     {
-        app.focus_on(index, Arrival::PassingThrough);
+        app.focus_on(index, FocusReason::PassingThrough);
     }
 }
 
@@ -164,7 +164,7 @@ pub fn handle_space(app: &mut App) {
 
     let row = app.form.focused_row();
     if row.text_field_address().is_some() {
-        app.start_typing(Arrival::ToEdit);
+        app.start_typing(FocusReason::ToEdit);
         if let Some(typing) = &mut app.field_editor {
             // Space means "change this text", so the first letter must not replace all of it.
             typing.switch_to_plain_insertion();
@@ -209,7 +209,7 @@ pub fn go_to_next_question(app: &mut App) {
     let mut later_indices = app.form.focus + 1..rows.len();
     let next_stop = later_indices.find(|index| rows[*index].is_stop_for_enter());
     let last_index = rows.len() - 1;
-    app.focus_on(next_stop.unwrap_or(last_index), Arrival::PassingThrough);
+    app.focus_on(next_stop.unwrap_or(last_index), FocusReason::PassingThrough);
 }
 
 /// Gives the multiple-choice question `key` its first supported answer, unless it has a supported
@@ -267,13 +267,13 @@ pub fn move_vertically(app: &mut App, offset: isize) {
         let choice = Choices::for_field(key.into(), app.session.document()).step_clamped(offset);
         set_choice(app, key.into(), choice);
     } else {
-        focus_adjacent_row(app, offset, Arrival::ToEdit);
+        focus_adjacent_row(app, offset, FocusReason::ToEdit);
     }
 }
 
 /// Moves the focus to the next focusable row for an `offset` of 1, or the previous one for -1,
 /// wrapping around at the ends of the form.
-pub fn focus_adjacent_row(app: &mut App, offset: isize, arrival: Arrival) {
+pub fn focus_adjacent_row(app: &mut App, offset: isize, arrival: FocusReason) {
     let rows = &app.form.rows;
     let mut index = app.form.focus;
     for _ in 0..rows.len() {
@@ -294,7 +294,7 @@ pub fn go_to_top(app: &mut App) {
         return;
     }
     let first = app.form.rows.iter().position(|row| row.is_focusable());
-    app.focus_on(first.unwrap_or(app.form.focus), Arrival::PassingThrough);
+    app.focus_on(first.unwrap_or(app.form.focus), FocusReason::PassingThrough);
 }
 
 /// Handles the End key when no text is being edited. Goes to the bottom of the full-screen preview
@@ -305,7 +305,7 @@ pub fn go_to_bottom(app: &mut App) {
         return;
     }
     let last = app.form.rows.iter().rposition(|row| row.is_focusable());
-    app.focus_on(last.unwrap_or(app.form.focus), Arrival::PassingThrough);
+    app.focus_on(last.unwrap_or(app.form.focus), FocusReason::PassingThrough);
 }
 
 /// Handles Left (an `offset` of -1) and Right (1), which change a choice, move among the review's
@@ -327,16 +327,16 @@ pub fn move_sideways(app: &mut App, offset: isize) {
     if row.is_picked_from_a_list() && !is_flipping_through_steps {
         cycle_choice(app, offset);
     } else if is_between_buttons {
-        focus_adjacent_row(app, offset, Arrival::ToEdit);
+        focus_adjacent_row(app, offset, FocusReason::ToEdit);
     } else {
         let step = form.step.neighbour(offset).unwrap_or(form.step);
-        browse_to(app, step, Browsing::ByArrows);
+        browse_to(app, step, StepBrowsing::ByArrows);
     }
 }
 
 /// Goes to `step`, and notes that the operator is flipping through the steps, so that the next
 /// digit or arrow changes the step again and is not taken by a field.
-pub fn browse_to(app: &mut App, step: WizardStep, browsing: Browsing) {
+pub fn browse_to(app: &mut App, step: WizardStep, browsing: StepBrowsing) {
     app.go_to_step(step);
     app.step_browsing = Some(browsing);
 }

@@ -8,17 +8,20 @@ use anyhow::{Result, bail};
 
 use super::{files, in_place, writing};
 use crate::eks::{Os, Target};
-use crate::preset::{Document, Key, Origin};
+use crate::preset::{Document, Key, PresetOrigin};
 use crate::read::Hints;
 use crate::repository::{
-    Fleet, InventoryRow, Migration, MigrationRow, RepositorySearch, RowKind, SearchScope,
+    InventoryRow, Migration, MigrationRow, PresetsByDestination, RepositorySearch, RowKind,
+    SearchScope,
 };
-use crate::sync::{FileChange, GroupMove};
+use crate::sync::{FileChange, MigrationOutcome};
 use crate::syntax::text;
 use crate::tools::updates::Effect;
 use crate::tui::action::{Action, Screen};
 use crate::tui::app::{App, Notice};
-use crate::tui::pending_write::{AffectedGroup, Consent, PendingWrite, WriteOrigin, WriteReport};
+use crate::tui::pending_write::{
+    AffectedGroup, ConsentNeeded, PendingWrite, RequestedWrite, WriteReport,
+};
 use crate::tui::session::Session;
 
 /// Starts a write to the destination file, by showing the "Before you write" page. The destination
@@ -39,7 +42,7 @@ pub fn show_write_to_destination(app: &mut App) {
         return;
     };
     let file = change.path.display().to_string();
-    let write = plan_for_the_open_preset(app, WriteOrigin::ToDestination, change);
+    let write = plan_for_the_open_preset(app, RequestedWrite::ToDestination, change);
 
     // A pending write leaves out the files that would not change.
     let is_up_to_date = write.changes.is_empty();
@@ -62,10 +65,10 @@ pub fn name_preset_in_export_header(app: &mut App) -> Result<()> {
     };
 
     let file = change.path.display().to_string();
-    let write = plan_for_the_open_preset(app, WriteOrigin::ToDestination, change);
+    let write = plan_for_the_open_preset(app, RequestedWrite::ToDestination, change);
     // `InPlace` is a change to the group that replaces no node.
     let leaves_nodes_alone = matches!(write.effect, Effect::None | Effect::InPlace);
-    if !leaves_nodes_alone || matches!(write.consent_needed, Consent::WriteImpossible) {
+    if !leaves_nodes_alone || matches!(write.consent_needed, ConsentNeeded::WriteImpossible) {
         show_pending_write(app, write);
         return Ok(());
     }
@@ -85,7 +88,7 @@ pub fn export_to(app: &mut App, path: &Path) -> Result<()> {
     let changes_an_existing_file = path.is_file() && change.is_stale();
 
     if change.has_errors() || changes_an_existing_file {
-        let origin = WriteOrigin::OneOffExport(path.to_owned());
+        let origin = RequestedWrite::OneOffExport(path.to_owned());
         let write = plan_for_the_open_preset(app, origin, change);
         show_pending_write(app, write);
         return Ok(());
@@ -98,7 +101,7 @@ pub fn export_to(app: &mut App, path: &Path) -> Result<()> {
 /// own, the write will save the preset too.
 fn plan_for_the_open_preset(
     app: &App,
-    origin: WriteOrigin,
+    origin: RequestedWrite,
     change: Rc<FileChange>,
 ) -> PendingWrite {
     let mut report = WriteReport::default();
@@ -195,7 +198,7 @@ fn describe_nothing_to_sync(app: &App, preset_files: &[PathBuf]) -> String {
     let subject = match preset_files {
         [file] => format!(
             "The file of {} is",
-            name_of_preset(app, &Origin::of_file(file))
+            name_of_preset(app, &PresetOrigin::of_file(file))
         ),
         several => format!("The files of these {} presets are", several.len()),
     };
@@ -223,7 +226,7 @@ pub fn plan_sync(app: &App, preset_files: Vec<PathBuf>) -> Result<PendingWrite> 
     let mut search = RepositorySearch::new(SearchScope::Presets);
     // This says whether files outside the git repository may be read.
     search.hints.file_reach = app.file_reach;
-    let fleet = Fleet::from_repository(search.run(&preset_files)?)?;
+    let fleet = PresetsByDestination::from_repository(search.run(&preset_files)?)?;
     if fleet.files.is_empty() {
         bail!(
             "There is nothing to sync, because the preset names no file to write. Open the preset, and set \"Output file\" in its review."
@@ -234,7 +237,7 @@ pub fn plan_sync(app: &App, preset_files: Vec<PathBuf>) -> Result<PendingWrite> 
 
     let changes = changes.into_iter().map(Rc::new).collect();
     Ok(PendingWrite::new(
-        WriteOrigin::Sync(preset_files),
+        RequestedWrite::Sync(preset_files),
         changes,
         report,
         app.keys_in_command_mode(),
@@ -243,7 +246,7 @@ pub fn plan_sync(app: &App, preset_files: Vec<PathBuf>) -> Result<PendingWrite> 
 
 /// Collects what a sync would do to each preset's node group. `fleet` has the presets, grouped by
 /// the file that they write, and `changes` has the planned change to each of those files.
-fn report_of_sync(app: &App, fleet: &Fleet, changes: &[FileChange]) -> WriteReport {
+fn report_of_sync(app: &App, fleet: &PresetsByDestination, changes: &[FileChange]) -> WriteReport {
     let mut report = WriteReport::default();
     for (file, change) in fleet.files.iter().zip(changes) {
         for (source, group) in file.sources.iter().zip(&change.groups) {
@@ -266,7 +269,7 @@ fn report_of_sync(app: &App, fleet: &Fleet, changes: &[FileChange]) -> WriteRepo
 /// Returns the name to show for a preset: its path from the home screen's folder, without `.toml`,
 /// such as `prod/gpu`. The file's name alone would be ambiguous, because each cluster may have a
 /// `gpu.toml`.
-pub fn name_of_preset(app: &App, origin: &Origin) -> String {
+pub fn name_of_preset(app: &App, origin: &PresetOrigin) -> String {
     let label = origin.label();
     app.home_screen
         .path_from_folder(&label)
@@ -311,7 +314,7 @@ pub fn show_planned_migration(app: &mut App, os: Os) -> Result<()> {
 fn show_migration(app: &mut App, os: Os, changes: Vec<FileChange>, report: WriteReport) {
     let changes = changes.into_iter().map(Rc::new).collect();
     let mut write = PendingWrite::new(
-        WriteOrigin::Migration(os),
+        RequestedWrite::Migration(os),
         changes,
         report,
         app.keys_in_command_mode(),
@@ -338,7 +341,7 @@ fn report_al2_presets(app: &App, rows: &[Rc<InventoryRow>], report: &mut WriteRe
 /// keep it from moving.
 fn report_migration_of_group(app: &App, row: &MigrationRow, report: &mut WriteReport) {
     let name = &row.group.name;
-    if let GroupMove::Migrates { verdict, notes } = &row.result {
+    if let MigrationOutcome::Migrates { verdict, notes } = &row.result {
         report.groups.push(AffectedGroup {
             name: name.clone(),
             verdict: verdict.clone(),

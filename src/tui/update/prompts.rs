@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use super::{cluster, editing, files, imports, logs, planning, preview};
-use crate::preset::{Origin, library};
+use crate::preset::{PresetOrigin, library};
 use crate::system::completion;
 use crate::system::files::expand_typed_path;
 use crate::tui::action::Action;
 use crate::tui::app::{App, describe_error};
-use crate::tui::dialog::{Dialog, Menu, Pick, Prompt, PromptTopic};
-use crate::tui::editor::{Editor, Extent, SearchDirection};
+use crate::tui::dialog::{Dialog, Menu, MenuCommand, Prompt, PromptTopic};
+use crate::tui::editor::{Editor, LineMode, SearchDirection};
 
 /// Applies an action to a prompt that the caller has removed from `app.dialog`. In a Find prompt,
 /// Enter and the arrows go to another match. In any other, Enter submits the answer, Tab completes
@@ -47,7 +47,7 @@ fn search_direction(action: Action) -> Option<SearchDirection> {
 /// says so.
 fn complete_path(app: &mut App, prompt: &mut Prompt) {
     let completion = completion::complete_path(&prompt.editor.text());
-    prompt.editor = Editor::new(&completion.text, Extent::OneLine);
+    prompt.editor = Editor::new(&completion.text, LineMode::OneLine);
     refresh_prompt(app, prompt);
     prompt.remark = editing::describe_candidates(&completion);
 }
@@ -83,7 +83,7 @@ fn refresh_prompt(app: &mut App, prompt: &mut Prompt) {
 fn renaming_warning(app: &App, typed: &str) -> Option<String> {
     let preset = &app.session.export().preset;
     let path = library::path_for(typed, &app.home).ok()?;
-    let new_name = Origin::of_file(&path).name;
+    let new_name = PresetOrigin::of_file(&path).name;
     if !app.session.is_group_named_after_preset() || new_name == preset.name {
         return None;
     }
@@ -138,7 +138,7 @@ fn file_to_open(typed: &str, nearby: Option<&Menu>) -> PathBuf {
         return path;
     }
     match menu.selected_command() {
-        Pick::OpenFile(highlighted) => highlighted,
+        MenuCommand::OpenFile(highlighted) => highlighted,
         _ => path,
     }
 }

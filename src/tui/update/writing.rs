@@ -10,9 +10,9 @@ use crate::sync::{FileChange, FileChangedMeanwhile, FileWriter};
 use crate::syntax::text;
 use crate::tui::action::{Action, Screen};
 use crate::tui::app::{App, Notice};
-use crate::tui::dialog::Pick;
+use crate::tui::dialog::MenuCommand;
 use crate::tui::menus;
-use crate::tui::pending_write::{Consent, PendingWrite, WriteOrigin};
+use crate::tui::pending_write::{ConsentNeeded, PendingWrite, RequestedWrite};
 
 /// Applies an action to the "Before you write" page. Write goes ahead, after a confirmation if one
 /// is needed. Esc closes the page, as does Enter if the write is impossible. Other keys scroll.
@@ -22,22 +22,24 @@ pub fn update(app: &mut App, action: Action) {
     };
 
     match (action, &write.consent_needed) {
-        (Action::Leave, _) | (Action::Choose, Consent::WriteImpossible) => app.pending_write = None,
-        (Action::Write, Consent::WriteImpossible) => {
+        (Action::Leave, _) | (Action::Choose, ConsentNeeded::WriteImpossible) => {
+            app.pending_write = None
+        }
+        (Action::Write, ConsentNeeded::WriteImpossible) => {
             app.show_notice(Notice::Fault(
                 "Nothing was written, for the reasons above.".to_owned(),
             ));
         }
-        (Action::Write, Consent::Confirmation(losses)) => {
+        (Action::Write, ConsentNeeded::Confirmation(losses)) => {
             let question = format!("Write {} anyway?", write.describe_files());
             app.show_menu(menus::confirmation(
                 &question,
                 losses.clone(),
                 "Write it",
-                Pick::WriteAnyway,
+                MenuCommand::WriteAnyway,
             ));
         }
-        (Action::Write, Consent::OneKeyPress) => {
+        (Action::Write, ConsentNeeded::OneKeyPress) => {
             if let Err(error) = write_now(app) {
                 app.report_error(&error);
             }
@@ -62,7 +64,7 @@ pub fn write_now(app: &mut App) -> Result<()> {
         return Ok(());
     };
     // If a group that is edited in its own file has changed, the operator must see a new diff.
-    if write.request == WriteOrigin::ToDestination
+    if write.request == RequestedWrite::ToDestination
         && let Some(changed_file) = in_place::file_changed_on_disk(app)
     {
         in_place::merge_outside_change(app, &changed_file);
@@ -89,10 +91,10 @@ pub fn write_files(app: &App, write: &PendingWrite) -> Result<()> {
     // `.nodesmith.lock`, which the team shares. A one-off export or a migration must not create
     // that file.
     let mut writer = match write.request {
-        WriteOrigin::ToDestination | WriteOrigin::Sync(_) => {
+        RequestedWrite::ToDestination | RequestedWrite::Sync(_) => {
             FileWriter::for_preset_destinations(&options)
         }
-        WriteOrigin::OneOffExport(_) | WriteOrigin::Migration(_) => {
+        RequestedWrite::OneOffExport(_) | RequestedWrite::Migration(_) => {
             FileWriter::for_one_export(&options)
         }
     };
@@ -122,13 +124,13 @@ fn with_files_written(cause: Error, written_changes: &[Rc<FileChange>]) -> Error
 
 /// Plans a write again and shows the new "Before you write" page, because one of the files changed
 /// on disk while the operator was reading the old page. A migration is not planned again.
-fn plan_and_show_again(app: &mut App, origin: WriteOrigin) -> Result<()> {
+fn plan_and_show_again(app: &mut App, origin: RequestedWrite) -> Result<()> {
     match origin {
-        WriteOrigin::ToDestination => planning::start_write_to_destination(app),
-        WriteOrigin::OneOffExport(path) => planning::export_to(app, &path)?,
-        WriteOrigin::Sync(preset_files) => planning::show_planned_sync(app, preset_files)?,
+        RequestedWrite::ToDestination => planning::start_write_to_destination(app),
+        RequestedWrite::OneOffExport(path) => planning::export_to(app, &path)?,
+        RequestedWrite::Sync(preset_files) => planning::show_planned_sync(app, preset_files)?,
         // The groups may have moved in their files, so the operator has to choose them again.
-        WriteOrigin::Migration(_) => {}
+        RequestedWrite::Migration(_) => {}
     }
 
     let shows_new_changes = app.pending_write.is_some();
@@ -147,14 +149,14 @@ fn plan_and_show_again(app: &mut App, origin: WriteOrigin) -> Result<()> {
 fn finish_successful_write(app: &mut App, write: &PendingWrite) -> Result<()> {
     let written_files = write.describe_files();
     match &write.request {
-        WriteOrigin::Sync(_) | WriteOrigin::Migration(_) => {
+        RequestedWrite::Sync(_) | RequestedWrite::Migration(_) => {
             app.show_notice(Notice::Done(format!(
                 "Wrote {written_files}. Your nodes stay as they are until you apply the change."
             )));
             return Ok(());
         }
-        WriteOrigin::OneOffExport(file) => app.session.note_export_to(file),
-        WriteOrigin::ToDestination => {
+        RequestedWrite::OneOffExport(file) => app.session.note_export_to(file),
+        RequestedWrite::ToDestination => {
             // The destination file has just changed, so all that was read from it is out of date.
             app.session.forget_file_findings();
             app.session.mark_changed();

@@ -20,7 +20,7 @@ use crate::tui::app::App;
 use crate::tui::form::FormRow;
 use crate::tui::hits::ClickTarget;
 use crate::tui::theme::{StyleRole, severity_symbol};
-use crate::tui::typing::Typing;
+use crate::tui::typing::OpenFieldEditor;
 
 /// The smallest pane has its two borders and one line.
 const MIN_PANE_HEIGHT: u16 = 3;
@@ -76,7 +76,7 @@ impl ScriptPanes {
             let has_focus = pane.row_index == app.form.focus;
             heights.push(match crowding {
                 // The scripts share the rows that the form does not need.
-                Crowding::AllFit => Constraint::Min(pane.wanted_height),
+                HeightSharing::AllFit => Constraint::Min(pane.wanted_height),
                 _ => crowding.height(has_focus, pane.wanted_height, MIN_PANE_HEIGHT),
             });
         }
@@ -95,7 +95,7 @@ impl ScriptPanes {
     }
 
     /// Decides how the script panes and a form of `form_height` rows share the height of `area`.
-    fn height_sharing(&self, area: Rect, form_height: u16) -> Crowding {
+    fn height_sharing(&self, area: Rect, form_height: u16) -> HeightSharing {
         let wanted_height = self.height().saturating_add(form_height);
         // With the form there is one more pane than there are scripts. One of them has the focus,
         // and the others can shrink to a single line.
@@ -105,18 +105,18 @@ impl ScriptPanes {
         let min_height = shrunk_panes_height + MIN_FOCUSED_PANE_HEIGHT + spare_rows;
 
         if wanted_height <= area.height {
-            Crowding::AllFit
+            HeightSharing::AllFit
         } else if min_height <= area.height {
-            Crowding::OthersShrink
+            HeightSharing::OthersShrink
         } else {
-            Crowding::OnlyFocusedFits
+            HeightSharing::OnlyFocusedFits
         }
     }
 }
 
 /// Says how the panes of a step share its rows.
 #[derive(Clone, Copy)]
-enum Crowding {
+enum HeightSharing {
     /// Every pane gets the height that it would like.
     AllFit,
     /// The focused pane gets all the rows that the other panes can spare.
@@ -125,7 +125,7 @@ enum Crowding {
     OnlyFocusedFits,
 }
 
-impl Crowding {
+impl HeightSharing {
     /// Returns the layout constraint for one pane's height. If not all panes fit, the focused pane
     /// takes the rows that are left, and any other shrinks to `min_height` or is hidden.
     fn height(self, has_focus: bool, wanted_height: u16, min_height: u16) -> Constraint {
@@ -284,7 +284,7 @@ fn bases_that_run_first(app: &App, key: Key) -> Option<String> {
 
 /// Returns the hint, for a script pane's border, on how to get to the next field. It depends on
 /// whether Enter would add a line or move on. Returns `None` for an empty script.
-fn enter_key_hint(app: &App, typing: &Typing) -> Option<String> {
+fn enter_key_hint(app: &App, typing: &OpenFieldEditor) -> Option<String> {
     if typing.script_file().is_some() {
         let key = app.key_for(Action::ExternalEditor);
         return Some(format!(" {key} edits that file; Enter moves on "));
@@ -306,7 +306,7 @@ fn draw_script_editor(
     area: Rect,
     app: &App,
     key: Key,
-    typing: &Typing,
+    typing: &OpenFieldEditor,
     findings: &[&Finding],
 ) {
     let is_windows = app.session.export().preset.os == Os::Windows;

@@ -15,7 +15,7 @@ use crate::tui::app::App;
 use crate::tui::editor::Editor;
 use crate::tui::hits::ClickTarget;
 use crate::tui::theme::{StyleRole, Theme, severity_symbol};
-use crate::tui::typing::Typing;
+use crate::tui::typing::OpenFieldEditor;
 
 /// Says where in the text one row of the screen begins. Both numbers count from 0.
 #[derive(PartialEq, Eq)]
@@ -73,7 +73,7 @@ pub fn draw_script(
     frame: &mut Frame,
     area: Rect,
     app: &App,
-    typing: &Typing,
+    typing: &OpenFieldEditor,
     placeholder: &str,
     findings: &[&Finding],
 ) {
@@ -108,7 +108,7 @@ fn colour_script(
     frame: &mut Frame,
     text_area: Rect,
     app: &App,
-    typing: &Typing,
+    typing: &OpenFieldEditor,
     row_starts: &[RowStart],
 ) {
     let editor = &typing.editor;
@@ -147,7 +147,8 @@ fn visible_row_starts(editor: &Editor, height: u16) -> Vec<RowStart> {
     starts
 }
 
-/// Returns the columns that a line number takes, with a finding's symbol before it and a space after.
+/// Returns the columns that a line number takes, with a finding's symbol before it and a space
+/// after.
 pub fn gutter_width(digits: usize) -> u16 {
     to_u16(digits + 2)
 }

@@ -12,7 +12,7 @@ use crate::finding::{Finding, KeyPath};
 use crate::preset::{FieldAddress, FieldKind, Key, Preset};
 use crate::syntax::text;
 use crate::tui::app::App;
-use crate::tui::editor::{Editor, Extent};
+use crate::tui::editor::{Editor, LineMode};
 use crate::tui::form::{Choices, FormRow};
 use crate::tui::step::{WizardStep, line_sets_path};
 use crate::tui::theme::StyleRole;
@@ -247,7 +247,7 @@ fn value_with_base(app: &App, value: &str, path: &KeyPath, width: u16) -> Span<'
 
 /// Returns the number of rows that the editor's text takes when it wraps at `width` columns.
 pub fn editor_rows(editor: &Editor, width: u16) -> usize {
-    if editor.line_mode == Extent::OneLine {
+    if editor.line_mode == LineMode::OneLine {
         return 1;
     }
 

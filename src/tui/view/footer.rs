@@ -15,9 +15,9 @@ use crate::tui::form::FormRow;
 use crate::tui::hits::{ClickTarget, ClickableLine};
 use crate::tui::home_screen::{HomeScreen, Section};
 use crate::tui::keys::KeyMode;
-use crate::tui::pending_write::Consent;
+use crate::tui::pending_write::ConsentNeeded;
 use crate::tui::theme::StyleRole;
-use crate::tui::typing::Typing;
+use crate::tui::typing::OpenFieldEditor;
 
 /// Each hint is an action and the words that follow its key. The most useful hint comes first.
 type KeyHints = &'static [(Action, &'static str)];
@@ -118,9 +118,9 @@ fn current_hints(app: &App) -> Vec<(Action, &'static str)> {
 /// Returns the footer's key hints for the "Before you write" page. The key that writes is left out
 /// if nothing can be written.
 #[rustfmt::skip]
-fn hints_before_a_write(consent: &Consent) -> KeyHints {
+fn hints_before_a_write(consent: &ConsentNeeded) -> KeyHints {
     match consent {
-        Consent::WriteImpossible => &[(Leave, "back"), (Down, "scroll")],
+        ConsentNeeded::WriteImpossible => &[(Leave, "back"), (Down, "scroll")],
         _ => &[(Write, "write"), (Leave, "back, and write nothing"), (Down, "scroll"), (ScrollDown, "page")],
     }
 }
@@ -168,7 +168,7 @@ fn hints_in_dialog(dialog: &Dialog) -> KeyHints {
 
 /// Returns the footer's key hints for the text field that is being edited.
 #[rustfmt::skip]
-fn hints_while_typing(typing: &Typing) -> KeyHints {
+fn hints_while_typing(typing: &OpenFieldEditor) -> KeyHints {
     if typing.editor.has_selection() {
         return &[(Cut, "cut"), (CopyText, "copy"), (Paste, "paste")];
     }

@@ -20,7 +20,7 @@ use crate::tui::form::{Choices, FormRow};
 use crate::tui::hits::{ClickTarget, ClickableLine};
 use crate::tui::step::WizardStep;
 use crate::tui::theme::{StyleRole, Theme};
-use crate::tui::typing::{FirstInput, Typing, has_numbered_lines};
+use crate::tui::typing::{FirstInput, OpenFieldEditor, has_numbered_lines};
 
 /// Most help fits into three rows, below its rule.
 const USUAL_HELP_HEIGHT: u16 = 4;
@@ -30,8 +30,8 @@ const USUAL_HELP_HEIGHT: u16 = 4;
 pub struct FormPage {
     columns: Columns,
     lines: Vec<ClickableLine>,
-    /// These lines have to be in sight. There are none if the focus is on a script or on a button in
-    /// the border.
+    /// These lines have to be in sight. There are none if the focus is on a script or on a button
+    /// in the border.
     focused_lines: Option<Range<usize>>,
     /// In the review, the heading above the findings has this index.
     first_finding_line: Option<usize>,
@@ -234,7 +234,7 @@ fn draw_field_editor(
     frame: &mut Frame,
     field_area: Rect,
     app: &App,
-    typing: &Typing,
+    typing: &OpenFieldEditor,
     columns: Columns,
 ) {
     let address = typing.address;

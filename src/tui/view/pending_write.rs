@@ -9,7 +9,7 @@ use super::page;
 use crate::tui::action::Action;
 use crate::tui::app::App;
 use crate::tui::hits::ClickTarget;
-use crate::tui::pending_write::{Consent, PendingWrite};
+use crate::tui::pending_write::{ConsentNeeded, PendingWrite};
 use crate::tui::theme::StyleRole;
 
 /// Draws the "Before you write" screen: a banner with the worst effect, and the page of changes.
@@ -27,7 +27,7 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &App, write: &PendingWrite) {
         &write.page.title,
         Focus::here_if(app.dialog.is_none()),
     );
-    if write.consent_needed != Consent::WriteImpossible {
+    if write.consent_needed != ConsentNeeded::WriteImpossible {
         let button = write_button(app, write, page_area);
         border = border.title_bottom(button.right_aligned());
     }

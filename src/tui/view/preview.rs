@@ -20,7 +20,7 @@ use crate::finding::Rule;
 use crate::tui::action::Action;
 use crate::tui::app::App;
 use crate::tui::hits::ClickTarget;
-use crate::tui::preview::{Paint, PreviewLine, PreviewMode};
+use crate::tui::preview::{LineColouring, PreviewLine, PreviewMode};
 use crate::tui::theme::{StyleRole, Theme};
 use crate::tui::vocabulary::WordedFinding;
 
@@ -75,7 +75,9 @@ fn draw_scrolled_lines(frame: &mut Frame, inner: Rect, app: &App, lines: &[Previ
         .iter()
         .map(|line| match line.colouring {
             // These are cut off and never wrap, so an empty line stands in for their one row.
-            Paint::ScriptTitle | Paint::FoldCaption => WrappedLine::new("", width, 0),
+            LineColouring::ScriptTitle | LineColouring::FoldCaption => {
+                WrappedLine::new("", width, 0)
+            }
             _ => WrappedLine::new(&line.text, width, width_kept_for_label(line, width)),
         })
         .collect();
@@ -141,12 +143,14 @@ fn coloured(theme: &Theme, line: &PreviewLine) -> Vec<Span<'static>> {
     let text = &line.text;
 
     match line.colouring {
-        Paint::TypedCode => coloured_by_syntax(theme, text, bright),
-        Paint::TypedText => in_one_style(text, bright.patch(theme.get(StyleRole::String))),
-        Paint::Scaffolding => coloured_by_syntax(theme, text, muted),
-        Paint::Code => coloured_by_syntax(theme, text, Style::new()),
-        Paint::Text => in_one_style(text, Style::new()),
-        Paint::FoldCaption | Paint::ScriptTitle => in_one_style(text, muted.italic()),
+        LineColouring::TypedCode => coloured_by_syntax(theme, text, bright),
+        LineColouring::TypedText => in_one_style(text, bright.patch(theme.get(StyleRole::String))),
+        LineColouring::Scaffolding => coloured_by_syntax(theme, text, muted),
+        LineColouring::Code => coloured_by_syntax(theme, text, Style::new()),
+        LineColouring::Text => in_one_style(text, Style::new()),
+        LineColouring::FoldCaption | LineColouring::ScriptTitle => {
+            in_one_style(text, muted.italic())
+        }
     }
 }
 
@@ -219,8 +223,10 @@ fn text_of_row(
 ) -> Line<'static> {
     let width = to_u16(width);
     match line.colouring {
-        Paint::ScriptTitle => titled_rule(theme, &line.text, StyleRole::Accent, width),
-        Paint::FoldCaption => Span::styled(truncated(&line.text, width), spans[0].style).into(),
+        LineColouring::ScriptTitle => titled_rule(theme, &line.text, StyleRole::Accent, width),
+        LineColouring::FoldCaption => {
+            Span::styled(truncated(&line.text, width), spans[0].style).into()
+        }
         _ => wrapped_line.row(row_index, spans, theme.get(StyleRole::Muted)),
     }
 }

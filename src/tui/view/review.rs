@@ -5,9 +5,9 @@ use ratatui::text::{Line, Span};
 
 use super::draw::{SYMBOL_INDENT, indented, truncated, with_leading_symbol, wrapped};
 use super::{columns, header, page, status};
-use crate::export::Applying;
+use crate::export::ApplyInstructions;
 use crate::finding::Severity;
-use crate::preset::{Document, Key, Scope, SetupItem, Stage};
+use crate::preset::{Document, FieldScope, Key, SetupItem, Stage};
 use crate::sync::InPlaceGroup;
 use crate::syntax::{secrets, text};
 use crate::system::files;
@@ -63,7 +63,7 @@ fn describe_values_of_step(app: &App, step: WizardStep) -> Vec<String> {
     for key in step.keys() {
         // Of the cluster's fields, only the name, region and version (those in `SELF_EVIDENT`) are
         // listed. Details such as its endpoint are long, and they follow from its name.
-        let is_cluster_detail = key.scope() == Scope::Cluster && !SELF_EVIDENT.contains(&key);
+        let is_cluster_detail = key.scope() == FieldScope::Cluster && !SELF_EVIDENT.contains(&key);
         if is_set(key.into(), document) && !is_cluster_detail {
             parts.push(describe_field(document, key));
         }
@@ -262,7 +262,7 @@ pub fn how_to_apply(app: &App, width: u16) -> Vec<Line<'static>> {
 /// export does, and then each command to run after a `$`.
 fn steps_to_apply(app: &App, width: u16) -> Vec<Line<'static>> {
     let theme = &app.theme;
-    let Applying {
+    let ApplyInstructions {
         effect,
         file,
         commands,

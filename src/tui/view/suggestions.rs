@@ -12,7 +12,7 @@ use crate::tui::hits::ClickTarget;
 use crate::tui::keys::KeyMode;
 use crate::tui::suggestions::Suggestions;
 use crate::tui::theme::StyleRole;
-use crate::tui::typing::Typing;
+use crate::tui::typing::OpenFieldEditor;
 
 const MOST_ROWS: usize = 6;
 const WIDTH: u16 = 56;
@@ -24,7 +24,7 @@ pub fn draw(
     frame: &mut Frame,
     screen: Rect,
     app: &App,
-    typing: &Typing,
+    typing: &OpenFieldEditor,
     suggestions: &Suggestions,
 ) {
     let theme = &app.theme;
@@ -81,7 +81,7 @@ fn draw_list(frame: &mut Frame, inner: Rect, app: &App, suggestions: &Suggestion
 fn area_at_the_cursor(
     screen: Rect,
     app: &App,
-    typing: &Typing,
+    typing: &OpenFieldEditor,
     suggestions: &Suggestions,
 ) -> Option<Rect> {
     let editor_area = app.click_map.area_of(ClickTarget::Editor)?;

@@ -9,8 +9,8 @@ use crate::export::tests::{cells, complete, with};
 use crate::export::{export, export_without_linting};
 use crate::finding::{Rule, one_of};
 use crate::import::migrate_preset;
-use crate::preset::{Document, ElementKind, Origin, Recipe, Source};
-use crate::rules::{self, Sample};
+use crate::preset::{Document, ElementKind, PresetOrigin, PresetSource, Recipe};
+use crate::rules::{self, ExampleKind};
 use crate::tui::keys::{KeyMap, KeyMode};
 
 /// These pieces of text belong to the command line or to a preset's file, and not in the wizard.
@@ -22,8 +22,8 @@ const COMMAND_LINE: [&str; 19] = [
 ];
 
 /// Pairs `keys` with the mode in which no text field is being edited.
-fn command_keys(keys: &KeyMap) -> KeysNow<'_> {
-    KeysNow {
+fn command_keys(keys: &KeyMap) -> KeyMapInMode<'_> {
+    KeyMapInMode {
         keys,
         mode: KeyMode::Commands,
     }
@@ -133,18 +133,20 @@ fn findings_of_rules() -> Vec<Finding> {
     let mut findings = Vec::new();
     for example in examples {
         let (os, key) = match example.kind {
-            Sample::Commands(os) => (os, Key::Pre),
-            Sample::NodeConfig => (Os::Al2023, Key::NodeConfig),
-            Sample::BottlerocketSettings => (Os::Bottlerocket, Key::Bottlerocket),
-            Sample::Preset => {
-                if let Ok(document) = Document::parse(example.faulty(), Origin::default()) {
+            ExampleKind::Commands(os) => (os, Key::Pre),
+            ExampleKind::NodeConfig => (Os::Al2023, Key::NodeConfig),
+            ExampleKind::BottlerocketSettings => (Os::Bottlerocket, Key::Bottlerocket),
+            ExampleKind::Preset => {
+                if let Ok(document) = Document::parse(example.faulty(), PresetOrigin::default()) {
                     findings.extend(export(&document).findings);
                 }
                 continue;
             }
             // A boot log cannot be part of a preset.
-            Sample::Log => continue,
-            Sample::FileToCheck(_) | Sample::FileToImport(_) => (Os::Al2023, Key::ExtraParts),
+            ExampleKind::Log => continue,
+            ExampleKind::FileToCheck(_) | ExampleKind::FileToImport(_) => {
+                (Os::Al2023, Key::ExtraParts)
+            }
         };
         for mode in [AmiMode::Custom, AmiMode::SelfManaged, AmiMode::Managed] {
             let document = complete((os, mode), Target::UserData);
@@ -157,7 +159,7 @@ fn findings_of_rules() -> Vec<Finding> {
 /// Returns what the wizard lists after a migration of each built-in preset to each other OS.
 fn findings_of_migrations() -> Vec<Finding> {
     let mut findings = Vec::new();
-    for source in Source::built_in() {
+    for source in PresetSource::built_in() {
         let document = source.parse().unwrap();
         for &os in Os::ALL {
             if let Ok(migrated) = migrate_preset(&document, &source.text, os) {

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::RecipeLowering;
 use crate::eks::{Os, host};
 use crate::finding::{Finding, invalid_value_error, message};
-use crate::preset::setup::Work;
+use crate::preset::setup::SetupStep;
 use crate::preset::{Key, Stage};
 use crate::syntax::{encoding, shell, text};
 
@@ -99,11 +99,15 @@ fn add_account(lowering: &mut RecipeLowering, name: &str, ssh_keys: &[String], h
 }
 
 /// Returns the steps that create a login account with these SSH keys on Amazon Linux or Ubuntu.
-fn linux_account(name: &str, ssh_keys: &[String], has_sudo: bool) -> Vec<Work> {
+fn linux_account(name: &str, ssh_keys: &[String], has_sudo: bool) -> Vec<SetupStep> {
     let mut works = Vec::new();
     if has_sudo {
         let rule = format!("{name} ALL=(ALL) NOPASSWD:ALL\n");
-        works.push(Work::file(format!("/etc/sudoers.d/{name}"), rule, 0o440));
+        works.push(SetupStep::file(
+            format!("/etc/sudoers.d/{name}"),
+            rule,
+            0o440,
+        ));
     }
 
     let quoted_keys = text::join(ssh_keys.iter().map(|key| shell::quote(key)), " \\\n  ");
@@ -111,6 +115,6 @@ fn linux_account(name: &str, ssh_keys: &[String], has_sudo: bool) -> Vec<Work> {
         shell::without_first_line(ADD_USER),
         &[("NAME", name), ("KEYS", &quoted_keys)],
     );
-    works.push(Work::script(script));
+    works.push(SetupStep::script(script));
     works
 }

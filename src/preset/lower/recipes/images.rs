@@ -8,7 +8,7 @@ use super::RecipeLowering;
 use crate::eks::{Os, host, ids};
 use crate::finding::{Finding, Rule};
 use crate::preset::reader::scalar;
-use crate::preset::setup::Work;
+use crate::preset::setup::SetupStep;
 use crate::preset::{Key, Stage};
 
 const HOSTS: &str = "/etc/containerd/certs.d";
@@ -79,7 +79,7 @@ pub fn expand_registry_mirror_recipe(lowering: &mut RecipeLowering) {
                 .collect();
             // Unlike Amazon Linux, Ubuntu has to be told where to find the `hosts.toml` files.
             if lowering.os == Os::Ubuntu {
-                works.push(Work::script(POINT_AT_HOSTS));
+                works.push(SetupStep::script(POINT_AT_HOSTS));
             }
             lowering.add_block(Stage::Pre, Key::Mirrors, works);
         }
@@ -109,13 +109,13 @@ fn set_bottlerocket_mirrors(lowering: &mut RecipeLowering, mirrors: &BTreeMap<St
 }
 
 /// Returns the `hosts.toml` that makes containerd try the mirror at `url` for `registry`.
-fn hosts_file(registry: &str, url: &str) -> Work {
+fn hosts_file(registry: &str, url: &str) -> SetupStep {
     let mut config = format!("[host.\"{url}\"]\ncapabilities = [\"pull\", \"resolve\"]\n");
     // Without this line, containerd would add a second /v2 to the path.
     if url.contains("/v2/") {
         config += "override_path = true\n";
     }
-    Work::file(format!("{HOSTS}/{registry}/hosts.toml"), config, 0o644)
+    SetupStep::file(format!("{HOSTS}/{registry}/hosts.toml"), config, 0o644)
 }
 
 /// Expands `[recipes.pre-pull]` into one `ctr` command for each image, which runs after the node
@@ -135,7 +135,9 @@ pub fn expand_pre_pull_recipe(lowering: &mut RecipeLowering) {
         Os::Al2 | Os::Al2023 | Os::Ubuntu => pull_in_bash,
     };
 
-    let works = images.iter().map(|image| Work::script(pull_script(image)));
+    let works = images
+        .iter()
+        .map(|image| SetupStep::script(pull_script(image)));
     lowering.add_block(Stage::Post, Key::Images, works.collect());
 }
 

@@ -5,8 +5,8 @@ use serde_json::json;
 use super::RecipeLowering;
 use crate::eks::{Os, Target};
 use crate::finding::{Finding, invalid_value_error};
-use crate::preset::setup::{SetupBlock, Work};
-use crate::preset::{Key, Preset, Right, Stage};
+use crate::preset::setup::{SetupBlock, SetupStep};
+use crate::preset::{IamPermission, Key, Preset, Stage};
 use crate::syntax::{encoding, script};
 
 const CA_BUNDLE: &str = "AWS_CA_BUNDLE";
@@ -103,9 +103,9 @@ fn trust_certificates(lowering: &mut RecipeLowering, certificates: Vec<String>) 
     let mut works = Vec::new();
     for (number, certificate) in (1..).zip(certificates) {
         let path = format!("{folder}private-ca-{number}.crt");
-        works.push(Work::file(path, certificate, 0o644));
+        works.push(SetupStep::file(path, certificate, 0o644));
     }
-    works.push(Work::script(install_script));
+    works.push(SetupStep::script(install_script));
     lowering.add_block(Stage::Pre, Key::Certificates, works);
 }
 
@@ -127,7 +127,7 @@ pub fn trust_before_calling_aws(preset: &mut Preset) {
     let rights = preset.needed_iam_permissions();
     let reads_parameters = rights
         .iter()
-        .any(|(_, right)| matches!(right, Right::ReadSsmParameter(_)));
+        .any(|(_, right)| matches!(right, IamPermission::ReadSsmParameter(_)));
     let calls_aws = !rights.is_empty() || runs_the_aws_cli(preset);
     if !calls_aws {
         return;
@@ -180,8 +180,8 @@ fn runs_the_aws_cli(preset: &Preset) -> bool {
 }
 
 /// Says whether a set-up step is a command whose script, test or program calls the aws CLI.
-fn work_calls_aws(work: &Work) -> bool {
-    let Work::Command(command) = work else {
+fn work_calls_aws(work: &SetupStep) -> bool {
+    let SetupStep::Command(command) = work else {
         return false;
     };
     let scripts = [

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::RecipeLowering;
 use crate::eks::{Os, host, ids};
 use crate::finding::Finding;
-use crate::preset::setup::Work;
+use crate::preset::setup::SetupStep;
 use crate::preset::{Cluster, Key, Stage};
 use crate::syntax::unknown;
 use crate::syntax::{powershell, systemd, text};
@@ -111,7 +111,7 @@ pub fn lower(lowering: &mut RecipeLowering) {
             lowering.add_block(Stage::Pre, Key::ProxyUrl, works);
         }
         Os::Windows => {
-            let works = vec![Work::script(winhttp_script(&url, &direct))];
+            let works = vec![SetupStep::script(winhttp_script(&url, &direct))];
             lowering.add_block(Stage::Pre, Key::ProxyUrl, works);
 
             let pattern = powershell::quote(&bypass_pattern(&direct));
@@ -144,7 +144,7 @@ fn proxy_variables(url: &str, direct: &[String], os: Os) -> BTreeMap<String, Str
 
 /// Returns the steps that pass the proxy variables to containerd and the kubelet in systemd
 /// drop-ins, and then restart containerd.
-fn systemd_drop_ins(variables: &BTreeMap<String, String>, os: Os) -> Vec<Work> {
+fn systemd_drop_ins(variables: &BTreeMap<String, String>, os: Os) -> Vec<SetupStep> {
     let mut units = vec!["containerd.service", os.kubelet_unit()];
     // On AL2 a separate unit pulls the pause image before the kubelet starts.
     if os == Os::Al2 {
@@ -156,9 +156,9 @@ fn systemd_drop_ins(variables: &BTreeMap<String, String>, os: Os) -> Vec<Work> {
     for unit in units {
         let path = format!("/etc/systemd/system/{unit}.d/proxy.conf");
         // Only root may read the file, since the proxy's URL may have a password in it.
-        works.push(Work::file(path, &drop_in, 0o600));
+        works.push(SetupStep::file(path, &drop_in, 0o600));
     }
-    works.push(Work::script(
+    works.push(SetupStep::script(
         "systemctl daemon-reload\nsystemctl try-restart containerd\n",
     ));
     works

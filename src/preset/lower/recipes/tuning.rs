@@ -10,7 +10,7 @@ use crate::eks::sysctl::ProtectedSysctl;
 use crate::eks::{Os, ids, kubelet, label};
 use crate::finding::{Finding, Rule, invalid_value_error, message, short_field_name, typed};
 use crate::preset::reader::scalar;
-use crate::preset::setup::Work;
+use crate::preset::setup::SetupStep;
 use crate::preset::{Key, Stage};
 use crate::syntax::{powershell, shell, text};
 
@@ -82,8 +82,8 @@ fn load_modules(lowering: &mut RecipeLowering, modules: &[String]) {
         Os::Al2 | Os::Al2023 | Os::Ubuntu => {
             let file = "/etc/modules-load.d/nodesmith.conf";
             let works = vec![
-                Work::file(file, modules.join("\n") + "\n", 0o644),
-                Work::script(format!("modprobe -a {}\n", modules.join(" "))),
+                SetupStep::file(file, modules.join("\n") + "\n", 0o644),
+                SetupStep::script(format!("modprobe -a {}\n", modules.join(" "))),
             ];
             lowering.add_block(Stage::Pre, Key::Modules, works);
         }
@@ -103,8 +103,8 @@ fn set_sysctls(lowering: &mut RecipeLowering, sysctls: &BTreeMap<String, String>
                 .map(|(name, value)| format!("{name} = {value}\n"))
                 .collect();
             let works = vec![
-                Work::file(file, lines, 0o644),
-                Work::script(format!("sysctl -p {file}\n")),
+                SetupStep::file(file, lines, 0o644),
+                SetupStep::script(format!("sysctl -p {file}\n")),
             ];
             lowering.add_block(Stage::Pre, Key::Sysctls, works);
         }
@@ -205,7 +205,7 @@ pub fn expand_boot_labels_recipe(lowering: &mut RecipeLowering) {
         Os::Bottlerocket => labels_in_bash(&labels) + INTO_SETTINGS,
         Os::Al2 | Os::Ubuntu => labels_in_bash(&labels) + INTO_BOOTSTRAP_SH,
     };
-    lowering.add_block(Stage::Pre, Key::BootLabels, vec![Work::script(script)]);
+    lowering.add_block(Stage::Pre, Key::BootLabels, vec![SetupStep::script(script)]);
 }
 
 /// Checks one `KEY=COMMAND` entry, and returns the command that prints the label's value.

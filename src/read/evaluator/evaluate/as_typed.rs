@@ -1,7 +1,7 @@
 //! Evaluates for an import, in which a reference stays an unknown that names it.
 //!
 //! A preset must not freeze what a variable happens to hold today. But today's values still decide
-//! which groups there are. So each expression gets one of three treatments, which `Treatment`
+//! which groups there are. So each expression gets one of three treatments, which `ReferenceMode`
 //! describes, according to the key that it stands under.
 //!
 //! The references inside a local module that the root calls are followed. That module is the root's
@@ -11,11 +11,11 @@ use hcl_edit::expr::{Expression, FuncCall, Traversal, TraversalOperator};
 
 use super::Evaluator;
 use crate::eks::has_our_header;
-use crate::read::assumptions::Treatment;
+use crate::read::assumptions::ReferenceMode;
 use crate::syntax::source::Place;
 use crate::syntax::tree::{Data, Tree};
 use crate::syntax::unknown::{self, CodeScope};
-use crate::tools::modules::{Availability, Interface};
+use crate::tools::modules::{Availability, ModuleInterface};
 use crate::tools::terraform_aws_eks as keys;
 
 /// These keys decide whether a group exists, and which template renders its user data. So
@@ -53,13 +53,13 @@ const READING_FUNCTIONS: [&str; 6] = [
     "get_env",
 ];
 
-const INTERFACES: [Interface; 6] = [
-    Interface::ManagedGroupEntry,
-    Interface::SelfManagedGroupEntry,
-    Interface::ManagedSubmodule,
-    Interface::SelfManagedSubmodule,
-    Interface::TopLevelModule,
-    Interface::CloudposseCall,
+const INTERFACES: [ModuleInterface; 6] = [
+    ModuleInterface::ManagedGroupEntry,
+    ModuleInterface::SelfManagedGroupEntry,
+    ModuleInterface::ManagedSubmodule,
+    ModuleInterface::SelfManagedSubmodule,
+    ModuleInterface::TopLevelModule,
+    ModuleInterface::CloudposseCall,
 ];
 
 /// An input whose name has one of these endings holds a map or a list of groups.
@@ -106,18 +106,18 @@ impl Evaluator<'_> {
     }
 
     /// Returns how references such as `var.x` are evaluated at this point. Outside an import they
-    /// are always resolved to their current values (`Treatment::Resolve`).
-    pub fn reference_mode(&self) -> Treatment {
+    /// are always resolved to their current values (`ReferenceMode::Resolve`).
+    pub fn reference_mode(&self) -> ReferenceMode {
         if self.is_for_an_import() {
             self.module.context.assumptions.reference_mode()
         } else {
-            Treatment::Resolve
+            ReferenceMode::Resolve
         }
     }
 
     /// Runs `work` with `treatment` as the rule for evaluating references, then restores the
     /// earlier rule.
-    pub fn with_reference_mode<T>(&self, treatment: Treatment, work: impl FnOnce() -> T) -> T {
+    pub fn with_reference_mode<T>(&self, treatment: ReferenceMode, work: impl FnOnce() -> T) -> T {
         self.module
             .context
             .assumptions
@@ -127,13 +127,13 @@ impl Evaluator<'_> {
     /// Says whether an import is evaluating a map of node groups, to list the groups and their
     /// keys.
     fn is_listing_groups(&self) -> bool {
-        self.reference_mode() == Treatment::ListGroups
+        self.reference_mode() == ReferenceMode::ListGroups
     }
 
     /// Runs `work` with references such as `var.x` resolved to the values that they have today,
     /// even during an import.
     fn with_references_resolved<T>(&self, work: impl FnOnce() -> T) -> T {
-        self.with_reference_mode(Treatment::Resolve, work)
+        self.with_reference_mode(ReferenceMode::Resolve, work)
     }
 
     /// Runs `work`, which evaluates a condition, a key or the collection of a loop.
@@ -155,7 +155,7 @@ impl Evaluator<'_> {
 
     /// Evaluates an expression, with `treatment` deciding whether references such as `var.x` are
     /// resolved.
-    fn evaluate_in_mode(&self, treatment: Treatment, expression: &Expression) -> Tree {
+    fn evaluate_in_mode(&self, treatment: ReferenceMode, expression: &Expression) -> Tree {
         self.with_reference_mode(treatment, || self.evaluate(expression))
     }
 
@@ -173,7 +173,7 @@ impl Evaluator<'_> {
         }
         // A map of node groups is resolved only far enough to list the groups and their keys.
         if holds_groups(key) {
-            return self.evaluate_in_mode(Treatment::ListGroups, expression);
+            return self.evaluate_in_mode(ReferenceMode::ListGroups, expression);
         }
         // A key such as `count` or `launch_template_id` decides which groups exist, or links a
         // group to its AMI or launch template.
@@ -210,7 +210,7 @@ impl Evaluator<'_> {
     /// Evaluates `key = expression` for an import, and leaves references such as `var.x`
     /// unresolved.
     fn evaluate_unresolved_argument(&self, key: &str, expression: &Expression) -> Tree {
-        let value = self.evaluate_in_mode(Treatment::LeaveUnresolved, expression);
+        let value = self.evaluate_in_mode(ReferenceMode::LeaveUnresolved, expression);
         // An unresolved list of scripts is later read as if it were a single script. Copying its
         // code would give the preset a list in place of a text, so the scope `Nowhere` forbids it.
         if value.is_unknown() && LISTS_OF_SCRIPTS.contains(&key) {
@@ -233,18 +233,18 @@ impl Evaluator<'_> {
         }
     }
 
-    /// Evaluates an expression as the current [`Treatment`] requires. `Resolve` resolves references
-    /// such as `var.x` to their current values, `LeaveUnresolved` leaves them unresolved, and `Groups`
-    /// resolves only enough to list the node groups and their keys. Returns `None` if the value
-    /// stays unknown, or Terraform would fail on it.
+    /// Evaluates an expression as the current [`ReferenceMode`] requires. `Resolve` resolves
+    /// references such as `var.x` to their current values, `LeaveUnresolved` leaves them
+    /// unresolved, and `ListGroups` resolves only enough to list the node groups and their keys.
+    /// Returns `None` if the value stays unknown, or Terraform would fail on it.
     pub(super) fn evaluate_in_current_mode(&self, expression: &Expression) -> Option<Tree> {
         match self.reference_mode() {
-            Treatment::Resolve => self.evaluate_and_record_failure(expression),
-            Treatment::LeaveUnresolved => self.evaluate_keeping_references(expression),
-            Treatment::ListGroups => match self.evaluate_to_list_groups(expression) {
+            ReferenceMode::Resolve => self.evaluate_and_record_failure(expression),
+            ReferenceMode::LeaveUnresolved => self.evaluate_keeping_references(expression),
+            ReferenceMode::ListGroups => match self.evaluate_to_list_groups(expression) {
                 Some(groups) if groups.is_a_collection() => Some(groups),
                 // It is not a list or a map of groups after all, so it is an ordinary value.
-                _ => self.with_reference_mode(Treatment::LeaveUnresolved, || {
+                _ => self.with_reference_mode(ReferenceMode::LeaveUnresolved, || {
                     self.evaluate_keeping_references(expression)
                 }),
             },
@@ -257,7 +257,8 @@ impl Evaluator<'_> {
 
     /// Evaluates an expression for an import. Returns `None` if the expression is to stay
     /// unresolved, as the root module's variables, locals and calls of `file()` normally do. With
-    /// the option `follows_script_references`, an expression that leads to a script is evaluated all the same.
+    /// the option `follows_script_references`, an expression that leads to a script is evaluated
+    /// all the same.
     fn evaluate_keeping_references(&self, expression: &Expression) -> Option<Tree> {
         if self.module.context.inputs.follows_script_references
             && self.leads_to_a_script(expression)

@@ -2,9 +2,9 @@
 //! <https://developer.hashicorp.com/terraform/language/expressions/references>
 
 use super::Evaluator;
-use crate::read::assumptions::Treatment;
+use crate::read::assumptions::ReferenceMode;
 use crate::syntax::hcl::{self, typed};
-use crate::syntax::unknown::{self, CodeScope, Until};
+use crate::syntax::unknown::{self, CodeScope, KnownAt};
 
 /// These names stand for the current instance of a block with `for_each` or `count`.
 const INSTANCE_NAMES: [&str; 2] = ["each", "count"];
@@ -13,14 +13,14 @@ impl Evaluator<'_> {
     /// Says whether an import is reading a setting of the root module with its references, such as
     /// `var.x`, left unresolved. Their code can then be copied into a preset.
     pub fn may_copy_code_to_preset(&self) -> bool {
-        self.reference_mode() == Treatment::LeaveUnresolved && self.is_in_root_module()
+        self.reference_mode() == ReferenceMode::LeaveUnresolved && self.is_in_root_module()
     }
 
     /// Returns the placeholder word that stands for the unresolved expression `code` inside a text.
     /// The word encodes all of the code and its scope, which tells an import where it may copy the
     /// code to. Code that a preset would reject gets the scope `Nowhere`.
     pub(super) fn placeholder_with_whole_expression(&self, code: &str) -> String {
-        let word = unknown::placeholder(Until::Deploy, code);
+        let word = unknown::placeholder(KnownAt::Deploy, code);
         // Until it is given a scope, the word has the scope `Nowhere`.
         if typed::expression_to_placeholder(code).is_err() {
             return word;

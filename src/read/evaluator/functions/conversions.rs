@@ -99,7 +99,7 @@ pub fn to_json(value: &Tree) -> String {
 /// value to a string, it is not known whether it gets quotes, so a quoted placeholder is returned.
 pub fn spelling_of_literal(literal: &Tree) -> String {
     if literal.value_type() == Some(&TerraformType::Unknown) {
-        let word = unknown::placeholder(unknown::Until::Deploy, literal.str());
+        let word = unknown::placeholder(unknown::KnownAt::Deploy, literal.str());
         return format!("\"{word}\"");
     }
     literal.str().to_owned()

@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf, is_separator};
 
 use super::Call;
 use crate::finding::{Finding, Message, Remedy, Rule, one_of};
-use crate::read::evaluator::configuration::Configuration;
+use crate::read::evaluator::configuration::ModuleInstance;
 use crate::read::evaluator::evaluate::data_from_json;
 use crate::read::evaluator::outcome::{Evaluated, NoValue};
 use crate::read::evaluator::{folders, types};
@@ -66,7 +66,7 @@ fn basename(path: &str) -> &str {
 
 /// Evaluates a function that looks at files or renders a template, such as `templatefile()`.
 /// Returns `None` for any other function, or if the result cannot be known.
-fn call_on_files(module: &Configuration, name: &str, arguments: &[Tree]) -> Option<Data> {
+fn call_on_files(module: &ModuleInstance, name: &str, arguments: &[Tree]) -> Option<Data> {
     let data = match (name, arguments) {
         ("file", [path]) => Data::Text(read_file(module, path)?),
         ("filebase64", [path]) => Data::TextToEncode {
@@ -105,14 +105,14 @@ fn path_as_text(path: &Path, argument: &Tree) -> Data {
 
 /// Joins `path` to the folder that Terraform runs in. Returns `None` if that folder or the path is
 /// unknown.
-pub fn full_path(module: &Configuration, path: &Tree) -> Option<PathBuf> {
+pub fn full_path(module: &ModuleInstance, path: &Tree) -> Option<PathBuf> {
     let root_folder = module.root_folder.as_ref()?;
     Some(files::shortest_path(&root_folder.join(path.known_str()?)))
 }
 
 /// Reads a file as `file()` does. Returns `None` if the path is unknown, and also, with a note to
 /// the operator, if the file cannot or may not be read.
-pub fn read_file(module: &Configuration, path: &Tree) -> Option<MappedText> {
+pub fn read_file(module: &ModuleInstance, path: &Tree) -> Option<MappedText> {
     let full_path = full_path(module, path)?;
     let name = folders::display_name(&full_path);
 
@@ -141,7 +141,7 @@ pub fn read_file(module: &Configuration, path: &Tree) -> Option<MappedText> {
 
 /// Loads the text of the file at `path`, which messages call `name`. Returns `None` if the file
 /// cannot be read as text, or if its size uses up the limit on evaluation work.
-fn load_text(module: &Configuration, path: &Path, name: &str) -> Option<MappedText> {
+fn load_text(module: &ModuleInstance, path: &Path, name: &str) -> Option<MappedText> {
     let bytes = module.context.folders.bytes_of(path).ok()?;
     let file = SourceFile::from_bytes(name, &bytes).ok()?;
     let is_within_limit = module.try_spend(file.text.len());
@@ -150,7 +150,7 @@ fn load_text(module: &Configuration, path: &Path, name: &str) -> Option<MappedTe
 
 /// Reports that a file was not read, as a note that points at the `path` expression in the
 /// Terraform.
-fn report_unread_file(module: &Configuration, path: &Tree, problem: &str, help: Message) {
+fn report_unread_file(module: &ModuleInstance, path: &Tree, problem: &str, help: Message) {
     let message = format!("{problem}, so its content is not checked");
     let note = Finding::note(Rule::Unresolved, message)
         .help(help)

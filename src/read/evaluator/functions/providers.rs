@@ -9,8 +9,8 @@ const TEMPLATE_FILE: &str = "template_file";
 const CLOUDINIT_CONFIG: &str = "cloudinit_config";
 const BOUNDARY: &str = "MIMEBOUNDARY";
 
-/// Returns the `rendered` attribute of a `template_file` or a `cloudinit_config` with these arguments.
-/// Returns `None` for a block of any other type, or for a template that does not parse.
+/// Returns the `rendered` attribute of a `template_file` or a `cloudinit_config` with these
+/// arguments. Returns `None` for a block of any other type, or for a template that does not parse.
 pub fn rendered(evaluator: &Evaluator, block_type: &str, arguments: &Tree) -> Option<Tree> {
     if block_type == TEMPLATE_FILE {
         let template = arguments.key("template").text();

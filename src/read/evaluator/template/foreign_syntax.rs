@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::finding::{Finding, Rule};
-use crate::read::evaluator::configuration::Configuration;
+use crate::read::evaluator::configuration::ModuleInstance;
 use crate::syntax::source::MappedText;
 use crate::syntax::text;
 use crate::syntax::tree::Tree;
@@ -22,7 +22,7 @@ static FOREIGN_FORM: LazyLock<Option<Regex>> = LazyLock::new(|| {
 
 const CLOSING_DIRECTIVES: [&str; 3] = ["%{else}", "%{endif}", "%{endfor}"];
 
-impl Configuration<'_> {
+impl ModuleInstance<'_> {
     /// Renders a text that the Terraform code passes to `templatefile` or its like. Syntax of
     /// another language, such as bash's `${name:-default}`, is reported and then rendered as plain
     /// text, so that the rest is still checked. Returns `None` if the template still does not

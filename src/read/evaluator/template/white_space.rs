@@ -13,12 +13,12 @@ use crate::syntax::source::MappedText;
 
 /// Says at which ends of a text a neighbouring `~` takes white space away.
 #[derive(Clone, Copy, Default)]
-pub struct Trim {
+pub struct TrimmedEnds {
     start: bool,
     end: bool,
 }
 
-impl Trim {
+impl TrimmedEnds {
     /// Works out which ends of the text between two tags are trimmed. An `opening` tag such as
     /// `%{ if x ~}` trims the start of the text, and a `closing` tag such as `%{~ endif }` trims
     /// its end.
@@ -83,9 +83,9 @@ pub fn trims_text_after(element: &Element) -> bool {
 pub fn trimmed_ends_of_element(
     elements: &[&Element],
     position: usize,
-    outer: Trim,
+    outer: TrimmedEnds,
     keeps_directives: bool,
-) -> Trim {
+) -> TrimmedEnds {
     let start = match elements[..position].last() {
         Some(Element::Directive(_)) if keeps_directives => false,
         Some(previous) => trims_text_after(previous),
@@ -96,13 +96,13 @@ pub fn trimmed_ends_of_element(
         Some(next) => trims_text_before(next),
         None => outer.end,
     };
-    Trim { start, end }
+    TrimmedEnds { start, end }
 }
 
 /// The text between two tags of a directive.
 pub struct Body<'a> {
     pub template: &'a Template,
-    pub trim: Trim,
+    pub trim: TrimmedEnds,
 }
 
 impl<'a> Body<'a> {
@@ -114,7 +114,7 @@ impl<'a> Body<'a> {
         };
         Self {
             template: &directive.if_expr.template,
-            trim: Trim::between_tags(directive.if_expr.strip, closing),
+            trim: TrimmedEnds::between_tags(directive.if_expr.strip, closing),
         }
     }
 
@@ -123,7 +123,7 @@ impl<'a> Body<'a> {
         let else_branch = directive.else_expr.as_ref()?;
         Some(Self {
             template: &else_branch.template,
-            trim: Trim::between_tags(else_branch.strip, directive.endif_expr.strip),
+            trim: TrimmedEnds::between_tags(else_branch.strip, directive.endif_expr.strip),
         })
     }
 
@@ -131,7 +131,7 @@ impl<'a> Body<'a> {
     pub fn of_for(directive: &'a ForDirective) -> Self {
         Self {
             template: &directive.for_expr.template,
-            trim: Trim::between_tags(directive.for_expr.strip, directive.endfor_expr.strip),
+            trim: TrimmedEnds::between_tags(directive.for_expr.strip, directive.endfor_expr.strip),
         }
     }
 
@@ -182,7 +182,7 @@ impl Evaluator<'_> {
         }
 
         let mut literals = Vec::new();
-        self.collect_literals(template, Trim::default(), &mut literals);
+        self.collect_literals(template, TrimmedEnds::default(), &mut literals);
 
         let mut indents = Vec::new();
         for (position, literal) in literals.iter().enumerate() {
@@ -201,7 +201,7 @@ impl Evaluator<'_> {
     fn collect_literals(
         &self,
         template: &Template,
-        outer: Trim,
+        outer: TrimmedEnds,
         literals: &mut Vec<TrimmedLiteral>,
     ) {
         let elements: Vec<_> = template.iter().collect();

@@ -3,13 +3,13 @@
 //! <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/modules/_user_data/main.tf>
 
 use super::{EksModule, GroupKind};
-use crate::eks::{AmiMode, AmiNaming, Kubernetes, Os, Spelling};
+use crate::eks::{AmiMode, AmiNameVerdict, AmiNaming, Kubernetes, Os};
 use crate::finding::{Finding, Rule, Severity};
 use crate::preset::Key;
 use crate::read::terraform::inputs::unsupported_ami_type;
 use crate::read::{NodeGroup, image};
 use crate::syntax::tree::Tree;
-use crate::tools::modules::{Availability, Interface, ModuleVersion};
+use crate::tools::modules::{Availability, ModuleInterface, ModuleVersion};
 use crate::tools::terraform_aws_eks as keys;
 
 /// From this release `ami_type` picks the template. Before it, `platform` alone does.
@@ -58,7 +58,7 @@ impl EksModule<'_> {
         let ami_type = inputs.key(keys::AMI_TYPE_KEY);
         let platform = inputs.key(keys::PLATFORM);
         let type_name = image::intended_name(AmiNaming::AmiType, ami_type);
-        let availability = Interface::TemplateAmiTypes.availability(type_name, version);
+        let availability = ModuleInterface::TemplateAmiTypes.availability(type_name, version);
         let uses_platform = self.takes_os_from_platform(platform, availability);
 
         let depends_on_unknown_type = ami_type.is_unknown() && version >= FIRST_BY_AMI_TYPE;
@@ -128,7 +128,7 @@ impl EksModule<'_> {
         }
 
         let type_name = image::intended_name(AmiNaming::AmiType, ami_type);
-        let availability = Interface::TemplateAmiTypes.availability(type_name, version);
+        let availability = ModuleInterface::TemplateAmiTypes.availability(type_name, version);
         if self.takes_os_from_platform(platform, availability) {
             keys::PLATFORM
         } else {
@@ -147,7 +147,8 @@ impl EksModule<'_> {
     }
 
     /// Returns the OS that the group's nodes run, or `None` if it cannot be known. `os_of_type` is
-    /// the OS that `ami_type` names, and `template_os` the one that the module writes user data for.
+    /// the OS that `ami_type` names, and `template_os` the one that the module writes user data
+    /// for.
     pub(super) fn os_of_the_ami(
         &self,
         group: &NodeGroup,
@@ -184,8 +185,8 @@ impl EksModule<'_> {
         }
     }
 
-    /// Returns the OS that EKS picks for a group with no AMI type, which is AL2023 from Kubernetes 1.30
-    /// on. Returns `None` if the Kubernetes version is not known.
+    /// Returns the OS that EKS picks for a group with no AMI type, which is AL2023 from Kubernetes
+    /// 1.30 on. Returns `None` if the Kubernetes version is not known.
     /// <https://docs.aws.amazon.com/eks/latest/userguide/al2023.html>
     fn eks_default_os(&self, group: &NodeGroup) -> Option<Os> {
         let version: Kubernetes = match self.caller.context.hints.kubernetes {
@@ -237,10 +238,11 @@ impl EksModule<'_> {
         let ami_type = inputs.key(keys::AMI_TYPE_KEY);
         let is_custom = image::intended_name(AmiNaming::AmiType, ami_type) == "CUSTOM";
         // `CUSTOM` names no OS to have a template for, and a misspelt type has its own finding.
-        if is_custom || AmiNaming::AmiType.spelling_of(ami_type.str()) != Spelling::Right {
+        if is_custom || AmiNaming::AmiType.spelling_of(ami_type.str()) != AmiNameVerdict::Right {
             return;
         }
-        let Some(finding) = unsupported_ami_type(ami_type, Interface::TemplateAmiTypes, self.pin)
+        let Some(finding) =
+            unsupported_ami_type(ami_type, ModuleInterface::TemplateAmiTypes, self.pin)
         else {
             return;
         };
@@ -253,7 +255,8 @@ impl EksModule<'_> {
         }
     }
 
-    /// Reports a group that names its OS only in `platform`, in a version that no longer reads that.
+    /// Reports a group that names its OS only in `platform`, in a version that no longer reads
+    /// that.
     fn report_ignored_platform(&self, group: &mut NodeGroup, inputs: &Tree) {
         let platform = inputs.key(keys::PLATFORM);
         // Without an `ami_type` the module writes user data for AL2, so ignoring a `platform` that

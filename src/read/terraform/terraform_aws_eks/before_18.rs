@@ -1,5 +1,5 @@
-//! Reads the groups of terraform-aws-eks 17 and older, whose inputs have nothing in common with those
-//! of later versions. nodesmith checks these groups, and does not write them.
+//! Reads the groups of terraform-aws-eks 17 and older, whose inputs have nothing in common with
+//! those of later versions. nodesmith checks these groups, and does not write them.
 //! <https://github.com/terraform-aws-modules/terraform-aws-eks/tree/v17.24.0/templates>
 //! <https://github.com/terraform-aws-modules/terraform-aws-eks/tree/v17.24.0/modules/node_groups>
 

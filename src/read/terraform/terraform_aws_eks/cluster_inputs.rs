@@ -1,4 +1,5 @@
-//! Reports the top-level module's inputs for the cluster that do not reach its nodes as they should.
+//! Reports the top-level module's inputs for the cluster that do not reach its nodes as they
+//! should.
 
 use super::{EksModule, GroupKind};
 use crate::eks::{AmiMode, Os};
@@ -7,7 +8,7 @@ use crate::read::NodeGroup;
 use crate::read::terraform::pin::Pin;
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
-use crate::tools::launch_template::LaunchTemplate;
+use crate::tools::launch_template::LaunchTemplateOrigin;
 use crate::tools::modules::ModuleVersion;
 use crate::tools::terraform_aws_eks::BOOTSTRAP_EXTRA_ARGS;
 
@@ -59,14 +60,14 @@ impl EksModule<'_> {
     pub(super) fn report_unused_security_group(
         &self,
         group: &mut NodeGroup,
-        template: LaunchTemplate,
+        template: LaunchTemplateOrigin,
     ) {
         const RULES: &str = "node_security_group_additional_rules";
 
         let rules = self.cluster_arguments.key(RULES);
         let has_rules = !rules.entries().is_empty();
         let lacks_the_security_group =
-            self.kind == GroupKind::Managed && template == LaunchTemplate::MadeByEks;
+            self.kind == GroupKind::Managed && template == LaunchTemplateOrigin::MadeByEks;
         if !has_rules || !lacks_the_security_group {
             return;
         }
@@ -82,8 +83,8 @@ impl EksModule<'_> {
         );
     }
 
-    /// Reports an IPv6 cluster whose nodes this version of the module bootstraps for IPv4. Given the
-    /// endpoint and the CA, `bootstrap.sh` does not look the IP family up.
+    /// Reports an IPv6 cluster whose nodes this version of the module bootstraps for IPv4. Given
+    /// the endpoint and the CA, `bootstrap.sh` does not look the IP family up.
     pub(super) fn report_missing_ip_family(&self, group: &mut NodeGroup, inputs: &Tree) {
         let family = self.cluster_arguments.key("cluster_ip_family");
         let is_too_old = self.pin.is_pinned && self.pin.version < FIRST_TO_PASS_THE_IP_FAMILY;

@@ -10,8 +10,8 @@ use crate::read::terraform::values::is_left_out;
 use crate::read::{NodeGroup, machine};
 use crate::syntax::tree::{Data, Tree};
 use crate::syntax::truth::Truth;
-use crate::tools::Input;
-use crate::tools::launch_template::LaunchTemplate;
+use crate::tools::UserDataInput;
+use crate::tools::launch_template::LaunchTemplateOrigin;
 use crate::tools::terraform_aws_eks::{self as keys, DISK_SIZE, DISKS, NEWEST_RELEASE};
 
 const USE_CUSTOM_TEMPLATE: &str = "use_custom_launch_template";
@@ -29,14 +29,15 @@ impl EksModule<'_> {
         }
     }
 
-    /// Returns a boolean input, or `default` where it is left out. Returns `Unknown` if it is unknown.
+    /// Returns a boolean input, or `default` where it is left out. Returns `Unknown` if it is
+    /// unknown.
     fn boolean_input(&self, inputs: &Tree, name: &str, default: bool) -> Truth {
         machine::boolean_input(self.input_or_unknown_default(inputs, name), default)
     }
 
     /// Returns where the group's launch template comes from: the module, EKS, or an existing one.
     /// Returns `None` if the inputs that decide this are unknown.
-    pub(super) fn launch_template(&self, inputs: &Tree) -> Option<LaunchTemplate> {
+    pub(super) fn launch_template(&self, inputs: &Tree) -> Option<LaunchTemplateOrigin> {
         let is_managed = self.kind == GroupKind::Managed;
         let is_read_as_version_18 =
             self.pin.version.major < 19 || self.may_be_for_version_18(inputs);
@@ -48,7 +49,7 @@ impl EksModule<'_> {
                 .boolean_input(inputs, USE_CUSTOM_TEMPLATE, on_by_default)
                 .known()?;
             if !uses_custom {
-                return Some(LaunchTemplate::MadeByEks);
+                return Some(LaunchTemplateOrigin::MadeByEks);
             }
         }
 
@@ -56,17 +57,17 @@ impl EksModule<'_> {
             .boolean_input(inputs, CREATE_TEMPLATE, on_by_default)
             .known()?;
         if creates_template {
-            Some(LaunchTemplate::MadeByModule)
+            Some(LaunchTemplateOrigin::MadeByModule)
         } else if is_managed && is_read_as_version_18 {
             self.launch_template_in_version_18(inputs)
         } else {
-            Some(LaunchTemplate::Existing)
+            Some(LaunchTemplateOrigin::Existing)
         }
     }
 
     /// Returns where a managed group with `create_launch_template = false` gets its launch template
     /// in version 18 of the module. Returns `None` if the template's name is unknown.
-    fn launch_template_in_version_18(&self, inputs: &Tree) -> Option<LaunchTemplate> {
+    fn launch_template_in_version_18(&self, inputs: &Tree) -> Option<LaunchTemplateOrigin> {
         // In version 18 an empty name means "no template". A group in a map has a name by default.
         // https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v18.31.2/modules/eks-managed-node-group/main.tf
         let name = self.input_or_unknown_default(inputs, keys::TEMPLATE_NAME);
@@ -74,9 +75,9 @@ impl EksModule<'_> {
         if name.is_unknown() {
             None
         } else if name.is_set() || has_default_name {
-            Some(LaunchTemplate::Existing)
+            Some(LaunchTemplateOrigin::Existing)
         } else {
-            Some(LaunchTemplate::MadeByEks)
+            Some(LaunchTemplateOrigin::MadeByEks)
         }
     }
 
@@ -92,12 +93,12 @@ impl EksModule<'_> {
 
     /// Returns a clause for a message, naming the setting that gives the group this kind of launch
     /// template, such as "when create_launch_template = false".
-    fn clause_explaining_template(&self, template: LaunchTemplate) -> String {
+    fn clause_explaining_template(&self, template: LaunchTemplateOrigin) -> String {
         match template {
-            LaunchTemplate::MadeByModule => {
+            LaunchTemplateOrigin::MadeByModule => {
                 "when the module creates the launch template, which is its default".to_owned()
             }
-            LaunchTemplate::MadeByEks if self.pin.version.major >= 19 => {
+            LaunchTemplateOrigin::MadeByEks if self.pin.version.major >= 19 => {
                 format!("when {USE_CUSTOM_TEMPLATE} = false")
             }
             _ => format!("when {CREATE_TEMPLATE} = false"),
@@ -112,7 +113,8 @@ impl EksModule<'_> {
         let options = self.input_or_unknown_default(inputs, keys::METADATA_OPTIONS);
         let http_tokens = options.key("http_tokens");
 
-        // A token is the default. From version 21 on, that holds even beside other `metadata_options`.
+        // A token is the default. From version 21 on, that holds even beside other
+        // `metadata_options`.
         let keeps_default = self.pin.version.major >= 21 && !http_tokens.is_set();
         if is_left_out(options) || keeps_default {
             return Truth::Yes;
@@ -125,13 +127,13 @@ impl EksModule<'_> {
         &self,
         group: &mut NodeGroup,
         inputs: &Tree,
-        template: LaunchTemplate,
+        template: LaunchTemplateOrigin,
     ) {
         for (name, value) in inputs.entries() {
             // Ignoring a `false` loses nothing, since the feature is off anyway.
             let is_off = matches!(value.data, Data::NumberOrBool(..)) && value.str() == "false";
             // The module can pass an AMI to EKS only through a launch template.
-            let is_unused_ami = name == keys::AMI_ID && template == LaunchTemplate::MadeByEks;
+            let is_unused_ami = name == keys::AMI_ID && template == LaunchTemplateOrigin::MadeByEks;
             let is_ignored =
                 template.makes_module_ignore(Target::TerraformAwsEks, name) || is_unused_ami;
             let loses_a_setting = is_ignored && value.is_set() && !is_off;
@@ -227,12 +229,12 @@ impl EksModule<'_> {
         &self,
         group: &mut NodeGroup,
         inputs: &Tree,
-        template: LaunchTemplate,
+        template: LaunchTemplateOrigin,
     ) {
         self.report_dropped_user_data(group, inputs, template);
 
         // If EKS creates the launch template, it also picks the AMI.
-        if template == LaunchTemplate::MadeByEks {
+        if template == LaunchTemplateOrigin::MadeByEks {
             group.mode = Some(AmiMode::Managed);
             return;
         }
@@ -251,11 +253,11 @@ impl EksModule<'_> {
         &self,
         group: &mut NodeGroup,
         inputs: &Tree,
-        template: LaunchTemplate,
+        template: LaunchTemplateOrigin,
     ) {
         for (name, value) in inputs.entries() {
             if value.is_set()
-                && let Some(user_data_input) = Input::named(name)
+                && let Some(user_data_input) = UserDataInput::named(name)
             {
                 let condition = self.clause_explaining_template(template);
                 let message = format!("the module silently drops {name} {condition}");
@@ -268,22 +270,22 @@ impl EksModule<'_> {
 }
 
 /// Returns the advice for the input `name`, which has no effect with this kind of launch template.
-fn help_for_ignored_input(name: &str, template: LaunchTemplate) -> &'static str {
+fn help_for_ignored_input(name: &str, template: LaunchTemplateOrigin) -> &'static str {
     match (name, template) {
-        (_, LaunchTemplate::Existing) => "set this in your own launch template instead",
+        (_, LaunchTemplateOrigin::Existing) => "set this in your own launch template instead",
         (DISK_SIZE, _) => "set ebs.volume_size in block_device_mappings instead",
-        (_, LaunchTemplate::MadeByModule) => {
+        (_, LaunchTemplateOrigin::MadeByModule) => {
             "to use your own launch template, set create_launch_template = false"
         }
-        (_, LaunchTemplate::MadeByEks) => "let the module create the launch template",
+        (_, LaunchTemplateOrigin::MadeByEks) => "let the module create the launch template",
     }
 }
 
 /// Reports `remote_access` beside a launch template. The module passes it on, and EKS refuses it.
 /// <https://docs.aws.amazon.com/eks/latest/APIReference/API_CreateNodegroup.html>
-pub fn report_remote_access(group: &mut NodeGroup, inputs: &Tree, template: LaunchTemplate) {
+pub fn report_remote_access(group: &mut NodeGroup, inputs: &Tree, template: LaunchTemplateOrigin) {
     let remote_access = inputs.key(keys::REMOTE_ACCESS);
-    if template == LaunchTemplate::MadeByEks || remote_access.entries().is_empty() {
+    if template == LaunchTemplateOrigin::MadeByEks || remote_access.entries().is_empty() {
         return;
     }
 
@@ -294,11 +296,11 @@ pub fn report_remote_access(group: &mut NodeGroup, inputs: &Tree, template: Laun
 
 /// Returns the size of a group's data disk, from `disk_size` or `block_device_mappings`. If both
 /// are set, `disk_size` wins only when EKS creates the launch template.
-pub fn disk_size(os: Option<Os>, inputs: &Tree, template: Option<LaunchTemplate>) -> &Tree {
+pub fn disk_size(os: Option<Os>, inputs: &Tree, template: Option<LaunchTemplateOrigin>) -> &Tree {
     let plain_size = inputs.key(DISK_SIZE);
     let mapped_size = mapped_disk_size(os, inputs);
 
-    if template == Some(LaunchTemplate::MadeByEks) {
+    if template == Some(LaunchTemplateOrigin::MadeByEks) {
         plain_size.or(mapped_size)
     } else {
         mapped_size.or(plain_size)
@@ -312,9 +314,10 @@ fn mapped_disk_size(os: Option<Os>, inputs: &Tree) -> &Tree {
 
 /// Saves the text of a user data input that never reaches the node, so that `import` can still use
 /// it.
-pub fn keep_dropped_input(group: &mut NodeGroup, input: &Input, value: &Tree) {
+pub fn keep_dropped_input(group: &mut NodeGroup, input: &UserDataInput, value: &Tree) {
     for part in value.as_items() {
-        // A part for cloud-init has its text under `content`, and any other value is the text itself.
+        // A part for cloud-init has its text under `content`, and any other value is the text
+        // itself.
         let text = part
             .key("content")
             .or(part)

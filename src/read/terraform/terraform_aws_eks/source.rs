@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use super::{MANAGED_SUBMODULE, SELF_MANAGED_SUBMODULE, USER_DATA_SUBMODULE};
-use crate::read::evaluator::configuration::{CachedValue, Configuration};
+use crate::read::evaluator::configuration::{CacheKey, ModuleInstance};
 use crate::read::file_names::is_configuration;
 use crate::read::terraform::pin::Pin;
 use crate::read::terraform::values::is_a_relative_path;
 use crate::syntax::tree::Tree;
 use crate::system::files;
-use crate::tools::modules::{Interface, ModuleVersion};
+use crate::tools::modules::{ModuleInterface, ModuleVersion};
 
 /// The submodule name that means a call of the top-level module.
 pub const TOP_LEVEL: &str = "";
@@ -26,9 +26,9 @@ const MODULE_NAMES: [&str; 2] = [
     "terraform-aws-modules/terraform-aws-eks",
 ];
 
-/// Returns the submodule of terraform-aws-eks that a `source` names, or [`TOP_LEVEL`]. Returns `None`
-/// unless the source is the original module or a local copy of it.
-pub fn submodule_of_original<'a>(caller: &Configuration, source: &'a str) -> Option<&'a str> {
+/// Returns the submodule of terraform-aws-eks that a `source` names, or [`TOP_LEVEL`]. Returns
+/// `None` unless the source is the original module or a local copy of it.
+pub fn submodule_of_original<'a>(caller: &ModuleInstance, source: &'a str) -> Option<&'a str> {
     let source = without_query(source);
     if is_a_relative_path(source)
         && let Some(caller_folder) = &caller.folder
@@ -54,7 +54,7 @@ pub fn submodule_of_original<'a>(caller: &Configuration, source: &'a str) -> Opt
 /// that it names, or [`TOP_LEVEL`]. A copy is recognised by its `_user_data` folder. Its files are
 /// marked as read, so that they are not checked as the user's own.
 fn submodule_of_copy<'a>(
-    caller: &Configuration,
+    caller: &ModuleInstance,
     caller_folder: &Path,
     source: &'a str,
 ) -> Option<&'a str> {
@@ -84,19 +84,19 @@ fn submodule_of_copy<'a>(
 
 /// Records the Terraform files in `folder`, part of a vendored terraform-aws-eks, as included by
 /// the caller. They are then not checked separately for node groups.
-fn mark_as_read(caller: &Configuration, folder: &Path) {
+fn mark_as_read(caller: &ModuleInstance, folder: &Path) {
     let paths = files::files_named(folder, is_configuration);
     caller.context.included_files.borrow_mut().extend(paths);
 }
 
-fn mark_submodules_as_read(caller: &Configuration, modules_folder: &Path) {
+fn mark_submodules_as_read(caller: &ModuleInstance, modules_folder: &Path) {
     for name in SUBMODULES {
         mark_as_read(caller, &modules_folder.join(name));
     }
 }
 
-/// Returns the submodule that a call names in a fork of terraform-aws-eks, or [`TOP_LEVEL`]. A fork is
-/// a remote module of another owner that has the same name, and takes the same inputs.
+/// Returns the submodule that a call names in a fork of terraform-aws-eks, or [`TOP_LEVEL`]. A fork
+/// is a remote module of another owner that has the same name, and takes the same inputs.
 pub fn submodule_of_fork(call: &Tree) -> Option<&str> {
     let source = without_query(call.key("source").known_str()?);
     if is_a_relative_path(source) {
@@ -113,8 +113,9 @@ pub fn submodule_of_fork(call: &Tree) -> Option<&str> {
         name.trim_end_matches(".git") == "terraform-aws-eks" || source.ends_with("/eks/aws");
     let has_groups = call.key("eks_managed_node_groups").is_set()
         || call.key("self_managed_node_groups").is_set();
-    let is_a_fork =
-        has_the_name && has_groups && Pin::fits_most_arguments(call, Interface::TopLevelModule);
+    let is_a_fork = has_the_name
+        && has_groups
+        && Pin::fits_most_arguments(call, ModuleInterface::TopLevelModule);
     is_a_fork.then_some(TOP_LEVEL)
 }
 
@@ -134,7 +135,7 @@ fn last_segment(path: &str) -> &str {
 /// Returns the version of a vendored copy of terraform-aws-eks, from the top of its `CHANGELOG.md`.
 /// It counts as a guess, since copies get edited. Returns `None` unless the call is to a local
 /// folder with a change log.
-pub fn pin_of_copy(caller: &Configuration, call: &Tree, submodule: &str) -> Option<Pin> {
+pub fn pin_of_copy(caller: &ModuleInstance, call: &Tree, submodule: &str) -> Option<Pin> {
     let source = call.key("source").known_str()?;
     if !is_a_relative_path(source) {
         return None;
@@ -144,7 +145,7 @@ pub fn pin_of_copy(caller: &Configuration, call: &Tree, submodule: &str) -> Opti
     let top_folder = caller.folder.as_ref()?.join(source).join(way_to_top);
 
     let version = caller.cached(
-        CachedValue::VersionOfLocalModuleCopy(source.to_owned()),
+        CacheKey::VersionOfLocalModuleCopy(source.to_owned()),
         || {
             let path = top_folder.join("CHANGELOG.md");
             if !caller.may_read(&path) {

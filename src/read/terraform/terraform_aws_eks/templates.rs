@@ -24,7 +24,8 @@ const BOTTLEROCKET_CLUSTER_KEYS: [&str; 4] = [
     "cluster-dns-ip",
 ];
 
-/// Where EKS bootstraps a Linux node, the module puts the operator's script between these two texts.
+/// Where EKS bootstraps a Linux node, the module puts the operator's script between these two
+/// texts.
 pub const MIME_OPENING: &str = "MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"//\"\n\n--//\nContent-Type: text/x-shellscript\n\n";
 pub const MIME_CLOSING: &str = "\n--//--\n";
 
@@ -110,7 +111,8 @@ fn text_unless_dropped(
     group.text_that_reaches_node(name, value, value.text(), os_and_mode)
 }
 
-/// Returns the cloud-init parts in an input, or none if the module drops it for this OS and AMI mode.
+/// Returns the cloud-init parts in an input, or none if the module drops it for this OS and AMI
+/// mode.
 fn parts_unless_dropped(
     group: &mut NodeGroup,
     inputs: &Tree,
@@ -236,8 +238,8 @@ fn report_newline_in_arguments(group: &mut NodeGroup, inputs: &Tree) {
     group.report(Rule::SplitArguments, value, message, help);
 }
 
-/// Sets the user data of an AL2023 group: the operator's cloud-init parts, and the module's NodeConfig
-/// if the module bootstraps the node.
+/// Sets the user data of an AL2023 group: the operator's cloud-init parts, and the module's
+/// NodeConfig if the module bootstraps the node.
 fn assemble_al2023(
     group: &mut NodeGroup,
     inputs: &Tree,
@@ -278,7 +280,8 @@ fn report_too_many_parts(group: &mut NodeGroup, inputs: &Tree) {
     group.findings.push(finding);
 }
 
-/// Reports the first script in `cloudinit_post_nodeadm`, which runs earlier than that name suggests.
+/// Reports the first script in `cloudinit_post_nodeadm`, which runs earlier than that name
+/// suggests.
 fn report_script_in_post_nodeadm(group: &mut NodeGroup, inputs: &Tree, post_parts: &[Tree]) {
     let Some(script) = post_parts.iter().find(|part| is_a_script(part)) else {
         return;
@@ -302,7 +305,7 @@ fn report_script_in_post_nodeadm(group: &mut NodeGroup, inputs: &Tree, post_part
 
 /// Says whether a cloud-init part holds a script, rather than configuration such as a NodeConfig.
 fn is_a_script(part: &Tree) -> bool {
-    // `Inert` is text in no known format, which was most likely meant as a script.
+    // `IgnoredByNode` is text in no known format, which was most likely meant as a script.
     let kind = PieceKind::of_text(part.key("content").str());
     matches!(
         kind,

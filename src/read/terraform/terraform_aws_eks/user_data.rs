@@ -131,8 +131,8 @@ impl EksModule<'_> {
         }
     }
 
-    /// Renders the file at `user_data_template_path` with the variables that the module passes to it.
-    /// Returns `None` if the file is not read, or does not parse.
+    /// Renders the file at `user_data_template_path` with the variables that the module passes to
+    /// it. Returns `None` if the file is not read, or does not parse.
     fn render_custom_template(&self, inputs: &Tree) -> Option<MappedText> {
         // An import keeps the references of the Terraform root module unresolved, and that includes
         // those to files. The root module is the one that no other module calls.

@@ -44,7 +44,8 @@ impl Resolver<'_> {
         }
     }
 
-    /// Evaluates a condition function such as `Fn::And`. Returns `Unknown` if its result is unknown.
+    /// Evaluates a condition function such as `Fn::And`. Returns `Unknown` if its result is
+    /// unknown.
     fn evaluate(&self, condition: &Tree, depth_left: usize) -> Truth {
         let [(function, argument)] = condition.entries() else {
             return Truth::Unknown;
@@ -77,8 +78,8 @@ impl Resolver<'_> {
         result
     }
 
-    /// Evaluates `Fn::Equals` of two literals, or of a parameter and a literal. Returns `Unknown` for
-    /// anything else.
+    /// Evaluates `Fn::Equals` of two literals, or of a parameter and a literal. Returns `Unknown`
+    /// for anything else.
     fn are_equal(&self, left: &Tree, right: &Tree) -> Truth {
         let (function, literal) = match (left.is_a_collection(), right.is_a_collection()) {
             (false, false) => return Truth::from(left.str() == right.str()),

@@ -17,10 +17,10 @@ use crate::syntax::unknown;
 const INIT: &str = "AWS::CloudFormation::Init";
 const MOST_CONFIGS: usize = 4096;
 
-/// Expands config sets into the names of their configs. Sets can double each other, or form a cycle,
-/// so the expansion has limits.
+/// Expands config sets into the names of their configs. Sets can double each other, or form a
+/// cycle, so the expansion has limits.
 #[derive(Default)]
-struct Expansion {
+struct ConfigSetExpansion {
     /// The names of the configs for the call that is being read.
     names: Vec<String>,
     /// How many configs all the calls of the group have had so far.
@@ -33,7 +33,7 @@ impl Resolver<'_> {
     /// reports any config that is never run in `resources`, the group's launch template and the
     /// resource that uses it.
     pub fn follow_cfn_init(&mut self, group: &mut NodeGroup, resources: [&Tree; 2]) {
-        let mut expansion = Expansion::default();
+        let mut expansion = ConfigSetExpansion::default();
         for (at, call) in cfn_init_calls(&group.user_data) {
             group
                 .cfn_init_runs
@@ -70,7 +70,7 @@ impl Resolver<'_> {
         &mut self,
         call: &Command,
         at: Option<Place>,
-        expansion: &mut Expansion,
+        expansion: &mut ConfigSetExpansion,
     ) -> CfnInitRun {
         let resource_name = option_value(call, "-r", "--resource").unwrap_or_default();
         let resource = self.template.key("Resources").key(resource_name);
@@ -154,8 +154,8 @@ impl Resolver<'_> {
         }
     }
 
-    /// Adds a config's commands to the user data in the order of their names, as cfn-init runs them.
-    /// Warns if they were typed in another order.
+    /// Adds a config's commands to the user data in the order of their names, as cfn-init runs
+    /// them. Warns if they were typed in another order.
     fn add_commands(&mut self, data: &mut UserData, config_name: &str, config: &Tree) {
         let mut commands: Vec<_> = config.key("commands").entries().iter().collect();
         let out_of_order = commands
@@ -248,7 +248,7 @@ fn option_value<'a>(command: &'a Command, short: &str, long: &str) -> Option<&'a
         .find_map(|word| word.strip_prefix(long)?.strip_prefix('='))
 }
 
-impl Expansion {
+impl ConfigSetExpansion {
     /// Adds the names of the configs in the cfn-init config set `set`, in order, following nested
     /// sets. If there is no such set, the name is treated as a config, and `default` means the one
     /// named `config`.

@@ -1,7 +1,7 @@
 //! The family and the AMI selector of an EC2NodeClass. The rules that Karpenter enforces are in
 //! <https://github.com/aws/karpenter-provider-aws/blob/v1.14.1/pkg/apis/v1/ec2nodeclass.go>.
 
-use crate::eks::{AmiNaming, AmiRelease, Os, Spelling};
+use crate::eks::{AmiNameVerdict, AmiNaming, AmiRelease, Os};
 use crate::finding::Rule;
 use crate::preset::Key;
 use crate::read::{NodeGroup, image};
@@ -50,8 +50,8 @@ fn read_selected_ami(
     let first_term = terms.items().first().unwrap_or(terms);
     let selector = alias.unwrap_or_else(|| parameter_or_name(first_term));
 
-    // If the family names no OS, because it is Custom or unset, `set_image` gets the OS from the
-    // selector.
+    // If the family names no OS, because it is Custom or unset, `set_image_facts_from_name` gets
+    // the OS from the selector.
     let image_name = format!("{family_name} {}", selector.str());
     group.set_image_facts_from_name(&image_name, &family.or(selector).at);
     group.set_release_named_in(selector.str(), &selector.at);
@@ -107,7 +107,8 @@ fn parameter_or_name(term: &Tree) -> &Tree {
     term.key("ssmParameter").or(term.key("name"))
 }
 
-/// Checks an alias such as `al2023@v20250620` against the class's `amiFamily`, and reads its version.
+/// Checks an alias such as `al2023@v20250620` against the class's `amiFamily`, and reads its
+/// version.
 fn read_alias(group: &mut NodeGroup, alias: &Tree, class_family: &str) {
     let (family, version) = alias.str().split_once('@').unwrap_or((alias.str(), ""));
     // The family is a template expression, so it cannot be checked.
@@ -122,7 +123,7 @@ fn read_alias(group: &mut NodeGroup, alias: &Tree, class_family: &str) {
         group.report(Rule::InvalidValue, alias, message, help);
         return;
     }
-    if AmiNaming::KarpenterAlias.spelling_of(family) != Spelling::Right {
+    if AmiNaming::KarpenterAlias.spelling_of(family) != AmiNameVerdict::Right {
         let typed = Tree::string(family, alias.at.clone());
         let misspelling =
             image::unknown_ami_name_finding(AmiNaming::KarpenterAlias, "alias family", &typed);

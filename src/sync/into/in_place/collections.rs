@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::field_values::items_of;
-use super::members::{self, Member, Side, TypedMember};
+use super::members::{self, Member, MemberInFile, Side};
 use super::snapshot::GroupSnapshot;
 use super::text_edits::TextEdit;
-use super::tokens::Site;
+use super::tokens::EditableLine;
 use crate::eks::label::TaintText;
 use crate::preset::{FieldKind, Key};
 use crate::syntax::tree::Tree;
@@ -23,7 +23,7 @@ struct FieldEditor<'a> {
     snapshot: &'a GroupSnapshot,
     key: Key,
     edits: Vec<TextEdit>,
-    removed: Vec<TypedMember<'a>>,
+    removed: Vec<MemberInFile<'a>>,
 }
 
 /// Returns the edits that turn the field `key`, a list, a map or a single value, from `old` into
@@ -55,13 +55,13 @@ pub fn edits<'a>(
 impl<'a> FieldEditor<'a> {
     /// Returns the line on which the value `typed` stands, or `None` if it has none that may be
     /// edited.
-    fn site_of(&self, typed: &Tree) -> Option<Site> {
-        Site::at(self.snapshot, typed.at.as_ref()?)
+    fn site_of(&self, typed: &Tree) -> Option<EditableLine> {
+        EditableLine::at(self.snapshot, typed.at.as_ref()?)
     }
 
     /// Finds the text of an existing list item or map entry in its file.
-    fn locate(&self, old: &OldMember<'a>) -> Option<TypedMember<'a>> {
-        TypedMember::locate(old.member, self.site_of(old.tree)?)
+    fn locate(&self, old: &OldMember<'a>) -> Option<MemberInFile<'a>> {
+        MemberInFile::locate(old.member, self.site_of(old.tree)?)
     }
 
     /// Records the edit that replaces the value `old` with `new`, or removes it with its key if
@@ -69,7 +69,7 @@ impl<'a> FieldEditor<'a> {
     fn change_single_value(&mut self, typed: &Tree, old: &'a Value, new: &Value) -> Option<()> {
         let site = self.site_of(typed)?;
         if new.is_null() {
-            let member = TypedMember::locate(Member::Item(old), site)?;
+            let member = MemberInFile::locate(Member::Item(old), site)?;
             self.removed.push(member.with_its_key());
             return Some(());
         }

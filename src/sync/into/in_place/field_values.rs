@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::boot::Stage;
 use crate::eks::kubelet::{self, KubeletArgument};
 use crate::eks::label::TaintText;
-use crate::preset::expression::Code;
+use crate::preset::expression::TerraformCode;
 use crate::preset::{Document, FieldKind, Key};
 use crate::sync::into::additions::{is_the_same, scripts_of};
 use crate::syntax::{json, shell};
@@ -127,7 +127,9 @@ fn one_flag_in_each_item(lines: &Value) -> Value {
 /// is filled in later, such as `var.team`. Drops the line ends around every string, so that a text
 /// compares equal whether it is typed in a heredoc or between quotes.
 fn as_text_with_placeholders(data: Value) -> Value {
-    if let Some(Ok(text)) = Code::in_data(&data).map(Code::to_text_with_placeholders) {
+    if let Some(Ok(text)) =
+        TerraformCode::in_data(&data).map(TerraformCode::to_text_with_placeholders)
+    {
         return text.trim_matches('\n').into();
     }
     match data {

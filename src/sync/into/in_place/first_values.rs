@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::field_values::items_of;
 use super::snapshot::GroupSnapshot;
 use super::text_edits::TextEdit;
-use super::tokens::Site;
+use super::tokens::EditableLine;
 use crate::eks::kubelet::{LABELS, MAX_PODS, TAINTS};
 use crate::eks::{AmiMode, Target};
 use crate::preset::Key;
@@ -47,7 +47,7 @@ fn edit_that_adds_labels(snapshot: &GroupSnapshot, labels: &Value) -> Option<Tex
         .written_value("scaling_config")
         .at
         .as_ref()?;
-    let site = Site::at(snapshot, place)?;
+    let site = EditableLine::at(snapshot, place)?;
     let indent = indent_of(site.line_text());
 
     let mut lines = vec![format!("{indent}labels = {{")];
@@ -95,7 +95,7 @@ fn edit_that_adds_kubelet_flags(snapshot: &GroupSnapshot, flags: &str) -> Option
     let place = pieces.flat_map(|piece| piece.text.places()).find(|place| {
         place.text().contains(KUBELET_OPTION) && !place.text().trim_start().starts_with('#')
     })?;
-    let site = Site::at(snapshot, place)?;
+    let site = EditableLine::at(snapshot, place)?;
 
     let (_, after_option) = site.line_text().split_once(KUBELET_OPTION)?;
     // The flags follow an opening quote, which has a backslash before it inside a Terraform string.

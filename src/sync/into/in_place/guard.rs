@@ -4,8 +4,8 @@ use super::snapshot::GroupSnapshot;
 use crate::finding::Finding;
 use crate::read::NodeGroup;
 use crate::sync::into::{edit, verify};
-use crate::sync::{GroupChange, Sharer, Verdict, effect};
-use crate::tools::updates::Aspect;
+use crate::sync::{AlsoAffectedGroup, GroupChange, Verdict, effect};
+use crate::tools::updates::ChangeKind;
 
 /// Fails if any group would work worse in the `new` files than in the `old` ones. Otherwise records
 /// in `change` the effect on the nodes of the edited group, and of each other group that changes.
@@ -81,7 +81,7 @@ fn add_groups_that_change_too(
             ));
             fault
         })?;
-        change.also_affected_groups.push(Sharer {
+        change.also_affected_groups.push(AlsoAffectedGroup {
             name: old.name.clone(),
             verdict,
         });
@@ -92,7 +92,10 @@ fn add_groups_that_change_too(
 /// If the group's launch template changes, adds to `change.sharers` each module call that uses it.
 fn add_modules_as_sharers(old: &GroupSnapshot, new: &GroupSnapshot, change: &mut GroupChange) {
     let differences = effect::differences(old.group(), new.group());
-    if !differences.aspects().any(Aspect::is_in_the_launch_template) {
+    if !differences
+        .aspects()
+        .any(ChangeKind::is_in_the_launch_template)
+    {
         return;
     }
     let Ok(block) = old.file.block(old.group()) else {
@@ -101,6 +104,8 @@ fn add_modules_as_sharers(old: &GroupSnapshot, new: &GroupSnapshot, change: &mut
 
     for name in edit::modules_with_the_template(&old.file, old.group(), &block) {
         let verdict = Verdict::for_module_sharing_the_template();
-        change.also_affected_groups.push(Sharer { name, verdict });
+        change
+            .also_affected_groups
+            .push(AlsoAffectedGroup { name, verdict });
     }
 }

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use crate::sync::into::text_file::indent_of;
 use crate::syntax::hcl;
-use crate::tools::Input;
+use crate::tools::UserDataInput;
 
 /// Returns the byte range of the line that contains `offset`, without its line end.
 pub fn line_at(text: &str, offset: usize) -> Range<usize> {
@@ -186,7 +186,7 @@ fn key_of(opening: &str) -> Option<&str> {
 /// `content` of a cloud-init part they are the enclosing `{ ... }`, if that has its lines to
 /// itself. Returns `None` if nothing is to be removed.
 fn emptied_heredoc(text: &str, key: &str, lines: Range<usize>) -> Option<Range<usize>> {
-    let is_a_user_data_input = Input::named(key).is_some();
+    let is_a_user_data_input = UserDataInput::named(key).is_some();
     if is_a_user_data_input {
         return Some(lines);
     }

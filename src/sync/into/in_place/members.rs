@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::text_edits::TextEdit;
-use super::tokens::{Quoting, Site, Token};
+use super::tokens::{EditableLine, Quoting, Token};
 use super::{layout, taints};
 use crate::sync::into::text_file::indent_of;
 use crate::syntax::json::{self, Table};
@@ -24,9 +24,9 @@ pub enum Member<'a> {
 }
 
 /// A member, and the bytes of the file that hold it.
-pub struct TypedMember<'a> {
+pub struct MemberInFile<'a> {
     pub member: Member<'a>,
-    pub site: Site,
+    pub site: EditableLine,
     pub span: Range<usize>,
     /// The member is a word in a longer text, such as one label of `--node-labels`.
     is_in_a_longer_text: bool,
@@ -46,10 +46,10 @@ pub enum Side {
     After,
 }
 
-impl<'a> TypedMember<'a> {
+impl<'a> MemberInFile<'a> {
     /// Finds the text of `member`, which is a list item, a map entry or a taint, at or below the
     /// line `site`.
-    pub fn locate(member: Member<'a>, site: Site) -> Option<Self> {
+    pub fn locate(member: Member<'a>, site: EditableLine) -> Option<Self> {
         let Extent {
             span,
             is_in_a_longer_text,
@@ -293,11 +293,11 @@ impl<'a> TypedMember<'a> {
 }
 
 /// Returns the edits that remove the `members`. The comments beside them stay.
-pub fn removals(mut members: Vec<TypedMember>) -> Vec<TextEdit> {
+pub fn removals(mut members: Vec<MemberInFile>) -> Vec<TextEdit> {
     members.sort_by_key(|member| (member.site.file.path.clone(), member.span.start));
 
     // Neighbours on one line are removed as one, since they share the separator between them.
-    let mut runs: Vec<TypedMember> = Vec::new();
+    let mut runs: Vec<MemberInFile> = Vec::new();
     for member in members {
         if let Some(run) = runs.last_mut()
             && run.site.file.path == member.site.file.path
@@ -315,7 +315,7 @@ pub fn removals(mut members: Vec<TypedMember>) -> Vec<TextEdit> {
 /// Returns the edit that removes `member` with its separator. If the member has its own lines,
 /// those are removed and only their comments stay. A shared line is removed too if only punctuation
 /// would be left on it.
-fn removal(member: &TypedMember) -> TextEdit {
+fn removal(member: &MemberInFile) -> TextEdit {
     let site = &member.site;
     if member.has_its_own_lines() {
         let lines = layout::whole_lines(site.file_text(), &member.span);
@@ -353,7 +353,7 @@ fn comments_in(lines: &str) -> String {
 /// Widens the `span` of a list item or map entry that shares its line, to include what must be
 /// removed with it. For either item of `[a, b]`, that is the `, `. With no comma beside the span,
 /// it is the spare spaces, and also the flag if the span is a flag's whole value (`--max-pods=17`).
-fn with_separator(site: &Site, span: Range<usize>) -> Range<usize> {
+fn with_separator(site: &EditableLine, span: Range<usize>) -> Range<usize> {
     let before = site.line_up_to(span.start);
     let after = site.rest_of_line(span.end);
     if let Some(after_comma) = after.strip_prefix(',') {
@@ -368,7 +368,7 @@ fn with_separator(site: &Site, span: Range<usize>) -> Range<usize> {
 }
 
 /// Widens `span` to the spaces that would be left over if it were removed from its line.
-fn with_spaces(site: &Site, span: Range<usize>) -> Range<usize> {
+fn with_spaces(site: &EditableLine, span: Range<usize>) -> Range<usize> {
     let before = site.line_up_to(span.start);
     let after = site.rest_of_line(span.end);
     let spaces_before = before.len() - before.trim_end().len();
@@ -390,7 +390,7 @@ fn with_spaces(site: &Site, span: Range<usize>) -> Range<usize> {
 
 /// Widens the `span` of a flag's whole value to the flag, as from `17` to `--max-pods=17`. Any
 /// other span is returned as it is.
-fn with_its_flag(site: &Site, span: Range<usize>) -> Range<usize> {
+fn with_its_flag(site: &EditableLine, span: Range<usize>) -> Range<usize> {
     let is_a_flag_itself = site.file_text()[span.clone()].starts_with('-');
     if is_a_flag_itself {
         return span;
@@ -412,7 +412,7 @@ fn with_its_flag(site: &Site, span: Range<usize>) -> Range<usize> {
 }
 
 /// Widens `span` to the quotes that stand directly around it, if there are any.
-fn widened_to_quotes(site: &Site, span: Range<usize>) -> Range<usize> {
+fn widened_to_quotes(site: &EditableLine, span: Range<usize>) -> Range<usize> {
     let is_quoted = ['"', '\''].iter().any(|quote| {
         site.line_up_to(span.start).ends_with(*quote)
             && site.rest_of_line(span.end).starts_with(*quote)
@@ -429,14 +429,14 @@ fn is_a_collection(value: &Value) -> bool {
 }
 
 /// Finds the token of a list item. A flag such as `--v=2` is also found if it is typed as `--v 2`.
-fn find_item(site: &Site, item: &Value) -> Option<Token> {
+fn find_item(site: &EditableLine, item: &Value) -> Option<Token> {
     let text = json::to_unquoted_string(item);
     site.find(&text)
         .or_else(|| site.find(&text.replacen('=', " ", 1)))
 }
 
 /// Finds the token of the `value` that follows `key` on its line.
-fn find_value(site: &Site, key: &Token, value: &Value) -> Option<Token> {
+fn find_value(site: &EditableLine, key: &Token, value: &Value) -> Option<Token> {
     let start = key.outer_span().end;
     site.find_in(
         &json::to_unquoted_string(value),
@@ -446,7 +446,7 @@ fn find_value(site: &Site, key: &Token, value: &Value) -> Option<Token> {
 
 /// Finds the text of the map entry `key` at `site`, from the key to the end of its `value`. The
 /// entry may also be a word in a flag, as `team=data` is in `--node-labels=team=data`.
-fn extent_of_entry(site: &Site, key: &str, value: &Value) -> Option<Extent> {
+fn extent_of_entry(site: &EditableLine, key: &str, value: &Value) -> Option<Extent> {
     let key_token = site
         .find_key(key, site.place_span.clone())
         .or_else(|| site.find_key(key, site.line.clone()))?;
@@ -470,7 +470,7 @@ fn extent_of_entry(site: &Site, key: &str, value: &Value) -> Option<Extent> {
 
 /// Returns the bytes of the item whose value is `token`. An item of a list, as in `["a", "b"]`,
 /// includes its quotes. Any other value counts as a word in a longer text, and does not.
-fn extent_of_item(site: &Site, token: &Token) -> Extent {
+fn extent_of_item(site: &EditableLine, token: &Token) -> Extent {
     let before = site.line_up_to(token.outer_span().start).trim();
     let is_in_a_list = before.is_empty() || before == "-" || before.ends_with(['[', ',']);
     if is_in_a_list && token.quoting != Quoting::Embedded {

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::field_values::{FieldValues, copy_field};
 use super::snapshot::GroupSnapshot;
 use crate::finding::{Finding, Rule, message};
-use crate::preset::{Destination, Document, Key, Scope};
+use crate::preset::{Destination, Document, FieldScope, Key};
 use crate::sync::into::additions::without;
 use crate::sync::into::meaning::{self, LostLine};
 use crate::sync::into::{PlannedSections, plan_in};
@@ -198,18 +198,20 @@ fn must_show_in_its_field(before: &GroupSnapshot, key: Key, wanted: &FieldValues
     let old_value = before.values.get(key);
     match key.scope() {
         // Such a field describes the preset, and is not in the group's file.
-        Scope::Meta => false,
+        FieldScope::Meta => false,
         // A setting that the group already had has to show, and so does one that only the file
         // holds, such as a size. Any other new setting may be read back in another field.
-        Scope::Cluster | Scope::Group => !old_value.is_null() || before.is_left_to_the_file(key),
+        FieldScope::Cluster | FieldScope::Group => {
+            !old_value.is_null() || before.is_left_to_the_file(key)
+        }
         // What is only added, such as a kubelet flag, may be read back in another field.
-        Scope::Node if key.table() == "bootstrap" => {
+        FieldScope::Node if key.table() == "bootstrap" => {
             let only_adds = without(wanted.get(key), old_value).is_some();
             !only_adds
         }
         // These are the commands, recipes and set-up blocks. A change, such as to an option of a
         // script, may show only in the text of the scripts.
-        Scope::Node => false,
+        FieldScope::Node => false,
     }
 }
 

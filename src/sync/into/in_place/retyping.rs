@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use super::field_values::{FieldValues, items_of};
 use super::snapshot::GroupSnapshot;
-use super::text_edits::{self, Pruning, TextEdit};
+use super::text_edits::{self, EmptiedKeys, TextEdit};
 use super::{collections, first_values, scripts};
-use crate::preset::{FieldKind, Key, Scope};
+use crate::preset::{FieldKind, FieldScope, Key};
 use crate::sync::effect;
 
 /// An import works these fields out from the scripts, so they may change with those.
@@ -28,7 +28,7 @@ pub fn with_value_edited_in_place(
 ) -> Option<GroupSnapshot> {
     // The cluster's name or version is displayed with the group, but the line that sets it belongs
     // to the whole cluster, so it is not edited for one group.
-    if key.scope() == Scope::Cluster && current.is_left_to_the_file(key) {
+    if key.scope() == FieldScope::Cluster && current.is_left_to_the_file(key) {
         return None;
     }
     let edits = edits_for(current, key, wanted.get(key))?;
@@ -36,7 +36,8 @@ pub fn with_value_edited_in_place(
 
     // If another group changed too, the edited line is a default that both inherit, such as a
     // shared `max_size`. Giving up makes the caller set the value on this group alone.
-    let is_inherited = key.scope() == Scope::Group && changes_another_declaration(current, &result);
+    let is_inherited =
+        key.scope() == FieldScope::Group && changes_another_declaration(current, &result);
     if is_inherited {
         return None;
     }
@@ -72,11 +73,11 @@ fn group_after_edits(
 /// Returns the ways to treat a key that the `edits` leave empty, such as `labels = {}`, in the
 /// order to try them. Removing the key is tidier, so that comes first. Keeping it is the fallback,
 /// because a group without the key may inherit another value.
-fn ways_to_treat_emptied_keys(edits: &[TextEdit]) -> Vec<Pruning> {
-    let mut attempts = vec![Pruning::Remove];
+fn ways_to_treat_emptied_keys(edits: &[TextEdit]) -> Vec<EmptiedKeys> {
+    let mut attempts = vec![EmptiedKeys::Remove];
     // Only a removal can leave a key empty. Without one, a second attempt would give the same text.
     if edits.iter().any(TextEdit::is_a_removal) {
-        attempts.push(Pruning::Keep);
+        attempts.push(EmptiedKeys::Keep);
     }
     attempts
 }

@@ -5,17 +5,17 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::layout;
-use super::members::{self, Member, TypedMember};
+use super::members::{self, Member, MemberInFile};
 use super::snapshot::GroupSnapshot;
 use super::text_edits::TextEdit;
-use super::tokens::{Quoting, Site, for_double_quotes, yaml_scalar};
+use super::tokens::{EditableLine, Quoting, for_double_quotes, yaml_scalar};
 use crate::sync::into::text_file::indent_of;
 use crate::syntax::source::MappedText;
 use crate::syntax::tree::Tree;
 use crate::syntax::{diff, unknown};
 
 /// A script of the group, with the place of each of its lines.
-struct TypedScript<'a> {
+struct ScriptInFile<'a> {
     snapshot: &'a GroupSnapshot,
     text: &'a str,
     rows: Vec<MappedText>,
@@ -23,7 +23,7 @@ struct TypedScript<'a> {
 
 /// A line of a script that is also a whole line of a file.
 struct RowOnItsOwnLine {
-    site: Site,
+    site: EditableLine,
     /// The file indents the script by this much.
     margin: String,
 }
@@ -70,7 +70,7 @@ fn scripts_in_files<'a>(
     snapshot: &'a GroupSnapshot,
     typed: &[Tree],
     texts: &'a [Value],
-) -> Option<Vec<TypedScript<'a>>> {
+) -> Option<Vec<ScriptInFile<'a>>> {
     if typed.len() < texts.len() {
         return None;
     }
@@ -83,7 +83,7 @@ fn scripts_in_files<'a>(
             .rows()
             .skip_while(|row| row.as_str() == "\n")
             .collect();
-        scripts.push(TypedScript {
+        scripts.push(ScriptInFile {
             snapshot,
             text: text.as_str()?,
             rows,
@@ -95,7 +95,7 @@ fn scripts_in_files<'a>(
 /// Returns the edit that inserts the script `text` at `position` in the YAML list of `scripts`.
 /// Returns `None` if the neighbouring script is not an item with a dash, or the text cannot be
 /// escaped.
-fn new_list_item(scripts: &[TypedScript], position: usize, text: &str) -> Option<TextEdit> {
+fn new_list_item(scripts: &[ScriptInFile], position: usize, text: &str) -> Option<TextEdit> {
     let neighbour = scripts.get(position).or(scripts.last())?;
     let site = neighbour.line_containing_row(0)?;
     // A block script starts on a line of its own, below its `- |`. Any other script shares its line
@@ -122,7 +122,7 @@ fn new_list_item(scripts: &[TypedScript], position: usize, text: &str) -> Option
 
 /// Writes the script `text` as an item of a YAML list with this `indent`: as `- text` if it fits on
 /// one line, and otherwise as a `- |` block. Returns `None` if it cannot be escaped for `site`.
-fn list_item_lines(site: &Site, indent: &str, text: &str) -> Option<Vec<String>> {
+fn list_item_lines(site: &EditableLine, indent: &str, text: &str) -> Option<Vec<String>> {
     if let Some(scalar) = yaml_scalar(text) {
         return Some(vec![format!("{indent}- {}", site.escape(&scalar)?)]);
     }
@@ -137,7 +137,7 @@ fn list_item_lines(site: &Site, indent: &str, text: &str) -> Option<Vec<String>>
 
 /// Escapes the `lines` of a script for `site`, and puts `margin` before each that is not empty.
 fn escaped_and_indented<'t>(
-    site: &Site,
+    site: &EditableLine,
     margin: &str,
     lines: impl IntoIterator<Item = &'t str>,
 ) -> Option<Vec<String>> {
@@ -169,11 +169,11 @@ fn may_start_with_word(line: &str, word: &str) -> bool {
         .is_some_and(|first| line.starts_with(first))
 }
 
-impl TypedScript<'_> {
+impl ScriptInFile<'_> {
     /// Returns the line of the file that contains the script's line `number`, counted from 0. It
     /// may contain more than that, as `- echo hi` and `script = "a\nb"` do.
-    fn line_containing_row(&self, number: usize) -> Option<Site> {
-        Site::at(self.snapshot, &self.rows.get(number)?.place_at(0)?)
+    fn line_containing_row(&self, number: usize) -> Option<EditableLine> {
+        EditableLine::at(self.snapshot, &self.rows.get(number)?.place_at(0)?)
     }
 
     /// Returns where the script's line `number` is typed. Returns `None` unless it starts a line of
@@ -323,7 +323,7 @@ impl TypedScript<'_> {
         // The string in the file may or may not end with a line break.
         let spellings = [Value::from(format!("{}\n", self.text)), self.text.into()];
         let member = spellings.iter().find_map(|text| {
-            TypedMember::locate(Member::Item(text), self.line_containing_row(0)?)
+            MemberInFile::locate(Member::Item(text), self.line_containing_row(0)?)
         })?;
         Some(members::removals(vec![member.with_its_key()]))
     }

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::field_values::{FieldValues, copy_field, stage_of};
 use crate::finding::{Finding, Rule};
-use crate::import::{self, Imported};
-use crate::preset::{self, Document, Key, Origin};
-use crate::read::{Cell, NodeGroup, TypedGroups};
+use crate::import::{self, ImportedPreset};
+use crate::preset::{self, Document, Key, PresetOrigin};
+use crate::read::{Cell, NodeGroup, UnresolvedGroups};
 use crate::sync::FileChange;
 use crate::sync::into::splice::NewText;
 use crate::sync::into::user_file::UserFile;
@@ -31,11 +31,11 @@ const SHOWN_FROM_THE_FILE: [Key; 10] = [
 
 /// Says which group of a file is meant.
 #[derive(Clone)]
-pub struct Selection {
+pub struct GroupSelector {
     name: String,
     /// The group has this OS and AMI mode, if its file leaves those open.
     os_and_mode: Cell,
-    origin: Origin,
+    origin: PresetOrigin,
 }
 
 /// One reading of a group.
@@ -53,7 +53,7 @@ pub struct GroupSnapshot {
     pub lines_not_shown: Vec<Place>,
     /// The unsaved texts may change groups in other files of the Terraform root.
     pub may_affect_other_files: bool,
-    selection: Selection,
+    selection: GroupSelector,
     /// This is the group's position in its file.
     position: usize,
     /// This tree has the place of each value that was imported into `document`.
@@ -62,7 +62,7 @@ pub struct GroupSnapshot {
     unsaved_texts: Vec<NewText>,
 }
 
-impl Selection {
+impl GroupSelector {
     /// Selects the group called `name`, with the OS and the AMI mode of the preset `adopted`.
     pub fn new(name: String, adopted: &Document) -> Self {
         let (preset, _) = preset::lower(adopted);
@@ -79,7 +79,7 @@ impl Selection {
     /// Returns the group `resolved` as it is in `unresolved`, a reading of the same file in which
     /// references such as `var.x` are not replaced by their values. The result has the selected
     /// name, and the selected OS and AMI mode if its file allows those.
-    fn group_among(&self, unresolved: &TypedGroups, resolved: &NodeGroup) -> NodeGroup {
+    fn group_among(&self, unresolved: &UnresolvedGroups, resolved: &NodeGroup) -> NodeGroup {
         let mut group = unresolved.unresolved_version_of(resolved);
         group.name.clone_from(&self.name);
         if group.possible_os_mode_pairs().contains(&self.os_and_mode) {
@@ -90,7 +90,7 @@ impl Selection {
     }
 
     /// Imports `group` into a preset that writes into `file`.
-    fn import(&self, group: &NodeGroup, file: &UserFile) -> Result<Imported, Finding> {
+    fn import(&self, group: &NodeGroup, file: &UserFile) -> Result<ImportedPreset, Finding> {
         // A preset has forward slashes in its paths on every OS.
         let path = file.main.path.to_string_lossy().replace('\\', "/");
         let mut imported = import::import_in_place(group, &path)
@@ -102,7 +102,7 @@ impl Selection {
 
 impl GroupSnapshot {
     /// Reads the selected group of `file`, and imports it as the document that the operator edits.
-    pub fn read(file: UserFile, selection: Selection) -> Result<Self, Finding> {
+    pub fn read(file: UserFile, selection: GroupSelector) -> Result<Self, Finding> {
         // The group is read twice: `resolved` has today's value of each reference, such as `var.x`,
         // and `unresolved` has the reference itself.
         let no_default_name = "";
@@ -257,8 +257,8 @@ impl GroupSnapshot {
 fn import_with_scripts_inlined(
     file: &UserFile,
     resolved: &NodeGroup,
-    selection: &Selection,
-) -> Option<Imported> {
+    selection: &GroupSelector,
+) -> Option<ImportedPreset> {
     let pieces = &resolved.user_data.pieces;
     let has_handwritten_user_data = pieces.iter().any(|piece| piece.is_user_written());
     if !file.main.is_hcl() || !has_handwritten_user_data {

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::layout;
 use super::text_edits::TextEdit;
-use super::tokens::{Site, Token};
+use super::tokens::{EditableLine, Token};
 use crate::eks::label::{Label, TaintEffect};
 
 /// The three parts of a taint. Its value may be empty.
@@ -38,7 +38,7 @@ impl<'a> TaintParts<'a> {
 
 /// Finds a taint that is typed as one word, such as `dedicated=gpu:NoSchedule`. One without a value
 /// may be typed as `key:NoSchedule` or `key=:NoSchedule`.
-pub fn find_as_one_word(site: &Site, taint: &str) -> Option<Token> {
+pub fn find_as_one_word(site: &EditableLine, taint: &str) -> Option<Token> {
     let with_empty_value = taint.replacen(':', "=:", 1);
     site.find_in(taint, site.line.clone())
         .or_else(|| site.find_in(&with_empty_value, site.line.clone()))
@@ -46,7 +46,7 @@ pub fn find_as_one_word(site: &Site, taint: &str) -> Option<Token> {
 
 /// Returns the bytes of the taint at `site`, which is typed with separate parts and not as one
 /// word.
-pub fn span_of_object(site: &Site) -> Option<Range<usize>> {
+pub fn span_of_object(site: &EditableLine) -> Option<Range<usize>> {
     let text = site.file_text();
 
     // An object in a list, as in `[{ key = "a" }, { key = "b" }]`, ends at its closing brace.
@@ -68,7 +68,12 @@ pub fn span_of_object(site: &Site) -> Option<Range<usize>> {
 /// Returns the edits that turn the taint `old`, which has the bytes `span`, into `new`. The taint
 /// may be typed as one word (`dedicated=gpu:NoSchedule`), as an object with an `effect` field, or
 /// as a map entry (`dedicated: gpu:NoSchedule`). Returns `None` if it cannot be edited in place.
-pub fn edits(site: &Site, span: &Range<usize>, old: &str, new: &str) -> Option<Vec<TextEdit>> {
+pub fn edits(
+    site: &EditableLine,
+    span: &Range<usize>,
+    old: &str,
+    new: &str,
+) -> Option<Vec<TextEdit>> {
     if let Some(token) = find_as_one_word(site, old) {
         return Some(vec![site.edit_to_replace_value(
             &token,
@@ -88,7 +93,7 @@ pub fn edits(site: &Site, span: &Range<usize>, old: &str, new: &str) -> Option<V
 
 /// Returns the edits for a taint that is typed with separate `key`, `value` and `effect` fields.
 fn edits_of_an_object(
-    site: &Site,
+    site: &EditableLine,
     span: &Range<usize>,
     old: &TaintParts,
     new: &TaintParts,
@@ -122,7 +127,7 @@ fn name_of_object(line: &str) -> Option<&str> {
 /// Returns the edit that changes the `effect` field of the taint object in `span` from that of
 /// `old` to that of `new`. The effect keeps its style: `NoSchedule` or `NO_SCHEDULE`.
 fn edit_of_effect(
-    site: &Site,
+    site: &EditableLine,
     span: &Range<usize>,
     old: &TaintParts,
     new: &TaintParts,
@@ -136,7 +141,7 @@ fn edit_of_effect(
 
 /// Returns the edit that turns the field `name` of the object in `span` from `old` into `new`.
 fn edit_of_field(
-    site: &Site,
+    site: &EditableLine,
     span: &Range<usize>,
     name: &str,
     old: &str,
@@ -149,7 +154,7 @@ fn edit_of_field(
 
 /// Returns the edits for a taint that is typed as a map entry, such as `dedicated: gpu:NoSchedule`.
 fn edits_of_an_entry(
-    site: &Site,
+    site: &EditableLine,
     span: &Range<usize>,
     old: &TaintParts,
     new: &TaintParts,

@@ -191,7 +191,8 @@ struct Editing {
 }
 
 impl Editing {
-    /// Saves the files, each given by its name and its text, and opens the group `web` of the first.
+    /// Saves the files, each given by its name and its text, and opens the group `web` of the
+    /// first.
     fn open(files: &[(&str, &str)]) -> Self {
         let folder = tempfile::tempdir().unwrap();
         for (name, text) in files {

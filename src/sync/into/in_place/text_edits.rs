@@ -18,7 +18,7 @@ pub struct TextEdit {
 
 /// Says what becomes of a key whose last entry or line is removed.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Pruning {
+pub enum EmptiedKeys {
     Remove,
     Keep,
 }
@@ -30,7 +30,7 @@ impl TextEdit {
 }
 
 /// Returns the new text of each file that the `edits` touch, or `None` if two edits overlap.
-pub fn apply(edits: &[TextEdit], pruning: Pruning) -> Option<Vec<NewText>> {
+pub fn apply(edits: &[TextEdit], pruning: EmptiedKeys) -> Option<Vec<NewText>> {
     let mut by_path: BTreeMap<_, Vec<&TextEdit>> = BTreeMap::new();
     for edit in edits {
         by_path.entry(&edit.file.path).or_default().push(edit);
@@ -49,14 +49,14 @@ pub fn apply(edits: &[TextEdit], pruning: Pruning) -> Option<Vec<NewText>> {
 
 /// Makes the sorted `edits` in `text`, and then removes the keys that they left empty if `pruning`
 /// asks for that. Returns `None` if two edits overlap.
-fn edited_text(text: &str, edits: &[&TextEdit], pruning: Pruning) -> Option<String> {
+fn edited_text(text: &str, edits: &[&TextEdit], pruning: EmptiedKeys) -> Option<String> {
     let mut edited = String::new();
     // Each gap is an offset in `edited` at which text was removed.
     let mut gaps = Vec::new();
     let mut copied_until = 0;
     for edit in edits {
         edited += text.get(copied_until..edit.span.start)?;
-        if edit.is_a_removal() && pruning == Pruning::Remove {
+        if edit.is_a_removal() && pruning == EmptiedKeys::Remove {
             gaps.push(edited.len());
         }
         edited += &edit.text;

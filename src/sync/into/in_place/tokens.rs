@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::layout;
 use super::snapshot::GroupSnapshot;
 use super::text_edits::TextEdit;
-use crate::sync::into::dialect::Dialect;
+use crate::sync::into::dialect::TemplateDialect;
 use crate::sync::into::text_file::TextFile;
 use crate::syntax::hcl::{self, Expressions};
 use crate::syntax::json::{self, Table};
@@ -16,13 +16,13 @@ use crate::syntax::source::Place;
 use crate::syntax::yaml;
 
 /// The place where a value was typed, in a file that can be edited.
-pub struct Site {
+pub struct EditableLine {
     pub file: Rc<TextFile>,
     /// These bytes of the file are the line of the place.
     pub line: Range<usize>,
     /// These bytes are the part of that line which the place means.
     pub place_span: Range<usize>,
-    dialect: Dialect,
+    dialect: TemplateDialect,
 }
 
 /// A value in the text of a file.
@@ -53,7 +53,7 @@ impl Token {
     }
 }
 
-impl Site {
+impl EditableLine {
     /// Locates the line of `place` in its file, for editing. Returns `None` if the file must not be
     /// edited for this group, or if its line differs from the text that `place` was read from.
     pub fn at(snapshot: &GroupSnapshot, place: &Place) -> Option<Self> {
@@ -95,7 +95,7 @@ impl Site {
     pub fn is_terraform_code(&self) -> bool {
         // Every line of a Terraform file has this dialect. `end` is the word that ends the heredoc
         // around the line, and is empty if there is none.
-        matches!(&self.dialect, Dialect::TerraformHeredoc { end } if end.is_empty())
+        matches!(&self.dialect, TemplateDialect::TerraformHeredoc { end } if end.is_empty())
     }
 
     /// Escapes `text` for the tool that fills in this line, as `${` becomes `$${` for Terraform.

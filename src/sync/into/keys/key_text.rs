@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{KeyChooser, KeyValue, SHARED_TABLE_PATHS};
 use crate::sync::into::block::{FileLanguage, GroupBlock, KeyInFile};
-use crate::sync::into::fragment::Fragment;
+use crate::sync::into::fragment::RenderedPreset;
 use crate::syntax::entry::text_of;
 use crate::syntax::entry::{self, EntryPart};
 use crate::syntax::hcl::{HclWriter, TableStyle};
@@ -88,7 +88,7 @@ pub(super) fn hcl_entries(fragment: &[EntryPart]) -> Vec<(String, KeyValue)> {
 /// the user's file.
 pub(super) fn yaml_entries(
     block: &GroupBlock,
-    fragment: &Fragment,
+    fragment: &RenderedPreset,
     mut chosen_keys: Table,
 ) -> Vec<(String, KeyValue)> {
     for path in SHARED_TABLE_PATHS {
@@ -106,7 +106,7 @@ pub(super) fn yaml_entries(
 fn copy_in_the_users_keys(
     path: &str,
     block: &GroupBlock,
-    fragment: &Fragment,
+    fragment: &RenderedPreset,
     chosen_keys: &mut Table,
 ) {
     let table_name = path.split('.').next().unwrap_or(path);

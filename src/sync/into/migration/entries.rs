@@ -16,7 +16,7 @@ use crate::syntax::tree::Tree;
 use crate::syntax::{hcl, spelling, text, unknown};
 
 /// A key with its value, which has its lines to itself.
-pub struct TypedEntry {
+pub struct EditableEntry {
     pub file: Rc<EditableFile>,
     /// A Terraform file may hold YAML in a heredoc.
     pub language: FileLanguage,
@@ -28,7 +28,7 @@ pub struct TypedEntry {
     pub table_start: Option<usize>,
 }
 
-impl TypedEntry {
+impl EditableEntry {
     /// Finds `key` on a line of `file`. Returns its entry (the key with its value), or `None` if
     /// the key is not there or shares a line with another key.
     fn find(file: &Rc<EditableFile>, line: usize, key: &'static str) -> Option<Self> {
@@ -148,7 +148,7 @@ impl GroupPlanner<'_> {
         place: Option<&Place>,
         key: &'static str,
         manual_fix: &str,
-    ) -> Result<TypedEntry, ToDo> {
+    ) -> Result<EditableEntry, ToDo> {
         let Some(place) = place else {
             let message = format!(
                 "nodesmith cannot find where `{key}` is written in your files; {manual_fix}"
@@ -157,7 +157,7 @@ impl GroupPlanner<'_> {
         };
 
         let file = self.files.open_to_edit(place, manual_fix)?;
-        TypedEntry::find(&file, place.line, key).ok_or_else(|| {
+        EditableEntry::find(&file, place.line, key).ok_or_else(|| {
             let message = format!(
                 "`{key}` is computed here, or shares its line with another key; give it a line of its own, or {manual_fix}"
             );
@@ -441,7 +441,7 @@ fn last_line_of_yaml_entry(file: &EditableFile, key_line: usize, key_column: usi
 }
 
 /// Says whether `key` is written in the same YAML list item as the entry `sibling`.
-fn yaml_item_has_key(sibling: &TypedEntry, key: &'static str) -> bool {
+fn yaml_item_has_key(sibling: &EditableEntry, key: &'static str) -> bool {
     let file = &sibling.file;
     let key_column = sibling.text_before_key().len();
     let sibling_line = sibling.place().line;
@@ -454,7 +454,7 @@ fn yaml_item_has_key(sibling: &TypedEntry, key: &'static str) -> bool {
         .find(is_a_boundary)
         .unwrap_or(line_count);
 
-    (item_start..item_end).any(|line| TypedEntry::find(file, line, key).is_some())
+    (item_start..item_end).any(|line| EditableEntry::find(file, line, key).is_some())
 }
 
 /// Says whether a line of YAML has content, which starts to the left of `column`.

@@ -1,16 +1,16 @@
 //! Moves the inputs of terraform-aws-eks that only AL2 reads to those that the new OS reads.
 
 use super::ToDo;
-use super::entries::{TypedEntry, indent_later_lines};
+use super::entries::{EditableEntry, indent_later_lines};
 use super::generated::{KUBERNETES_TABLE, SCRIPT_TYPE, content_type_of};
 use super::plan::GroupPlanner;
-use super::user_data::{Conversion, text_of_input};
+use super::user_data::{ConversionContext, text_of_input};
 use crate::eks::{AmiMode, Os, nodeconfig};
 use crate::sync::into::block::FileLanguage::Hcl;
 use crate::sync::into::text_file::indent_of;
 use crate::syntax::hcl;
 use crate::syntax::tree::Tree;
-use crate::tools::modules::{Availability, Interface, ModuleVersion};
+use crate::tools::modules::{Availability, ModuleInterface, ModuleVersion};
 use crate::tools::terraform_aws_eks::{
     AMI_ID, BOOTSTRAP_EXTRA_ARGS, BOOTSTRAP_SWITCH, FIRST_WITHOUT_PLATFORM, PLATFORM,
     POST_BOOTSTRAP_USER_DATA, POST_NODEADM, PRE_BOOTSTRAP_USER_DATA, PRE_NODEADM, TEMPLATE_PATH,
@@ -60,7 +60,7 @@ impl GroupPlanner<'_> {
         version: ModuleVersion,
     ) -> Result<(), ToDo> {
         let group = self.group;
-        let template = Interface::TemplateAmiTypes.availability(new_type, version);
+        let template = ModuleInterface::TemplateAmiTypes.availability(new_type, version);
         let writes_user_data =
             self.module_bootstraps() || group.user_data_keys.iter().any(|key| key.has_content);
         if writes_user_data && let Availability::AddedIn(first_version) = template {
@@ -101,7 +101,7 @@ impl GroupPlanner<'_> {
 
     /// Plans the edits that turn terraform-aws-eks's user data inputs for AL2 into those of the new
     /// OS: TOML settings for Bottlerocket, or cloud-init parts for AL2023.
-    pub fn migrate_module_inputs(&mut self, conversion: &Conversion) -> Result<(), ToDo> {
+    pub fn migrate_module_inputs(&mut self, conversion: &ConversionContext) -> Result<(), ToDo> {
         if self.has_input(TEMPLATE_PATH) {
             let message = format!(
                 "the group uses a custom user data template, set in {TEMPLATE_PATH}; rewrite that template for {}, and migrate the group by hand",
@@ -131,7 +131,7 @@ impl GroupPlanner<'_> {
 
     /// Fails if a group that already has `cloudinit_pre_nodeadm`, which AL2 never read, also has
     /// inputs for AL2 (`al2_entries`). Only the operator can tell how to combine them.
-    fn expect_no_al2_inputs(&mut self, al2_entries: &[TypedEntry]) -> Result<(), ToDo> {
+    fn expect_no_al2_inputs(&mut self, al2_entries: &[EditableEntry]) -> Result<(), ToDo> {
         let Some(entry) = al2_entries.first() else {
             return Ok(());
         };
@@ -146,8 +146,8 @@ impl GroupPlanner<'_> {
     /// `pre_bootstrap_user_data`, with cloud-init parts for AL2023.
     fn migrate_inputs_to_parts(
         &mut self,
-        entries: Vec<TypedEntry>,
-        conversion: &Conversion,
+        entries: Vec<EditableEntry>,
+        conversion: &ConversionContext,
     ) -> Result<(), ToDo> {
         let script_works_as_typed = conversion.line_to_change.is_none();
         if script_works_as_typed {
@@ -155,7 +155,10 @@ impl GroupPlanner<'_> {
         }
 
         let new_user_data = self.convert(conversion)?;
-        let indent = entries.last().map(TypedEntry::indent).unwrap_or_default();
+        let indent = entries
+            .last()
+            .map(EditableEntry::indent)
+            .unwrap_or_default();
         let mut parts = Vec::new();
         for text in &new_user_data.parts {
             parts.push(self.rewritten_part(text, &indent)?);
@@ -169,8 +172,8 @@ impl GroupPlanner<'_> {
     /// typed, and the other inputs are converted to a NodeConfig.
     fn migrate_inputs_keeping_the_script(
         &mut self,
-        entries: Vec<TypedEntry>,
-        conversion: &Conversion,
+        entries: Vec<EditableEntry>,
+        conversion: &ConversionContext,
     ) -> Result<(), ToDo> {
         let script = entries
             .iter()
@@ -182,7 +185,10 @@ impl GroupPlanner<'_> {
         }
 
         let settings = self.convert(conversion)?.settings;
-        let indent = entries.last().map(TypedEntry::indent).unwrap_or_default();
+        let indent = entries
+            .last()
+            .map(EditableEntry::indent)
+            .unwrap_or_default();
         let node_config = self.node_config_part(&settings, &indent)?;
 
         // The inputs may be spread over the module's shared defaults and the group's own block.
@@ -221,7 +227,7 @@ impl GroupPlanner<'_> {
     /// the module's shared defaults can stay there while the group has settings of its own.
     fn replace_with_two_lists(
         &mut self,
-        entries: Vec<TypedEntry>,
+        entries: Vec<EditableEntry>,
         scripts: &[CloudInitPart],
         settings: &[CloudInitPart],
     ) -> Result<(), ToDo> {
@@ -248,7 +254,7 @@ impl GroupPlanner<'_> {
     /// Returns a cloud-init part that holds the HCL value of `entry`, the group's
     /// `pre_bootstrap_user_data`, as the user wrote it. It gains only opening lines such as a
     /// shebang.
-    fn script_as_typed(&self, entry: &TypedEntry) -> CloudInitPart {
+    fn script_as_typed(&self, entry: &EditableEntry) -> CloudInitPart {
         let script = text_of_input(self.group, PRE_BOOTSTRAP_USER_DATA);
         CloudInitPart {
             content_type: SCRIPT_TYPE,
@@ -273,7 +279,7 @@ impl GroupPlanner<'_> {
     /// Replaces the `entries` with the input `key`, which is a list of these `parts`.
     fn replace_with_parts(
         &mut self,
-        entries: &[TypedEntry],
+        entries: &[EditableEntry],
         key: &str,
         parts: &[CloudInitPart],
     ) -> Result<(), ToDo> {
@@ -281,7 +287,10 @@ impl GroupPlanner<'_> {
             return self.replace_entries(entries, String::new());
         }
 
-        let indent = entries.last().map(TypedEntry::indent).unwrap_or_default();
+        let indent = entries
+            .last()
+            .map(EditableEntry::indent)
+            .unwrap_or_default();
         let mut text = format!("{key} = [\n");
         for part in parts {
             let content = indent_later_lines(&part.content, "    ", Hcl);
@@ -298,8 +307,8 @@ impl GroupPlanner<'_> {
     /// `bootstrap_extra_args`, which on Bottlerocket holds TOML settings.
     fn migrate_inputs_to_settings(
         &mut self,
-        entries: &[TypedEntry],
-        conversion: &Conversion,
+        entries: &[EditableEntry],
+        conversion: &ConversionContext,
     ) -> Result<(), ToDo> {
         let Some(last) = entries.last() else {
             return Ok(());

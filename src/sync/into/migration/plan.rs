@@ -2,8 +2,8 @@
 
 use super::edits::TextEdit;
 use super::files::EditableFiles;
-use super::standing::{self, Standing};
-use super::{GroupMove, MigrationPlanner, Source, SourceRole, ToDo};
+use super::standing::{self, CurrentOs};
+use super::{MigrationOutcome, MigrationPlanner, Source, SourceRole, ToDo};
 use crate::eks::{AmiMode, Os, Target};
 use crate::read::NodeGroup;
 use crate::sync::Verdict;
@@ -16,7 +16,7 @@ use crate::tools::terraform;
 pub struct GroupPlan {
     /// Messages about other groups call this one by this name.
     pub label: String,
-    current_os: Standing,
+    current_os: CurrentOs,
     pub role: SourceRole,
     pub changes: Vec<Change>,
     pub to_dos: Vec<ToDo>,
@@ -50,7 +50,7 @@ pub struct GroupPlanner<'a> {
 }
 
 impl GroupPlan {
-    pub fn new(group: &NodeGroup, current_os: Standing, role: SourceRole) -> Self {
+    pub fn new(group: &NodeGroup, current_os: CurrentOs, role: SourceRole) -> Self {
         let label = match &group.at {
             Some(at) => format!("`{}` ({at})", group.name),
             None => format!("`{}`", group.name),
@@ -71,7 +71,7 @@ impl GroupPlan {
     /// Says whether the group is to be migrated: it runs AL2, the operator selected its file, and
     /// no obstacle has been found so far.
     pub fn will_migrate(&self) -> bool {
-        matches!(self.current_os, Standing::OnAl2)
+        matches!(self.current_os, CurrentOs::OnAl2)
             && self.role == SourceRole::ToMigrate
             && self.to_dos.is_empty()
     }
@@ -102,16 +102,18 @@ impl GroupPlan {
     }
 
     /// Turns the finished plan into the outcome that is reported for the group.
-    pub fn into_result(self) -> GroupMove {
+    pub fn into_result(self) -> MigrationOutcome {
         let is_moving = self.will_migrate();
         match (self.current_os, self.verdict) {
-            (Standing::OnAnotherOs { os, is_assumed }, _) => GroupMove::NotOnAl2 { os, is_assumed },
-            (Standing::Unknown(to_do), _) => GroupMove::OsUnknown(to_do),
-            (Standing::OnAl2, Some(verdict)) if is_moving => GroupMove::Migrates {
+            (CurrentOs::OnAnotherOs { os, is_assumed }, _) => {
+                MigrationOutcome::NotOnAl2 { os, is_assumed }
+            }
+            (CurrentOs::Unknown(to_do), _) => MigrationOutcome::OsUnknown(to_do),
+            (CurrentOs::OnAl2, Some(verdict)) if is_moving => MigrationOutcome::Migrates {
                 verdict,
                 notes: self.notes,
             },
-            (Standing::OnAl2, _) => GroupMove::StaysOnAl2(self.to_dos),
+            (CurrentOs::OnAl2, _) => MigrationOutcome::StaysOnAl2(self.to_dos),
         }
     }
 }

@@ -4,18 +4,18 @@
 use std::collections::BTreeSet;
 
 use super::ToDo;
-use super::entries::TypedEntry;
+use super::entries::EditableEntry;
 use super::generated::{KUBERNETES_TABLE, NewUserData, without_signature};
 use super::plan::GroupPlanner;
-use super::user_data::Conversion;
+use super::user_data::ConversionContext;
 use crate::eks::{AmiMode, Os, Target};
-use crate::export::{self, Body, Bootstrapper, CallAuthor, FragmentParts};
+use crate::export::{self, Body, BootstrapCallAuthor, Bootstrapper, FragmentParts};
 use crate::finding::{Finding, Rule};
 use crate::import::{self, MovedUserData};
-use crate::preset::{Document, Key, Scope};
+use crate::preset::{Document, FieldScope, Key};
 use crate::read::{Completeness, NodeGroup};
 use crate::sync::into::block::FileLanguage;
-use crate::sync::into::dialect::Dialect;
+use crate::sync::into::dialect::TemplateDialect;
 use crate::sync::into::text_file::is_hcl;
 use crate::syntax::entry::{self, EntryPart};
 use crate::syntax::hcl::{self, Expressions};
@@ -27,7 +27,7 @@ impl GroupPlanner<'_> {
     /// Converts the group's user data to scripts and settings for the new OS, for a tool that gives
     /// the node the cluster's details itself. The settings are made by importing the user data into
     /// a preset (nodesmith's own description of a node), and exporting that again.
-    pub fn convert(&mut self, conversion: &Conversion) -> Result<NewUserData, ToDo> {
+    pub fn convert(&mut self, conversion: &ConversionContext) -> Result<NewUserData, ToDo> {
         let moved = self.convert_keeping_references(conversion)?;
         let settings = self.export_settings(moved.settings_only_preset, conversion)?;
 
@@ -47,7 +47,7 @@ impl GroupPlanner<'_> {
     fn export_settings(
         &self,
         mut document: Document,
-        conversion: &Conversion,
+        conversion: &ConversionContext,
     ) -> Result<String, ToDo> {
         // Whatever the group's own tool is, the preset is exported for a tool whose user data has
         // every setting and none of the cluster's details.
@@ -58,7 +58,7 @@ impl GroupPlanner<'_> {
         };
         document.set_text(Key::AmiMode, mode.id());
         for &key in Key::ALL {
-            if key.scope() == Scope::Cluster && key != Key::Kubernetes {
+            if key.scope() == FieldScope::Cluster && key != Key::Kubernetes {
                 document.set_text(key, "");
             }
         }
@@ -83,7 +83,7 @@ impl GroupPlanner<'_> {
     /// Terraform module does not declare.
     pub fn convert_for_a_launch_template(
         &mut self,
-        conversion: &Conversion,
+        conversion: &ConversionContext,
     ) -> Result<String, ToDo> {
         let mut document = self.convert_keeping_references(conversion)?.whole_preset;
         let root = self.roots.root_of(&self.source.path, self.reach);
@@ -113,7 +113,7 @@ impl GroupPlanner<'_> {
     /// are added to the plan directly.
     fn convert_keeping_references(
         &mut self,
-        conversion: &Conversion,
+        conversion: &ConversionContext,
     ) -> Result<MovedUserData, ToDo> {
         let typed = self.group_to_convert(conversion)?;
         let moved = import::move_user_data(&typed, self.target_os)
@@ -138,7 +138,7 @@ impl GroupPlanner<'_> {
     /// Returns the group in the form that is converted: on AL2, with references such as `var.env`
     /// left unresolved, and without the node settings that stay in keys of their own, such as
     /// labels. Fails if the user data cannot be read well enough in that form.
-    fn group_to_convert(&self, conversion: &Conversion) -> Result<NodeGroup, ToDo> {
+    fn group_to_convert(&self, conversion: &ConversionContext) -> Result<NodeGroup, ToDo> {
         let Some(mut typed) = self.reread_with_references(conversion) else {
             return Err(self.cannot_rewrite(conversion));
         };
@@ -157,7 +157,7 @@ impl GroupPlanner<'_> {
         typed.fields.retain(|(key, _)| match key {
             Key::KubeletConfig => converts_kubelet_config,
             Key::KubeletArgs => true,
-            _ => key.scope() != Scope::Node,
+            _ => key.scope() != FieldScope::Node,
         });
         typed.os = Some(Os::Al2);
         typed.mode = self.group.mode;
@@ -166,7 +166,7 @@ impl GroupPlanner<'_> {
 
     /// Returns the group with references such as `var.env` left unresolved, or `None` if its file
     /// cannot be read that way. The file is read once for all its groups.
-    fn reread_with_references(&self, conversion: &Conversion) -> Option<NodeGroup> {
+    fn reread_with_references(&self, conversion: &ConversionContext) -> Option<NodeGroup> {
         let source = self.source;
         let groups = source.groups_with_references.get_or_init(|| {
             let path = Some(source.path.as_path());
@@ -193,7 +193,7 @@ impl GroupPlanner<'_> {
         document.set_text(Key::Fragment, "true");
         let bootstrapper = Bootstrapper::AsInAWholeExport;
         let (export, fragment) =
-            export::export_with_parts(&document, &[], bootstrapper, CallAuthor::Export);
+            export::export_with_parts(&document, &[], bootstrapper, BootstrapCallAuthor::Export);
 
         let mut findings = export.findings.iter();
         match findings.find(|finding| finding.is_error() || is_left_out_setting(finding)) {
@@ -208,7 +208,7 @@ impl GroupPlanner<'_> {
     /// Returns the to-do for user data that has to change, but is not written where nodesmith can
     /// replace it. The to-do points at the first script line that has to change. With no such line,
     /// what has to change is the arguments of `bootstrap.sh`.
-    pub fn cannot_rewrite(&self, conversion: &Conversion) -> ToDo {
+    pub fn cannot_rewrite(&self, conversion: &ConversionContext) -> ToDo {
         let os = self.target_os.name();
         let Some(line) = &conversion.line_to_change else {
             let message = format!(
@@ -252,13 +252,13 @@ impl GroupPlanner<'_> {
     /// Escapes new YAML `text` that takes the place of the entry `replaced`, so that it survives
     /// whatever fills in values in that file, such as Terraform, a template engine or a shell
     /// script. Fails if the text cannot be escaped for it.
-    pub fn escaped_for(&self, replaced: &TypedEntry, text: &str) -> Result<String, ToDo> {
+    pub fn escaped_for(&self, replaced: &EditableEntry, text: &str) -> Result<String, ToDo> {
         let file = &replaced.file.text;
         let dialect = if file.is_hcl() {
-            Dialect::NEW_HEREDOC
+            TemplateDialect::NEW_HEREDOC
         } else {
             let is_filled_in = self.group.is_in_a_template || file.source.text.starts_with("#!");
-            Dialect::of_yaml_file(&file.path, is_filled_in)
+            TemplateDialect::of_yaml_file(&file.path, is_filled_in)
         };
 
         dialect.escape(text, &Expressions::of(text)).map_err(|_| {
@@ -272,7 +272,7 @@ impl GroupPlanner<'_> {
     /// if a reference such as `var.env` would be lost.
     pub fn replace_entries(
         &mut self,
-        entries: &[TypedEntry],
+        entries: &[EditableEntry],
         new_text: String,
     ) -> Result<(), ToDo> {
         let Some((last, others)) = entries.split_last() else {
@@ -303,7 +303,7 @@ impl GroupPlanner<'_> {
     /// is not among the `new_references` of the text that replaces them.
     fn expect_no_lost_reference(
         &self,
-        entries: &[TypedEntry],
+        entries: &[EditableEntry],
         new_references: &BTreeSet<String>,
     ) -> Result<(), ToDo> {
         for entry in entries {
@@ -325,7 +325,8 @@ impl GroupPlanner<'_> {
 /// the export has no place for it.
 fn is_left_out_setting(finding: &Finding) -> bool {
     let preset_field = finding.key().and_then(Key::containing);
-    let is_about_a_node_setting = preset_field.is_some_and(|field| field.scope() == Scope::Node);
+    let is_about_a_node_setting =
+        preset_field.is_some_and(|field| field.scope() == FieldScope::Node);
     finding.rule == Rule::UpToYou && is_about_a_node_setting
 }
 
@@ -345,7 +346,7 @@ fn user_data_entry_of(body: Body, group: &NodeGroup) -> String {
 
 /// Returns the Terraform references, such as `var.env`, and the YAML anchors and aliases in `text`.
 /// `text` is the old or the new text of `entry`, which tells its language.
-fn references_in(text: &str, entry: &TypedEntry) -> BTreeSet<String> {
+fn references_in(text: &str, entry: &EditableEntry) -> BTreeSet<String> {
     let mut references = BTreeSet::new();
     if entry.file.text.is_hcl() {
         // `hcl::references` reads a string template, so HCL entries become an object inside an
@@ -404,7 +405,7 @@ fn has_an_open_quote(code: &str) -> bool {
 }
 
 /// Returns the comments in the `entries` that `new_text` does not contain.
-fn lost_comments<'a>(entries: &'a [TypedEntry], new_text: &str) -> Vec<&'a str> {
+fn lost_comments<'a>(entries: &'a [EditableEntry], new_text: &str) -> Vec<&'a str> {
     let lines = entries.iter().flat_map(|entry| entry.text().lines());
     lines
         .filter_map(comment_in)

@@ -7,7 +7,7 @@ use crate::syntax::unknown;
 use crate::tools::{karpenter, terraform};
 
 /// Says which OS a group runs before the migration.
-pub enum Standing {
+pub enum CurrentOs {
     OnAl2,
     /// The OS is assumed if the group's file names no AMI.
     OnAnotherOs {
@@ -18,7 +18,7 @@ pub enum Standing {
     Unknown(ToDo),
 }
 
-impl Standing {
+impl CurrentOs {
     /// Works out whether the group runs AL2, another OS, or one that cannot be told. It counts as
     /// on AL2 if it is so under any of the conditions in its code. `stated_os` is the operator's
     /// `--os`, for a group whose file does not show its OS.

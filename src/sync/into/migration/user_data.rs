@@ -4,7 +4,7 @@
 use serde_json::{Value, json};
 
 use super::ToDo;
-use super::entries::{TypedEntry, indent_later_lines};
+use super::entries::{EditableEntry, indent_later_lines};
 use super::generated::{NewUserData, with_an_indented_heredoc};
 use super::plan::GroupPlanner;
 use crate::eks::{Os, Target};
@@ -26,7 +26,7 @@ const ARGUMENT_INPUTS: [&str; 3] = [
 ];
 
 /// What is needed to convert the user data of one group.
-pub struct Conversion<'a> {
+pub struct ConversionContext<'a> {
     /// This is the group as its file first gives it, which has the other scenarios.
     pub whole_group: &'a NodeGroup,
     pub reader: &'a Reader,
@@ -54,7 +54,7 @@ impl<'a> GroupPlanner<'a> {
         self.expect_readable_user_data()?;
 
         let to = self.target_os;
-        let conversion = Conversion {
+        let conversion = ConversionContext {
             whole_group,
             reader,
             line_to_change: scenarios
@@ -88,7 +88,7 @@ impl<'a> GroupPlanner<'a> {
 
     /// Finds the text of each of the user data `keys` that the group sets. Fails if one of them is
     /// written where nodesmith cannot edit it.
-    pub fn user_data_entries(&mut self, keys: &[&'static str]) -> Result<Vec<TypedEntry>, ToDo> {
+    pub fn user_data_entries(&mut self, keys: &[&'static str]) -> Result<Vec<EditableEntry>, ToDo> {
         let manual_fix = format!("rewrite it for {} by hand", self.target_os.name());
         let mut entries = Vec::new();
         for written in &self.group.user_data_keys {
@@ -109,7 +109,7 @@ impl<'a> GroupPlanner<'a> {
 
     /// Plans the edit that replaces an EC2NodeClass's `userData` with its conversion for the new
     /// OS, or removes the key if nothing is left.
-    fn rewrite_karpenter_user_data(&mut self, conversion: &Conversion) -> Result<(), ToDo> {
+    fn rewrite_karpenter_user_data(&mut self, conversion: &ConversionContext) -> Result<(), ToDo> {
         let key = karpenter::CLASS_USER_DATA;
         let entries = self.user_data_entries(&[key])?;
         let text = self
@@ -134,7 +134,7 @@ impl<'a> GroupPlanner<'a> {
 
     /// Plans the edit that replaces a launch template's `user_data` with its conversion for the new
     /// OS. An indented heredoc (`<<-`) stays indented where possible.
-    fn rewrite_launch_template(&mut self, conversion: &Conversion) -> Result<(), ToDo> {
+    fn rewrite_launch_template(&mut self, conversion: &ConversionContext) -> Result<(), ToDo> {
         let entries = self.user_data_entries(&[terraform::USER_DATA])?;
         let Some(entry) = entries.last() else {
             return Err(self.cannot_rewrite(conversion));
@@ -151,9 +151,9 @@ impl<'a> GroupPlanner<'a> {
 
     /// Plans the edits that convert eksctl's `preBootstrapCommands` and `overrideBootstrapCommand`
     /// for the new OS. On AL2023, `overrideBootstrapCommand` holds a NodeConfig and not a script.
-    fn migrate_eksctl_commands(&mut self, conversion: &Conversion) -> Result<(), ToDo> {
-        // A `Program` is a script for another interpreter, such as Python. It would break, since on
-        // AL2023 eksctl puts `#!/bin/bash` in front of each command.
+    fn migrate_eksctl_commands(&mut self, conversion: &ConversionContext) -> Result<(), ToDo> {
+        // A `NonShellScript` is a script for another interpreter, such as Python. It would break,
+        // since on AL2023 eksctl puts `#!/bin/bash` in front of each command.
         let mut programs = self.group.user_data.of_kind(PieceKind::NonShellScript);
         if let Some(program) = programs.next() {
             let message = "eksctl would run this script with bash, whatever its first line says; make it a bash script that calls its interpreter";
@@ -199,7 +199,10 @@ impl<'a> GroupPlanner<'a> {
 
     /// Plans the edits that replace eksctl's commands and `kubeletExtraConfig` with `bottlerocket`
     /// settings in YAML, since eksctl takes neither on Bottlerocket.
-    fn migrate_eksctl_to_bottlerocket(&mut self, conversion: &Conversion) -> Result<(), ToDo> {
+    fn migrate_eksctl_to_bottlerocket(
+        &mut self,
+        conversion: &ConversionContext,
+    ) -> Result<(), ToDo> {
         let entries = self.user_data_entries(&[
             eksctl::PRE_COMMANDS,
             eksctl::OVERRIDE_COMMAND,
@@ -227,7 +230,7 @@ impl<'a> GroupPlanner<'a> {
     /// Plans the edits that replace the `entries` with the keys of `new_keys`, written as YAML.
     fn replace_yaml_entries(
         &mut self,
-        entries: &[TypedEntry],
+        entries: &[EditableEntry],
         new_keys: &Value,
     ) -> Result<(), ToDo> {
         let Some(last) = entries.last() else {
@@ -238,7 +241,7 @@ impl<'a> GroupPlanner<'a> {
     }
 
     /// Writes the keys of `table` as YAML that can take the place of the entry `replaced`.
-    fn yaml_entries(&self, replaced: &TypedEntry, table: &Value) -> Result<String, ToDo> {
+    fn yaml_entries(&self, replaced: &EditableEntry, table: &Value) -> Result<String, ToDo> {
         let table = table.as_object().cloned().unwrap_or_default();
         let text = self.escaped_for(replaced, &yaml::indented(&table, 0))?;
         Ok(indent_later_lines(
@@ -253,7 +256,7 @@ impl<'a> GroupPlanner<'a> {
     /// are a to-do otherwise.
     ///
     /// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/userdata.tf>
-    fn migrate_cloudposse_inputs(&mut self, conversion: &Conversion) -> Result<(), ToDo> {
+    fn migrate_cloudposse_inputs(&mut self, conversion: &ConversionContext) -> Result<(), ToDo> {
         if self.target_os == Os::Bottlerocket {
             return self.migrate_cloudposse_to_bottlerocket(conversion);
         }
@@ -277,7 +280,10 @@ impl<'a> GroupPlanner<'a> {
 
     /// Plans the edits that replace the user data inputs of Cloud Posse's module with one override
     /// that holds Bottlerocket's settings. On that OS the module takes user data only as a whole.
-    fn migrate_cloudposse_to_bottlerocket(&mut self, conversion: &Conversion) -> Result<(), ToDo> {
+    fn migrate_cloudposse_to_bottlerocket(
+        &mut self,
+        conversion: &ConversionContext,
+    ) -> Result<(), ToDo> {
         let entries = self.user_data_entries(&[
             cloudposse::BEFORE_JOINING,
             cloudposse::AFTER_JOINING,

@@ -8,8 +8,8 @@ use std::collections::{BTreeMap, HashSet};
 use super::{Rearrangement, apply};
 use crate::finding::Finding;
 use crate::read::NodeGroup;
-use crate::sync::into::claims::{self, Claim};
-use crate::sync::into::location::Location;
+use crate::sync::into::claims::{self, GroupAssignment};
+use crate::sync::into::location::KeyDestination;
 use crate::sync::into::read_back::pointing_at_a_saved_line;
 use crate::sync::into::splice::NewText;
 use crate::sync::into::user_file::UserFile;
@@ -17,7 +17,7 @@ use crate::sync::into::{edit, prepare_all};
 use crate::sync::{GroupChange, Verdict, WriteOptions, WriteRequest};
 
 /// Holds the user's file with room for every key that a write generates.
-pub struct Rearranged<'a> {
+pub struct RearrangedFile<'a> {
     saved: &'a UserFile,
     /// This is `None` if nothing has to be rearranged.
     file: Option<UserFile>,
@@ -34,7 +34,7 @@ struct Candidate<'a> {
     rearrangement: Rearrangement,
 }
 
-impl<'a> Rearranged<'a> {
+impl<'a> RearrangedFile<'a> {
     /// Rewrites the `saved` file in memory so that each group in `requests` has lines that can take
     /// generated keys, as by spreading a one-line object or adding a launch template. A rewrite is
     /// kept only if its preset then has keys to write.
@@ -69,11 +69,11 @@ impl<'a> Rearranged<'a> {
     }
 
     /// Works out which groups of the `requests` need their code rearranged before keys can be
-    /// written, and records each such rewrite in `self.needed`. If a rewrite is not possible, the
-    /// error is recorded in `self.settled`, as the final report for that request.
+    /// written, and records each such rewrite in `self.candidates`. If a rewrite is not possible,
+    /// the error is recorded in `self.final_reports`, as the final report for that request.
     fn record_candidates(&mut self, requests: &[WriteRequest]) {
         for (position, claim) in claims::assign(self.saved, requests).into_iter().enumerate() {
-            let Claim::Group(group) = claim else {
+            let GroupAssignment::Group(group) = claim else {
                 continue;
             };
             let request = &requests[position];
@@ -200,11 +200,11 @@ fn rearrangement_for(
     request: &WriteRequest,
 ) -> Result<Option<Rearrangement>, Finding> {
     match file.location_of(group) {
-        Ok(Location::NeedsRearranging(rearrangement)) => Ok(Some(rearrangement)),
-        Ok(Location::NeedsLaunchTemplate(resource)) => {
+        Ok(KeyDestination::NeedsRearranging(rearrangement)) => Ok(Some(rearrangement)),
+        Ok(KeyDestination::NeedsLaunchTemplate(resource)) => {
             resource.with_a_template(group, &request.document).map(Some)
         }
-        Ok(Location::ExistingBlock(_)) | Err(_) => Ok(None),
+        Ok(KeyDestination::ExistingBlock(_)) | Err(_) => Ok(None),
     }
 }
 

@@ -15,8 +15,8 @@ use crate::eks::{Os, Target};
 use crate::finding::Finding;
 use crate::node::{Piece, PieceKind};
 use crate::read::UserDataKey;
-use crate::sync::into::additions::NewScriptGoes;
-use crate::sync::into::dialect::Dialect;
+use crate::sync::into::additions::NewScriptPosition;
+use crate::sync::into::dialect::TemplateDialect;
 use crate::sync::into::text_file::{LineEdit, TextFile, indent_of};
 use crate::syntax::source::{MappedText, Place};
 use crate::syntax::{multipart, unknown};
@@ -31,15 +31,15 @@ const BOUNDARY: &str = "//";
 type Placement = Result<Option<Vec<LineEdit>>, Finding>;
 
 /// A line of the user data that is also a whole line of a file, so that lines can go beside it.
-struct TypedLine {
+struct AnchorLine {
     file: Rc<TextFile>,
     number: usize,
     /// The file indents all lines of this user data by this much.
     indent: String,
-    dialect: Dialect,
+    dialect: TemplateDialect,
 }
 
-impl TypedLine {
+impl AnchorLine {
     fn insertion_above(&self, lines: &[String]) -> LineEdit {
         LineEdit::insertion(&self.file, self.number, indented(&self.indent, lines))
     }
@@ -107,7 +107,7 @@ impl SectionWriter<'_> {
 
     /// Returns the line above which a new first item of `preBootstrapCommands` goes, with the
     /// indent of the list's dashes. Returns `None` if the list is written between brackets.
-    fn first_eksctl_command(&self) -> Option<TypedLine> {
+    fn first_eksctl_command(&self) -> Option<AnchorLine> {
         let key = self.key_named(PRE_COMMANDS)?.at.as_ref()?;
         let file = self.file.editable_file_of(key)?;
         let key_line = line_above_the_value(&file, key)?;
@@ -119,7 +119,7 @@ impl SectionWriter<'_> {
         if is_between_brackets || !first_item.trim_start().starts_with('-') {
             return None;
         }
-        Some(TypedLine {
+        Some(AnchorLine {
             number: key_line + 1,
             indent: indent_of(first_item).to_owned(),
             dialect: self.file.dialect_at(key, self.group),
@@ -140,7 +140,7 @@ impl SectionWriter<'_> {
         };
         // A new first part would run too early for a script that belongs just before the
         // hand-written `pre` script, so that one goes at the top of `pre` itself.
-        if let NewScriptGoes::JustBeforePre { .. } = self.new_script_position {
+        if let NewScriptPosition::JustBeforePre { .. } = self.new_script_position {
             return self.insert_at_top_of_script(new, changes);
         }
 
@@ -148,7 +148,8 @@ impl SectionWriter<'_> {
         let mut settings = None;
         for wanted in new {
             let text = self.text_adapted_to(wanted, Surroundings::default());
-            let section = self.new_section(text, &list.file, &Dialect::NEW_HEREDOC, changes)?;
+            let section =
+                self.new_section(text, &list.file, &TemplateDialect::NEW_HEREDOC, changes)?;
             match wanted.kind {
                 SectionKind::Script => script = Some(section),
                 SectionKind::Settings => settings = Some(section),
@@ -197,7 +198,8 @@ impl SectionWriter<'_> {
             after
         };
         let text = self.text_adapted_to(script, Surroundings { before, after });
-        let mut lines = self.new_section(text, &value.file, &Dialect::NEW_HEREDOC, changes)?;
+        let mut lines =
+            self.new_section(text, &value.file, &TemplateDialect::NEW_HEREDOC, changes)?;
 
         // If the computed script starts with a shebang, that line is repeated above the section,
         // because a shebang counts only on the first line.
@@ -272,7 +274,7 @@ impl SectionWriter<'_> {
         kind: SectionKind,
         rows: &[MappedText],
         boundary: &str,
-    ) -> Option<TypedLine> {
+    ) -> Option<AnchorLine> {
         let row = match kind {
             SectionKind::Script => self.boundary_for_a_script(rows, boundary)?,
             // Settings go above the closing boundary, since the last ones win.
@@ -300,8 +302,8 @@ impl SectionWriter<'_> {
 
         let is_a_boundary = |row: &&MappedText| row.trim() == boundary;
         match self.new_script_position {
-            NewScriptGoes::BeforeEveryScript => rows.iter().find(is_a_boundary),
-            NewScriptGoes::JustBeforePre { start_of_pre } => {
+            NewScriptPosition::BeforeEveryScript => rows.iter().find(is_a_boundary),
+            NewScriptPosition::JustBeforePre { start_of_pre } => {
                 let first_row_of_pre = rows
                     .iter()
                     .position(|row| has_text_from_line(row, start_of_pre))?;
@@ -347,14 +349,14 @@ impl SectionWriter<'_> {
 
     /// Returns where the last line of `text` before `offset` was typed, if it is a line of a file
     /// that can be edited.
-    fn last_line_before(&self, text: &MappedText, offset: usize) -> Option<TypedLine> {
+    fn last_line_before(&self, text: &MappedText, offset: usize) -> Option<AnchorLine> {
         let row = text.slice(0..offset).rows().last()?;
         self.line_started_by(&row)
     }
 
     /// Returns where the first non-blank line of `text` from `offset` on was typed, if it is a line
     /// of a file that can be edited.
-    fn first_line_from(&self, text: &MappedText, offset: usize) -> Option<TypedLine> {
+    fn first_line_from(&self, text: &MappedText, offset: usize) -> Option<AnchorLine> {
         let rest = text.after(offset);
         let row = rest.rows().find(|row| !row.trim().is_empty())?;
         self.line_started_by(&row)
@@ -422,7 +424,7 @@ impl SectionWriter<'_> {
     /// Returns the line of the hand-written `toml` that the new `settings` go below. That is the
     /// header of their table, such as `[settings.kubernetes]`, if the user typed it, and else the
     /// last line.
-    fn line_above_new_settings(&self, toml: &MappedText, settings: &str) -> Option<TypedLine> {
+    fn line_above_new_settings(&self, toml: &MappedText, settings: &str) -> Option<AnchorLine> {
         let headers: Vec<_> = settings
             .lines()
             .filter(|line| is_a_toml_header(line))
@@ -447,8 +449,8 @@ impl SectionWriter<'_> {
         scripts.retain(|piece| runs_once(piece) && piece.is_user_written());
 
         match self.new_script_position {
-            NewScriptGoes::BeforeEveryScript => scripts.first().copied(),
-            NewScriptGoes::JustBeforePre { start_of_pre } => scripts
+            NewScriptPosition::BeforeEveryScript => scripts.first().copied(),
+            NewScriptPosition::JustBeforePre { start_of_pre } => scripts
                 .into_iter()
                 .find(|script| has_text_from_line(&script.text, start_of_pre)),
         }
@@ -475,7 +477,7 @@ impl SectionWriter<'_> {
 
     /// Returns the first and the last line of `text` that are not blank, each only if it is a whole
     /// line of a file.
-    fn first_and_last_lines(&self, text: &MappedText) -> (Option<TypedLine>, Option<TypedLine>) {
+    fn first_and_last_lines(&self, text: &MappedText) -> (Option<AnchorLine>, Option<AnchorLine>) {
         let rows: Vec<_> = text.rows().filter(|row| !row.trim().is_empty()).collect();
         let first = rows.first().and_then(|row| self.line_started_by(row));
         let last = rows.last().and_then(|row| self.line_started_by(row));
@@ -484,7 +486,7 @@ impl SectionWriter<'_> {
 
     /// Returns where a `row` of the user data was typed. Returns `None` unless it starts a line of
     /// a file that can be edited, as it does in a heredoc but not in a quoted string.
-    fn line_started_by(&self, row: &MappedText) -> Option<TypedLine> {
+    fn line_started_by(&self, row: &MappedText) -> Option<AnchorLine> {
         let place = row.place_at(0)?;
         let file = self.file.editable_file_of(&place)?;
         let in_the_file = file.line(place.line);
@@ -495,7 +497,7 @@ impl SectionWriter<'_> {
 
         // The file's indent comes on top of the one that the row has within the user data.
         let indent = indent_of(in_the_file).strip_suffix(indent_of(row))?;
-        Some(TypedLine {
+        Some(AnchorLine {
             number: place.line,
             indent: indent.to_owned(),
             dialect: self.file.dialect_at(&place, self.group),
@@ -604,7 +606,7 @@ fn start_of_commands(script: &Piece) -> usize {
 }
 
 /// Returns `text` from its start to the end of the row that was typed on `line`.
-fn text_through_line<'t>(text: &'t MappedText, line: &TypedLine) -> &'t str {
+fn text_through_line<'t>(text: &'t MappedText, line: &AnchorLine) -> &'t str {
     let mut end = 0;
     for row in text.rows() {
         end += row.len();

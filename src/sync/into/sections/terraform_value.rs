@@ -13,7 +13,7 @@ use super::frames::{self, Frame};
 use super::{SectionKind, indented};
 use crate::read::ParsedFile;
 use crate::sync::into::text_file::{LineEdit, TextFile, indent_of};
-use crate::tools::Input;
+use crate::tools::UserDataInput;
 
 /// Says where a Terraform file has its top-level blocks and the values of its user data inputs.
 #[derive(Default)]
@@ -130,7 +130,7 @@ impl InputFinder<'_> {
 
     /// Records where `value` stands, if `key` is a user data input.
     fn record(&mut self, key: &str, value: &Expression) {
-        if Input::named(key).is_none() {
+        if UserDataInput::named(key).is_none() {
             return;
         }
         let Some(span) = value.span() else {

@@ -11,8 +11,8 @@ use crate::eks::{AmiMode, Os, Target};
 use crate::export::export;
 use crate::export::tests::{complete, with};
 use crate::plan::Fate;
-use crate::preset::{Document, Key, Scope};
-use crate::tools::Tool;
+use crate::preset::{Document, FieldScope, Key};
+use crate::tools::ToolKeyTable;
 
 const POLICY: &str = "arn:aws:iam::aws:policy/AmazonS3ReadOnlyAccess";
 const SPOT: &str = "os = 'al2023'\nami-mode = 'self-managed'\ngroup.capacity-type = 'spot'\n";
@@ -55,7 +55,7 @@ fn outcome(bare: &Document, target: Target, field: Key) -> Option<String> {
 
     // Clear the other group settings, so that only `field` is written.
     for key in Key::ALL {
-        if key.scope() == Scope::Group && *key != field {
+        if key.scope() == FieldScope::Group && *key != field {
             document.set_text(*key, "");
         }
     }
@@ -95,14 +95,14 @@ fn every_group_field_that_a_tool_has_a_key_for_is_written_or_refused_with_a_reas
         .iter()
         .filter(|tool| tool.can_update_one_group())
     {
-        let fields_with_a_key: Vec<_> = Tool::of(target)
+        let fields_with_a_key: Vec<_> = ToolKeyTable::of(target)
             .keys()
             .flat_map(|key| key.fields())
             .collect();
         for mode in [AmiMode::Managed, AmiMode::SelfManaged] {
             let bare = complete((Os::Al2023, mode), target);
             for &field in Key::ALL {
-                if field.scope() != Scope::Group || !fields_with_a_key.contains(&field) {
+                if field.scope() != FieldScope::Group || !fields_with_a_key.contains(&field) {
                     continue;
                 }
                 if let Some(outcome) = outcome(&bare, target, field) {

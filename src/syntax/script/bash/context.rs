@@ -5,7 +5,7 @@ use std::ops::Range;
 use tree_sitter::Node;
 
 use crate::syntax::script::grammar::{field, source};
-use crate::syntax::script::{Distribution, Flow, Wait};
+use crate::syntax::script::{Distribution, Flow, RetryLoop};
 
 /// What the nodes around a node say about how it runs.
 #[derive(Clone, Default)]
@@ -17,14 +17,16 @@ pub struct BashContext<'t> {
     pub redirected_statement: Option<Node<'t>>,
     /// The node comes after a `|` in a pipeline.
     pub is_piped_to: bool,
-    /// The node is an assignment that was recorded with its parent, as in `A=1 cmd` or `export A=1`.
+    /// The node is an assignment that was recorded with its parent, as in `A=1 cmd` or
+    /// `export A=1`.
     pub is_already_recorded: bool,
     /// The number of substitutions that the node stands in.
     pub substitution_depth: usize,
 }
 
 impl BashContext<'_> {
-    /// Says whether an assignment here may run never or many times, so that its result is not known.
+    /// Says whether an assignment here may run never or many times, so that its result is not
+    /// known.
     pub fn makes_assignments_uncertain(&self) -> bool {
         self.flow.is_conditional || self.flow.is_repeated
     }
@@ -32,9 +34,9 @@ impl BashContext<'_> {
 
 /// How a loop waits for its commands to succeed. `None` means that it does not wait for them.
 #[derive(Clone, Copy)]
-pub struct LoopWaits {
-    pub in_condition: Option<Wait>,
-    pub in_body: Option<Wait>,
+pub struct LoopRetries {
+    pub in_condition: Option<RetryLoop>,
+    pub in_body: Option<RetryLoop>,
 }
 
 /// A node, with all that is needed to work out the context of each of its children.
@@ -48,7 +50,7 @@ pub struct ParentNode<'a, 't> {
     /// The node is a `for` loop whose whole body runs at least once.
     pub is_loop_sure_to_run: bool,
     /// This is set if the node is a loop.
-    pub loop_retries: Option<LoopWaits>,
+    pub loop_retries: Option<LoopRetries>,
 }
 
 impl<'t> ParentNode<'_, 't> {
@@ -97,8 +99,8 @@ impl<'t> ParentNode<'_, 't> {
         Vec::new()
     }
 
-    /// If this node is a branch of an `if` or a `case` that tests for a family of Linux, returns that
-    /// family.
+    /// If this node is a branch of an `if` or a `case` that tests for a family of Linux, returns
+    /// that family.
     fn distribution_of_the_branch(&self, conditions: &[Node]) -> Option<Distribution> {
         let test = match self.kind {
             "if_statement" | "elif_clause" => source(self.text, *conditions.first()?),

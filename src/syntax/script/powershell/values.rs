@@ -5,7 +5,7 @@ use super::{BlockRuns, PowerShellContext, Scanner};
 use crate::syntax::encoding;
 use crate::syntax::powershell::{DECODE_AFTER, DECODE_BEFORE};
 use crate::syntax::tree::MAX_DEPTH;
-use crate::syntax::unknown::{self, Until};
+use crate::syntax::unknown::{self, KnownAt};
 
 /// Each item of a list counts as this many bytes beyond its text, so that empty items are not free.
 const BYTES_PER_ITEM: usize = 8;
@@ -174,7 +174,8 @@ impl Scanner<'_> {
         body.to_owned()
     }
 
-    /// Says whether the `$` that comes next starts a whole value, and not a longer word such as `$dir\a`.
+    /// Says whether the `$` that comes next starts a whole value, and not a longer word such as
+    /// `$dir\a`.
     fn is_at_lone_variable(&self) -> bool {
         let after = self.rest()[1..].trim_start_matches(is_name_part);
         // The word goes on in `$dir\a`, `$dir/a`, `$name-a` and `$a$b`. A `{` belongs to `${name}`,
@@ -315,7 +316,7 @@ impl Scanner<'_> {
         } else {
             format!("$({source})")
         };
-        vec![unknown::placeholder(Until::Boot, &code)]
+        vec![unknown::placeholder(KnownAt::Boot, &code)]
     }
 }
 

@@ -34,8 +34,8 @@ const KUBERNETES: usize = 3;
 const PLACE: usize = 4;
 const APPLYING: usize = 6;
 
-/// While the columns are too wide, each of these in turn shrinks as far as the given width. A column
-/// with no width is left out.
+/// While the columns are too wide, each of these in turn shrinks as far as the given width. A
+/// column with no width is left out.
 #[rustfmt::skip]
 const SHRINKING: [(usize, u16); 9] = [
     (NAME, 28), (PLACE, 24), (CLUSTER, 10), (NAME, 12), (PLACE, 12), (CLUSTER, 0), (KUBERNETES, 0), (PLACE, 0), (APPLYING, 0),
