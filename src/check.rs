@@ -225,7 +225,7 @@ fn is_misleading(group: &NodeGroup, finding: &Finding) -> bool {
         // The part of the group that could not be checked may contain the bootstrap or settle the
         // OS.
         Rule::NoBootstrap | Rule::Undecided if is_note(finding) => {
-            group.coverage().completeness != Completeness::FullyChecked
+            group.coverage().completeness != Completeness::Complete
         }
         // In a template, variables are expected, because another program fills them in.
         Rule::Unexpanded => group.is_in_a_template && !finding.is_error(),

@@ -124,7 +124,7 @@ fn page_of_group(group: &NodeGroup, file: &str) -> String {
     let mut page = format!("{name}: {}, {mode}, in {}\n", os.name(), group.tool.label());
 
     page += &assumptions(group, os_and_mode);
-    if coverage.completeness == Completeness::PartlyChecked {
+    if coverage.completeness == Completeness::Partial {
         page += &format!("The node may run more than is shown here, since {reason}.\n");
     }
 

@@ -39,8 +39,8 @@ pub fn cells(row: &GroupRow) -> [String; 7] {
         None => row.file.clone(),
     };
     let extent = match row.completeness {
-        Completeness::FullyChecked => "yes",
-        Completeness::PartlyChecked => "partly",
+        Completeness::Complete => "yes",
+        Completeness::Partial => "partly",
         Completeness::NotChecked => "no",
     };
     let checked = match &row.why_incomplete {

@@ -180,8 +180,7 @@ mod tests {
             );
             let contents = read(&script);
             assert!(
-                contents.is_for_eks
-                    && contents.groups[0].completeness() == Completeness::PartlyChecked,
+                contents.is_for_eks && contents.groups[0].completeness() == Completeness::Partial,
                 "{comment_length}"
             );
         }

@@ -32,18 +32,18 @@ const VALUES_FROM_EKS: [&str; 12] = [
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Completeness {
     /// All of the user data was read, perhaps with single unknown values.
-    FullyChecked,
-    PartlyChecked,
+    Complete,
+    Partial,
     NotChecked,
 }
 
 impl Completeness {
-    pub const ALL: [Self; 3] = [Self::FullyChecked, Self::PartlyChecked, Self::NotChecked];
+    pub const ALL: [Self; 3] = [Self::Complete, Self::Partial, Self::NotChecked];
 
     pub fn id(self) -> &'static str {
         match self {
-            Self::FullyChecked => "judged",
-            Self::PartlyChecked => "partly",
+            Self::Complete => "judged",
+            Self::Partial => "partly",
             Self::NotChecked => "not-checked",
         }
     }
@@ -95,7 +95,7 @@ impl NodeGroup {
         }
         if self.user_data.is_too_large_to_check() {
             let reason = "the user data is larger than the limit that nodesmith reads";
-            return Coverage::because(Completeness::PartlyChecked, reason);
+            return Coverage::because(Completeness::Partial, reason);
         }
 
         if let Some(coverage) = self.coverage_with_unresolved_lines() {
@@ -103,9 +103,9 @@ impl NodeGroup {
         }
 
         match self.user_data.outer_pieces().find_map(why_unreadable) {
-            Some(reason) => Coverage::because(Completeness::PartlyChecked, reason),
+            Some(reason) => Coverage::because(Completeness::Partial, reason),
             None => Coverage {
-                completeness: Completeness::FullyChecked,
+                completeness: Completeness::Complete,
                 reason: self.assumption_clause.clone(),
             },
         }
@@ -132,7 +132,7 @@ impl NodeGroup {
         let completeness = if readable_lines.is_empty() {
             Completeness::NotChecked
         } else {
-            Completeness::PartlyChecked
+            Completeness::Partial
         };
         let first_line = first_unknown.expression.lines().next().unwrap_or_default();
         let expression = text::excerpt(first_line);

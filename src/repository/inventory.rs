@@ -131,7 +131,7 @@ impl InventoryRow {
         group.findings.clone_from(&preset.findings);
         // A base is fully checked only as a part of the presets that extend it.
         if is_a_base && !is_extended {
-            group.completeness = Completeness::PartlyChecked;
+            group.completeness = Completeness::Partial;
             group.why_incomplete = Some("it sets no OS, and no preset here extends it".to_owned());
         }
 

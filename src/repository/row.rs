@@ -125,7 +125,7 @@ impl GroupRow {
             mode: document.field_text(Key::AmiMode).parse().ok(),
             kubernetes: document.field_text(Key::Kubernetes).parse().ok(),
             cluster: safe_to_show(&document.field_text(Key::ClusterName)),
-            completeness: Completeness::FullyChecked,
+            completeness: Completeness::Complete,
             why_incomplete: None,
             source: None,
             findings: Vec::new(),

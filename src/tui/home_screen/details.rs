@@ -184,7 +184,7 @@ fn summary_of_check(found: &InventoryRow, findings: &[LocatedFinding]) -> Option
     if let Some(reason) = &found.group.why_incomplete {
         let extent = match found.group.completeness {
             Completeness::NotChecked => "Not checked",
-            Completeness::PartlyChecked | Completeness::FullyChecked => "Only partly checked",
+            Completeness::Partial | Completeness::Complete => "Only partly checked",
         };
         return Some(PageLine::wrapped_text(
             format!("{extent}: {reason}."),

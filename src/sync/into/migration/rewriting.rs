@@ -144,9 +144,9 @@ impl GroupPlanner<'_> {
         };
 
         // A script that has to change cannot be converted unless all of the user data could be
-        // read, which is what `FullyChecked` means.
+        // read, which is what `Complete` means.
         let may_miss_script_lines = conversion.line_to_change.is_some()
-            && typed.coverage().completeness != Completeness::FullyChecked;
+            && typed.coverage().completeness != Completeness::Complete;
         if typed.unread.is_some() || may_miss_script_lines {
             return Err(self.cannot_rewrite(conversion));
         }

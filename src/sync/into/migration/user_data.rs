@@ -75,7 +75,7 @@ impl<'a> GroupPlanner<'a> {
     /// Fails if there is user data that nodesmith cannot see, since that may well be only for AL2.
     fn expect_readable_user_data(&self) -> Result<(), ToDo> {
         let coverage = self.group.coverage();
-        if coverage.completeness == Completeness::FullyChecked {
+        if coverage.completeness == Completeness::Complete {
             return Ok(());
         }
         let message = format!(

@@ -166,7 +166,7 @@ fn describe_trial_without_findings(home: &HomeScreen, version: Kubernetes) -> (S
     let (fully_read, not_fully_read): (Vec<_>, Vec<_>) = found_rows
         // A base preset defines no node group of its own.
         .filter(|found| found.kind != RowKind::Base)
-        .partition(|found| found.group.completeness == Completeness::FullyChecked);
+        .partition(|found| found.group.completeness == Completeness::Complete);
     if fully_read.is_empty() && not_fully_read.is_empty() {
         let sentence = format!("There is no node group here to try on Kubernetes {version}.");
         return (sentence, StyleRole::Warning);
@@ -409,7 +409,7 @@ fn findings_cell(home: &HomeScreen, row: &HomeRow) -> Cell {
 
     match found.group.completeness {
         Completeness::NotChecked => ("not read".to_owned(), StyleRole::Muted),
-        Completeness::FullyChecked => ("✓".to_owned(), StyleRole::Success),
-        Completeness::PartlyChecked => ("in part".to_owned(), StyleRole::Muted),
+        Completeness::Complete => ("✓".to_owned(), StyleRole::Success),
+        Completeness::Partial => ("in part".to_owned(), StyleRole::Muted),
     }
 }
