@@ -186,7 +186,7 @@ fn literal_text_finding(content: &str, reader: &str) -> Finding {
 
     let has_a_command = content.contains("$(") || content.contains('`');
     if has_a_command {
-        let help = "compute the value in a script that writes a NodeConfig to /etc/eks/nodeadm.d or calls apiclient";
+        let help = "compute the value in a script; on AL2023 the script then writes a NodeConfig to /etc/eks/nodeadm.d, and on Bottlerocket it calls apiclient";
         return Finding::error(Rule::Unexpanded, message).help(help);
     }
 

@@ -75,11 +75,13 @@ fn report_expression(
     is_expanded: bool,
 ) -> Option<Finding> {
     let text = &piece.text;
-    let is_certain = match kind {
+    // A placeholder that is surely never filled in is an error, and a doubtful one is a warning.
+    let is_surely_a_fault = match kind {
         // If bash does not expand it and the script names a .tf file, the script may be generating
         // Terraform code on purpose.
         ReferenceKind::TerraformReference => {
-            is_expanded || !(text.contains(".tf") || text.contains(".tofu"))
+            let names_a_terraform_file = text.contains(".tf") || text.contains(".tofu");
+            is_expanded || !names_a_terraform_file
         }
         // A preset's script is never rendered. Any other script may be a template that still will
         // be.
@@ -94,12 +96,16 @@ fn report_expression(
     let span = offset..end_of_placeholder(text, offset);
     let message = describe_unfilled(&text[span.clone()], kind, is_expanded);
     let help = message![
-        command_line_only("load the script with templatefile(); in a preset, "),
-        "write ",
+        command_line_only("either load the script with templatefile(), or, if it is in a preset, "),
+        "pass the Terraform value in an environment variable: write ",
         Remedy::WriteAVariable("{ var = \"name\" }"),
-        " and use $NAME"
+        ", and use $NAME in the script"
     ];
-    let finding = Finding::new(Rule::Unexpanded, Severity::error_if(is_certain), message);
+    let finding = Finding::new(
+        Rule::Unexpanded,
+        Severity::error_if(is_surely_a_fault),
+        message,
+    );
     Some(finding.help(help).at_place(text.place_of(span)))
 }
 
