@@ -172,7 +172,7 @@ pub fn special_entry_preview(job: &ExportJob, entry: EntryContext) -> Option<Ent
         [_, _, "Metadata", "AWS::CloudFormation::Init", name] => {
             let configs = init::configs(preset);
             let (_, block) = configs.iter().find(|(config, _)| config == name)?;
-            let origin = setup::origin::of_block(block, preset.os);
+            let origin = setup::origin::tag_for_cfn_init_yaml(block, preset.os);
             Some(EntryPreview::Role(EntryRole::WhollyFrom(origin)))
         }
         [_, _, "Properties", keys::TAGS] if preset.group.tags.is_empty() => {

@@ -288,6 +288,6 @@ fn patch_environment_and_options(
     let save_preamble = Text::from(shell::write_file(&path, &without_holes(&preamble)));
     let edit_script = format!("sed -i --follow-symlinks '1r {path}' /etc/eks/bootstrap.sh\n");
     save_preamble
-        .with_origin(TextOrigin::wrapper(caption, preamble, Packing::Readable))
+        .with_origin(TextOrigin::wrapper(caption, preamble, Packing::PlainText))
         .then(edit_script)
 }

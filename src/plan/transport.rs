@@ -161,7 +161,7 @@ impl PlanningJob<'_> {
         let packing = if is_all_from_terraform || self.note_if_encoding_is_needed(&text, source) {
             Packing::Encoded
         } else {
-            Packing::Readable
+            Packing::PlainText
         };
 
         let command = match self.preset.os {
@@ -175,7 +175,7 @@ impl PlanningJob<'_> {
     fn write_file_in_powershell(&mut self, path: &str, text: &str, packing: Packing) -> String {
         let has_terraform_expression = self.plan.expressions.any_occurs_in(text);
         match packing {
-            Packing::Readable => powershell::write_file(path, text),
+            Packing::PlainText => powershell::write_file(path, text),
             // Only Terraform knows the final text, so it does the encoding. The byte order mark,
             // which makes PowerShell read the file as UTF-8, is put in front already encoded.
             Packing::Encoded if has_terraform_expression => {
@@ -192,10 +192,10 @@ impl PlanningJob<'_> {
         let has_terraform_expression = self.plan.expressions.any_occurs_in(text);
         match packing {
             // What Terraform fills in may be lines of bash, with an `EOF` of their own.
-            Packing::Readable if has_terraform_expression => {
+            Packing::PlainText if has_terraform_expression => {
                 shell::write_file_with_marker("END_OF_TEMPLATE", path, text)
             }
-            Packing::Readable => shell::write_file(path, text),
+            Packing::PlainText => shell::write_file(path, text),
             Packing::Encoded => shell::write_base64(path, &self.base64_lines(text)),
         }
     }

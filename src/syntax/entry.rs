@@ -202,14 +202,14 @@ impl Embedding {
             Self {
                 body: block,
                 caption: "Holds the text",
-                packing: Packing::Readable,
+                packing: Packing::PlainText,
             }
         } else if !block.is_empty() {
             // An expression builds the text from several blocks and strings.
             Self {
                 body: below_the_key,
                 caption: "Pieces of the text, for Fn::Join",
-                packing: Packing::Readable,
+                packing: Packing::PlainText,
             }
         } else {
             // The text is a quoted string, on the line of its key or below it.

@@ -253,8 +253,8 @@ pub struct Wrapper<H> {
 /// How a wrapper holds its text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Packing {
-    /// Each line of the text is a line of its wrapper.
-    Readable,
+    /// The text is not encoded, so each of its lines is a line of its wrapper.
+    PlainText,
     /// The text is quoted or in base64, so its lines cannot be read in the wrapper.
     Encoded,
 }

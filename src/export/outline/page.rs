@@ -60,7 +60,7 @@ pub fn lines(
         text,
         TextNesting {
             indent: 0,
-            packing: Packing::Readable,
+            packing: Packing::PlainText,
             is_hcl,
         },
     );
@@ -148,8 +148,8 @@ impl OutlinePage<'_> {
     /// exported.
     fn add_wrapper(&mut self, outer: &str, wrapper: &Wrapper<Hole>, nesting: TextNesting) {
         let folded_lines = match wrapper.packing {
-            // Readable content is shown below the fold, so only the lines around it are folded.
-            Packing::Readable => {
+            // Plain text is shown below the fold, so only the lines around it are folded.
+            Packing::PlainText => {
                 // `_` replaces each value that the tool fills in, so that its line does not count
                 // as blank.
                 let inside = wrapper.inside.fill(|_| "_".to_owned());
@@ -293,8 +293,8 @@ impl TextNesting {
         Self {
             indent: self.indent + wrapper.indent,
             packing: match wrapper.packing {
-                // A readable wrapper is still encoded in the export if the text around it is.
-                Packing::Readable => self.packing,
+                // A plain-text wrapper is still encoded in the export if the text around it is.
+                Packing::PlainText => self.packing,
                 Packing::Encoded => Packing::Encoded,
             },
             // What a wrapper holds is a script or a config, even in a Terraform file.

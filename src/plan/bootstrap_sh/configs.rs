@@ -81,7 +81,7 @@ pub fn merge_containerd_config(job: &mut PlanningJob) -> Text {
 /// preview still shows the text as the operator wrote it, under `caption`.
 fn reformatted_for_the_node(config_toml: &str, source: &KeyPath, caption: &str) -> Text {
     let as_written = Text::script(config_toml, source);
-    let origin = TextOrigin::wrapper(caption, as_written, Packing::Readable);
+    let origin = TextOrigin::wrapper(caption, as_written, Packing::PlainText);
     Text::from(with_a_line_per_key(config_toml)).with_origin(origin)
 }
 

@@ -82,19 +82,19 @@ fn without_final_newlines(script: String) -> String {
     script.trim_end_matches('\n').to_owned()
 }
 
-/// Writes the commands for one block of set-up.
+/// Returns the bash that runs the steps of one set-up block, tagged for the wizard's preview.
 fn write_block(job: &mut PlanningJob, block: &SetupBlock) -> Text {
     let mut lines =
-        Text::from(block_preamble(block)).tagged_as_scaffolding(origin::block_purpose(block));
+        Text::from(block_preamble(block)).tagged_as_scaffolding(origin::block_caption(block));
 
     for (position, element) in block.elements.iter().enumerate() {
         let Element { source, step } = element;
-        let restarted_services = block.services_restarted_by(step);
+        let positions_to_restart = block.services_restarted_by(step);
         // Each service is identified by its position in the block, which indexes the bash array
         // `restart`.
-        let restart_requests = restarted_services
+        let restart_requests = positions_to_restart
             .iter()
-            .map(|service| format!("restart[{service}]=yes"));
+            .map(|service_position| format!("restart[{service_position}]=yes"));
         let mut writer = BashWriter {
             job,
             source,
@@ -112,7 +112,8 @@ fn write_block(job: &mut PlanningJob, block: &SetupBlock) -> Text {
             SetupStep::Command(command) => writer.run_command(command),
             SetupStep::Service(service) => set_up_service(service, position),
         };
-        lines.push(Text::from(commands).with_origin(origin::of_element(element, job.preset.os)));
+        let preview_tag = origin::tag_for_script_lines(element, job.preset.os);
+        lines.push(Text::from(commands).with_origin(preview_tag));
     }
     lines
 }
@@ -125,14 +126,14 @@ fn block_preamble(block: &SetupBlock) -> String {
 
     let may_restart_a_service = block
         .steps()
-        .any(|work| matches!(work, SetupStep::Service(service) if !service.restart_on.is_empty()));
+        .any(|step| matches!(step, SetupStep::Service(service) if !service.restart_on.is_empty()));
     if may_restart_a_service {
         lines += "restart=()\n";
     }
 
     let uses_apt = block
         .steps()
-        .any(|work| work.installer() == Some(Installer::Apt));
+        .any(|step| step.installer() == Some(Installer::Apt));
     if uses_apt {
         lines += &format!("with_retries {APT} update\n");
     }
@@ -357,8 +358,8 @@ impl BashWriter<'_, '_> {
     /// Returns the bash that runs `script`, a set-up command's `run` or `test` text, through
     /// `bash -e -c`.
     fn call_script(&mut self, command: &SetupCommand, script: &str) -> BashCall {
-        // The call is `bash -e -c SCRIPT`. Its last word is taken off, to be passed in one of two
-        // ways. That word is `script`, with `set -o pipefail; ` in front if it needs that.
+        // The last word of `bash -e -c SCRIPT` is `script`, perhaps behind `set -o pipefail; `. It
+        // is taken off here, and passed either through a here-document or as a quoted argument.
         let mut words = argv(command, Some(script));
         let script_word = words.pop().unwrap_or_default();
 

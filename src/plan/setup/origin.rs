@@ -1,5 +1,5 @@
-//! Says what the lines of a set-up block or element are for, whichever language they are in.
-//! The preview folds the lines by these origins.
+//! Tags the lines of a set-up block or step for the wizard's preview, whichever language they are
+//! in. The preview shows what the operator wrote, and folds the rest away under one-line captions.
 
 use crate::eks::Os;
 use crate::finding::KeyPath;
@@ -8,6 +8,10 @@ use crate::preset::setup::{Element, FileContent, SetupBlock, SetupStep};
 use crate::preset::{ElementKind, SetupItem};
 use crate::syntax::template::{Packing, Purpose, TextOrigin};
 use crate::syntax::{shell, text};
+
+/// A tag on exported lines that says where they came from, which decides how the wizard's preview
+/// shows them. It does not change the export.
+type PreviewTag = TextOrigin<Hole>;
 
 /// A caption in the preview has room for this many characters.
 const LONGEST_PHRASE: usize = 38;
@@ -21,9 +25,9 @@ struct ElementText<'a> {
 
 /// Returns the preview's caption for a set-up block: "Set-up block: NAME", or "Recipe: NAME" if a
 /// recipe generated it.
-pub fn block_purpose(block: &SetupBlock) -> Purpose {
-    if let Some(purpose) = recipe_purpose(&block.source) {
-        return purpose;
+pub fn block_caption(block: &SetupBlock) -> Purpose {
+    if let Some(caption) = recipe_caption(&block.source) {
+        return caption;
     }
     Purpose::new(
         shortened_caption("Set-up block:", &block.name),
@@ -32,7 +36,7 @@ pub fn block_purpose(block: &SetupBlock) -> Purpose {
 }
 
 /// Returns the preview's caption "Recipe: NAME" if the preset path `source` is inside a recipe.
-fn recipe_purpose(source: &KeyPath) -> Option<Purpose> {
+fn recipe_caption(source: &KeyPath) -> Option<Purpose> {
     let item = SetupItem::containing(source)?;
     let SetupItem::Recipe(recipe) = item else {
         return None;
@@ -41,24 +45,24 @@ fn recipe_purpose(source: &KeyPath) -> Option<Purpose> {
     Some(Purpose::new(phrase, vec![item.path()]))
 }
 
-/// Decides how the wizard's preview shows the script lines for one set-up step. A recipe's lines
-/// are folded away, and an `argv` command is shown as it is. Any other step gets a caption,
-/// followed by the file content or script that the operator wrote.
-pub(super) fn of_element(element: &Element, os: Os) -> TextOrigin<Hole> {
-    if let Some(purpose) = recipe_purpose(&element.source) {
-        return TextOrigin::Scaffolding(purpose);
+/// Returns the tag that tells the wizard's preview how to show the bash or PowerShell lines that
+/// run one set-up step.
+pub(super) fn tag_for_script_lines(element: &Element, os: Os) -> PreviewTag {
+    // A recipe's lines are nodesmith's own scaffolding, so only their caption is shown.
+    if let Some(caption) = recipe_caption(&element.source) {
+        return PreviewTag::Scaffolding(caption);
     }
+    // An `argv` command is a value from the preset, so its line is shown as it is.
     if operator_argv(element).is_some() {
-        return TextOrigin::Value(vec![element.source.clone()]);
+        return PreviewTag::Value(vec![element.source.clone()]);
     }
 
+    // Any other lines wrap the operator's file content or script, if the step has one. That text
+    // is shown below the step's caption.
     let texts = texts_in(element);
+    let operator_text = join_with_origins(element, &texts);
     let packing = packing_in_a_script(&texts, os);
-    TextOrigin::wrapper(
-        element_purpose(element),
-        join_with_origins(element, &texts),
-        packing,
-    )
+    PreviewTag::wrapper(step_caption(element), operator_text, packing)
 }
 
 /// Returns whether the operator's `texts` stay readable in a set-up script, or are encoded there so
@@ -72,7 +76,7 @@ fn packing_in_a_script(texts: &[ElementText], os: Os) -> Packing {
     if has_escaped_newlines {
         Packing::Encoded
     } else {
-        packing_for(texts, os)
+        packing_in_user_data(texts, os)
     }
 }
 
@@ -80,39 +84,49 @@ fn is_multiline_without_final_newline(text: &str) -> bool {
     text.contains('\n') && !text.ends_with('\n')
 }
 
-/// Decides how the wizard's preview shows a cfn-init config that runs `block`: as a caption
-/// followed by a summary of each step, or as a single fold if a recipe generated the block.
-pub fn of_block(block: &SetupBlock, os: Os) -> TextOrigin<Hole> {
-    if let Some(purpose) = recipe_purpose(&block.source) {
-        return TextOrigin::Scaffolding(purpose);
+/// Returns the tag that tells the wizard's preview how to show the YAML that makes cfn-init run the
+/// set-up `block`.
+pub fn tag_for_cfn_init_yaml(block: &SetupBlock, os: Os) -> PreviewTag {
+    // A recipe's YAML is nodesmith's own scaffolding, so only its caption is shown.
+    if let Some(caption) = recipe_caption(&block.source) {
+        return PreviewTag::Scaffolding(caption);
     }
 
-    let mut inside = Text::default();
+    // Any other YAML is a wrapper around the operator's steps. The preview replaces it with the
+    // block's caption and, below that, a summary of each step.
+    let mut step_summaries = Text::default();
     for element in &block.elements {
-        inside.push(stand_in_for_element(element, os));
+        step_summaries.push(summarize_step(element, os));
     }
-    TextOrigin::wrapper(block_purpose(block), inside, Packing::Readable)
+    PreviewTag::wrapper(block_caption(block), step_summaries, Packing::PlainText)
 }
 
-/// Returns what the wizard's preview shows in place of one step of a cfn-init config: the command
-/// line for `argv`, or else a caption and any file content or script that the operator wrote.
-fn stand_in_for_element(element: &Element, os: Os) -> Text {
+/// Returns the summary that the wizard's preview shows in place of cfn-init's YAML for one set-up
+/// step. For an `argv` command that is the command line. For any other step it is a caption, and
+/// then any file content or script that the operator wrote.
+fn summarize_step(element: &Element, os: Os) -> Text {
     if let Some(argv) = operator_argv(element) {
         let line = text::join(argv.iter().map(|word| shell::quote(word)), " ") + "\n";
         return Text::from(line).tagged_as_value_of(vec![element.source.clone()]);
     }
 
-    // The caption needs a line to fold, so a heading such as `file` stands in for the step's YAML.
-    let heading = Text::from(format!("{}\n", element.step.noun()));
-    let purpose = element_purpose(element);
+    // The preview shows a caption only in place of lines that it hides, so it is given one line to
+    // hide, such as `file`.
+    let hidden_line = Text::from(format!("{}\n", element.step.noun()));
+    let caption = step_caption(element);
     let texts = texts_in(element);
-    let content = join_with_origins(element, &texts);
+    let operator_text = join_with_origins(element, &texts);
 
-    match packing_for(&texts, os) {
-        Packing::Readable => heading.tagged_as_scaffolding(purpose).then(content),
-        Packing::Encoded => {
-            heading.with_origin(TextOrigin::wrapper(purpose, content, Packing::Encoded))
-        }
+    match packing_in_user_data(&texts, os) {
+        Packing::PlainText => hidden_line
+            .tagged_as_scaffolding(caption)
+            .then(operator_text),
+        // An encoded wrapper also makes the preview mark the operator's text as decoded.
+        Packing::Encoded => hidden_line.with_origin(PreviewTag::wrapper(
+            caption,
+            operator_text,
+            Packing::Encoded,
+        )),
     }
 }
 
@@ -126,7 +140,7 @@ fn kind_in_preset(element: &Element) -> Option<ElementKind> {
 }
 
 /// Returns the preview's caption for a set-up step, such as "Package: jq".
-fn element_purpose(element: &Element) -> Purpose {
+fn step_caption(element: &Element) -> Purpose {
     // Symlinks, systemd units and pip or gem packages have become commands and files by now, so the
     // list that the operator wrote them in tells them apart.
     let phrase = match (&element.step, kind_in_preset(element)) {
@@ -197,15 +211,16 @@ fn texts_in(element: &Element) -> Vec<ElementText<'_>> {
     texts
 }
 
-/// Returns `Encoded` if any of the texts cannot go in the user data as it is.
-fn packing_for(texts: &[ElementText], os: Os) -> Packing {
+/// Returns `Encoded` if any of the operator's `texts` would be altered or misread as plain user
+/// data, as a non-ASCII character would. Otherwise returns `PlainText`.
+fn packing_in_user_data(texts: &[ElementText], os: Os) -> Packing {
     let is_encoded = texts
         .iter()
         .any(|ElementText { text, .. }| transport_hazard(text, os).is_some());
     if is_encoded {
         Packing::Encoded
     } else {
-        Packing::Readable
+        Packing::PlainText
     }
 }
 

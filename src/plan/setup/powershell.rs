@@ -22,7 +22,7 @@ pub(super) fn script(job: &mut PlanningJob, blocks: &[&SetupBlock]) -> Text {
     let body_text = without_holes(&body);
 
     // A download goes to the scratch file `$new` first. Its name ends in `.msi` for msiexec, and
-    // the other steps do not care about it.
+    // any name will do for the other downloads.
     let name_scratch_file = if body_text.contains("$new") {
         "$new = Join-Path $PSScriptRoot download.msi\n"
     } else {
@@ -71,18 +71,18 @@ pub fn step_file(enable_proxy_line: &str, command: &SetupCommand, phase: Command
     file + "exit $LASTEXITCODE\n"
 }
 
-/// Writes the commands for one block of set-up.
+/// Returns the PowerShell that runs the steps of one set-up block, tagged for the wizard's preview.
 fn write_block(job: &mut PlanningJob, block: &SetupBlock) -> Text {
     let preamble = format!("'{SETUP_HEADING}{}'\n$restart = @{{}}\n", block.name);
-    let mut lines = Text::from(preamble).tagged_as_scaffolding(origin::block_purpose(block));
+    let mut lines = Text::from(preamble).tagged_as_scaffolding(origin::block_caption(block));
 
     for (position, element) in block.elements.iter().enumerate() {
         let Element { source, step } = element;
-        let restarted_services = block.services_restarted_by(step);
+        let positions_to_restart = block.services_restarted_by(step);
         // Each service is identified by its position in the block, which is its key in `$restart`.
-        let restart_requests = restarted_services
+        let restart_requests = positions_to_restart
             .iter()
-            .map(|service| format!("$restart[{service}] = $true"));
+            .map(|service_position| format!("$restart[{service_position}] = $true"));
         let mut writer = PowerShellSetupWriter {
             job,
             source,
@@ -98,7 +98,8 @@ fn write_block(job: &mut PlanningJob, block: &SetupBlock) -> Text {
             // Validation has already rejected groups and users on Windows.
             SetupStep::Group { .. } | SetupStep::User(_) => String::new(),
         };
-        lines.push(Text::from(commands).with_origin(origin::of_element(element, job.preset.os)));
+        let preview_tag = origin::tag_for_script_lines(element, job.preset.os);
+        lines.push(Text::from(commands).with_origin(preview_tag));
     }
     lines
 }
