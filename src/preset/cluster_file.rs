@@ -89,8 +89,8 @@ pub fn apply(answer: &str, document: &mut Document) -> Result<LoadedCluster> {
     })
 }
 
-/// Returns each field of the preset's `[cluster]` table that `describe-cluster` can fill, with its
-/// value in `cluster`, or `None` if that has no value for it.
+/// Returns each field of the preset's `[cluster]` table that `describe-cluster` can fill, paired
+/// with the value from `cluster`, the command's output. The value is `None` if the output has none.
 fn field_values(cluster: &json::Table) -> Vec<(Key, Option<&str>)> {
     let mut values = Vec::new();
     for (key, paths) in FIELDS {

@@ -176,8 +176,8 @@ impl Document {
             (FieldKind::ForeignConfig, Some(typed)) => {
                 form::read_data(typed).unwrap_or_default().into()
             }
-            // A string that happens to spell `{ expr = "..." }` stays a string. `read` would turn
-            // it into Terraform code.
+            // A string that happens to spell `{ expr = "..." }` stays a string. `parse_input` would
+            // turn it into Terraform code.
             (FieldKind::Text | FieldKind::Script, Some(typed))
                 if form::read_code(typed).is_some() =>
             {
@@ -219,7 +219,7 @@ impl Document {
     fn replace_text(&mut self, address: FieldAddress, typed: &str) {
         if !self.ensure_setup_item_exists(address) {
             // The address is in, say, `setup[5]` of a list of two blocks, so there is nowhere to
-            // write. `assign` reports this case to users before it calls this function.
+            // write. `apply_set_flag` reports this case to users before it calls this function.
             return;
         }
 
@@ -272,16 +272,22 @@ impl Document {
             return Ok(());
         }
 
-        if let Some(code) = code_for_parent(address, path, typed) {
-            return self.apply_set_flag(&path.parent(), &super::expression::on_one_line(code));
+        // A path that ends in `.expr` or `.template` is a short way to write Terraform code:
+        // `max-pods.expr=var.pods` is applied as `max-pods={ expr = "var.pods" }`.
+        if let Some(Segment::Key(last_key)) = path.segments().last()
+            && let Some(code) = TerraformCode::named(last_key, typed)
+            && !has_only_ordinary_keys(address, &path.parent())
+        {
+            let code_as_toml = super::expression::on_one_line(code);
+            return self.apply_set_flag(&path.parent(), &code_as_toml);
         }
 
-        self.assign_inside_field(address, path, typed)
+        self.set_inside_field(address, path, typed)
     }
 
     /// Applies `--set path=typed`, where `path` is an entry inside the field at `address`, such as
     /// `bootstrap.labels.team`. The error is a message for the user.
-    fn assign_inside_field(
+    fn set_inside_field(
         &mut self,
         address: FieldAddress,
         path: &KeyPath,
@@ -291,7 +297,8 @@ impl Document {
         let value = value_inside_field(address, path, typed)?;
 
         // A map or list may be written as a string (`labels = "a=b"`), and setting one entry would
-        // discard that string. Only a script may be replaced so: `commands.pre.file=x.sh`.
+        // discard that string. For a script that is the intent: `commands.pre.file=x.sh` replaces
+        // the script's text with the name of a file.
         let field_text = self.get(&field).and_then(Item::as_str);
         let is_written_as_text = field_text.is_some_and(|text| !text.is_empty());
         if is_written_as_text && address.kind() != FieldKind::Script {
@@ -480,28 +487,17 @@ fn value_inside_field(address: FieldAddress, path: &KeyPath, typed: &str) -> Res
     }
 }
 
-/// Returns the Terraform code that `--set path=typed` gives to the parent of `path`, if `path` ends
-/// in `expr` or `template`. So `max-pods.expr=var.pods` writes `max-pods = { expr = "var.pods" }`.
-/// `address` is the field that contains `path`.
-fn code_for_parent<'a>(
-    address: FieldAddress,
-    path: &KeyPath,
-    typed: &'a str,
-) -> Option<TerraformCode<'a>> {
-    // A key directly inside a map is a name: `labels.expr=a` sets a label that is called `expr`.
-    let is_a_map = matches!(
-        address.kind(),
-        FieldKind::Map | FieldKind::Env | FieldKind::ForeignConfig
-    );
-    let names_an_entry = is_a_map && path.parent() == address.path();
-    // Set-up blocks cannot hold Terraform code at all.
-    if names_an_entry || address.kind() == FieldKind::SetupBlocks {
-        return None;
-    }
-
-    match path.segments().last()? {
-        Segment::Key(name) => TerraformCode::named(name, typed),
-        Segment::Index(_) => None,
+/// Says whether `--set` treats every key of the table at `table_path` as an ordinary name, even
+/// `expr` and `template`, which elsewhere mark Terraform code. The table is either the preset's
+/// `field` itself, such as `bootstrap.labels`, or is nested in it, such as `bootstrap.labels.team`.
+fn has_only_ordinary_keys(field: FieldAddress, table_path: &KeyPath) -> bool {
+    match field.kind() {
+        // The user chooses this field's own keys, so `labels.expr=a` sets a label called `expr`.
+        // Deeper down, `labels.team.expr=var.team` sets the label `team` to Terraform code.
+        FieldKind::Map | FieldKind::Env | FieldKind::ForeignConfig => *table_path == field.path(),
+        // `[[setup]]` blocks cannot hold Terraform code at any depth.
+        FieldKind::SetupBlocks => true,
+        _ => false,
     }
 }
 

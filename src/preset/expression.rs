@@ -148,10 +148,11 @@ impl PresetTerraformCode {
     /// If the service CIDR is Terraform code, returns a placeholder word for `cidrhost(CIDR, 10)`,
     /// which is the address of the cluster's DNS service.
     pub fn dns_address(&self) -> Option<String> {
-        let range = self.placeholder_for(Key::ServiceCidr)?;
+        let cidr_placeholder = self.placeholder_for(Key::ServiceCidr)?;
+        // The placeholder and its quotes give way to the code, as in `cidrhost(var.cidr, 10)`.
         let code = self
             .expressions
-            .restore_in_line(&format!("cidrhost(\"{range}\", 10)"));
+            .restore_in_line(&format!("cidrhost(\"{cidr_placeholder}\", 10)"));
         typed::expression_to_placeholder(&code).ok()
     }
 

@@ -55,10 +55,11 @@ impl Document {
         let (existing_path, item) = self.value_to_search(path)?;
 
         // A script may be written as a list of lines, so its line number is an index of the list.
-        if let Some(line) = line
+        if let Some(place) = line
             && item.is_array()
         {
-            return self.replace_word(&existing_path.index(line.line), None, old, new);
+            let path_of_line = existing_path.index(place.line);
+            return self.replace_word(&path_of_line, None, old, new);
         }
 
         let is_the_key_itself =
@@ -70,12 +71,12 @@ impl Document {
         find_word(item, &existing_path, old, &mut occurrences);
 
         match occurrences.as_slice() {
-            [Occurrence::Key(key)] => self.rename(key, new),
-            [Occurrence::Value(value)] => {
+            [Occurrence::Key(key_path)] => self.rename(key_path, new),
+            [Occurrence::Value(value_path)] => {
                 // `line` counts lines in the value at `path`, so it does not apply to a nested
                 // value.
-                let line = if value == path { line } else { None };
-                self.replace_in_scalar(value, line, old, new)
+                let line = if value_path == path { line } else { None };
+                self.replace_in_scalar(value_path, line, old, new)
             }
             _ => None,
         }
@@ -123,7 +124,7 @@ impl Document {
         (1..=segments.len())
             .rev()
             .map(|length| KeyPath::default().join(&segments[..length]))
-            .find(|start| self.get(start).is_some())
+            .find(|prefix| self.get(prefix).is_some())
     }
 
     /// Renames the key at `path`, or returns `None` if its table already has a key called `name`.

@@ -34,7 +34,7 @@ impl FieldKind {
         if let Some(value) = self.read_as_toml(typed.trim()) {
             return Item::Value(value);
         }
-        if let Some(item) = self.read_as_form_text(typed) {
+        if let Some(item) = self.read_simple_notation(typed) {
             return item;
         }
 
@@ -73,13 +73,13 @@ impl FieldKind {
     /// Parses the wizard's simple notation for this kind of field, such as `a, b` for a list or
     /// `KEY=VALUE` for a map. Returns `None` if the text does not parse, or the kind has no such
     /// notation.
-    fn read_as_form_text(self, typed: &str) -> Option<Item> {
+    fn read_simple_notation(self, typed: &str) -> Option<Item> {
         match self {
             Self::Integer(..) => typed.trim().parse::<i64>().ok().map(toml_edit::value),
             Self::Bool => read_bool(typed.trim()).map(toml_edit::value),
-            Self::List => Some(list_of_strings(typed.split([',', ' ', '\t', '\n']))),
+            Self::List => Some(list_from_typed_items(typed.split([',', ' ', '\t', '\n']))),
             // A backslash at the end of a line continues the line, as in a shell.
-            Self::Args => Some(list_of_strings(typed.replace("\\\n", " ").lines())),
+            Self::Args => Some(list_from_typed_items(typed.replace("\\\n", " ").lines())),
             Self::ScriptList => {
                 let parts: Array = typed
                     .split(NEXT_PART)
@@ -209,7 +209,7 @@ impl FieldKind {
         if reads_back {
             text.to_owned()
         } else {
-            // `basic_string` adds the third pair of quotes.
+            // `basic_string` returns `"text"`, so two more quotes on each side give `"""text"""`.
             format!("\"\"{}\"\"", toml::basic_string(text))
         }
     }
@@ -353,14 +353,14 @@ fn is_code(value: &Value) -> bool {
 
 /// Makes all Terraform code inside `table`, at any depth, print as `key = { expr = "..." }`, and
 /// not under a `[key]` header.
-fn inline_code(table: &mut Table) {
+fn make_terraform_code_inline(table: &mut Table) {
     for (mut key, item) in table.iter_mut() {
         if let Some(code) = TerraformCode::in_item(item) {
             *item = Item::Value(toml_value(&code.to_data()));
             // This resets the spaces around the key, which were those of a header.
             key.fmt();
         } else if let Some(inner) = item.as_table_mut() {
-            inline_code(inner);
+            make_terraform_code_inline(inner);
         }
     }
 }
@@ -374,14 +374,14 @@ fn table_with_headers(table: &json::Table) -> Item {
     }
     let mut item = FieldKind::ForeignConfig.parse_input(&text);
     if let Some(table) = item.as_table_mut() {
-        inline_code(table);
+        make_terraform_code_inline(table);
     }
     item
 }
 
 /// Returns a TOML list of the items, trimmed and without the empty ones. An item that spells
 /// `{ expr = "..." }` or `{ template = "..." }` becomes that table, and any other a string.
-fn list_of_strings<'a>(items: impl Iterator<Item = &'a str>) -> Item {
+fn list_from_typed_items<'a>(items: impl Iterator<Item = &'a str>) -> Item {
     let list: Array = items
         .map(str::trim)
         .filter(|item| !item.is_empty())
@@ -472,7 +472,8 @@ pub(super) fn read_data(typed: &str) -> Result<json::Table, String> {
     }
 }
 
-/// Guesses the language from the first line of data: TOML has `=` or `[` before any `:` or `{`.
+/// Guesses from the first line of data whether `typed` is YAML or JSON, and not TOML. YAML and JSON
+/// have `:` or `{` first, as in `a: 1`, while TOML has `=` or `[` first, as in `a = 1` or `[a]`.
 fn looks_like_yaml_or_json(typed: &str) -> bool {
     let first_line = typed
         .lines()

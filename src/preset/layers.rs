@@ -104,7 +104,8 @@ impl Document {
     /// written. Such a preset describes a real node group, even if other presets extend it.
     pub fn has_own_destination(&self) -> bool {
         let own_file = self.lineage.own_document().unwrap_or(self);
-        // Several presets may inherit one `export.into` file, so it is `export.group` that counts.
+        // Several presets may update groups in one file, so the file (`export.into`) may be
+        // inherited. Only the group's name (`export.group`) has to be the preset's own.
         own_file.is_set(Key::Output) || (own_file.is_set(Key::IntoGroup) && self.is_set(Key::Into))
     }
 

@@ -261,14 +261,14 @@ fn place_in_preset(
 /// if the finding is about the key, or if the value has several lines.
 fn span_of_faulty_value(finding: &Finding, item: &Item, file: &SourceFile) -> Option<Range<usize>> {
     // These rules object to the key itself, whatever its value is.
-    let is_about_the_entry = finding.is_one_of(&[
+    let is_about_the_key = finding.is_one_of(&[
         Rule::UnknownKey,
         Rule::MissingValue,
         Rule::Unused,
         Rule::UpToYou,
         Rule::Unrouted,
     ]);
-    if is_about_the_entry {
+    if is_about_the_key {
         return None;
     }
 
@@ -337,14 +337,14 @@ fn line_in_string(place: &Place, string: &Item, preset: &Arc<SourceFile>) -> Opt
     let starts_on_next_line = written
         .get(OPENING_QUOTES..)
         .is_some_and(|rest| rest.starts_with('\n'));
-    let skipped = usize::from(starts_on_next_line);
+    let breaks_after_quotes = usize::from(starts_on_next_line);
     let breaks_in_file = written.matches('\n').count();
     let breaks_in_value = value.matches('\n').count();
-    if breaks_in_file != breaks_in_value + skipped {
+    if breaks_in_file != breaks_in_value + breaks_after_quotes {
         return None;
     }
 
-    let lines_below_quotes = skipped + line_as_written(place, value);
+    let lines_below_quotes = breaks_after_quotes + line_as_written(place, value);
     Some(preset.at(span.start).lines_below(lines_below_quotes))
 }
 

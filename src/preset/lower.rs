@@ -69,7 +69,8 @@ pub fn lower(document: &Document) -> (Preset, Vec<Finding>) {
 /// `terraform` holds the code that they stand for.
 fn reader_for(document: &Document, terraform: PresetTerraformCode) -> FieldReader<'_> {
     let mut reader = FieldReader::new(document);
-    // A number or an address that Terraform gives was removed from the document, but counts as set.
+    // A field such as `max-size = { expr = "var.max" }` was removed from the document, because a
+    // placeholder word does not parse as a number or an address. The field still counts as set.
     reader
         .given_fields
         .extend(terraform.placeholders_by_field.keys());
@@ -118,7 +119,8 @@ fn add_setup_blocks(reader: &mut FieldReader, preset: &mut Preset) {
     // Recipes add their set-up blocks first, so that those run before the `[[setup]]` blocks.
     recipes::lower(reader, preset);
     let mut blocks = setup::lower(reader, os);
-    // The guard is bash's `pipefail`, and matters only if a failed command stops the stage.
+    // Bash's `pipefail` makes `curl … | sh` fail if the download fails. Windows has no bash, and
+    // the failure matters only if a failed command stops the stage.
     if os != Os::Windows && preset.commands.stops_on_failure() {
         setup::set_pipefail_on_piped_downloads(&mut blocks);
     }
@@ -308,24 +310,24 @@ fn fill_in_missing_sizes(preset: &mut Preset, reader: &FieldReader) {
     let terraform = Arc::make_mut(&mut preset.terraform);
     // A size that is Terraform code is not in `group.sizes`. This map holds a placeholder word for
     // its expression instead, which the export turns back into the code.
-    let stand_ins = &mut terraform.placeholders_by_field;
+    let placeholders = &mut terraform.placeholders_by_field;
 
     if !reader.given_fields.contains(&Key::DesiredSize) {
-        if let Some(min) = stand_ins.get(&Key::MinSize) {
-            stand_ins.insert(Key::DesiredSize, min.clone());
-        } else if stand_ins.contains_key(&Key::MaxSize) {
+        if let Some(min) = placeholders.get(&Key::MinSize) {
+            placeholders.insert(Key::DesiredSize, min.clone());
+        } else if placeholders.contains_key(&Key::MaxSize) {
             preset.group.sizes.desired = preset.group.sizes.min;
         }
     }
 
     // AWS refuses a maximum of 0.
     if !reader.given_fields.contains(&Key::MaxSize)
-        && let Some(placeholder) = stand_ins.get(&Key::DesiredSize)
+        && let Some(placeholder) = placeholders.get(&Key::DesiredSize)
         && let Some(desired) = unknown::sole_placeholder(placeholder)
     {
         let expression = format!("max({}, 1)", desired.expression);
         let max = unknown::placeholder(unknown::KnownAt::Deploy, &expression);
-        stand_ins.insert(Key::MaxSize, max.clone());
+        placeholders.insert(Key::MaxSize, max.clone());
         // The export replaces only the placeholder words that are registered here.
         terraform.expressions.add(&max);
     }

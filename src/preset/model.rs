@@ -177,7 +177,8 @@ pub struct StageScript {
 }
 
 impl StageScript {
-    /// Says whether the script needs `pipefail` in order to stop at a failed download.
+    /// Says whether the script needs bash's `pipefail` option in order to stop at a failed download
+    /// in a pipe, as in `curl … | sh`.
     pub fn needs_pipefail(&self) -> bool {
         *self
             .pipefail
@@ -355,11 +356,12 @@ impl Commands {
             .filter(move |script| script.stage == stage)
     }
 
-    /// Assumes that each script needs `pipefail` if the script of the same field did in `earlier`.
-    /// That saves parsing the scripts, and is right only for a preview.
-    pub fn assume_pipefail_as_in(&mut self, earlier: &Self) {
+    /// Gives each script the cached answer to [`StageScript::needs_pipefail`] from the same field's
+    /// script in `previous`, an older version of these commands. That saves parsing the scripts. An
+    /// edit may have changed the answer, so the result is good only for a preview.
+    pub fn assume_pipefail_as_in(&mut self, previous: &Self) {
         for script in &mut self.scripts {
-            if let Some(before) = earlier
+            if let Some(before) = previous
                 .scripts
                 .iter()
                 .find(|before| before.source == script.source)
@@ -434,14 +436,14 @@ impl Preset {
     /// Returns the IAM permissions that the node needs to read the preset's SSM parameters and S3
     /// objects, each with the path of the preset value that needs it.
     pub fn needed_iam_permissions(&self) -> Vec<(KeyPath, IamPermission<'_>)> {
-        let mut rights = Vec::new();
+        let mut permissions = Vec::new();
 
         // The variables are read only if there is something to run.
         for (name, value) in &self.commands.env {
             if let EnvValue::SsmParameter(parameter) = value
                 && self.runs_anything()
             {
-                rights.push((
+                permissions.push((
                     Key::Env.path().key(name),
                     IamPermission::ReadSsmParameter(parameter),
                 ));
@@ -450,10 +452,10 @@ impl Preset {
 
         for element in self.setup.iter().flat_map(|block| &block.elements) {
             if let Some(Download::S3(object)) = element.step.download() {
-                rights.push((element.source.clone(), IamPermission::ReadS3Object(object)));
+                permissions.push((element.source.clone(), IamPermission::ReadS3Object(object)));
             }
         }
-        rights
+        permissions
     }
 
     /// Says whether a Karpenter AMI alias, such as `al2023@latest`, can select the preset's AMI.

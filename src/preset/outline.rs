@@ -48,8 +48,8 @@ impl Document {
         }
     }
 
-    /// Returns the item that a new element would be if it were appended to a block's list of this
-    /// kind. For a block with two files, that is `setup[block].files[2]`. Nothing is added.
+    /// Returns the first free position in a block's list of elements of this `kind`, such as
+    /// `setup[block].files[2]` for a block with two files. The document is not changed.
     pub fn next_element(&self, block: usize, kind: ElementKind) -> SetupItem {
         let index = self.list_length(&element_list(block, kind));
         SetupItem::Element { block, kind, index }
@@ -83,6 +83,7 @@ impl Document {
     /// if needed. Returns false if that would leave a gap in its list, as `setup[5]` would in a
     /// list of two.
     pub fn ensure_table_for_setup_item(&mut self, setup_item: SetupItem) -> bool {
+        // An element needs its block. If the block cannot be created, the element fails below too.
         if let SetupItem::Element { block, .. } = setup_item {
             self.ensure_table_for_setup_item(SetupItem::Block(block));
         }
@@ -160,7 +161,7 @@ impl Document {
         let new_index = shifted_index(index, by, self.list_length(&list))?;
 
         swap_items(self.get_mut(&list)?, index, new_index)?;
-        renumber_table_positions(self.get_mut(&Key::Setup.path())?);
+        reset_print_order(self.get_mut(&Key::Setup.path())?);
 
         match setup_item {
             SetupItem::Element { block, kind, .. } => Some(SetupItem::Element {
@@ -188,7 +189,7 @@ impl Document {
             let table = tables.remove(recipe.id())?;
             tables.insert(recipe.id(), table);
         }
-        renumber_table_positions(recipes);
+        reset_print_order(recipes);
         Some(moved)
     }
 }
@@ -234,10 +235,11 @@ fn swap_items(list: &mut Item, first: usize, second: usize) -> Option<()> {
 /// Makes the tables in `item` print in their current order, starting where the first of them was in
 /// the file. toml_edit otherwise prints each table at its original position, which would undo a
 /// reordering.
-fn renumber_table_positions(item: &mut Item) {
+fn reset_print_order(item: &mut Item) {
     let mut positions = Vec::new();
     for_each_table(item, &mut |table| positions.extend(table.position()));
 
+    // Tables that share one position are printed in their current order.
     let first_position = positions.into_iter().min();
     for_each_table(item, &mut |table| table.set_position(first_position));
 }

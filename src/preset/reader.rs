@@ -287,6 +287,7 @@ impl<'a> FieldReader<'a> {
         let read = self
             .script_text(item)
             .map(|script| script.trim_start_matches('\u{feff}').replace("\r\n", "\n"));
+        // Returning here keeps a blank script from being recorded as a field that is set.
         if read.as_ref().is_ok_and(|script| script.trim().is_empty()) {
             return None;
         }
@@ -325,6 +326,8 @@ impl<'a> FieldReader<'a> {
     /// Reads the text of a script that the preset gives as `{ file = "..." }`.
     fn read_script_file(&self, file: &str) -> Result<String, Finding> {
         let bytes = self.read_file(file)?;
+        // The export would replace any word in the file that happens to match the placeholder of
+        // one of the preset's Terraform expressions.
         refuse_placeholders(
             &String::from_utf8_lossy(&bytes),
             &self.terraform.expressions,
@@ -366,7 +369,7 @@ impl<'a> FieldReader<'a> {
         let address = address.into();
         let path = address.path();
         let read = match self.item(address) {
-            Some(item) => pass_through_data(&item, address),
+            Some(item) => foreign_config_to_table(&item, address),
             None => Ok(Table::new()),
         };
         // Returning here keeps an empty table from being recorded as a field that is set.
@@ -433,7 +436,7 @@ fn parse_choice<T: FromStr<Err = Finding>>(typed: &str) -> Result<T, Finding> {
 
 /// Converts the value of a field that holds another program's config to a JSON table. The value is
 /// a TOML table, or a string of TOML, YAML or JSON.
-fn pass_through_data(item: &Item, address: FieldAddress) -> Result<Table, Finding> {
+fn foreign_config_to_table(item: &Item, address: FieldAddress) -> Result<Table, Finding> {
     if let Some(typed) = item.as_str() {
         return form::read_data(typed)
             .map_err(|cause| Finding::error(Rule::Syntax, cause).help(help_with_example(address)));

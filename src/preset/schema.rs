@@ -51,7 +51,7 @@ fn add_field(root: &mut Table, key: Key) {
 /// accepts `{ expr }` and `{ template }`, both for the whole value and for each item or entry.
 fn schema_of_field(key: Key) -> Value {
     let mut schema = schema_of_kind(key.kind());
-    // The schema of a `Table` accepts any object, and so accepts Terraform code already.
+    // The schema of a `ForeignConfig` accepts any object, and so accepts Terraform code already.
     if !key.allows_terraform_code() || key.kind() == FieldKind::ForeignConfig {
         return schema;
     }

@@ -230,17 +230,16 @@ impl SetupBlock {
         self.elements.iter().map(|element| &element.step)
     }
 
-    /// Returns the indices in `self.elements` of the services whose `restart-on` lists the step
-    /// `work`.
-    pub fn services_restarted_by(&self, work: &SetupStep) -> Vec<usize> {
-        let Some(handle) = work.restart_trigger_name() else {
+    /// Returns the indices in `self.elements` of the services whose `restart-on` lists `step`.
+    pub fn services_restarted_by(&self, step: &SetupStep) -> Vec<usize> {
+        let Some(step_name) = step.restart_trigger_name() else {
             return Vec::new();
         };
 
         let mut positions = Vec::new();
         for (position, other) in self.steps().enumerate() {
             if let SetupStep::Service(service) = other
-                && service.restart_on.iter().any(|trigger| trigger == handle)
+                && service.restart_on.iter().any(|name| name == step_name)
             {
                 positions.push(position);
             }

@@ -69,7 +69,7 @@ fn last_key(key: Key) -> &'static str {
 }
 
 /// Returns the preset field whose last segment is `name`. If there are several, the least deeply
-/// nested one is the most likely to be meant.
+/// nested one is the most likely to be meant, and alphabetical order settles a tie.
 fn field_named(name: &str) -> Option<Key> {
     let namesakes = Key::ALL
         .iter()

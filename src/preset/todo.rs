@@ -140,9 +140,9 @@ impl NeedsYouComment {
         // nodesmith comments out at most one statement below the `NEEDS YOU` line. In TOML, it
         // indents the lines that it adds.
         let body_length = if stage.is_some() {
-            lines_of_first_statement(&commented)
+            count_lines_of_first_statement(&commented)
         } else {
-            indented_lines(&commented)
+            count_indented_lines(&commented)
         };
 
         Some(Self {
@@ -192,7 +192,7 @@ fn uncommented(line: &str) -> Option<&str> {
 /// Parses `lines` as bash, and counts the lines up to the end of the first statement. For example,
 /// `if a; then`, `b`, `fi`, `date` gives 3. Returns 0 if there is no statement. Each line must
 /// include its newline.
-fn lines_of_first_statement(lines: &[&str]) -> usize {
+fn count_lines_of_first_statement(lines: &[&str]) -> usize {
     let code = lines.concat();
     let script = script::from_bash(&code);
     let commands = script.commands.iter().map(|command| &command.statement);
@@ -212,7 +212,7 @@ fn lines_of_first_statement(lines: &[&str]) -> usize {
 }
 
 /// Counts how many lines at the start of `lines` are indented or empty.
-fn indented_lines(lines: &[&str]) -> usize {
+fn count_indented_lines(lines: &[&str]) -> usize {
     lines
         .iter()
         .take_while(|line| line.starts_with(' ') || line.trim().is_empty())
