@@ -82,8 +82,8 @@ pub fn check_one_group(contents: &Contents, group: &NodeGroup, ask_bash: AskBash
 }
 
 /// Returns those findings of [`check`] that belong to none of the file's groups. They are about the
-/// file itself, or about a `superseded` group, which only stood in for a collection such as
-/// `var.groups` until its real members were found.
+/// file itself, or about a `superseded_placeholders` group, which only stood in for a collection
+/// such as `var.groups` until its real members were found.
 pub fn check_the_file_alone(contents: &Contents, ask_bash: AskBash) -> Vec<Finding> {
     let variants = contents
         .superseded_placeholders
@@ -102,8 +102,8 @@ pub fn check_the_file_alone(contents: &Contents, ask_bash: AskBash) -> Vec<Findi
 /// Checks each of `variants`, and returns their findings after the `file_findings`, without
 /// duplicates and without those that a comment waives.
 ///
-/// A variant is a node group as read under one assumption (its `premise`) about a value that the
-/// file leaves open. Only those that are also in `main_variants` contribute notes.
+/// A variant is a node group as read under one assumption (its `assumption_clause`) about a value
+/// that the file leaves open. Only those that are also in `main_variants` contribute notes.
 fn check_variants(
     contents: &Contents,
     file_findings: &[Finding],

@@ -293,8 +293,8 @@ fn read_as_user_data(file: &Arc<SourceFile>, unwrapped: &envelope::DecodedText) 
 
     scenarios::read_every_scenario(|assumptions| {
         let Some(text) = render_user_data(&typed, language.as_ref(), assumptions) else {
-            // The template has an `if` that this pass does not decide. `gather` calls again with a
-            // guess.
+            // The template has an `if` that this pass does not decide. `read_every_scenario` calls
+            // again with a guess.
             return Contents::default();
         };
 

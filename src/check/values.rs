@@ -310,8 +310,8 @@ fn flag_fault(
     value: Option<&str>,
     os: Os,
 ) -> Option<Finding> {
-    // If the value is a variable, only the flag's name can be checked. `judge` would check the
-    // value of a known flag too, so it is asked only about an unknown one.
+    // If the value is a variable, only the flag's name can be checked. `fault_in_flag` would check
+    // the value of a known flag too, so it is asked only about an unknown one.
     let is_filled_in_later = value.is_some_and(|value| !is_literal(value));
     if is_filled_in_later {
         let is_known_flag = KubeletNames::of_flag(name).shape != Shape::Any;

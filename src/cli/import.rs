@@ -85,7 +85,7 @@ fn import_one_group(importer: &mut GroupImporter, arguments: &Arguments) -> Resu
     let imported = imported.with_context(|| format!("cannot import {name}"))?;
 
     let mut findings = [imported.report.findings(), imported.findings.clone()].concat();
-    // `doubt` is a warning that other groups of the file fit the request too.
+    // `ambiguity_warning` is a warning that other groups of the file fit the request too.
     findings.extend(chosen.ambiguity_warning);
     output::print_findings_to_stderr(&LocatedFinding::sorted_by_file_and_line(findings, &name));
     arguments.save_or_print(&imported)

@@ -34,7 +34,7 @@ pub struct MatchedLine {
     pub read_order: usize,
     /// This is the signature's `message`, filled in from the line.
     pub message: String,
-    /// This is the signature's `otherwise`, filled in from the line.
+    /// This is the signature's `harmless_message`, filled in from the line.
     pub harmless_message: String,
     /// The line is about this flag, label or name.
     pub subject: Option<String>,

@@ -263,7 +263,7 @@ fn is_active(log: &Log, line: &MatchedLine, os: Option<Os>) -> bool {
     !line.is_resolved && !is_excused(log, line, os)
 }
 
-/// Says whether a matched error line is harmless here. Each known error lists in `unless` the
+/// Says whether a matched error line is harmless here. Each known error lists in `harmless_if` the
 /// conditions that make it so, such as the node running AL2023, and one is enough.
 fn is_excused(log: &Log, line: &MatchedLine, os: Option<Os>) -> bool {
     line.signature

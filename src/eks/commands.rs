@@ -12,7 +12,7 @@ pub fn is_bootstrap(command: &Command) -> bool {
         .is_some_and(|path| path == "/etc/eks/bootstrap.sh");
 
     // The parser replaces a variable whose value it cannot work out with a placeholder, which
-    // `reveal` turns back into the variable's name.
+    // `restore_source_code` turns back into the variable's name.
     runs_bootstrap_sh
         || program.eq_ignore_ascii_case("Start-EKSBootstrap.ps1")
         || is_bootstrap_variable(program)

@@ -189,8 +189,9 @@ fn bootstrap_caller(preset: &Preset) -> BootstrapCaller {
     }
 }
 
-/// Returns `Eksctl` if nodesmith writes the bootstrap call, and that call can read the cluster's
-/// details from the shell variables that eksctl sets on the node. Otherwise returns `Nowhere`.
+/// Returns `EksctlVariable` if nodesmith writes the bootstrap call, and that call can read the
+/// cluster's details from the shell variables that eksctl sets on the node. Otherwise returns
+/// `Nowhere`.
 fn origin_of_cluster_values(preset: &Preset, caller: BootstrapCaller) -> ClusterValueOrigin {
     // On AL2, eksctl installs the helper that sets those variables only in self-managed groups.
     let lacks_the_helper = preset.os == Os::Al2 && preset.mode.is_managed_group();

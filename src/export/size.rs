@@ -26,8 +26,8 @@ pub struct Size {
 /// Returns the size of the user data. Reports an error if it is certainly over EC2's limit, and a
 /// warning if it comes close to the limit once the estimate for later additions is included.
 pub fn measure(job: &mut ExportJob) -> Size {
-    // `plan.call` is a bootstrap call, or its arguments, that goes in a separate key of the tool
-    // but still ends up in the node's user data.
+    // `plan.bootstrap_call` is a bootstrap call, or its arguments, that goes in a separate key of
+    // the tool but still ends up in the node's user data.
     let whole = job.user_data().then(job.plan.bootstrap_call.clone());
     // `certain` counts only the bytes that are known now, without the values filled in later.
     let certain = whole.fill(|_| String::new()).len();

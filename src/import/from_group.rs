@@ -132,8 +132,8 @@ fn os_mode_pairs_or_error(group: &NodeGroup) -> Result<Vec<Cell>> {
 /// that the preset does not need. For user data that nodesmith generated, this also restores the
 /// recipes and checks that nothing was lost.
 fn import_user_data_and_fields(builder: &mut PresetBuilder, group: &NodeGroup) {
-    // `dropped` holds the inputs that the group's tool never passes to the node. They are imported,
-    // and so take effect, unless the file stays as it is.
+    // `dropped_inputs` holds the inputs that the group's tool never passes to the node. They are
+    // imported, and so take effect, unless the file stays as it is.
     let (revived, still_dropped): (&[Piece], &[Piece]) = if builder.leaves_the_file_alone() {
         (&[], &group.dropped_inputs)
     } else {

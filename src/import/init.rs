@@ -70,8 +70,8 @@ pub fn import(builder: &mut PresetBuilder, group: &NodeGroup) {
             (Some(init_at), Some(call_at)) if init_at.line > call_at.line => Stage::Post,
             _ => Stage::Pre,
         };
-        // `sets` names the config sets that this call runs. In a template that nodesmith generated,
-        // that is the name of a stage, such as `post`.
+        // `config_sets` names the config sets that this call runs. In a template that nodesmith
+        // generated, that is the name of a stage, such as `post`.
         let stage = init
             .config_sets
             .parse::<Stage>()

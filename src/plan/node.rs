@@ -180,7 +180,8 @@ fn extra_role_permissions(preset: &Preset) -> Option<Vec<String>> {
         return None;
     }
 
-    // `rights` are the permissions to read what the preset fetches at boot, such as S3 objects.
+    // `needed_iam_permissions` are the permissions to read what the preset fetches at boot, such as
+    // S3 objects.
     let mut grants: Vec<_> = preset
         .needed_iam_permissions()
         .iter()

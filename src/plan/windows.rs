@@ -54,7 +54,7 @@ pub fn plan(job: &mut PlanningJob, mut kubelet: PresetKubeletSettings) {
 
 /// Gets the preset's settings to `Start-EKSBootstrap.ps1`, in a way that depends on who calls it.
 /// Returns the lines to append to nodesmith's main script. A separate bootstrap script, or
-/// arguments for the tool's own call, are stored in `job.plan.call`.
+/// arguments for the tool's own call, are stored in `job.plan.bootstrap_call`.
 fn deliver_to_bootstrap(job: &mut PlanningJob, kubelet: PresetKubeletSettings) -> Text {
     match job.delivery.bootstrap_caller {
         BootstrapCaller::OurScript => call_bootstrap(job, kubelet),

@@ -168,7 +168,8 @@ impl NodeGroup {
                     PieceKind::NodeConfig | PieceKind::BottlerocketSettings
                 )
         });
-        // `maker` is set for the tools that nodesmith does not export to, such as Cluster API.
+        // `other_tool_id` is set for the tools that nodesmith does not export to, such as Cluster
+        // API.
         let is_from_another_tool = self.other_tool_id.is_some();
         if is_from_another_tool || self.field(Key::AmiId).is_set() || has_settings_for_one_os {
             return false;

@@ -66,7 +66,7 @@ impl NodeGroup {
             pieces.extend(self.embedded.scripts_in(position).map(Cow::Borrowed));
 
             // In a nodesmith export, the scripts inside the cfn-init commands were already
-            // extracted into `self.opened`, so the commands themselves are left out.
+            // extracted into `self.embedded`, so the commands themselves are left out.
             if is_our_export && piece.source_list == Some(CommandList::CfnInit) {
                 script_ranges.push(start..start);
                 continue;

@@ -68,8 +68,8 @@ impl NodeGroup {
     }
 
     /// Reports `value`, a command that YAML did not parse as intended, with `cause` as the start of
-    /// the message. The command's source lines are also saved in `dropped`, the list of inputs that
-    /// never reach the node, so that `import` can tell the operator about them.
+    /// the message. The command's source lines are also saved in `dropped_inputs`, the list of
+    /// inputs that never reach the node, so that `import` can tell the operator about them.
     fn report_misparsed_command(&mut self, value: &Tree, cause: String, help: &str) {
         let message = format!("{cause}, so the command does not run as you typed it");
         self.report(Rule::InvalidValue, value, message, help);

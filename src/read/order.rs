@@ -139,7 +139,8 @@ impl NodeGroup {
         piece: &'a Piece,
         node: &'a Node,
     ) -> impl Iterator<Item = Step> {
-        // `persist` is the `<persist>` tag, which makes Windows run the user data at every boot.
+        // `persist_tag_at` is the `<persist>` tag, which makes Windows run the user data at every
+        // boot.
         let is_repeated = piece.is_every_boot() || self.user_data.persist_tag_at.is_some();
         let remark = if is_repeated { "; at every boot" } else { "" };
 

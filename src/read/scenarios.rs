@@ -104,7 +104,7 @@ impl GroupsFromLaterPasses {
     /// collection of groups can be matched with its members. `groups` has the groups of all passes,
     /// of which the first `first_pass_count` come from the first pass.
     fn from_groups(groups: &[NodeGroup], first_pass_count: usize) -> Self {
-        // A `premise` marks a group that was read under assumptions, and
+        // An `assumption_clause` marks a group that was read under assumptions, and
         // `is_collection_placeholder` marks a placeholder.
         let addresses = groups
             .iter()

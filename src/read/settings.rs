@@ -30,7 +30,7 @@ impl NodeGroup {
             Actor::Operator,
             split_into_words(self.field(Key::KubeletArgs)),
         ));
-        // `opened` holds the settings that were extracted from the scripts of a nodesmith export.
+        // `embedded` holds the settings that were extracted from the scripts of a nodesmith export.
         lists.push((
             Actor::Operator,
             split_into_words(&self.embedded.kubelet_flags),
@@ -209,7 +209,7 @@ impl NodeGroup {
 
         let is_managed_al2 = cell.os == Os::Al2 && cell.mode == AmiMode::Managed;
         // User data that has EKS's additions already shows EKS's flags. A nodesmith export may set
-        // flags of its own, which `opened` holds.
+        // flags of its own, which `embedded` holds.
         let shows_the_flags = self.has_eks_additions || self.embedded.kubelet_flags.is_set();
         let is_passed_by_eks = is_managed_al2 && !shows_the_flags;
 

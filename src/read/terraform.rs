@@ -125,8 +125,8 @@ fn read_valid_file(
     let module_files = folders.module_of(parsed, module_folder);
 
     let unread_file_warnings = RefCell::new(Vec::new());
-    // `gather` runs this closure once for each combination of variable defaults and answers to
-    // unknown conditions that it tries, and merges the groups.
+    // `read_every_scenario` runs this closure once for each combination of variable defaults and
+    // answers to unknown conditions that it tries, and merges the groups.
     let mut contents = scenarios::read_every_scenario(|assumptions| {
         let context = EvaluationContext::new(folders, inputs, hints, assumptions);
         let mut root = ModuleInstance::root(&context, module_files.clone(), folder);
@@ -140,7 +140,8 @@ fn read_valid_file(
     });
 
     // The warnings about unreadable files are kept out of the closure's result. They have the rule
-    // `NotChecked`, which `gather` would mistake for a size limit, and it would stop reading early.
+    // `NotChecked`, which `read_every_scenario` would mistake for a size limit, and it would stop
+    // reading early.
     if contents.is_for_eks {
         let mut warnings = unread_file_warnings.take();
         if let Some(folder) = module_folder {

@@ -104,8 +104,8 @@ fn dispatch(app: &mut App, key: KeyEvent) {
 /// completions, the action bound to the key, the text editor, and the jumps by a digit, Home or
 /// End.
 fn press_in_form(app: &mut App, key: KeyEvent) {
-    // `browsing` is set while the operator flips through the steps with digits or arrows. Any other
-    // key ends that.
+    // `step_browsing` is set while the operator flips through the steps with digits or arrows. Any
+    // other key ends that.
     if !continues_browsing(app.step_browsing, key) {
         app.step_browsing = None;
     }

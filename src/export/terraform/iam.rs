@@ -35,8 +35,8 @@ impl RoleExpressions {
         let is_custom_windows = *os == Os::Windows && *mode == AmiMode::Custom;
         // The preset's `access-entry` is honoured only along with a role that the export writes.
         let chooses_access_entry = group.access_entry.is_some();
-        // `rights` are the permissions to read the S3 objects and SSM parameters that the preset
-        // fetches at boot, which the module's role would not have.
+        // `needed_iam_permissions` are the permissions to read the S3 objects and SSM parameters
+        // that the preset fetches at boot, which the module's role would not have.
         let module_role_will_do = group.role.is_none()
             && !chooses_access_entry
             && job.preset.needed_iam_permissions().is_empty()

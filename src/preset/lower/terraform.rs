@@ -86,7 +86,8 @@ impl DocumentWithPlaceholders<'_> {
         }
 
         let mut data = original.field_json(key);
-        // `values.typed` gains an entry for each `{ expr }` or `{ template }` that is replaced.
+        // `values_written_as_code` gains an entry for each `{ expr }` or `{ template }` that is
+        // replaced.
         let count_before = self.values.values_written_as_code.len();
         match TerraformCode::in_data(&data) {
             // In a map, `{ expr = "blue" }` is a label called `expr`, and not code for the whole

@@ -216,8 +216,8 @@ fn variable_declared_around(at: &Place) -> Option<String> {
 
 impl NodeGroup {
     /// Returns the clause that tells the user what was assumed for `finding`, such as "with the
-    /// default of var.os", or `None` if nothing was. Unlike the group's own `premise`, it names
-    /// only the defaults that bear on this finding.
+    /// default of var.os", or `None` if nothing was. Unlike the group's own `assumption_clause`, it
+    /// names only the defaults that bear on this finding.
     pub fn describe_assumptions_for(&self, finding: &Finding) -> Option<String> {
         let whole_premise = self.assumption_clause.as_ref()?;
         let Some(assumed) = &self.assumptions else {

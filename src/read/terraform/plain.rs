@@ -253,8 +253,8 @@ fn groups_of_templates(
             Some(users) => users.as_slice(),
             None => &[],
         };
-        // `spend` charges the limit on evaluation work. Once that is used up, a warning tells the
-        // user that the rest was not read.
+        // `try_spend` charges the limit on evaluation work. Once that is used up, a warning tells
+        // the user that the rest was not read.
         let is_within_limit = module.try_spend(users.len());
         if !is_within_limit {
             break;
@@ -534,8 +534,8 @@ fn launch_template_use(group: &NodeGroup, template_block: &Tree) -> LaunchTempla
         template_block.get("name"),
         group.field(Key::AmiId),
     ];
-    // `reveal` turns each unresolved placeholder back into its Terraform code, in which a condition
-    // has a `?` and a function call has a `(`.
+    // `restore_source_code` turns each unresolved placeholder back into its Terraform code, in
+    // which a condition has a `?` and a function call has a `(`.
     let has_a_condition_or_call = deciding_values
         .iter()
         .any(|value| unknown::restore_source_code(value.str()).contains(['?', '(']));

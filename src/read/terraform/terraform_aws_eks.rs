@@ -252,8 +252,8 @@ impl EksModule<'_> {
             }
 
             let with_defaults = self.with_group_defaults(entry);
-            // `spend` charges the limit on evaluation work. Once that is used up, a warning tells
-            // the user that the rest was not read.
+            // `try_spend` charges the limit on evaluation work. Once that is used up, a warning
+            // tells the user that the rest was not read.
             let is_within_limit = self.caller.try_spend(with_defaults.size_in_memory());
             if !is_within_limit {
                 break;

@@ -51,7 +51,8 @@ pub fn group(object: &Tree) -> Option<NodeGroup> {
     }
 
     let name = object.get("metadata.name").str();
-    // `Target` has only the tools that nodesmith exports to, so the real tool goes in `maker`.
+    // `Target` has only the tools that nodesmith exports to, so the real tool goes in
+    // `other_tool_id`.
     let mut group = NodeGroup::new(Target::UserData, name, kind.at.clone());
     group.other_tool_id = Some(MAKER);
     // This is the default, which `read_managed_pool` overrides.

@@ -209,7 +209,7 @@ fn assemble_user_data(group: &mut NodeGroup, class: &Tree) {
 
 /// Returns the name of the `amiFamily` to check the `class` for. If the class shows neither a
 /// family nor an OS, the family is guessed from `user_data`. The group's OS is then set to match,
-/// and the guess becomes the caveat (`premise`) that is shown with its results.
+/// and the guess becomes the caveat (`assumption_clause`) that is shown with its results.
 fn read_or_guess_family<'a>(
     group: &mut NodeGroup,
     class: &'a Tree,

@@ -177,7 +177,8 @@ fn substituted_code(text: &str, command: &Command) -> Option<String> {
     }
 
     match words.next() {
-        // The parser has replaced the substitution with a placeholder, which `reveal` turns back.
+        // The parser has replaced the substitution with a placeholder, which `restore_source_code`
+        // turns back.
         Some(operand) if unknown::has_placeholder(operand) => {
             Some(unknown::restore_source_code(operand))
         }
@@ -227,7 +228,8 @@ fn may_notice_http_errors(arguments: &[String]) -> bool {
 /// Says whether a shell variable among curl's `arguments` may expand to options.
 fn may_get_options_from_a_variable(arguments: &[String]) -> bool {
     let operands = arguments.iter().filter(|word| !word.starts_with('-'));
-    // The parser has replaced each variable with a placeholder, which `reveal` turns back.
+    // The parser has replaced each variable with a placeholder, which `restore_source_code` turns
+    // back.
     if operands
         .clone()
         .any(|word| unknown::restore_source_code(word) == "$@")

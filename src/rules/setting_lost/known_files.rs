@@ -123,8 +123,8 @@ impl<'a> WriteJudge<'a> {
         }
     }
 
-    /// Returns a finding if a command's `write` to a file fails or has no effect. `known.fate` says
-    /// what the stock AMI does with that path.
+    /// Returns a finding if a command's `write` to a file fails or has no effect. `known.caveat`
+    /// says what the stock AMI does with that path.
     fn fault_of(&mut self, write: FileWrite, known: &KnownFile) -> Option<Finding> {
         match known.caveat {
             FileCaveat::RewrittenByNodeadm => Self::write_that_nodeadm_undoes(write),

@@ -184,8 +184,8 @@ pub fn shared_text_conflict_error(group: &NodeGroup) -> Finding {
         .at_place(group.at.clone())
 }
 
-/// Removes a group from other groups' lists of affected groups (`sharers`) if it has a preset of
-/// its own in `changes`, so that it is reported only once.
+/// Removes a group from other groups' lists of affected groups (`also_affected_groups`) if it has a
+/// preset of its own in `changes`, so that it is reported only once.
 ///
 /// For example, if the groups `a` and `b` share a template and each has a preset, the report on `a`
 /// does not list `b`.

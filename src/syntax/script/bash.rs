@@ -453,7 +453,8 @@ impl ScriptWalk<'_> {
 
     /// Reads the words and the redirections of the command at `node`, whose children are `inside`.
     fn read_command(&self, node: Node, inside: &[Node], context: &BashContext) -> Command {
-        // In `cmd >file`, tree-sitter puts `>file` in a node around the command: `redirected`.
+        // In `cmd >file`, tree-sitter puts `>file` in a node around the command:
+        // `redirected_statement`.
         let end = context.redirected_statement.unwrap_or(node).end_byte();
         let mut command = Command {
             line: node.start_position().row,

@@ -108,7 +108,8 @@ fn read_group(name: &str, written: &Tree, input: &str, call: &Tree, pin: Pin) ->
 
 /// Starts a group with what every kind of group takes from the module's `call`.
 fn new_group(name: &str, inputs: &GroupInputs, call: &Tree, mode: AmiMode) -> NodeGroup {
-    // `Target` has only the tools that nodesmith exports to, so the real tool goes in `maker`.
+    // `Target` has only the tools that nodesmith exports to, so the real tool goes in
+    // `other_tool_id`.
     let mut group = NodeGroup::new(Target::UserData, name, inputs.written.at.clone());
     group.other_tool_id = Some(Target::Terraform.id());
     group.mode = Some(mode);

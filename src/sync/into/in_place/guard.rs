@@ -57,8 +57,9 @@ fn verdict_on(old: &NodeGroup, new: &NodeGroup, change: &GroupChange) -> Result<
     }
 }
 
-/// Adds to `change.sharers` each group of one file that changes along with the `edited` one, with
-/// the effect on its nodes. Fails if such a group would break, or if the number of groups changes.
+/// Adds to `change.also_affected_groups` each group of one file that changes along with the
+/// `edited` one, with the effect on its nodes. Fails if such a group would break, or if the number
+/// of groups changes.
 fn add_groups_that_change_too(
     old_groups: &[NodeGroup],
     new_groups: &[NodeGroup],
@@ -89,7 +90,8 @@ fn add_groups_that_change_too(
     Ok(())
 }
 
-/// If the group's launch template changes, adds to `change.sharers` each module call that uses it.
+/// If the group's launch template changes, adds to `change.also_affected_groups` each module call
+/// that uses it.
 fn add_modules_as_sharers(old: &GroupSnapshot, new: &GroupSnapshot, change: &mut GroupChange) {
     let differences = effect::differences(old.group(), new.group());
     if !differences

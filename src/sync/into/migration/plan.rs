@@ -224,7 +224,7 @@ fn why_it_cannot_be_edited(group: &NodeGroup, source: &Source, to: Os) -> Option
         return None;
     }
 
-    // `maker` names a tool that nodesmith reads but cannot export to.
+    // `other_tool_id` names a tool that nodesmith reads but cannot export to.
     let why = if group.tool.is_raw_user_data() && group.other_tool_id.is_none() {
         "this file is only user data, and does not name the AMI".to_owned()
     } else {
@@ -247,7 +247,8 @@ fn has_an_editable_tool(group: &NodeGroup) -> bool {
             | Target::TerraformAwsEks
             | Target::Cloudposse
     );
-    // `maker` is set if the group really comes from a tool that nodesmith has no `Target` for.
+    // `other_tool_id` is set if the group really comes from a tool that nodesmith has no `Target`
+    // for.
     is_supported && group.other_tool_id.is_none()
 }
 

@@ -134,7 +134,7 @@ impl<'t> ParentNode<'_, 't> {
             flow.is_repeated = true;
             flow.is_conditional |= !self.is_loop_sure_to_run;
         }
-        // `wait` says whether a retry loop repeats the child until it succeeds.
+        // `retry_loop` says whether a retry loop repeats the child until it succeeds.
         if let Some(waits) = self.loop_retries {
             flow.retry_loop = if is_condition {
                 waits.in_condition
