@@ -9,7 +9,7 @@ mod references;
 use super::{Check, Definition, Example, ExampleKind};
 use crate::eks::Os;
 use crate::finding::{self, Finding, Fix, Rule, Severity, command_line_only, message};
-use crate::node::{Node, PieceKind};
+use crate::node::{Node, Piece, PieceKind};
 use crate::preset::Key;
 use crate::syntax::tree::Tree;
 use crate::syntax::{script, text};
@@ -64,7 +64,7 @@ fn terraform_references(node: &Node) -> Vec<Finding> {
         .collect()
 }
 
-/// Reports the first `%{ if }` or `%{ for }` in each of the operator's scripts.
+/// Reports the first `%{ if }` or `%{ for }` in each of the user's scripts.
 fn terraform_directives(node: &Node) -> Vec<Finding> {
     node.user_written_scripts()
         .filter(|piece| !piece.is_generated_by_nodesmith())
@@ -73,9 +73,9 @@ fn terraform_directives(node: &Node) -> Vec<Finding> {
         .collect()
 }
 
-/// Gives a finding about unrendered Terraform syntax the fix of turning the script into a template.
-/// That is only possible for a script in a preset that is exported to Terraform, so any other
-/// finding is returned as it is.
+/// Takes a finding about Terraform syntax that nothing fills in, and makes it suggest turning the
+/// script into a template, which Terraform does fill in. Only a script in a preset that is exported
+/// to Terraform can become a template, so any other finding is returned unchanged.
 fn with_template_fix(finding: Finding, node: &Node) -> Finding {
     let preset_field = finding.key().and_then(Key::containing);
     let is_in_a_presets_script = preset_field.is_some_and(Key::holds_scripts);
@@ -104,13 +104,9 @@ fn terraform_escapes(node: &Node) -> Vec<Finding> {
             continue;
         };
 
-        // Only a preset's script has `on_failure`, or a key in the `commands` table.
-        let is_a_presets_script = piece.on_failure.is_some()
-            || references::preset_key_at(piece, offset)
-                .is_some_and(|key| key.table() == "commands");
-        // A preset's commands are never rendered. Any other script may still go through
-        // templatefile(), so it gets only a warning.
-        let severity = Severity::error_if(is_a_presets_script);
+        // In a preset's commands, `$${` is sure to reach the node. Any other script may still go
+        // through templatefile(), so it gets only a warning.
+        let severity = Severity::error_if(is_in_a_presets_commands(piece, offset));
         let message = "`$${` is Terraform's escape, but Terraform does not render this script, so bash reads `$$` as its process id";
         let finding = Finding::new(Rule::Unexpanded, severity, message)
             .help("write `${`, or load the file with templatefile()");
@@ -119,8 +115,18 @@ fn terraform_escapes(node: &Node) -> Vec<Finding> {
     findings
 }
 
-/// Returns the offset of the first `$${` in a script that bash would expand. One that is in a
-/// comment, is escaped or stands between single quotes does not count.
+/// Says whether the script's text at `offset` comes from the `commands` table of a preset.
+fn is_in_a_presets_commands(piece: &Piece, offset: usize) -> bool {
+    // A script that is read back from an export has no preset key, but it has kept the preset's
+    // `commands.on-failure` setting.
+    if piece.on_failure.is_some() {
+        return true;
+    }
+    references::preset_key_at(piece, offset).is_some_and(|key| key.table() == "commands")
+}
+
+/// Returns the offset of the first `$${` in the script `text` whose `$$` bash would expand. A `$${`
+/// does not count if it is in a comment, is escaped, or stands between single quotes.
 fn first_expanded_escape(text: &str) -> Option<usize> {
     let mut offsets = Vec::new();
     for (offset, _) in text.match_indices("$${") {
@@ -176,7 +182,8 @@ fn unexpanded_value(value: &Tree, reader: &str) -> Option<Finding> {
 }
 
 /// Builds the finding that the program `reader` takes `content` literally. It is an error for a
-/// command, as in `$(hostname)`, but milder for a variable, which a template step may yet fill in.
+/// command, as in `$(hostname)`. For a variable, which a template step may yet fill in, it is a
+/// warning if the name looks like a shell's, and a note if the name looks like a template's.
 fn literal_text_finding(content: &str, reader: &str) -> Finding {
     let message = message![
         format!("{reader} does not expand variables or commands, so the node gets "),
@@ -190,7 +197,7 @@ fn literal_text_finding(content: &str, reader: &str) -> Finding {
         return Finding::error(Rule::Unexpanded, message).help(help);
     }
 
-    let severity = if has_a_shell_variable(content) {
+    let severity = if looks_like_a_shell_variable(content) {
         Severity::Warning
     } else {
         Severity::Note
@@ -200,9 +207,9 @@ fn literal_text_finding(content: &str, reader: &str) -> Finding {
         .help("check the rendered text, or write the value from a script")
 }
 
-/// Says whether the first variable in `content` is likely a shell's, because its name is in
-/// capitals. Any other name is likely a template's.
-fn has_a_shell_variable(content: &str) -> bool {
+/// Says whether the first variable in `content` is named in capitals, as a shell variable such as
+/// `${REGION}` usually is. Any other name, such as `${region}`, is likely a template's.
+fn looks_like_a_shell_variable(content: &str) -> bool {
     let first_name = script::variable_names_in(content).next();
     first_name.is_some_and(|name| name == name.to_uppercase())
 }

@@ -1,5 +1,5 @@
-//! These rules are about one value. A preset leaves a faulty value out, and so cannot be exported
-//! with it.
+//! These rules are about one value. A faulty value is left out when a preset is read, so it never
+//! reaches an export.
 
 use crate::finding::Rule;
 use crate::rules::{Definition, Example, ExampleKind};

@@ -11,13 +11,13 @@ const LONGEST_EXPRESSION: usize = 256;
 /// A Terraform reference starts like this, unless it is to a resource.
 /// <https://developer.hashicorp.com/terraform/language/expressions/references>
 #[rustfmt::skip]
-const NAMED_VALUES: [&str; 10] = [
+const REFERENCE_PREFIXES: [&str; 10] = [
     "var.", "local.", "module.", "data.", "each.", "count.index", "path.module", "path.root", "path.cwd",
     "terraform.workspace",
 ];
 
 /// The resource types of the providers that are usual beside EKS start like this.
-const RESOURCE_TYPES: [&str; 8] = [
+const RESOURCE_TYPE_PREFIXES: [&str; 8] = [
     "aws_",
     "awscc_",
     "kubernetes_",
@@ -53,26 +53,26 @@ pub fn unfilled_expressions(piece: &Piece) -> Vec<Finding> {
     }
 
     let offsets: Vec<_> = candidates.iter().map(|(offset, _)| *offset).collect();
-    let expanded = match piece.kind {
+    let are_expanded = match piece.kind {
         PieceKind::Shell | PieceKind::Boothook => script::is_expanded(text, &offsets),
+        // bash does not run the other kinds of script, so it expands nothing in them.
         _ => vec![false; offsets.len()],
     };
 
     let mut findings = Vec::new();
-    for (&(offset, kind), is_expanded) in candidates.iter().zip(expanded) {
-        findings.extend(report_expression(piece, offset, kind, is_expanded));
+    for (&(offset, kind), is_expanded_by_bash) in candidates.iter().zip(are_expanded) {
+        findings.extend(report_expression(piece, offset, kind, is_expanded_by_bash));
     }
     findings
 }
 
 /// Builds the finding for a template-style `${...}` left at `offset` in a script, or returns `None`
-/// if it may be harmless. `is_expanded` says whether bash would try to expand it, which it does not
-/// between single quotes.
+/// if it may be harmless. `is_expanded_by_bash` is false between single quotes, for example.
 fn report_expression(
     piece: &Piece,
     offset: usize,
     kind: ReferenceKind,
-    is_expanded: bool,
+    is_expanded_by_bash: bool,
 ) -> Option<Finding> {
     let text = &piece.text;
     // A placeholder that is surely never filled in is an error, and a doubtful one is a warning.
@@ -81,20 +81,18 @@ fn report_expression(
         // Terraform code on purpose.
         ReferenceKind::TerraformReference => {
             let names_a_terraform_file = text.contains(".tf") || text.contains(".tofu");
-            is_expanded || !names_a_terraform_file
+            is_expanded_by_bash || !names_a_terraform_file
         }
-        // A preset's script is never rendered. Any other script may be a template that still will
-        // be.
-        ReferenceKind::OtherExpression if is_expanded => {
-            piece.stage.is_some() || is_in_a_preset(piece, offset)
-        }
+        // An expression in a preset's script is sure to reach the node. Any other script may be a
+        // template that a later step fills in.
+        ReferenceKind::OtherExpression if is_expanded_by_bash => comes_from_a_preset(piece, offset),
         // bash leaves this text alone, and it may be valid in whatever language the script is
         // writing.
         ReferenceKind::OtherExpression => return None,
     };
 
     let span = offset..end_of_placeholder(text, offset);
-    let message = describe_unfilled(&text[span.clone()], kind, is_expanded);
+    let message = describe_unfilled(&text[span.clone()], kind, is_expanded_by_bash);
     let help = message![
         command_line_only("either load the script with templatefile(), or, if it is in a preset, "),
         "pass the Terraform value in an environment variable: write ",
@@ -110,14 +108,13 @@ fn report_expression(
 }
 
 /// Words the message about a `placeholder`, such as `${var.name}`, that nothing fills in.
-/// `is_expanded` says whether bash would try to expand it.
-fn describe_unfilled(placeholder: &str, kind: ReferenceKind, is_expanded: bool) -> String {
+fn describe_unfilled(placeholder: &str, kind: ReferenceKind, is_expanded_by_bash: bool) -> String {
     let shown = text::excerpt(placeholder.trim_end());
     let description = match kind {
         ReferenceKind::TerraformReference => "is a Terraform reference",
         ReferenceKind::OtherExpression => "is a template expression",
     };
-    let outcome = if is_expanded {
+    let outcome = if is_expanded_by_bash {
         "bash fails on it as a bad substitution"
     } else {
         "the node never gets its value"
@@ -135,16 +132,18 @@ fn end_of_placeholder(text: &str, offset: usize) -> usize {
     }
 }
 
-/// Says whether the script's text at `offset` comes from a preset. Only text from a preset has a
-/// TOML key attached to its source location.
-pub fn is_in_a_preset(piece: &Piece, offset: usize) -> bool {
-    piece
-        .text
-        .place_at(offset)
-        .is_some_and(|at| at.is_in_a_preset())
+/// Says whether the script's text at `offset` comes from a preset, directly or through an export.
+pub fn comes_from_a_preset(piece: &Piece, offset: usize) -> bool {
+    // Only a script that nodesmith runs for a preset has a stage, such as `pre` or `post`.
+    if piece.stage.is_some() {
+        return true;
+    }
+    let place = piece.text.place_at(offset);
+    place.is_some_and(|place| place.is_in_a_preset())
 }
 
-/// Returns what follows the `${` at `offset`, up to its `}` or the end of the line.
+/// Returns what follows the `${` at `offset`, up to its `}` or the end of the line, but at most
+/// `LONGEST_EXPRESSION` bytes.
 fn expression_at(text: &str, offset: usize) -> &str {
     let rest = &text[offset + "${".len()..];
     let rest = &rest[..rest.floor_char_boundary(LONGEST_EXPRESSION)];
@@ -172,6 +171,7 @@ pub fn is_escaped_or_a_comment(text: &str, offset: usize) -> bool {
 /// some other template expression. Returns `None` for anything that may be valid bash, such as
 /// `a:-b`.
 fn kind_of(expression: &str) -> Option<ReferenceKind> {
+    // Terraform allows a `~` here, as in `${~ var.x}`, to strip the white space before the `${`.
     let expression = expression.trim_start_matches(['~', ' ']);
     if starts_with_a_reference(expression) {
         return Some(ReferenceKind::TerraformReference);
@@ -211,7 +211,7 @@ fn after_leading_variable(expression: &str) -> Option<&str> {
 
 /// Says whether the expression starts with a Terraform reference, such as `var.a` or `aws_x.a.id`.
 fn starts_with_a_reference(expression: &str) -> bool {
-    if NAMED_VALUES
+    if REFERENCE_PREFIXES
         .iter()
         .any(|start| expression.starts_with(start))
     {
@@ -223,7 +223,7 @@ fn starts_with_a_reference(expression: &str) -> bool {
     let Some((resource_type, rest)) = expression.split_once('.') else {
         return false;
     };
-    let has_known_provider = RESOURCE_TYPES
+    let has_known_provider = RESOURCE_TYPE_PREFIXES
         .iter()
         .any(|start| resource_type.starts_with(start));
     let is_an_identifier = resource_type
