@@ -71,7 +71,7 @@ use sources::{generated_by_comment, marked_as_boilerplate};
 pub fn plan(preset: &Preset, delivery: &Delivery, ledger: &mut Ledger) -> (Plan, Node<'static>) {
     let mut kubelet = PresetKubeletSettings::resolve(preset, ledger);
     kubelet.override_ami_flags(preset.os);
-    refusals::report(preset, delivery.mode, ledger);
+    refusals::report_contradictions(preset, delivery.mode, ledger);
     refusals::report_values_from_terraform(preset, delivery.target, ledger);
 
     // These two need every kubelet setting, so they come before `take_settings_for_tool_keys`

@@ -91,7 +91,7 @@ fn flags_and_config_for_script(
 
 /// Gets `options` and the kubelet's `flags` to `bootstrap.sh`, in a way that depends on who calls
 /// it. Returns the lines to append to nodesmith's main script. A separate bootstrap script, or
-/// arguments for the tool's own call, are stored in `job.plan.call`.
+/// arguments for the tool's own call, are stored in `job.plan.bootstrap_call`.
 fn deliver_options(
     job: &mut PlanningJob,
     mut options: Vec<QuotedOption>,
@@ -239,9 +239,9 @@ fn start_of_the_call(job: &mut PlanningJob) -> Text {
 /// edited script appends `options` and the kubelet's `flags` to that call's own, so they win. The
 /// text is empty if there is nothing to add.
 fn patch_bootstrap(job: &mut PlanningJob, options: Vec<QuotedOption>, flags: &[Flag]) -> Text {
-    const PURPOSE: &str = "Your options for bootstrap.sh";
-    let add_flags = patch_kubelet_flags(job, flags, PURPOSE);
-    let patch = add_flags.then(patch_environment_and_options(job, options, PURPOSE));
+    const CAPTION: &str = "Your options for bootstrap.sh";
+    let add_flags = patch_kubelet_flags(job, flags, CAPTION);
+    let patch = add_flags.then(patch_environment_and_options(job, options, CAPTION));
     if patch.is_empty() {
         return patch;
     }
@@ -250,7 +250,7 @@ fn patch_bootstrap(job: &mut PlanningJob, options: Vec<QuotedOption>, flags: &[F
         "# {caller} calls bootstrap.sh after this script. Ours follow its arguments, and so win.\n\
          mkdir -p {FOLDER}\n"
     );
-    patch.between(&start, "").tagged_as_scaffolding(PURPOSE)
+    patch.between(&start, "").tagged_as_scaffolding(CAPTION)
 }
 
 /// Returns shell commands that save the kubelet's `flags` in a file, and edit `bootstrap.sh` to add
@@ -264,6 +264,7 @@ fn patch_kubelet_flags(job: &mut PlanningJob, flags: &[Flag], caption: &str) -> 
     let line = line.tagged_as_value_of(job.plan.kubelet_sources.of_flags(flags));
     let path = format!("{FOLDER}/{KUBELET_FLAGS}");
     let save_flags = job.command_to_write_file(&path, line, &Key::KubeletArgs.path(), caption);
+    // The template's first line is only for shellcheck.
     let edit_script = text::fill(shell::without_first_line(ADD_FLAGS), &[("FOLDER", FOLDER)]);
     save_flags.then(edit_script)
 }

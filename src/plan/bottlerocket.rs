@@ -66,8 +66,8 @@ pub fn plan(job: &mut PlanningJob, kubelet: PresetKubeletSettings) {
     );
 }
 
-/// Stores the finished Bottlerocket settings in the plan twice: as data in `plan.settings`, and as
-/// the TOML of the user data in `plan.config_text`. The `kubernetes` table comes first in both.
+/// Stores the finished Bottlerocket settings in the plan twice: as data in `plan.config_data`, and
+/// as the TOML of the user data in `plan.config_text`. The `kubernetes` table comes first in both.
 ///
 /// Only the TOML gets `cluster_lines` (the cluster's name, endpoint and so on) and, if a
 /// CloudFormation stack waits for the node, a last table that makes the node report its boot.

@@ -81,7 +81,8 @@ fn add_part(job: &mut PlanningJob, part: &ExtraPart) {
 fn to_mime_part(job: &mut PlanningJob, part: &ExtraPart) -> Option<OutgoingPart<Hole>> {
     let content_type = content_type(part.kind);
     let part_text = Text::script(&part.text, &part.path);
-    if !job.note_if_encoding_is_needed(&part.text, &part.path) {
+    let must_encode = job.note_if_encoding_is_needed(&part.text, &part.path);
+    if !must_encode {
         return Some(OutgoingPart::plain(content_type, part_text));
     }
 

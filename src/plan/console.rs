@@ -13,16 +13,17 @@ const TAIL_LINES: u32 = 20;
 /// The snippets of nodesmith's script runner that report a failure on the EC2 console in more
 /// detail, as `commands.console` asks. All are empty if it asks only for the exit status.
 #[derive(Default)]
-pub struct ConsoleLines {
-    /// These lines prepare for naming the line at which the stage fails.
-    pub failed_line_setup: String,
-    /// These lines add the end of a failed stage's output to the console.
-    pub log_tail_commands: String,
-    /// This expression names the failed line. It follows the status in the console's message.
-    pub failed_line_expression: String,
+pub struct FailureDetails {
+    /// These commands must run before `at_line_phrase` is evaluated.
+    pub prepare_line_number: String,
+    /// This expression gives text such as ` at line 7`, which follows the status in the failure
+    /// message.
+    pub at_line_phrase: String,
+    /// These commands add the end of a failed script's output to the console.
+    pub show_log_tail: String,
 }
 
-impl ConsoleLines {
+impl FailureDetails {
     /// Returns the bash snippets that report a failed script's line number, and with
     /// `Console::Tail` the end of `log`, on the EC2 console. `folder` holds the scripts on the
     /// node.
@@ -31,20 +32,19 @@ impl ConsoleLines {
             return Self::default();
         }
 
-        let show_tail = match (console, log) {
+        let show_log_tail = match (console, log) {
             (Console::Tail, Some(log)) => {
                 format!("[ \"$status\" = 0 ] || tail -n {TAIL_LINES} {log} >>/dev/console\n")
             }
             _ => String::new(),
         };
-        // A failing script leaves a mark file. If `pre` fails with the status 2, the file `pre.at2`
-        // holds text such as ` at line 7`. In the runner, `$1` is the script's name.
-        let remove_old_marks = format!("rm -f {folder}/\"$1\".at*\n");
-        let read_mark = format!("$(cat {folder}/\"$1.at$status\" 2>/dev/null)");
+        // `line_marking_script` makes a failing script leave a file behind. If `pre` fails with the
+        // status 2, the file `pre.at2` holds text such as ` at line 7`. The runner removes such
+        // files of earlier runs first. In the runner, `$1` is the script's name.
         Self {
-            failed_line_setup: remove_old_marks,
-            log_tail_commands: show_tail,
-            failed_line_expression: read_mark,
+            prepare_line_number: format!("rm -f {folder}/\"$1\".at*\n"),
+            at_line_phrase: format!("$(cat {folder}/\"$1.at$status\" 2>/dev/null)"),
+            show_log_tail,
         }
     }
 
@@ -56,7 +56,7 @@ impl ConsoleLines {
             return Self::default();
         }
 
-        let show_tail = if console == Console::Tail {
+        let show_log_tail = if console == Console::Tail {
             format!(
                 "  $message = @(Get-Content \"$file.log\", \"$file.errors.log\" -Tail {TAIL_LINES} -ErrorAction Ignore) + $message -join \"`r`n\"\n"
             )
@@ -67,9 +67,9 @@ impl ConsoleLines {
         // means that the script timed out, so no line is to blame.
         let find_failed_line = "  $place = if ($status -ne 124 -and \"$(Get-Content \"$file.errors.log\" -ErrorAction Ignore)\" -match \"^.*\\b$Stage\\.ps1:(\\d+)\") { \" at line $($Matches[1])\" }\n";
         Self {
-            failed_line_setup: find_failed_line.to_owned(),
-            log_tail_commands: show_tail,
-            failed_line_expression: "$place".to_owned(),
+            prepare_line_number: find_failed_line.to_owned(),
+            at_line_phrase: "$place".to_owned(),
+            show_log_tail,
         }
     }
 }
@@ -77,6 +77,7 @@ impl ConsoleLines {
 /// Returns the bash that notes the line at which a script fails. Bash reads it from a separate file
 /// before the script, so that the script's lines keep their numbers.
 pub fn line_marking_script() -> &'static str {
+    // The file's first line is only for shellcheck.
     shell::without_first_line(MARK_LINE_SCRIPT)
 }
 

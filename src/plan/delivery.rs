@@ -145,14 +145,17 @@ impl Delivery {
     /// Sends a managed group's labels and taints to the tool's keys named `labels` and `taints`. A
     /// self-managed group has no such keys, so `self` is returned unchanged.
     pub fn with_group_fields(self, labels: &'static str, taints: &'static str) -> Self {
-        let carrier = match self.mode {
+        let carrier_with_key = match self.mode {
             AmiMode::Managed => Carrier::ToolField,
             // EKS does not bootstrap a custom AMI, so the kubelet has to be given them too.
             AmiMode::Custom => Carrier::ToolFieldAndUserData,
             AmiMode::SelfManaged => return self,
         };
         Self {
-            kubelet_setting_carriers: vec![(LABELS, carrier(labels)), (TAINTS, carrier(taints))],
+            kubelet_setting_carriers: vec![
+                (LABELS, carrier_with_key(labels)),
+                (TAINTS, carrier_with_key(taints)),
+            ],
             ..self
         }
     }

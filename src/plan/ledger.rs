@@ -47,19 +47,19 @@ impl Ledger {
             return;
         };
 
-        let route = FieldFate {
+        let record = FieldFate {
             key,
             fate,
             detail: detail.into(),
         };
-        if !self.field_fates.contains(&route) {
-            self.field_fates.push(route);
+        if !self.field_fates.contains(&record) {
+            self.field_fates.push(record);
         }
     }
 
     /// Returns true if something has already been recorded about what became of the field `key`.
     pub fn has_fate_for(&self, key: Key) -> bool {
-        self.field_fates.iter().any(|route| route.key == key)
+        self.field_fates.iter().any(|record| record.key == key)
     }
 
     /// Records that the field at `path` is in the export, at `destination`.

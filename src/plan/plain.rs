@@ -380,6 +380,8 @@ pub fn describe_failure(job: &PlanningJob, text: &str, is_last: bool) -> &'stati
     if job.preset.os == Os::Windows {
         return "an error that ends the script also skips the bootstrap";
     }
+    // Only the terraform-aws-eks module calls the bootstrap with arguments from nodesmith, and its
+    // script uses `set -e`:
     // https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/templates/al2_user_data.tpl
     if matches!(
         job.delivery.bootstrap_caller,

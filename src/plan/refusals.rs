@@ -10,7 +10,7 @@ use crate::syntax::unknown;
 
 /// Reports errors for preset fields that contradict each other, such as an AMI id in the `managed`
 /// AMI mode. Also adds a note listing the settings that `allow-unknown` exempts from checks.
-pub fn report(preset: &Preset, delivered_mode: AmiMode, ledger: &mut Ledger) {
+pub fn report_contradictions(preset: &Preset, delivered_mode: AmiMode, ledger: &mut Ledger) {
     let group = &preset.group;
     let findings = [
         check_ami_mode(preset, delivered_mode),

@@ -1,7 +1,7 @@
 //! Writes the files that hold the operator's bash, and the runner: a script that takes the name of
 //! one of those files, and runs it in a separate process.
 
-use super::console::{self, ConsoleLines};
+use super::console::{self, FailureDetails};
 use super::hole::without_holes;
 use super::variables::EncodedValue;
 use super::{PlanningJob, Text, setup};
@@ -65,12 +65,12 @@ impl Runner {
             self.save_generated(&batch.name, script, purpose);
 
             // This bash goes before the script's own command in the runner.
-            let mut preparation = self.call_of_previous_script(previous.as_deref(), commands);
+            let mut prefix = self.call_of_previous_script(previous.as_deref(), commands);
             if batch.gets_commands_env {
-                preparation += export_variables_call(commands);
+                prefix += export_variables_call(commands);
             }
             let limit = commands.time_limit(stage);
-            self.add_case(&batch.name, &preparation, limit, "/bin/bash");
+            self.add_case(&batch.name, &prefix, limit, "/bin/bash");
             previous = Some(batch.name);
         }
 
@@ -93,6 +93,7 @@ impl Runner {
         let interpreter = interpreter(job, &script.text, options, &script.source);
         self.save_operator_script(job, &script.name, &script.text, &script.source);
 
+        // This bash goes before the script's own command in the runner.
         let mut prefix =
             self.call_of_previous_script(previous, commands) + export_variables_call(commands);
         if let Some(marking) =
@@ -204,8 +205,36 @@ impl Runner {
     }
 
     /// Returns the runner: a bash script that takes the name of a saved script, runs it, and logs
-    /// the result.
+    /// the result. It also reports a failure on the EC2 console, in as much detail as the preset's
+    /// `commands.console` asks for.
     fn runner_script(&self, job: &mut PlanningJob) -> Text {
+        let console = job.preset.commands.console;
+        let details = FailureDetails::in_bash(console, self.folder, self.log);
+        let log_name = self.log.unwrap_or("the journal");
+        // `tee` copies the failure message to the console. With `Tail` the end of the log has just
+        // been written there, so `tee` has to append.
+        let tee_option = if console == Console::Tail { "-a " } else { "" };
+
+        // The slots are in the template's order. One that fills whole lines is written as a comment
+        // line, so that the template itself is valid bash.
+        let slots = [
+            ("#@PREAMBLE@\n", self.preamble(job)),
+            (
+                "#@PREPARE_LINE_NUMBER@\n",
+                details.prepare_line_number.into(),
+            ),
+            ("#@CASES@\n", self.cases.as_str().into()),
+            ("#@SHOW_LOG_TAIL@\n", details.show_log_tail.into()),
+            ("@AT_LINE_PHRASE@", details.at_line_phrase.into()),
+            ("@LOG_NAME@", log_name.into()),
+            ("@TEE_OPTION@", tee_option.into()),
+        ];
+        Text::from_slots(RUNNER_TEMPLATE, &slots)
+    }
+
+    /// Returns the first commands of the runner script. They send its output to the log file, if
+    /// there is one, and prepare the environment variables of the scripts that it runs.
+    fn preamble(&self, job: &mut PlanningJob) -> Text {
         let mut preamble = Text::default();
         if let Some(log) = self.log {
             preamble.push(format!("exec >>{log} 2>&1\n"));
@@ -216,26 +245,7 @@ impl Runner {
         }
         preamble.push(job.proxy_and_ca_variable_lines());
         preamble.push(environment_function(job));
-
-        let console = job.preset.commands.console;
-        let console_lines = ConsoleLines::in_bash(console, self.folder, self.log);
-        // With `Tail` the end of the log is also written to the console, so `tee` has to append.
-        let tee_option = if console == Console::Tail { "-a " } else { "" };
-        let slots = [
-            ("LOG", self.log.unwrap_or("the journal")),
-            ("PLACE", &console_lines.failed_line_expression),
-            ("APPEND", tee_option),
-        ];
-
-        Text::from_slots(
-            &text::fill(RUNNER_TEMPLATE, &slots),
-            &[
-                ("#@SETUP@\n", preamble),
-                ("#@BEFORE@\n", console_lines.failed_line_setup.into()),
-                ("#@CASES@\n", self.cases.as_str().into()),
-                ("#@AFTER@\n", console_lines.log_tail_commands.into()),
-            ],
-        )
+        preamble
     }
 }
 
@@ -326,6 +336,7 @@ fn environment_function(job: &mut PlanningJob) -> Text {
             Some(region) => format!("--region {region} "),
             None => String::new(),
         };
+        // The file's first line is only for shellcheck.
         let function = shell::without_first_line(FROM_SSM_FUNCTION);
         lines.push(text::fill(function, &[("REGION", &region_option)]));
     }

@@ -97,6 +97,7 @@ pub(super) fn record_destinations_and_boot_step(
             .record_exported(&element.source, format!("{}, in {slot}", block.name));
     }
 
+    // This is text such as ` from base.toml` for an inherited value, and is otherwise empty.
     let from_base = job.preset.lineage.origin_suffix(&block.source);
     let what = format!("{} set-up: {}{from_base}", block.stage, block.name);
     job.add_boot_step(

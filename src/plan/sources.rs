@@ -22,6 +22,7 @@ struct SourcesOfSetting {
 }
 
 impl KubeletSources {
+    /// Notes which preset fields set each of the kubelet's settings.
     pub(super) fn new(kubelet: &PresetKubeletSettings) -> Self {
         let sources = kubelet.settings.iter().map(|setting| SourcesOfSetting {
             names: setting.names.clone(),

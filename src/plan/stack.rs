@@ -92,10 +92,10 @@ impl PlanningJob<'_> {
     /// It watches for marker files in `folder`.
     pub(super) fn signal_script(&mut self, folder: &str) -> Option<Text> {
         let stack = self.delivery.stack.as_ref()?;
-        let stack_waits = stack.signal_timeout?;
+        let stack_timeout = stack.signal_timeout?;
         // The node gives up before the stack does, so that its failure signal still arrives, but it
         // always waits at least as long as the margin.
-        let deadline = stack_waits
+        let deadline = stack_timeout
             .saturating_sub(MARGIN_SECONDS)
             .max(MARGIN_SECONDS);
 
@@ -113,7 +113,7 @@ impl PlanningJob<'_> {
     /// a failure if the boot has not succeeded after `deadline` seconds.
     fn fill_signal_template(&self, stack: &Stack, folder: &str, deadline: u32) -> Text {
         // This file marks success. With `on-failure = "continue"`, reaching `post` is enough.
-        let proof_of_success = if self.preset.commands.stops_on_failure() {
+        let success_file = if self.preset.commands.stops_on_failure() {
             "post.ok"
         } else {
             "post.started"
@@ -132,12 +132,15 @@ impl PlanningJob<'_> {
         let slots = [
             ("FOLDER", folder),
             ("DEADLINE", &deadline.to_string()),
-            ("PROOF", proof_of_success),
-            ("FAILURE", status_on_failure),
+            ("SUCCESS_FILE", success_file),
+            ("STATUS_ON_FAILURE", status_on_failure),
         ];
+        let script = text::fill(template, &slots);
 
-        let send = self.send_signal_command(stack);
-        Text::from_slots(&text::fill(template, &slots), &[("@SEND@", send)])
+        // The command is inserted separately, because it is not a plain string. It has placeholders
+        // for values that CloudFormation fills in, such as the stack's name.
+        let send_signal = self.send_signal_command(stack);
+        Text::from_slots(&script, &[("@SEND_SIGNAL@", send_signal)])
     }
 
     /// Writes the command that sends the script's `$status` to the stack.

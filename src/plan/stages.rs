@@ -136,6 +136,7 @@ fn record_script(job: &mut PlanningJob, script: &StageScript, moment: BootMoment
     job.ledger
         .record_exported(&script.source, format!("{mechanism} in {slot}"));
 
+    // This is text such as ` from base.toml` for an inherited value, and is otherwise empty.
     let from_base = preset.lineage.origin_suffix(&script.source);
     let what = format!("your {stage} commands{from_base}");
     let length = text::count_with_noun(script.text.trim_end().lines().count(), "line");

@@ -38,7 +38,7 @@ pub fn script(job: &mut PlanningJob, bootstrap_sections: Vec<Text>) -> Text {
     header().then(body)
 }
 
-/// Writes the first lines of a bash script of ours.
+/// Returns the shebang, the comment that names nodesmith, and `set -e`, to start a bash script.
 pub fn header() -> Text {
     marked_as_boilerplate(
         format!("#!/bin/bash\n# {SIGNATURE}.\nset -e\n\n"),
@@ -251,13 +251,16 @@ fn install_post_unit(job: &PlanningJob) -> String {
 
     // The script that signals CloudFormation watches for two files: `post.ok` means that no
     // failure stopped the steps, and `post.ended` that they are over, whatever their result.
-    let mut finally = String::new();
+    let mut on_stop_line = String::new();
     if job.signals_cloudformation() {
         steps += &format!("; touch {FOLDER}/post.ok");
-        finally = format!("ExecStopPost=/usr/bin/touch {FOLDER}/post.ended\n");
+        on_stop_line = format!("ExecStopPost=/usr/bin/touch {FOLDER}/post.ended\n");
     }
 
-    let slots = [("STEPS", steps.as_str()), ("FINALLY", finally.as_str())];
+    let slots = [
+        ("STEPS", steps.as_str()),
+        ("ON_STOP_LINE", on_stop_line.as_str()),
+    ];
     install_unit(job, Stage::Post, POST_UNIT, &slots)
 }
 
@@ -269,16 +272,18 @@ fn wait_for_node_script(os: Os, test: JoinTest) -> String {
     } else {
         GET_NODE_BY_CURL
     };
-    let filter = match test {
+    let ready_check = match test {
         JoinTest::Registered => "",
         JoinTest::Ready => {
             r#" | jq -e 'any(.status.conditions[]; .type == "Ready" and .status == "True")'"#
         }
     };
 
+    // The function `get_node` replaces a whole comment line, whereas `text::fill` replaces only an
+    // `@NAME@` within a line. The first line of the function's file is only for shellcheck.
     let script = WAIT_SCRIPT.replace("#@GET_NODE@\n", shell::without_first_line(get_node));
     text::fill(
         &script,
-        &[("KUBELET", os.kubelet_unit()), ("FILTER", filter)],
+        &[("KUBELET", os.kubelet_unit()), ("READY_CHECK", ready_check)],
     )
 }

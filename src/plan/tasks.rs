@@ -1,6 +1,6 @@
 //! Writes the stages for Windows: their files, their processes and their scheduled tasks.
 
-use super::console::ConsoleLines;
+use super::console::FailureDetails;
 use super::variables::EncodedValue;
 use super::{PlanningJob, Text, marked_as_boilerplate, plain, purposes, setup};
 use crate::eks::scaffolding::{
@@ -133,7 +133,7 @@ fn run_in_new_process(file: &str, arguments: &str) -> String {
     )
 }
 
-/// Writes the command that saves a script of nodesmith's in our folder, as `name.ps1`.
+/// Writes the command that saves `script` as `<name>.ps1` in nodesmith's folder on the node.
 fn command_to_save(name: &str, script: Text) -> Text {
     script.between(
         &format!("Set-Content \"$nodesmith\\{name}.ps1\" @'\n"),
@@ -141,15 +141,16 @@ fn command_to_save(name: &str, script: Text) -> Text {
     )
 }
 
-/// Writes the commands that register a scheduled task, which runs a `file` of our folder at each
-/// boot. `arguments` is empty or starts with a space.
+/// Writes the commands that register the scheduled task `nodesmith-<name>`, which runs `file` from
+/// nodesmith's folder on the node at each boot. `arguments` is empty or starts with a space.
 fn register_task(name: &str, file: &str, arguments: &str) -> String {
     text::fill(
         TASK_TEMPLATE,
-        &[("STAGE", name), ("FILE", file), ("ARGUMENTS", arguments)],
+        &[("NAME", name), ("FILE", file), ("ARGUMENTS", arguments)],
     )
 }
 
+/// Writes the command that starts the scheduled task `nodesmith-<name>` now.
 fn start_task(name: &str) -> String {
     format!("Start-ScheduledTask -TaskName nodesmith-{name}\n")
 }
@@ -210,29 +211,31 @@ fn create_post_file(state: &str) -> String {
 }
 
 /// Writes `run.ps1`, which takes the name of a script, and runs and logs it in a separate process.
+/// It also reports a failure on the EC2 console, in as much detail as `commands.console` asks for.
 fn runner_script(job: &mut PlanningJob) -> Text {
     let preset = job.preset;
     let environment = job
         .proxy_and_ca_variable_lines()
         .then(setup::powershell::enable_proxy_line(preset))
         .then(set_variables(job));
+    let details = FailureDetails::in_powershell(preset.commands.console);
 
-    let console_lines = ConsoleLines::in_powershell(preset.commands.console);
-    let invocation = powershell_arguments(preset);
-    // These fill the template's `@NAME@` placeholders. `PLACE` is text such as ` at line 7`.
+    // The slots are in the template's order. One that fills whole lines is written as a comment
+    // line, so that the template itself is valid PowerShell.
     let slots = [
-        ("INVOCATION", invocation.as_str()),
-        ("PLACE", &console_lines.failed_line_expression),
+        ("#@ENVIRONMENT@\n", environment),
+        (
+            "@POWERSHELL_ARGUMENTS@",
+            powershell_arguments(preset).into(),
+        ),
+        (
+            "#@PREPARE_LINE_NUMBER@\n",
+            details.prepare_line_number.into(),
+        ),
+        ("@AT_LINE_PHRASE@", details.at_line_phrase.into()),
+        ("#@SHOW_LOG_TAIL@\n", details.show_log_tail.into()),
     ];
-
-    Text::from_slots(
-        &text::fill(RUNNER_TEMPLATE, &slots),
-        &[
-            ("#@ENVIRONMENT@\n", environment),
-            ("#@BEFORE@\n", console_lines.failed_line_setup.into()),
-            ("#@AFTER@\n", console_lines.log_tail_commands.into()),
-        ],
-    )
+    Text::from_slots(RUNNER_TEMPLATE, &slots)
 }
 
 /// Returns the arguments that `run.ps1` passes to powershell.exe to run the script named by its
@@ -297,11 +300,11 @@ fn scripts_without_variables(preset: &Preset) -> String {
 
 /// Writes the PowerShell script that waits until the node is registered or Ready, as `test` says.
 fn wait_for_node_script(test: JoinTest) -> String {
-    let filter = match test {
+    let ready_check = match test {
         JoinTest::Registered => "",
         JoinTest::Ready => {
             " -and (($node | Out-String | ConvertFrom-Json).status.conditions | Where-Object { $_.type -eq 'Ready' -and $_.status -eq 'True' })"
         }
     };
-    text::fill(WAIT_SCRIPT, &[("FILTER", filter)])
+    text::fill(WAIT_SCRIPT, &[("READY_CHECK", ready_check)])
 }

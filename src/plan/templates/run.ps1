@@ -3,7 +3,7 @@ $ErrorActionPreference = 'Stop'
 $file = Join-Path $PSScriptRoot $Stage
 try {
 #@ENVIRONMENT@
-  $arguments = "-NoProfile -NonInteractive -ExecutionPolicy Bypass @INVOCATION@"
+  $arguments = "-NoProfile -NonInteractive -ExecutionPolicy Bypass @POWERSHELL_ARGUMENTS@"
   $process = Start-Process powershell.exe $arguments -PassThru -NoNewWindow -RedirectStandardOutput "$file.log" -RedirectStandardError "$file.errors.log"
   $null = $process.Handle # Without it the exit code is lost.
   if (-not $process.WaitForExit($(if ($Seconds) { $Seconds * 1000 } else { -1 }))) { $process.Kill(); $status = 124 } else { $status = $process.ExitCode }
@@ -12,9 +12,9 @@ try {
   $status = 1
 }
 if ($status) {
-#@BEFORE@
-  $message = "nodesmith: $Stage failed with status $status@PLACE@ (124 is a time-out); see $file.errors.log"
-#@AFTER@
+#@PREPARE_LINE_NUMBER@
+  $message = "nodesmith: $Stage failed with status $status@AT_LINE_PHRASE@ (124 is a time-out); see $file.errors.log"
+#@SHOW_LOG_TAIL@
   Add-Content (Join-Path $PSScriptRoot nodesmith.log) $message -PassThru
   try { $port = New-Object IO.Ports.SerialPort COM1, 115200; $port.Open(); $port.WriteLine($message); $port.Close() } catch { "No console: $_" }
 }

@@ -1,6 +1,6 @@
 #!/bin/bash
-#@SETUP@
-#@BEFORE@
+#@PREAMBLE@
+#@PREPARE_LINE_NUMBER@
 echo "$(date -u +%FT%TZ) $1 starts"
 (
   case $1 in
@@ -8,7 +8,7 @@ echo "$(date -u +%FT%TZ) $1 starts"
   esac
 ) </dev/null
 status=$?
-#@AFTER@
+#@SHOW_LOG_TAIL@
 echo "$(date -u +%FT%TZ) $1 ends with status $status"
-[ "$status" = 0 ] || echo "nodesmith: $1 failed with status $status@PLACE@ (124 is a time-out); see @LOG@" | tee @APPEND@/dev/console
+[ "$status" = 0 ] || echo "nodesmith: $1 failed with status $status@AT_LINE_PHRASE@ (124 is a time-out); see @LOG_NAME@" | tee @TEE_OPTION@/dev/console
 exit "$status"

@@ -8,7 +8,7 @@ while ($true) {
     $arguments = $config -match '^\s*- [^:]+$' -replace '^\s*- |["'']|\s+$'
     $token = (& "$env:ProgramFiles\Amazon\EKS\aws-iam-authenticator.exe" $arguments | Out-String | ConvertFrom-Json).status.token
     $node = curl.exe -fsS -m 10 --ssl-no-revoke --cacert "$env:ProgramData\Amazon\EKS\cluster_ca.crt" -H "Authorization: Bearer $token" "$server/api/v1/nodes/$($name.Groups[1].Value)"
-    if ($name -and $LASTEXITCODE -eq 0@FILTER@) { exit 0 }
+    if ($name -and $LASTEXITCODE -eq 0@READY_CHECK@) { exit 0 }
   } catch { "Not yet: $_" }
   Start-Sleep 5
 }

@@ -5,4 +5,4 @@ node_name() {
   tr '\0' '\n' <"/proc/$pid/cmdline" | sed -n 's/^--hostname-override=//p' | tail -n 1 | grep . || uname -n
 }
 #@GET_NODE@
-until get_node "$(node_name)"@FILTER@ >/dev/null; do sleep 5; done
+until get_node "$(node_name)"@READY_CHECK@ >/dev/null; do sleep 5; done
