@@ -169,6 +169,7 @@ fn mark_as_wrapper<H>(lines: &[FlatLine], inside: Template<H>) -> Template<H> {
     } = Embedding::find(lines, inside_line_count);
 
     let origin = TextOrigin::Wrapper(Wrapper {
+        is_a_summary: false,
         purpose: caption.into(),
         inside,
         packing,

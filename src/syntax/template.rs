@@ -246,6 +246,8 @@ pub struct Wrapper<H> {
     pub purpose: Purpose,
     pub inside: Template<H>,
     pub packing: Packing,
+    /// `inside` only describes the wrapping lines, and is not a part of them.
+    pub is_a_summary: bool,
     /// The number of spaces before each line of `inside`.
     pub indent: usize,
 }
@@ -283,6 +285,18 @@ impl<H> TextOrigin<H> {
             purpose: purpose.into(),
             inside,
             packing,
+            is_a_summary: false,
+            indent: 0,
+        })
+    }
+
+    /// Marks lines that the preview folds whole, and describes with the `summary` below the fold.
+    pub fn summarised(purpose: impl Into<Purpose>, summary: Template<H>) -> Self {
+        Self::Wrapper(Wrapper {
+            purpose: purpose.into(),
+            inside: summary,
+            packing: Packing::PlainText,
+            is_a_summary: true,
             indent: 0,
         })
     }

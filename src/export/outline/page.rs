@@ -147,15 +147,14 @@ impl OutlinePage<'_> {
     /// a fold for the wrapping lines, and then the text inside. `outer` is the wrapped form, as
     /// exported.
     fn add_wrapper(&mut self, outer: &str, wrapper: &Wrapper<Hole>, nesting: TextNesting) {
-        let folded_lines = match wrapper.packing {
-            // Plain text is shown below the fold, so only the lines around it are folded.
-            Packing::PlainText => {
-                // `_` replaces each value that the tool fills in, so that its line does not count
-                // as blank.
-                let inside = wrapper.inside.fill(|_| "_".to_owned());
-                lines_around(&inside, outer)
-            }
-            Packing::Encoded => non_blank_lines(outer).collect(),
+        let is_readable_in_outer = wrapper.packing == Packing::PlainText && !wrapper.is_a_summary;
+        let folded_lines = if is_readable_in_outer {
+            // The text is shown below the fold, so only the lines around it are folded. `_`
+            // replaces each value that the tool fills in, so that its line does not count as blank.
+            let inside = wrapper.inside.fill(|_| "_".to_owned());
+            lines_around(&inside, outer)
+        } else {
+            non_blank_lines(outer).collect()
         };
 
         // An empty file has no line of its own, so only the fold can show where it is.

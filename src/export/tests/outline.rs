@@ -272,6 +272,19 @@ fn container_lines(text: &str) -> usize {
     count_non_blank_lines(&String::from_utf8(script).unwrap())
 }
 
+/// Counts the lines with which the `outline` summarises the steps of the first set-up block. Returns
+/// 0 if the export `text` does not leave those steps to cfn-init.
+fn cfn_init_summary_lines(text: &str, outline: &ExportOutline) -> usize {
+    if !text.contains("AWS::CloudFormation::Init") {
+        return 0;
+    }
+    let is_a_step = |key: &&KeyPath| key.to_string().starts_with("setup[0].");
+    let lines = outline.lines.iter();
+    lines
+        .filter(|line| keys_of(line).iter().any(is_a_step))
+        .count()
+}
+
 #[test]
 fn each_line_of_the_export_is_shown_or_counted() {
     for (cell, target) in every_export().filter(|(_, target)| *target != Target::UserDataBase64) {
@@ -283,8 +296,11 @@ fn each_line_of_the_export_is_shown_or_counted() {
             let text = export_without_linting(&document).text;
             let outline = outline(&document);
 
-            // The preview also shows Bottlerocket's container script, decoded.
-            let expected = count_non_blank_lines(&text) + container_lines(&text);
+            // The preview also shows Bottlerocket's container script, decoded, and a summary of
+            // cfn-init's steps.
+            let expected = count_non_blank_lines(&text)
+                + container_lines(&text)
+                + cfn_init_summary_lines(&text, &outline);
             assert_eq!(
                 count_shown_or_folded(&outline),
                 expected,
@@ -490,6 +506,38 @@ fn the_outline_of_set_up_blocks_matches_the_snapshot() {
         ),
     ];
     assert_snapshot("outline-of-set-up", &pages.concat());
+}
+
+#[test]
+fn the_fold_of_a_set_up_block_holds_all_of_its_cfn_init_yaml() {
+    let preset = r#"
+os = "al2023"
+ami-mode = "self-managed"
+export.to = "cloudformation"
+
+[[setup]]
+name = "agent"
+packages = ["jq"]
+files = [{ path = "/etc/agent.conf", content = "port=1\nlevel=2\n" }]
+"#;
+    let document = Document::parse(preset, PresetOrigin::default()).unwrap();
+    let text = export_without_linting(&document).text;
+    let outline = outline(&document);
+
+    let folded = outline.lines.iter().find_map(|line| match line {
+        OutlineLine::Folded {
+            purpose,
+            hidden_lines,
+            ..
+        } if purpose == "Set-up block: agent" => Some(hidden_lines.join("\n")),
+        _ => None,
+    });
+
+    let folded = folded.unwrap_or_else(|| panic!("no fold in\n{}", printed(&outline)));
+    assert!(text.contains(&folded), "{folded}\nis not in\n{text}");
+    for word in ["jq", "/etc/agent.conf", "port=1", "level=2", "mode"] {
+        assert!(folded.contains(word), "{word} is not in\n{folded}");
+    }
 }
 
 fn outline(document: &Document) -> ExportOutline {

@@ -92,13 +92,13 @@ pub fn tag_for_cfn_init_yaml(block: &SetupBlock, os: Os) -> PreviewTag {
         return PreviewTag::Scaffolding(caption);
     }
 
-    // Any other YAML is a wrapper around the operator's steps. The preview replaces it with the
-    // block's caption and, below that, a summary of each step.
+    // The preview folds any other YAML under the block's caption, and shows a summary of each of
+    // the operator's steps below that.
     let mut step_summaries = Text::default();
     for element in &block.elements {
         step_summaries.push(summarize_step(element, os));
     }
-    PreviewTag::wrapper(block_caption(block), step_summaries, Packing::PlainText)
+    PreviewTag::summarised(block_caption(block), step_summaries)
 }
 
 /// Returns the summary that the wizard's preview shows in place of cfn-init's YAML for one set-up
