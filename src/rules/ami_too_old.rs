@@ -13,7 +13,7 @@ use crate::syntax::truth::Truth;
 pub const RULE: Definition = Definition {
     rule: Rule::AmiTooOld,
     summary: "The pinned AMI lacks a feature, or does not exist for the Kubernetes version",
-    explanation: "Pin another AMI release, or stop using the feature. The message names the first release that has the feature.",
+    explanation: "An AMI release that is older than a feature ignores that feature or fails on it, and a release with no image for your Kubernetes version launches no node. Pin another AMI release, or stop using the feature.",
     sources: &[
         "https://github.com/awslabs/amazon-eks-ami/blob/main/CHANGELOG.md",
         "https://github.com/bottlerocket-os/bottlerocket/blob/develop/CHANGELOG.md",

@@ -20,7 +20,7 @@ use crate::syntax::tree::Tree;
 pub const RULE: Definition = Definition {
     rule: Rule::Conflict,
     summary: "Two values contradict each other",
-    explanation: "Change one of the two conflicting values. For the kubelet, one of them may be a default of the AMI, in which case the message says so. In the examples, the cluster is in eu-west-1.",
+    explanation: "Two values can each be valid, and still not work together, so change one of them. For the kubelet, one of the two may be a default of the AMI that you never wrote. In the examples, the cluster is in eu-west-1.",
     sources: &[
         "https://github.com/kubernetes/kubernetes/blob/master/pkg/kubelet/apis/config/validation/validation.go",
         "https://github.com/awslabs/amazon-eks-ami/issues/2794",
@@ -153,7 +153,7 @@ fn local_disks_striped_twice(node: &Node) -> Vec<Finding> {
     } else {
         "the RAID 0 option for local storage"
     };
-    let help = "remove either this command or the RAID 0 option";
+    let help = "remove either the command that sets up the local disks, or the RAID 0 option";
 
     let mut findings = bootstrap_commands_that_stripe_disks(node, option, help);
     findings.extend(mdadm_commands_that_stripe_disks(node, option, help));

@@ -49,7 +49,7 @@ fn deadlocks_on_the_kubelet(node: &Node) -> Vec<Finding> {
     let reason = if node.os == Os::Al2023 {
         "nodeadm starts the kubelet only after every script has ended"
     } else {
-        "the bootstrap starts the kubelet only after these commands"
+        "the bootstrap starts the kubelet only after this command has ended"
     };
 
     let mut findings = Vec::new();

@@ -123,7 +123,7 @@ fn wrong_service_cidr(node: &Node) -> Vec<Finding> {
             && !text::has_template_or_shell_syntax(given)
         {
             let message = format!(
-                "the cluster's service CIDR is {expected}, but the NodeConfig gives another, so pods get a wrong DNS address"
+                "the cluster's service CIDR is {expected}, but the NodeConfig gives a different CIDR, so pods get a wrong DNS address"
             );
             let help =
                 "use the serviceIpv4Cidr of `aws eks describe-cluster`, not the range of the VPC";

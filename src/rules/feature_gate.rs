@@ -104,7 +104,7 @@ fn check_gate(entry: &KubeletTableEntry, version: Option<Kubernetes>) -> Option<
         ),
         None => Finding::note(
             Rule::FeatureGate,
-            format!("{cause}, so on that version and later {KUBELET_EXITS}"),
+            format!("{cause}, so from that Kubernetes version on, {KUBELET_EXITS}"),
         ),
     };
     Some(finding.help("remove the feature gate"))

@@ -116,7 +116,7 @@ fn test_as_last_statement(node: &Node) -> Vec<Finding> {
         {
             let message = "this test is the script's last statement, so whenever it is false the whole script counts as failed";
             let finding = Finding::warning(Rule::HiddenFailure, message)
-                .help("write the statement as `if ...; then ...; fi`");
+                .help("rewrite the script's final test as `if TEST; then COMMAND; fi`, which succeeds when the test is false");
             findings.push(finding.at_place(piece.text.place_of(last.statement.clone())));
         }
     }

@@ -16,7 +16,7 @@ use crate::syntax::unknown;
 pub const RULE: Definition = Definition {
     rule: Rule::HostDamage,
     summary: "A change breaks something that the AMI prepared",
-    explanation: "A command damages something that the node depends on, such as containerd's config or its cached pause image. The node breaks at once, or with a later AMI release. The finding names a safe way to make the change.",
+    explanation: "A command damages something that the node depends on, such as containerd's config or its cached pause image. The node breaks at once, or with a later AMI release. Make the change in a way that keeps what the AMI prepared: for example, copy /var/lib/containerd onto a volume before you mount the volume over it.",
     sources: &[
         "https://github.com/awslabs/amazon-eks-ami/issues/2122",
         "https://github.com/awslabs/amazon-eks-ami/issues/2161",
@@ -146,7 +146,7 @@ fn lost_pause_image(node: &Node, invocation: Invocation) -> Option<Finding> {
     } else if command.program() == "rm" && command.operands().any(is_image_store) {
         (
             "emptying /var/lib/containerd removes",
-            "move the folder's contents to the new location instead of deleting them",
+            "move the contents of /var/lib/containerd to containerd's new location instead of deleting them",
         )
     } else {
         return None;
@@ -156,7 +156,7 @@ fn lost_pause_image(node: &Node, invocation: Invocation) -> Option<Finding> {
     }
 
     let message =
-        format!("{cause} the pause image that the AMI has cached there, so no pod starts");
+        format!("{cause} the pause image that the AMI has cached in that folder, so no pod starts");
     Some(Finding::error(Rule::HostDamage, message).help(help))
 }
 
@@ -254,7 +254,8 @@ fn edited_containerd_config(_: &Node, invocation: Invocation) -> Option<Finding>
         && invocation.writes_path_containing(CONTAINERD_TEMPLATE)
     {
         let message = "this sed relies on the layout of the AMI's containerd template, which a new AMI release may change";
-        let help = "write a file under /etc/containerd/config.d";
+        let help =
+            "put your containerd settings in a file of your own under /etc/containerd/config.d";
         return Some(Finding::note(Rule::HostDamage, message).help(help));
     }
     None

@@ -18,7 +18,7 @@ use crate::syntax::tree::Tree;
 pub const RULE: Definition = Definition {
     rule: Rule::InvalidValue,
     summary: "A value is not one that its key accepts",
-    explanation: "Change the value. The finding says which values the key accepts.",
+    explanation: "A value of the wrong type, form or range is refused or ignored, which can keep the node from joining. Change it to a value that the key accepts.",
     sources: &[
         "https://github.com/aws/karpenter-provider-aws/issues/2423",
         "https://github.com/awslabs/amazon-eks-ami/pull/2252",
@@ -112,7 +112,7 @@ fn ignored_version_2_key(config: &Config) -> Option<Finding> {
     let message = format!(
         "this containerd config mixes version 2 and version 3 tables, so containerd ignores `{key}` under {VERSION_2_TABLE}"
     );
-    let help = "use `io.containerd.grpc.v1.cri` throughout: it works on every AMI";
+    let help = "use the version 2 table `io.containerd.grpc.v1.cri` throughout the containerd config, since it works on every AMI";
     let finding = Finding::error(Rule::InvalidValue, message).help(help);
     Some(finding.at_place(value.at.clone()))
 }
@@ -199,7 +199,7 @@ fn bootstrap_commands_without_apiclient(node: &Node) -> Vec<Finding> {
 
             let message = "a bootstrap command can only run apiclient, so Bottlerocket refuses this one and stops the boot";
             let help = message![
-                "run other programs from a bootstrap container, as ",
+                "run programs other than apiclient from a bootstrap container, as ",
                 short_field_name(Key::Pre),
                 " does"
             ];

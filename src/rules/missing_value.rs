@@ -13,7 +13,7 @@ use crate::syntax::unknown;
 pub const RULE: Definition = Definition {
     rule: Rule::MissingValue,
     summary: "A value that the export or the node needs is missing",
-    explanation: "Set the value that the message names. For the cluster's details in a preset, you can also load them with `--cluster-file`, or export to a target that looks them up.",
+    explanation: "Set the missing value, since the export or the node cannot work without it. For the cluster's details in a preset, you can also load them with `--cluster-file`, or export to a target that looks them up.",
     sources: &[
         "https://github.com/aws/karpenter-provider-aws/issues/6821",
         "https://github.com/awslabs/amazon-eks-ami/issues/1678",
@@ -138,7 +138,7 @@ fn replaced_unregistered_taint(node: &Node) -> Vec<Finding> {
     let message = format!(
         "--register-with-taints replaces all of Karpenter's taints, including {UNREGISTERED}, so pods may start before Karpenter is ready"
     );
-    let help = "remove the flag, and list the taint under taints or startupTaints in the NodePool";
+    let help = "remove --register-with-taints, and list your taints under taints or startupTaints in the NodePool";
     vec![
         Finding::warning(Rule::MissingValue, message)
             .help(help)

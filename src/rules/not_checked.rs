@@ -8,7 +8,7 @@ use crate::node::Node;
 pub const RULE: Definition = Definition {
     rule: Rule::NotChecked,
     summary: "nodesmith could not check a part of the input",
-    explanation: "A part of the input was skipped, so it may have faults that are not reported. The finding says why. It is a warning if one of nodesmith's limits cut the check short, and a note otherwise.",
+    explanation: "nodesmith skipped a part of the input, such as a script that is too long to read whole, so that part may have faults that are not reported. This is a warning if one of nodesmith's limits cut the check short, and a note otherwise.",
     sources: &[],
     checks: &[Check::Node(partly_read_scripts)],
     examples: &[Example {

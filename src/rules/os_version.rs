@@ -8,7 +8,7 @@ use crate::node::Node;
 pub const RULE: Definition = Definition {
     rule: Rule::OsVersion,
     summary: "The OS has no AMI for the Kubernetes version, or is out of support",
-    explanation: "Choose another release of the OS, or another OS.",
+    explanation: "Each release of an OS has AMIs for only some Kubernetes versions, and is supported for a limited time. Choose another release of the OS, or another OS.",
     sources: &["https://docs.aws.amazon.com/eks/latest/userguide/eks-ami-deprecation-faqs.html"],
     checks: &[Check::Node(end_of_al2), Check::Node(release_without_an_ami)],
     examples: &[Example {

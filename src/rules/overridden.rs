@@ -12,7 +12,7 @@ use crate::syntax::text;
 pub const RULE: Definition = Definition {
     rule: Rule::Overridden,
     summary: "One setting is given twice, and one of the values is ignored",
-    explanation: "The message names the value that wins. Remove the other value.",
+    explanation: "When a setting is given twice, only one value takes effect: for example, a kubelet flag wins over the same setting in the kubelet's config. Keep the value that you want, and remove the other.",
     sources: &[
         "https://github.com/awslabs/amazon-eks-ami/issues/2540",
         "https://github.com/terraform-aws-modules/terraform-aws-eks/issues/2183",
@@ -100,7 +100,7 @@ fn overridden_by(setting: &Setting, winner: &Setting) -> Finding {
     );
 
     let help = if winner.actor == Actor::Operator {
-        "give the setting only once, with all of its values".into()
+        "set the kubelet setting in only one place, and list there every value that you need".into()
     } else {
         message![
             "change the value that wins instead; ",

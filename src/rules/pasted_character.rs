@@ -13,7 +13,7 @@ use crate::syntax::text;
 pub const RULE: Definition = Definition {
     rule: Rule::PastedCharacter,
     summary: "A command has a no-break space, a smart quote or a typographic dash",
-    explanation: "The character looks like a space, a quote or a hyphen, but bash reads it as a letter. Retype the character as plain ASCII.",
+    explanation: "Text that is pasted from a web page or a document can have a character that looks like a space, a quote or a hyphen, but that bash reads as a letter. Retype the character as plain ASCII.",
     sources: &[
         "https://www.shellcheck.net/wiki/SC1018",
         "https://www.shellcheck.net/wiki/SC1110",

@@ -73,7 +73,7 @@ fn severity_and_message(
     } else if restarts_the_script(node, command) {
         (
             Severity::Warning,
-            "after this reboot the script runs again from its first line, at most five times",
+            "after this reboot, Windows' launch agent runs the script again from its first line, at most five times",
         )
     } else if joins_after_a_reboot(node, piece) {
         (
@@ -96,7 +96,7 @@ fn advice(node: &Node, command: &Command) -> Message {
         "remove the reboot, and make the change with one of Bottlerocket's settings".into()
     } else {
         message![
-            "bake the change into the AMI, or reboot once the node has joined, for example from ",
+            "bake the change that needs the reboot into the AMI, or reboot after the node has joined, for example from ",
             short_field_name(Key::Post)
         ]
     }

@@ -58,7 +58,7 @@ fn calls_in_stages(calls: &[BootstrapCall]) -> Vec<Finding> {
     for call in calls.iter().filter(|call| call.piece.stage.is_some()) {
         let message = "the user data that nodesmith writes already bootstraps the node, so this second call fails or undoes the first";
         let help = message![
-            "remove this call, and move its arguments to the options of ",
+            "remove your bootstrap call, and move its arguments to the options of ",
             KeyPath::dotted("bootstrap")
         ];
         findings.push(finding_at_call(Some(call), message, help));
@@ -110,7 +110,7 @@ fn cause_of_second_run(
     let generated_call = certain_calls.iter().find(|call| !call.is_user_written());
     match generated_call {
         Some(call) if call.piece.is_from_eks => Some(BY_EKS),
-        Some(_) => Some("the tool that builds the user data adds a call of its own"),
+        Some(_) => Some("the tool that builds the user data adds its own bootstrap call"),
         None if certain_calls.len() > 1 => Some("the user data also calls it earlier"),
         None => None,
     }
@@ -143,7 +143,7 @@ fn call_at_every_boot(node: &Node) -> Vec<Finding> {
         let message =
             "this script runs at every boot, so the bootstrap runs again after each reboot";
         let finding = Finding::warning(Rule::SecondBootstrap, message)
-            .help("move the call to a script that runs only at the first boot");
+            .help("move the bootstrap call to a script that runs only at the first boot");
         findings.push(finding.at_place(call.at()));
     }
     findings

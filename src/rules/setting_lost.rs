@@ -23,7 +23,7 @@ use crate::syntax::script::Assignment;
 pub const RULE: Definition = Definition {
     rule: Rule::SettingLost,
     summary: "The boot undoes a change, or never sees it",
-    explanation: "The node runs without your change. A file may be overwritten by the bootstrap or by a later command, hidden by a mount, never read, or read before it is written. The finding's help names a way to make the change last.",
+    explanation: "A change is lost if the file that you edit is overwritten by the bootstrap or by a later command, hidden by a mount, never read, or read before you write it. Make the change where it lasts, such as in a NodeConfig, a kubelet flag or a drop-in file of your own.",
     sources: &[
         "https://github.com/aws/karpenter-provider-aws/issues/5324",
         "https://github.com/terraform-aws-modules/terraform-aws-eks/issues/1771",
@@ -193,7 +193,7 @@ fn overwritten_containerd_config(node: &Node, invocation: Invocation) -> Option<
     // The loss is certain only with AL2's own script. Canonical does not publish Ubuntu's, and a
     // patched script may do anything.
     let severity = Severity::error_if(node.os == Os::Al2 && !is_bootstrap_sh_patched(node));
-    let help = "write a file under /etc/containerd/config.d, or pass --containerd-config-file";
+    let help = "put your containerd settings in a file under /etc/containerd/config.d, or pass --containerd-config-file to bootstrap.sh";
     Some(Finding::new(Rule::SettingLost, severity, message).help(help))
 }
 
@@ -422,7 +422,7 @@ fn skipped_mirrors(node: &Node) -> Vec<Finding> {
     }
 
     let message = "with discard_unpacked_layers off, containerd 2.1 ignores every hosts.toml file, because it then pulls images in a way that misreads the AMI's list of folders in config_path";
-    let help = "also set registry.config_path = \"/etc/containerd/certs.d\", or use_local_image_pull = true";
+    let help = "in the containerd config, also set registry.config_path = \"/etc/containerd/certs.d\", or use_local_image_pull = true";
     vec![
         Finding::warning(Rule::SettingLost, message)
             .help(help)

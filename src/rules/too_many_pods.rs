@@ -12,7 +12,7 @@ use crate::syntax::source::Place;
 pub const RULE: Definition = Definition {
     rule: Rule::TooManyPods,
     summary: "The pod limit is higher than the number of IP addresses that the instance has for pods",
-    explanation: "The extra pods stay in ContainerCreating. Lower `max-pods`. The finding is a note if prefix delegation would give enough addresses, and a warning otherwise.",
+    explanation: "Pods that get no IP address stay in ContainerCreating. Lower `max-pods`. Too high a limit gets a note if prefix delegation would give enough addresses, and a warning otherwise.",
     sources: &["https://docs.aws.amazon.com/eks/latest/userguide/cni-increase-ip-addresses.html"],
     checks: &[Check::Node(more_pods_than_addresses)],
     examples: &[Example {

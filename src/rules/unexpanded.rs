@@ -17,7 +17,7 @@ use crate::syntax::{script, text};
 pub const RULE: Definition = Definition {
     rule: Rule::Unexpanded,
     summary: "A variable is never expanded, or is expanded by the wrong program",
-    explanation: "If nothing expands a variable, the node gets its name instead of its value, so write the value from a script. If the wrong program expands it, escape it. Where Terraform does not render the script, rewrite `%{ if }` and `%{ for }` in the script's own language.",
+    explanation: "Nothing expands a variable in a NodeConfig or in Bottlerocket's settings, so the node gets its name instead of its value. Set such a value from a script. Terraform's `${var.x}`, `$${`, `%{ if }` and `%{ for }` work only in a script that Terraform renders, so in any other script use the script's own syntax.",
     sources: &["https://github.com/aws/karpenter-provider-aws/issues/8178"],
     checks: &[
         Check::Node(terraform_references),
@@ -86,7 +86,7 @@ fn with_template_fix(finding: Finding, node: &Node) -> Finding {
     let help = message![
         "make the script a template",
         command_line_only(" with { template = '''...''' }"),
-        ", which Terraform fills in; the shell's ${NAME} is then written $${NAME}"
+        ", which Terraform fills in; in a template, write each shell variable ${NAME} as $${NAME}"
     ];
     finding.help(help).fix(Fix::MakeTemplate)
 }
@@ -109,7 +109,7 @@ fn terraform_escapes(node: &Node) -> Vec<Finding> {
         let severity = Severity::error_if(is_in_a_presets_commands(piece, offset));
         let message = "`$${` is Terraform's escape, but Terraform does not render this script, so bash reads `$$` as its process id";
         let finding = Finding::new(Rule::Unexpanded, severity, message)
-            .help("write `${`, or load the file with templatefile()");
+            .help("replace `$${` with `${`, or load the script with Terraform's templatefile(), which makes that replacement");
         findings.push(finding.at_place(piece.text.place_of(offset..offset + "$${".len())));
     }
     findings
@@ -204,7 +204,7 @@ fn literal_text_finding(content: &str, reader: &str) -> Finding {
     };
     let message = format!("{message}, unless a template step fills it in first");
     Finding::new(Rule::Unexpanded, severity, message)
-        .help("check the rendered text, or write the value from a script")
+        .help("if a template step fills in the variable, check that step's output; otherwise set the value from a script")
 }
 
 /// Says whether the first variable in `content` is named in capitals, as a shell variable such as

@@ -13,7 +13,7 @@ use crate::syntax::unknown;
 pub const RULE: Definition = Definition {
     rule: Rule::UnmetNeed,
     summary: "A setting works only together with another setting, or on another AMI variant, region, release or instance type",
-    explanation: "A valid setting does not work on this node, because something that it needs is missing. The finding says what to add. This rule also reports a pinned AMI release that is known to be broken. In the examples, the cluster is in eu-west-1.",
+    explanation: "Some valid settings work only with something else, such as a second setting, an NVIDIA variant of the AMI or a newer Kubernetes version. Provide what the setting needs, or remove the setting. This rule also reports a pinned AMI release that is known to be broken. In the examples, the cluster is in eu-west-1.",
     sources: &[
         "https://bottlerocket.dev/en/os/latest/api/settings/",
         "https://github.com/bottlerocket-os/bottlerocket/issues/4363",
@@ -100,12 +100,13 @@ fn describe_lack(node: &Node, need: &Need, name: &str) -> Option<(String, String
         }
         Need::Kubernetes(least) if node.kubernetes.is_some_and(|version| version < least) => {
             let lack = format!("needs Kubernetes {least} or later");
-            let help = "remove the setting until the cluster is upgraded";
+            let help =
+                "remove the setting until the cluster runs a Kubernetes version that supports it";
             Some((lack, help.to_owned()))
         }
         Need::NvidiaVariant if is_known_to_lack_nvidia_drivers(node) => {
             let lack = "needs an NVIDIA variant of the AMI, which this group does not have";
-            let help = "choose the NVIDIA variant, or remove the setting";
+            let help = "choose the NVIDIA variant of the AMI, or remove the setting that needs it";
             Some((lack.to_owned(), help.to_owned()))
         }
         Need::InstanceSize { vcpus, gibibytes } => {
@@ -114,7 +115,7 @@ fn describe_lack(node: &Node, need: &Need, name: &str) -> Option<(String, String
                 "needs {vcpus} vCPUs and {gibibytes} GiB, which {} does not have",
                 small.name
             );
-            let help = "choose larger instance types, or remove the setting";
+            let help = "choose larger instance types, or remove the setting that needs more vCPUs or memory";
             Some((lack, help.to_owned()))
         }
         _ => None,

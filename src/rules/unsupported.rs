@@ -9,7 +9,7 @@ use crate::node::Node;
 pub const RULE: Definition = Definition {
     rule: Rule::Unsupported,
     summary: "The OS, the AMI mode or the target cannot do what is asked",
-    explanation: "The finding suggests the closest alternative that works.",
+    explanation: "Not every setting is possible with every OS, AMI mode and target: for example, EKS does not support IPv6 on Windows. Remove the setting, or choose an OS, AMI mode or target that supports it.",
     sources: &["https://docs.aws.amazon.com/eks/latest/userguide/cni-ipv6.html"],
     checks: &[Check::Node(ipv6_on_windows)],
     examples: &[Example {

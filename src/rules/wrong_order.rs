@@ -13,7 +13,7 @@ use crate::syntax::script::Command;
 pub const RULE: Definition = Definition {
     rule: Rule::WrongOrder,
     summary: "Commands run earlier or later than their position in the user data suggests",
-    explanation: "The commands run too early or too late. `nodesmith explain` shows the real order, and `nodesmith import` sorts the commands into a preset's stages.",
+    explanation: "User data does not always run from top to bottom, so a command can run too early or too late. `nodesmith explain` shows the real order, and `nodesmith import` sorts the commands into a preset's stages.",
     sources: &[
         "https://github.com/awslabs/amazon-eks-ami/issues/2224",
         "https://github.com/awslabs/amazon-eks-ami/issues/2128",
@@ -117,12 +117,12 @@ fn early_kubelet(node: &Node, invocation: Invocation) -> Option<Finding> {
     // On Bottlerocket a script cannot reach the host's systemd, which the rule `not-on-host`
     // reports.
     let finding = if runs_nodeadm && node.os == Os::Al2023 {
-        let message = "the AMI runs nodeadm itself after every script; `nodeadm init` here starts the kubelet early, which can leave pods without a network";
-        let help = "put the NodeConfig in a MIME part, or write it to /etc/eks/nodeadm.d";
+        let message = "the AMI runs nodeadm itself once all scripts have ended; `nodeadm init` here starts the kubelet early, which can leave pods without a network";
+        let help = "remove `nodeadm init`, and put the NodeConfig in a MIME part or in a file under /etc/eks/nodeadm.d";
         Finding::warning(Rule::WrongOrder, message).help(help)
     } else if starts_kubelet && node.os != Os::Bottlerocket {
         let message = "this command starts the kubelet before the bootstrap has set it up";
-        let help = "remove the command: the kubelet starts after these commands, and reads your changes then";
+        let help = "remove the command that starts the kubelet: the bootstrap starts it later, and the kubelet reads your changes then";
         Finding::warning(Rule::WrongOrder, message).help(help)
     } else {
         return None;
@@ -222,7 +222,7 @@ fn late_runcmd(node: &Node) -> Vec<Finding> {
     } else {
         Severity::Note
     };
-    let message = "cloud-init runs runcmd after the scripts that are written below it, including any call of bootstrap.sh in them, and even if one of them has failed";
+    let message = "runcmd runs later than its position suggests: cloud-init first runs the scripts below it, with any call of bootstrap.sh in them, and then runs runcmd even if a script has failed";
     let help = message![
         "move these commands to a script, or to ",
         short_field_name(Key::Pre),

@@ -119,7 +119,7 @@ fn wrong_language_on_linux(script: &str) -> Option<Finding> {
     } else if start.starts_with("<powershell>") {
         (
             "this script is PowerShell, but a Linux node runs bash",
-            "rewrite the script in bash, or choose Windows".into(),
+            "rewrite the script in bash, or choose Windows as the node's OS".into(),
         )
     } else if start.starts_with("#cloud-config") || start.starts_with("MIME-Version:") {
         (
@@ -147,7 +147,8 @@ fn powershell_7_operators(node: &Node) -> Vec<Finding> {
             let message = format!(
                 "`{operator}` needs PowerShell 7, but Windows nodes run 5.1, where the whole script fails to parse"
             );
-            let finding = Finding::error(Rule::WrongShell, message).help("use `;` or `if`");
+            let finding = Finding::error(Rule::WrongShell, message)
+                .help("separate the commands with `;`, or write the condition with `if`");
             findings.push(finding.at_place(invocation.at()));
         }
     }

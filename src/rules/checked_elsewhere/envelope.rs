@@ -9,7 +9,7 @@ pub const RULES: &[Definition] = &[
     Definition {
         rule: Rule::DroppedInput,
         summary: "The tool that builds the user data ignores one of your settings",
-        explanation: "The setting never reaches the node. The finding says which key or input to use instead.",
+        explanation: "A setting that the tool ignores never reaches the node, so move it to a key or input that the tool reads. For example, on AL2023 the Terraform EKS module ignores `pre_bootstrap_user_data`, and reads `cloudinit_pre_nodeadm`.",
         sources: &[
             "https://github.com/terraform-aws-modules/terraform-aws-eks/issues/3186",
             "https://github.com/terraform-aws-modules/terraform-aws-eks/issues/2780",
@@ -51,7 +51,7 @@ module "eks" {
     Definition {
         rule: Rule::WrongFormat,
         summary: "The user data is written for another OS",
-        explanation: "The node cannot read the user data. Use the format of the node's OS, or convert the user data with `nodesmith migrate`.",
+        explanation: "A node cannot read user data that is written for another OS. Use the format of the node's OS, or convert the user data with `nodesmith migrate`.",
         sources: &[
             "https://github.com/terraform-aws-modules/terraform-aws-eks/issues/3476",
             "https://github.com/aws/karpenter-provider-aws/issues/8220",
@@ -77,7 +77,7 @@ sysctl -w vm.max_map_count=262144",
     Definition {
         rule: Rule::MissingWrapper,
         summary: "The user data is missing its MIME wrapper, shebang, tags or base64",
-        explanation: "The user data is refused, or none of it runs. Add the missing wrapper, shebang, tags or encoding, as the finding says.",
+        explanation: "User data that is not wrapped as its reader expects is refused, or never runs. Add what is missing: the MIME wrapper that a managed group needs, a script's `#!` line, Windows' `<powershell>` tags, or the base64 encoding.",
         sources: &[
             "https://github.com/terraform-aws-modules/terraform-aws-eks/issues/1875",
             "https://github.com/eksctl-io/eksctl/issues/3208",
@@ -103,7 +103,7 @@ mkdir /srv/scratch
     Definition {
         rule: Rule::MimeStructure,
         summary: "A MIME document is malformed",
-        explanation: "cloud-init skips the broken parts, and nodeadm refuses the whole document. Put an empty line after each block of headers, and use the same boundary throughout.",
+        explanation: "In a malformed MIME document, cloud-init skips the broken parts, and nodeadm refuses the whole document. Put an empty line after each block of headers, and use the same boundary throughout.",
         sources: &[
             "https://github.com/awslabs/amazon-eks-ami/issues/2318",
             "https://github.com/aws/karpenter-provider-aws/issues/2098",
@@ -156,7 +156,7 @@ echo "Cafe"
     Definition {
         rule: Rule::NoBootstrap,
         summary: "Nothing joins the node to the cluster",
-        explanation: "EKS adds a bootstrap only in a managed group with no AMI id. In any other group, add the call of the bootstrap script, or the cluster's details.",
+        explanation: "EKS adds the step that joins the node to the cluster only in a managed group with no AMI id. In any other group, your user data must call the bootstrap script, or, on AL2023 and Bottlerocket, give the cluster's details.",
         sources: &[
             "https://github.com/terraform-aws-modules/terraform-aws-eks/issues/1740",
             "https://github.com/terraform-aws-modules/terraform-aws-eks/issues/2738",
@@ -236,7 +236,7 @@ resource "aws_launch_template" "web" {
     Definition {
         rule: Rule::Undecided,
         summary: "A problem applies only to some OS or AMI mode, and the file does not say which the nodes use",
-        explanation: "nodesmith cannot tell whether the problem affects your nodes. Pass `--os` and `--ami-mode` to get a definite result.",
+        explanation: "Without the nodes' OS and AMI mode, nodesmith cannot tell whether some problems affect them. Pass `--os` and `--ami-mode` to get a definite result.",
         sources: &[],
         checks: &[],
         examples: &[Example {

@@ -8,7 +8,7 @@ pub const RULES: &[Definition] = &[
     Definition {
         rule: Rule::JoinFailure,
         summary: "A line of a log shows why a node did not join",
-        explanation: "Only the first cause of failure in the logs is reported, since later errors are mostly its symptoms. A failure that does not keep the node from joining is only a warning. If you name the preset, a further note shows the line of the preset that is behind the failure.",
+        explanation: "Only the first cause of failure in the logs is reported, since later errors are mostly its symptoms. A failure that does not keep the node from joining is only a warning. If you also give `nodesmith diagnose` the node's preset, it shows the line of the preset that is behind the failure.",
         sources: &["https://docs.aws.amazon.com/eks/latest/userguide/troubleshooting.html"],
         checks: &[],
         examples: &[Example {
@@ -34,7 +34,7 @@ pub const RULES: &[Definition] = &[
     Definition {
         rule: Rule::Harmless,
         summary: "A line of a log looks alarming, but is not the cause",
-        explanation: "Healthy nodes write this line too, or the log shows that the step succeeded later.",
+        explanation: "You can ignore an alarming log line if healthy nodes write it too, or if the log shows that the failed step succeeded later.",
         sources: &[],
         checks: &[],
         examples: &[Example {
@@ -46,7 +46,7 @@ pub const RULES: &[Definition] = &[
     Definition {
         rule: Rule::BootProgress,
         summary: "The logs show how far the boot got, but no cause of a failure",
-        explanation: "nodesmith says that a node joined only if a log shows that it registered. Otherwise the finding tells you which log to fetch next.",
+        explanation: "nodesmith says that a node joined only if a log shows that it registered. If no log shows that, `nodesmith diagnose` names the log to fetch next.",
         sources: &[],
         checks: &[],
         examples: &[Example {

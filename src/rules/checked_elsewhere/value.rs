@@ -8,7 +8,7 @@ pub const RULES: &[Definition] = &[
     Definition {
         rule: Rule::Syntax,
         summary: "The file does not parse",
-        explanation: "No tool can read the file. Fix the line that the finding shows.",
+        explanation: "No tool can read a file that has a syntax error. Correct the syntax, and check the file again.",
         sources: &["https://github.com/bottlerocket-os/bottlerocket/issues/861"],
         checks: &[],
         examples: &[Example {
@@ -125,7 +125,7 @@ kubelet:
     Definition {
         rule: Rule::OwnedFlag,
         summary: "You set a kubelet flag that the AMI sets itself",
-        explanation: "Your value replaces the AMI's on every node of the group. Remove the flag, unless that is what you want.",
+        explanation: "The AMI sets some kubelet flags itself, such as `--node-ip`. If you set one too, your value replaces the AMI's on every node of the group. Remove the flag, unless that is what you want.",
         sources: &[
             "https://github.com/awslabs/amazon-eks-ami/blob/81fec2e8/nodeadm/internal/kubelet/config.go",
         ],
@@ -143,7 +143,7 @@ kubelet:
     Definition {
         rule: Rule::UnsafeValue,
         summary: "The shell on the node would change a value that you pass to the kubelet",
-        explanation: "The kubelet would receive a changed value. Move the setting to `bootstrap.kubelet-config`.",
+        explanation: "A kubelet flag that passes through a shell arrives changed if its value has a special character, such as `<`. Move the setting to `bootstrap.kubelet-config`.",
         sources: &[
             "https://github.com/awslabs/amazon-eks-ami/blob/0ab84280/templates/al2/runtime/bootstrap.sh",
         ],
@@ -161,7 +161,7 @@ kubelet:
     Definition {
         rule: Rule::UnreadableFile,
         summary: "A script file that the preset names cannot be used",
-        explanation: "The file's path is relative to the preset. It must stay inside the preset's repository, unless you pass `--allow-outside`.",
+        explanation: "The path of a script file is relative to the preset that names it. The file must exist, and must be inside the preset's repository unless you pass `--allow-outside`.",
         sources: &[],
         checks: &[],
         examples: &[Example {

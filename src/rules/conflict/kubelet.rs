@@ -254,7 +254,7 @@ fn inverted_clean_up_thresholds(kubelet: &MergedKubeletSettings) -> Option<Setti
     let cause = format!(
         "the high threshold for image clean-up ({high}%) is not above the low threshold ({low}%)"
     );
-    let help = format!("set both thresholds, with {high_key} above {low_key}");
+    let help = format!("set both image clean-up thresholds, with {high_key} above {low_key}");
     Some(SettingConflict::new(&[high_key, low_key], cause, help))
 }
 
@@ -324,7 +324,8 @@ fn inverted_shutdown_periods(kubelet: &MergedKubeletSettings) -> Option<SettingC
         describe_key(kubelet, critical_key, "0s"),
         describe_key(kubelet, total_key, "0s")
     );
-    let help = format!("set both periods, with {critical_key} no longer than {total_key}");
+    let help =
+        format!("set both shutdown grace periods, with {critical_key} no longer than {total_key}");
     Some(SettingConflict::new(
         &[critical_key, total_key],
         cause,
@@ -444,7 +445,7 @@ fn enforced_without_cgroup(kubelet: &MergedKubeletSettings) -> Option<SettingCon
         let help = if is_set(kubelet, "reservedSystemCPUs") {
             "list only `pods` in enforceNodeAllocatable, since reservedSystemCPUs cannot be used together with a reserved cgroup"
         } else {
-            "set the reserved cgroup's name, or list only `pods` in enforceNodeAllocatable"
+            "name a cgroup for each reservation that is enforced (in systemReservedCgroup or kubeReservedCgroup), or list only `pods` in enforceNodeAllocatable"
         };
         return Some(SettingConflict::new(
             &["enforceNodeAllocatable", cgroup_key],

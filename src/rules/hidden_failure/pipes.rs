@@ -126,7 +126,7 @@ pub fn downloads_without_pipefail(node: &Node) -> Vec<Finding> {
         }
 
         let message = "if this download fails, the script carries on, because without pipefail a pipeline fails only if its last command fails";
-        let help = "run the script with bash, and put `set -o pipefail` above this line";
+        let help = "run the script with bash, and put `set -o pipefail` above the line that pipes the download";
         findings.push(
             Finding::warning(Rule::HiddenFailure, message)
                 .help(help)

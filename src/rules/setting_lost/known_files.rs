@@ -169,7 +169,7 @@ impl<'a> WriteJudge<'a> {
 
         let path = write.path;
         let message = format!("bootstrap.sh overwrites {path}, so this earlier edit is lost");
-        let help = "write a drop-in of your own under /etc/systemd/system/kubelet.service.d";
+        let help = "put your change in a systemd drop-in file of your own, under /etc/systemd/system/kubelet.service.d";
         Some(Finding::warning(Rule::SettingLost, message).help(help))
     }
 

@@ -199,7 +199,7 @@ fn change_that_a_reboot_undoes(command: &Command, saved: &SavedChanges) -> Optio
         ),
         "sysctl" if command.mentions("=") && !saved.may_save_sysctls => (
             "the user data reboots the node later, and this kernel parameter does not survive the reboot",
-            "write the parameter to a file in /etc/sysctl.d",
+            "write the kernel parameter to a file in /etc/sysctl.d, so that it is set at every boot",
         ),
         _ => return None,
     };
@@ -232,7 +232,7 @@ pub fn kernel_arguments_without_a_reboot(node: &Node) -> Vec<Finding> {
     }
 
     let message = "the kernel has started by now, and the user data never reboots, so the node runs without these kernel arguments";
-    let help = "bake the arguments into the AMI, or reboot the node once";
+    let help = "bake the kernel arguments into the AMI, or reboot the node once after you set them";
     vec![
         Finding::warning(Rule::SettingLost, message)
             .help(help)

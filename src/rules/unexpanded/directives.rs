@@ -41,7 +41,7 @@ pub fn first_directive(piece: &Piece) -> Option<Finding> {
         typed(directive),
         " is a Terraform directive, but Terraform does not render this script, so the node gets the text literally"
     ];
-    let help = "use the script's own `if` or `for`, or load the file with templatefile()";
+    let help = "replace the Terraform directive with the script's own `if` or `for`, or load the script with templatefile()";
     let finding = Finding::new(Rule::Unexpanded, severity, message).help(help);
     Some(finding.at_place(script.place_of(offset..offset + directive.len())))
 }

@@ -51,7 +51,7 @@ pub fn ordering_cycle(node: &Node) -> Vec<Finding> {
         "this line makes an ordering cycle, in which each unit waits for the next ({}), so at a later boot systemd drops one of them",
         describe_cycle(&cycle)
     );
-    let help = "remove this line, or set DefaultDependencies=no in the unit";
+    let help = "break the ordering cycle: remove this After= or Before= line, or set DefaultDependencies=no in the unit";
     vec![
         Finding::warning(Rule::UnitOrder, message)
             .help(help)
