@@ -31,7 +31,7 @@ use crate::syntax::source::Place;
 use crate::syntax::text::join;
 
 /// These checks run in this order, since a later one keeps quiet about what an earlier one found.
-const ENVELOPE_CHECKS: [fn(&mut Review); 4] = [
+const USER_DATA_CHECKS: [fn(&mut Review); 4] = [
     mime::review,
     bootstrap::review,
     documents::review,
@@ -55,82 +55,82 @@ struct CellFindings {
 }
 
 /// Checks every node group in a file, and returns the findings without duplicates and without those
-/// that a `# nodesmith: ignore` comment silences. A group can have several variants, each read
-/// under a different assumption (its `premise`) about a value that the file leaves open. All of
-/// them are checked.
+/// that a `# nodesmith: ignore` comment silences. Every scenario of a group is checked. A scenario
+/// is the group as read under one set of assumptions about the file, such as "`var.gpu` is true".
 pub fn check(contents: &Contents, ask_bash: AskBash) -> Vec<Finding> {
-    let variants = contents.scenarios().collect();
-    check_variants(
+    let scenarios = contents.scenarios().collect();
+    check_scenarios(
         contents,
         &contents.findings,
         &contents.groups,
-        variants,
+        scenarios,
         ask_bash,
     )
 }
 
 /// Returns those findings of [`check`] that are about `group`, which is one of the file's groups.
 pub fn check_one_group(contents: &Contents, group: &NodeGroup, ask_bash: AskBash) -> Vec<Finding> {
-    let variants = group.scenarios().collect();
-    check_variants(
+    let scenarios = group.scenarios().collect();
+    let file_findings = [];
+    check_scenarios(
         contents,
-        &[],
+        &file_findings,
         std::slice::from_ref(group),
-        variants,
+        scenarios,
         ask_bash,
     )
 }
 
 /// Returns those findings of [`check`] that belong to none of the file's groups. They are about the
-/// file itself, or about a `superseded_placeholders` group, which only stood in for a collection
-/// such as `var.groups` until its real members were found.
+/// file itself, or about a placeholder group, which stood in for a collection such as `var.groups`
+/// until the real members were found.
 pub fn check_the_file_alone(contents: &Contents, ask_bash: AskBash) -> Vec<Finding> {
-    let variants = contents
+    let scenarios = contents
         .superseded_placeholders
         .iter()
         .flat_map(NodeGroup::scenarios);
-    let main_variants = [];
-    check_variants(
+    let main_scenarios = [];
+    check_scenarios(
         contents,
         &contents.findings,
-        &main_variants,
-        variants.collect(),
+        &main_scenarios,
+        scenarios.collect(),
         ask_bash,
     )
 }
 
-/// Checks each of `variants`, and returns their findings after the `file_findings`, without
-/// duplicates and without those that a comment waives.
+/// Checks each of `scenarios`, and returns the `file_findings` followed by the new findings,
+/// without duplicates and without those that a `# nodesmith: ignore` comment silences.
 ///
-/// A variant is a node group as read under one assumption (its `assumption_clause`) about a value
-/// that the file leaves open. Only those that are also in `main_variants` contribute notes.
-fn check_variants(
+/// A scenario is a node group as read under one set of assumptions, such as "`var.gpu` is true".
+/// Errors and warnings are reported for all of them, but notes only for the `main_scenarios`.
+fn check_scenarios(
     contents: &Contents,
     file_findings: &[Finding],
-    main_variants: &[NodeGroup],
-    mut variants: Vec<&NodeGroup>,
+    main_scenarios: &[NodeGroup],
+    mut scenarios: Vec<&NodeGroup>,
     ask_bash: AskBash,
 ) -> Vec<Finding> {
-    let main_variants: HashSet<_> = main_variants.iter().map(std::ptr::from_ref).collect();
-    // Variants with no assumption go first, so that a problem is reported as certain if possible.
-    variants.sort_by_key(|group| group.assumption_clause.is_some());
+    let main_scenarios: HashSet<_> = main_scenarios.iter().map(std::ptr::from_ref).collect();
+    // Scenarios with no assumption go first, so that a problem is reported as certain if possible.
+    scenarios.sort_by_key(|group| group.assumption_clause.is_some());
 
     let mut all_findings = file_findings.to_vec();
     let mut reported_problems = HashSet::new();
-    for group in variants {
+    for group in scenarios {
         let mut findings = check_group(group, ask_bash);
-        let is_main_variant = main_variants.contains(&std::ptr::from_ref(group));
-        if !is_main_variant {
+        let is_main_scenario = main_scenarios.contains(&std::ptr::from_ref(group));
+        if !is_main_scenario {
             findings.retain(|finding| !is_note(finding));
         }
         drop_known_problems(&mut findings, group, &mut reported_problems);
 
         for finding in findings {
-            all_findings.push(with_group_and_premise(finding, group, contents));
+            all_findings.push(with_group_and_assumption(finding, group, contents));
         }
     }
 
-    // Groups that share a default or a file share its faults.
+    // Several groups report the same fault if it is in a default or a file that they share.
     finding::remove_repeats(&mut all_findings);
     all_findings.retain(|finding| {
         !finding.is_waived_in_own_source() && !finding.is_waived_in(&contents.text)
@@ -138,8 +138,9 @@ fn check_variants(
     all_findings
 }
 
-/// Removes the errors and warnings that are already in `known_problems`, if `group` was read under
-/// an assumption (its `premise`). Then adds the remaining errors and warnings to `known_problems`.
+/// Keeps a problem from being reported again for each assumption. If `group` was read under an
+/// assumption, such as "`var.gpu` is true", this removes the errors and warnings that are in
+/// `known_problems`. In any case it adds the remaining errors and warnings to `known_problems`.
 fn drop_known_problems(
     findings: &mut Vec<Finding>,
     group: &NodeGroup,
@@ -155,15 +156,19 @@ fn drop_known_problems(
 }
 
 /// Adds to a finding what the reader needs in order to place it: which of the file's groups it is
-/// about, and for an error or a warning, the assumption (`premise`) under which it holds.
-fn with_group_and_premise(mut finding: Finding, group: &NodeGroup, contents: &Contents) -> Finding {
+/// about, and for an error or a warning, the assumption under which it holds.
+fn with_group_and_assumption(
+    mut finding: Finding,
+    group: &NodeGroup,
+    contents: &Contents,
+) -> Finding {
     if contents.groups.len() > 1 {
         name_the_group(&mut finding, group);
     }
     if !is_note(&finding)
-        && let Some(premise) = group.describe_assumptions_for(&finding)
+        && let Some(assumption) = group.describe_assumptions_for(&finding)
     {
-        return finding.assuming(&premise);
+        return finding.assuming(&assumption);
     }
     finding
 }
@@ -202,7 +207,7 @@ pub fn check_group(group: &NodeGroup, ask_bash: AskBash) -> Vec<Finding> {
     findings.extend(check_in_each_cell(group, &cells));
     findings.extend(text::review(group));
     findings.extend(node_class::missing_ami_terms(group));
-    // bash gives the same verdict in every cell, so it is asked once.
+    // The syntax check with `bash -n` does not depend on the OS or AMI mode, so it runs only once.
     if let Some(cell) = cells.first()
         && text::may_need_bash(group, ask_bash)
     {
@@ -222,8 +227,8 @@ pub fn check_group(group: &NodeGroup, ask_bash: AskBash) -> Vec<Finding> {
 /// Says whether to drop a finding that only arises from what nodesmith cannot see.
 fn is_misleading(group: &NodeGroup, finding: &Finding) -> bool {
     match finding.rule {
-        // The part of the group that could not be checked may contain the bootstrap or settle the
-        // OS.
+        // These notes say that the bootstrap seems to be missing, or that the OS is not known. If a
+        // part of the group could not be read, the bootstrap or the OS may be in that part.
         Rule::NoBootstrap | Rule::Undecided if is_note(finding) => {
             group.coverage().completeness != Completeness::Complete
         }
@@ -281,7 +286,7 @@ fn check_contents(review: &mut Review) {
         return;
     }
 
-    for check in ENVELOPE_CHECKS {
+    for check in USER_DATA_CHECKS {
         check(review);
     }
     // `check_group` runs `bash -n` once, and not again for each OS.
@@ -380,7 +385,8 @@ impl Review<'_> {
         self.add(Finding::warning(rule, message).help(help), at);
     }
 
-    /// Says whether EKS has yet to merge its own bootstrap into this user data.
+    /// Says whether EKS has yet to merge its own bootstrap into this user data. It does that for a
+    /// managed group on EKS's AMI. User data that was taken from a node has the bootstrap already.
     fn is_left_to_eks(&self) -> bool {
         self.mode == AmiMode::Managed && !self.group.has_eks_additions
     }

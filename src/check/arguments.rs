@@ -118,20 +118,17 @@ fn value_fault(
     bootstrap::check_option_value(option_value, review.group.kubernetes).err()
 }
 
-/// Checks that a call of the bootstrap script passes the cluster's endpoint and CA certificate
-/// together, and the DNS address along with them.
+/// Warns if a call of the bootstrap script passes only one of the cluster's endpoint and CA
+/// certificate. If it passes both, the script does not look the cluster up, so this notes a missing
+/// DNS address.
 fn check_cluster_details(review: &mut Review, call: &BootstrapCall) {
     let script = bootstrap::script_name(review.os);
-    let has_endpoint = call.argument_for_preset_key("cluster.endpoint").is_some();
-    let has_authority = call
-        .argument_for_preset_key("cluster.certificate-authority")
-        .is_some();
-    let has_dns = call
-        .argument_for_preset_key("bootstrap.cluster-dns-ip")
-        .is_some()
-        || call
-            .argument_for_preset_key("cluster.service-cidr")
-            .is_some()
+    let passes = |preset_key| call.argument_for_preset_key(preset_key).is_some();
+    let has_endpoint = passes("cluster.endpoint");
+    let has_authority = passes("cluster.certificate-authority");
+    // The script can work the DNS address out from the service CIDR.
+    let has_dns = passes("bootstrap.cluster-dns-ip")
+        || passes("cluster.service-cidr")
         || call.command.mentions("--cluster-dns");
     // An earlier error, such as bad quoting, may be why one of the two seems to be missing.
     let has_errors = review.findings.iter().any(Finding::is_error);
@@ -179,15 +176,16 @@ fn first_stray_word<'a>(call: &'a BootstrapCall) -> Option<(&'a str, usize)> {
         .iter()
         .skip(usize::from(first_is_the_name));
 
-    let mut follows_an_unknown = false;
+    let mut follows_a_variable = false;
     for TextAtOffset { text: word, offset } in words {
+        // A variable such as `$ARGS` may expand to a valid option, so it is not reported.
         if unknown::has_placeholder(before_equals_sign(word)) {
-            follows_an_unknown = true;
+            follows_a_variable = true;
             continue;
         }
 
         // An earlier variable may expand to an option, and this word may be that option's value.
-        let may_be_a_value = follows_an_unknown && !word.starts_with('-');
+        let may_be_a_value = follows_a_variable && !word.starts_with('-');
         if !word.is_empty() && !may_be_a_value {
             return Some((word, *offset));
         }
@@ -212,7 +210,7 @@ fn starts_with_a_name(call: &BootstrapCall) -> bool {
 }
 
 /// Builds the finding for an argument (`word`, at `offset`) that the bootstrap script does not
-/// expect. Returns `None` for a plain word on Windows, which PowerShell may bind by position.
+/// expect. Returns `None` for a plain word on Windows, which may be a valid positional parameter.
 fn stray_word_fault(os: Os, call: &BootstrapCall, word: &str, offset: usize) -> Option<Finding> {
     if follows_kubelet_args(call, offset) && kubelet::is_flag(word) {
         return Some(unquoted_kubelet_flag_fault(os, call, word));

@@ -81,7 +81,8 @@ fn sets_up_the_kubelet(piece: &Piece) -> bool {
         && script.any(|command| commands::starts_a_unit(command) && command.mentions("kubelet"))
 }
 
-/// Says whether the command names nodeadm or one of its units, and not only its drop-in folder.
+/// Says whether the command or its heredoc mentions nodeadm, and so may run it. A mention of the
+/// config folder `/etc/eks/nodeadm.d` does not count, since a file there runs nothing.
 fn may_run_nodeadm(command: &Command) -> bool {
     let heredoc = command.input.iter().map(|input| &input.text);
     let mut texts = command.words.iter().chain(heredoc);
@@ -167,7 +168,8 @@ fn report_no_bootstrap(review: &mut Review, finding: Finding, help: &str) {
 /// `spec.cluster`.
 fn check_cluster_keys(review: &mut Review, kind: PieceKind, path: &str, keys: &[&str]) {
     let data = &review.group.user_data;
-    // An inner NodeConfig is one that a script writes, which is too late for the cluster's details.
+    // An embedded NodeConfig is one that a script writes to a file. It does not count, since
+    // nodeadm needs the cluster's details before any script runs.
     let pieces: Vec<_> = data
         .of_kind(kind)
         .filter(|piece| !piece.is_embedded)
@@ -206,9 +208,8 @@ fn needs_cluster_keys(review: &Review, configs: &[&Piece]) -> bool {
     review.mode != AmiMode::Managed && !is_standalone
 }
 
-/// Says whether the user data has a part that nodesmith cannot read, such as an `#include`. That
-/// part may supply keys that seem to be missing. A program, such as a Python script, does not
-/// count.
+/// Says whether the user data has a part whose contents nodesmith cannot see (`Opaque`), such as an
+/// `#include` of a URL. That part may supply config keys that seem to be missing.
 fn may_have_unseen_config(review: &Review) -> bool {
     let data = &review.group.user_data;
     data.of_kind(PieceKind::Opaque).next().is_some()
@@ -218,7 +219,7 @@ fn may_have_unseen_config(review: &Review) -> bool {
 /// details. `names` lists the missing keys for the message.
 fn report_missing_cluster_details(review: &mut Review, kind: PieceKind, names: &str, help: &str) {
     let is_for_nodeadm = kind == PieceKind::NodeConfig;
-    // A script that runs nodeadm hands it a config of its own.
+    // A script that runs nodeadm itself may pass it another config, so nothing is reported.
     let mut invocations = review.node.invocations();
     if is_for_nodeadm && invocations.any(|invocation| may_run_nodeadm(invocation.command)) {
         return;
@@ -268,13 +269,8 @@ fn missing_keys<'a>(pieces: &[&Piece], path: &str, keys: &[&'a str]) -> Vec<&'a 
 /// Says whether a YAML or TOML document in the user data fails to parse or never reaches the node.
 /// That is reported separately, and would explain keys that seem to be missing.
 fn has_a_broken_document(review: &Review) -> bool {
-    if review
-        .group
-        .user_data
-        .pieces
-        .iter()
-        .any(|piece| piece.parse_fault.is_some())
-    {
+    let pieces = &review.group.user_data.pieces;
+    if pieces.iter().any(|piece| piece.parse_fault.is_some()) {
         return true;
     }
     review.findings.iter().any(|finding| {
@@ -285,8 +281,8 @@ fn has_a_broken_document(review: &Review) -> bool {
 /// Reports user data that never calls the bootstrap script. Managed groups are exempt, since EKS
 /// adds the call.
 fn check_that_bootstrap_is_called(review: &mut Review, calls: &[BootstrapCall]) {
-    // A NodeConfig on an OS without nodeadm has a finding of its own, unless a script writes it
-    // (`is_embedded`).
+    // User data with a NodeConfig was written for AL2023. Another check reports that as the real
+    // cause, except for a NodeConfig that a script writes to a file (`is_embedded`).
     let mut node_configs = review.group.user_data.of_kind(PieceKind::NodeConfig);
     let has_node_config = node_configs.any(|piece| !piece.is_embedded);
     if !calls.is_empty() || review.mode == AmiMode::Managed || has_node_config {
@@ -306,9 +302,10 @@ fn check_for_an_early_exit(review: &mut Review) {
     let node = review.node;
 
     for invocation in node.invocations() {
-        // nodesmith runs a preset's commands in their own process, so an `exit` there skips nothing
-        // else.
-        if !invocation.is_before_bootstrap || invocation.piece.stage.is_some() {
+        // nodesmith runs each stage of a preset (such as `pre`) in its own process, so an `exit`
+        // there skips nothing else.
+        let is_in_a_preset_stage = invocation.piece.stage.is_some();
+        if !invocation.is_before_bootstrap || is_in_a_preset_stage {
             continue;
         }
 
@@ -326,9 +323,9 @@ fn check_for_an_early_exit(review: &mut Review) {
 }
 
 /// Says whether the command is an `exit` that is a whole top-level statement, and so is not part of
-/// an `if` or of `command || exit`.
+/// an `if` or of `command || exit`. `exit 3010` does not count, because Windows then reboots and
+/// runs the script again.
 fn always_ends_the_script(command: &Command) -> bool {
     let is_a_whole_statement = command.span == command.statement;
-    // After `exit 3010` Windows reboots, and then runs the script again.
     command.program() == "exit" && is_a_whole_statement && !command.has_argument("3010")
 }

@@ -101,12 +101,14 @@ fn report_syntax_error(review: &mut Review, piece: &Piece, fault: &TreeFault, ou
 /// Says whether a YAML or TOML `document` may fail to parse at `faulty_line` only because a value
 /// such as `${var.name}` or `{{ name }}` has yet to be filled in.
 fn may_be_an_unrendered_template(document: &str, faulty_line: &str) -> bool {
-    let has_an_unknown_line = document
+    // A line that is only a variable may expand to anything, and so mend an error on another line.
+    let has_a_variable_as_a_line = document
         .lines()
         .any(|line| unknown::is_one_placeholder(line.trim()));
-    let may_fail_at_an_unknown = unknown::has_placeholder(document) && faulty_line.contains('$');
-    let fails_at_a_placeholder = faulty_line.contains("{{") || faulty_line.contains("${");
-    has_an_unknown_line || may_fail_at_an_unknown || fails_at_a_placeholder
+    // `faulty_line` is the line as the user typed it, where a variable may be just `$NAME`.
+    let may_fail_at_a_variable = unknown::has_placeholder(document) && faulty_line.contains('$');
+    let fails_at_template_syntax = faulty_line.contains("{{") || faulty_line.contains("${");
+    has_a_variable_as_a_line || may_fail_at_a_variable || fails_at_template_syntax
 }
 
 /// Removes the keys with no value at any depth, since an empty value is how YAML leaves a key out.
@@ -120,9 +122,9 @@ fn without_nulls(mut table: Table) -> Table {
     table
 }
 
-/// Runs a validator that is shared with presets (`check`) on a YAML or TOML table from the user's
-/// file. Each finding is recorded at the source line of its value, or dropped if a variable
-/// in that value may be its cause.
+/// Runs the validator `check` on `tree`, a YAML or TOML table from the user's file. The validator
+/// reports by key path, so this records each finding at the source line of that key's value. A
+/// finding is dropped if a variable that is not filled in yet may be its cause.
 pub fn check_table(
     review: &mut Review,
     tree: &Tree,
@@ -185,7 +187,7 @@ fn spacing_fault(value: &Tree, path: &KeyPath) -> Option<Finding> {
     }
 
     let (cause, at) = slips::missing_space_in_value(value)?;
-    // The items of a list are often meant as text with a colon or a hyphen in it.
+    // A list item such as `- key:value` is often meant as text, so no space is missing there.
     let is_a_list_item = at.text().trim_start().starts_with("- ");
     if is_a_list_item {
         return None;

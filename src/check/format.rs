@@ -11,8 +11,10 @@ use crate::syntax::{tree, unknown};
 /// cloud-init looks for a MIME header in this many bytes: see `convert_string` in `user_data.py`.
 const SNIFFED_BY_CLOUD_INIT: usize = 4096;
 
-/// Reports faults in the size and the format of the user data. Returns whether the OS can read it.
+/// Reports an AMI mode that the OS does not have, and faults in the size and the format of the user
+/// data. Returns whether the OS can read the user data, so that its contents are worth checking.
 pub fn review(review: &mut Review) -> bool {
+    // The only combination that does not exist is Ubuntu in the AMI mode `managed`.
     if !review.os.has_mode(review.mode) {
         let message = message![
             "EKS has no Ubuntu AMI of its own, so the AMI mode of an Ubuntu group cannot be ",
@@ -22,7 +24,7 @@ pub fn review(review: &mut Review) -> bool {
     }
 
     let size = review.group.user_data.size();
-    // User data that EKS has merged has been accepted by EC2 already.
+    // User data that includes EKS's additions comes from a node, so EC2 has accepted its size.
     if size > USER_DATA_LIMIT && !review.group.has_eks_additions {
         let message = format!(
             "the user data is {size} bytes, and EC2 refuses more than {USER_DATA_LIMIT} bytes"
@@ -50,8 +52,9 @@ fn first_foreign_piece<'a>(review: &Review<'a>, native: &[PieceKind]) -> Option<
     })
 }
 
-/// Returns the first script or document that Bottlerocket or Windows cannot read: one whose format
-/// is not in `native`, or else the first part of MIME user data, which neither OS supports.
+/// Returns the first script or document that Bottlerocket or Windows cannot read. `native` lists
+/// the formats that the OS reads. Neither OS reads MIME, so in MIME user data even a part in a
+/// native format is unreadable.
 fn first_foreign_piece_or_part<'a>(review: &Review<'a>, native: &[PieceKind]) -> Option<&'a Piece> {
     if let Some(piece) = first_foreign_piece(review, native) {
         return Some(piece);
@@ -216,7 +219,7 @@ fn review_for_cloud_init(review: &mut Review) -> bool {
 }
 
 /// Reports a NodeConfig in the user data of any OS but AL2023, which alone has nodeadm to read it.
-/// A NodeConfig that a script writes to a file (an inner one) is not reported.
+/// A NodeConfig that a script writes to a file (`is_embedded`) is not reported.
 fn report_node_config_without_nodeadm(review: &mut Review) {
     if review.os == Os::Al2023 {
         return;
@@ -244,8 +247,8 @@ fn report_boothooks_without_shebang(review: &mut Review) {
             .trim_start()
             .trim_start_matches("#cloud-boothook");
         let first_line = script.trim_start().lines().next().unwrap_or_default();
-        // An inner boothook stands for cloud-config's `bootcmd`, which cloud-init gives to a shell.
-        // A first line that is filled in later may bring the shebang.
+        // An embedded boothook is cloud-config's `bootcmd`, which cloud-init gives to a shell. A
+        // variable on the first line may expand to the shebang.
         if piece.is_embedded || first_line.starts_with("#!") || unknown::has_placeholder(first_line)
         {
             continue;

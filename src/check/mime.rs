@@ -58,6 +58,7 @@ fn may_be_mended_by_a_template(user_data: &str, flaw: Flaw, at: Option<&Place>) 
     if flaw == Flaw::TextAfterClose {
         return false;
     }
+    // Template syntax such as `${name}` or `{{ name }}` has a brace.
     let is_at_a_placeholder = at.is_some_and(|at| at.text().contains('{'));
     let mut lines = user_data.lines();
     is_at_a_placeholder && lines.any(|line| unknown::is_one_placeholder(line.trim()))
@@ -129,7 +130,8 @@ fn structure_fault(review: &Review, flaw: Flaw) -> Option<Finding> {
 }
 
 /// Makes the error for a missing `MIME-Version` header, or returns `None` if it does no harm here.
-/// Only cloud-init needs the header, to find scripts, and EKS rewrites a managed group's MIME.
+/// cloud-init needs the header to find the scripts, so user data without scripts can omit it. So
+/// can a managed group, because EKS rewrites its MIME document.
 fn missing_version_fault(review: &Review) -> Option<Finding> {
     let data = &review.group.user_data;
     let has_scripts = data.form == UserDataForm::Mime && !data.scripts().is_empty();
@@ -259,8 +261,8 @@ fn why_the_type_is_ignored(content_type: &str, body: &str) -> (String, &'static 
 }
 
 /// Reports a non-ASCII character in a MIME part that is not base64-encoded. A character up to
-/// U+00FF makes cloud-init drop the script. A higher one is only garbled, so it is ignored in
-/// comments.
+/// U+00FF makes cloud-init drop the script, which is an error. cloud-init turns a higher one into
+/// text such as `\u2014`, which gets a warning unless it is in a comment line.
 fn check_ascii(review: &mut Review, piece: &Piece) {
     let is_encoded = piece.mime_part.as_ref().is_some_and(|part| part.is_base64);
     // cloud-init runs neither a NodeConfig, which nodeadm reads, nor text in no known format
@@ -319,11 +321,12 @@ fn check_order(review: &mut Review) {
 /// Says whether this part of the user data is a first-boot script that the user wrote, as a MIME
 /// part or as `runcmd`. cloud-init runs those in the order of their file names.
 fn is_run_by_file_name(piece: &Piece) -> bool {
-    let is_a_typed_part = piece
+    // A MIME part that a tool generated has no position in the user's file.
+    let is_a_user_written_part = piece
         .mime_part
         .as_ref()
         .is_some_and(|part| part.at.is_some());
-    piece.is_script() && !piece.is_every_boot() && (is_a_typed_part || piece.is_runcmd())
+    piece.is_script() && !piece.is_every_boot() && (is_a_user_written_part || piece.is_runcmd())
 }
 
 /// Reports a script part that cloud-init overwrites or runs out of order because of its file name.
@@ -332,7 +335,7 @@ fn order_fault(review: &Review, script: &Piece, later_scripts: &[&Piece]) -> Opt
     // A script's `label` is its file name.
     let name = &script.label;
 
-    // An inner script is cloud-config's `runcmd`, which is no MIME part of its own.
+    // An embedded script is cloud-config's `runcmd`. It is not a MIME part, so no part replaces it.
     if !script.is_embedded && later_scripts.iter().any(|later| later.label == *name) {
         let message =
             format!("a later MIME part also has the file name {name}, so it replaces this part");
@@ -340,7 +343,7 @@ fn order_fault(review: &Review, script: &Piece, later_scripts: &[&Piece]) -> Opt
         return Some(Finding::error(Rule::DroppedInput, message).help(help));
     }
 
-    // A `runcmd` that runs late is reported by `late_runcmd`.
+    // A `runcmd` that runs too late has a check of its own, `late_runcmd`.
     if !script.is_runcmd()
         && let Some(overtaker) = later_scripts.iter().find(|later| later.label < *name)
     {

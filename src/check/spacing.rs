@@ -17,33 +17,33 @@ pub fn mend_kubelet_words(words: &[Word], findings: &mut Vec<Finding>) -> Vec<Wo
     let mut words = words.iter().peekable();
     while let Some((at, word)) = words.next() {
         let next = words.peek().map_or("", |(_, next)| next.as_str());
-        let Some(slip) = find_kubelet_typo(word, next) else {
+        let Some(typo) = find_kubelet_typo(word, next) else {
             mended.push((at.clone(), word.clone()));
             continue;
         };
 
-        if slip.includes_the_next_word {
+        if typo.includes_the_next_word {
             words.next();
         }
         mended.extend(
-            slip.intended_words
+            typo.intended_words
                 .into_iter()
                 .map(|word| (at.clone(), word)),
         );
         let message = format!(
             "{}, so the kubelet would exit and the node would not join",
-            slip.cause
+            typo.cause
         );
         findings.push(
             Finding::error(Rule::InvalidArgument, message)
-                .help(slip.help)
+                .help(typo.help)
                 .at_place(at.clone()),
         );
     }
     mended
 }
 
-/// A slip in one word of the kubelet's command line, or between it and the next.
+/// A typo in one word of the kubelet's command line, or between it and the next.
 struct KubeletTypo {
     cause: String,
     help: String,
@@ -52,9 +52,8 @@ struct KubeletTypo {
     includes_the_next_word: bool,
 }
 
-/// Finds a typo (a "slip") in one `word` of a kubelet command line: a missing space, a missing
-/// hyphen, or an extra space before the `next` word. The result explains it and holds the corrected
-/// words.
+/// Finds a typo in one `word` of a kubelet command line: a missing space, a missing hyphen, or an
+/// extra space before the `next` word. The result explains the typo and holds the corrected words.
 fn find_kubelet_typo(word: &str, next: &str) -> Option<KubeletTypo> {
     glued_flags(word)
         .or_else(|| space_after_the_hyphens(word, next))
@@ -151,7 +150,7 @@ fn flag_name(word: &str) -> &str {
 }
 
 /// Reports the first option in a call of bootstrap.sh that is glued to its neighbour, or is split
-/// by a space.
+/// by a space. Windows has another script, so it is not checked.
 pub fn spacing_fault_in_call(call: &BootstrapCall, os: Os) -> Option<Finding> {
     if os == Os::Windows {
         return None;

@@ -56,6 +56,7 @@ fn note_of_unresolved_values(group: &NodeGroup) -> Option<Finding> {
             if unknown.known_at != KnownAt::Deploy {
                 continue;
             }
+            // Nor are values that AWS supplies, such as the cluster's endpoint.
             if read::exists_only_once_deployed(&unknown, text) {
                 continue;
             }

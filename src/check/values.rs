@@ -23,7 +23,8 @@ pub fn review(review: &mut Review) {
     check_lost_zero_of_version(review);
 
     let group = review.group;
-    // Karpenter gives a node its labels through the API, where the kubelet's limits do not hold.
+    // Karpenter sets a node's labels through the Kubernetes API, so the kubelet's restrictions on
+    // labels do not apply to them.
     if group.tool != Target::Karpenter {
         check_labels(review, group.field(Key::Labels));
     }
@@ -75,7 +76,7 @@ fn user_written_pieces(group: &NodeGroup, kind: PieceKind) -> impl Iterator<Item
 /// Validates the kubelet flags that the user wrote, and then each kubelet config.
 fn check_kubelet_settings(review: &mut Review) {
     let group = review.group;
-    let reader = kubelet::KubeletChecker {
+    let checker = kubelet::KubeletChecker {
         kubernetes: group.kubernetes,
         unknown_name_policy: UnknownNamePolicy::AlwaysReport {
             key_severity: Severity::Warning,
@@ -89,7 +90,7 @@ fn check_kubelet_settings(review: &mut Review) {
             continue;
         }
         let words = &spacing::mend_kubelet_words(words, &mut review.findings);
-        check_flags(review, &reader, words);
+        check_flags(review, &checker, words);
         for argument in kubelet::pair_flags_with_values(words) {
             if let KubeletArgument::Flag { name, .. } = argument {
                 flag_names.push(name);
@@ -101,7 +102,7 @@ fn check_kubelet_settings(review: &mut Review) {
         .map(|piece| piece.spec_or_settings().get("kubelet.config"));
     for config in in_node_configs.chain(group.kubelet_configs()) {
         documents::check_table(review, config, |table, path, findings| {
-            reader.keep_valid_config(table, &flag_names, path, findings);
+            checker.keep_valid_config(table, &flag_names, path, findings);
         });
     }
 }
@@ -129,8 +130,8 @@ fn is_literal(text: &str) -> bool {
     !unknown::has_placeholder(text) && !text::has_template_or_shell_syntax(text)
 }
 
-/// Checks each label in a table of labels. An entry that is itself a table, as an unquoted TOML key
-/// with a dot gives, is no label and is passed over.
+/// Checks each label in a table of labels. An entry that is itself a table is not a label, and is
+/// skipped. TOML makes such a table out of an unquoted key with a dot, as in `a.b = "c"`.
 fn check_labels(review: &mut Review, labels: &Tree) {
     for (key, value) in labels.entries() {
         if value.entries().is_empty() {
@@ -176,9 +177,9 @@ fn checkable_label_key(key: &str) -> Option<String> {
     is_literal(&key).then_some(key)
 }
 
-/// Returns the position at which the user wrote a flag's `value`. That is usually `flag_place`. If
-/// the flag's line has a `${...}` instead of the value, it is the first line of the user data that
-/// has the value.
+/// Returns the position at which the user wrote a flag's `value`, which is usually `flag_place`. If
+/// the flag's line has a variable (`${...}`) instead of the value, this returns the first line of
+/// the user data that contains the value, since the variable is probably set there.
 fn place_of_flag_value(review: &Review, value: &str, flag_place: Option<Place>) -> Option<Place> {
     let flag_line = flag_place.as_ref()?.text();
     let comes_from_a_variable = !flag_line.contains(value) && flag_line.contains("${");
@@ -229,7 +230,7 @@ fn check_taints(review: &mut Review, taints: impl IntoIterator<Item = (Option<Pl
 /// Validates each flag on one kubelet command line, and reports words that belong to no flag.
 fn check_flags(
     review: &mut Review,
-    reader: &kubelet::KubeletChecker,
+    checker: &kubelet::KubeletChecker,
     words: &[(Option<Place>, String)],
 ) {
     check_boolean_flags(review, words);
@@ -244,7 +245,7 @@ fn check_flags(
                 value,
             } => {
                 if is_literal(&name) {
-                    check_flag(review, reader, &name, value, at);
+                    check_flag(review, checker, &name, value, at);
                 }
             }
             KubeletArgument::StrayWord {
@@ -279,7 +280,7 @@ fn check_boolean_flags(review: &mut Review, words: &[(Option<Place>, String)]) {
 /// are checked one by one.
 fn check_flag(
     review: &mut Review,
-    reader: &kubelet::KubeletChecker,
+    checker: &kubelet::KubeletChecker,
     name: &str,
     value: Option<&str>,
     at: &Option<Place>,
@@ -296,7 +297,7 @@ fn check_flag(
             check_taints(review, taints);
         }
         _ => {
-            if let Some(finding) = flag_fault(reader, name, value, review.os) {
+            if let Some(finding) = flag_fault(checker, name, value, review.os) {
                 review.add(finding, at.clone());
             }
         }
@@ -305,7 +306,7 @@ fn check_flag(
 
 /// Returns what is wrong with a kubelet flag other than those for labels and taints.
 fn flag_fault(
-    reader: &kubelet::KubeletChecker,
+    checker: &kubelet::KubeletChecker,
     name: &str,
     value: Option<&str>,
     os: Os,
@@ -318,10 +319,10 @@ fn flag_fault(
         if is_known_flag {
             return None;
         }
-        return reader.fault_in_flag(name, value);
+        return checker.fault_in_flag(name, value);
     }
 
-    if let Some(finding) = reader.fault_in_flag(name, value) {
+    if let Some(finding) = checker.fault_in_flag(name, value) {
         return Some(finding);
     }
     lost_character_warning(&Flag::new(name, value?), os)

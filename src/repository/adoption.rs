@@ -71,7 +71,7 @@ impl FoundGroup {
         &self.source.path
     }
 
-    /// Says whether this is the group that a search has read from `source`.
+    /// Says whether this is the group that `source` points to, by its file and its position there.
     pub fn is_read_from(&self, source: &RowSource) -> bool {
         self.position == source.position
             && files::resolved(self.file()) == files::resolved(Path::new(&source.file))
@@ -88,14 +88,16 @@ impl<'a> GroupImporter<'a> {
         }
     }
 
-    /// Imports a group into a preset that describes all of it.
+    /// Imports a group into a preset that describes the whole group, and does not write back into
+    /// the group's file.
     pub fn import_standalone(&self, found: &FoundGroup) -> Result<ImportedPreset> {
         import::import(&self.with_references_unresolved(found)?)
     }
 
     /// Imports a group into a preset that will be saved in `folder`. If `nodesmith sync` can write
     /// into the group's file, the preset is set up to update the group there. Otherwise it is a
-    /// standalone preset that describes the whole group, and a note says why.
+    /// standalone preset that describes the whole group, with a note of any fault that was in the
+    /// way of writing back.
     pub fn import_into_folder(
         &mut self,
         found: &FoundGroup,
@@ -103,20 +105,17 @@ impl<'a> GroupImporter<'a> {
     ) -> Result<ImportedPreset> {
         let adoptable = self.group_at_its_declaration(found)?;
         let write_back = self.check_write_back(&adoptable, folder);
-        if matches!(write_back, WriteBack::Possible) {
-            return import_in_place(&adoptable, folder);
+        match &write_back {
+            WriteBack::Possible => import_in_place(&adoptable, folder),
+            WriteBack::NotApplicable => self.import_standalone(found),
+            WriteBack::Impossible(fault) => {
+                ensure_importable_standalone(found, &adoptable, fault)?;
+                let mut imported = self.import_standalone(found)?;
+                imported.obstacle_to_writing_back = Some(fault.clone());
+                imported.findings.extend(write_back.note());
+                Ok(imported)
+            }
         }
-
-        if let WriteBack::Impossible(fault) = &write_back {
-            ensure_importable_standalone(found, &adoptable, fault)?;
-        }
-
-        let mut imported = self.import_standalone(found)?;
-        if let WriteBack::Impossible(fault) = &write_back {
-            imported.obstacle_to_writing_back = Some(Finding::clone(fault));
-        }
-        imported.findings.extend(write_back.note());
-        Ok(imported)
     }
 
     /// Returns a search of this `scope` that reads files as this importer does.
@@ -212,9 +211,9 @@ impl<'a> GroupImporter<'a> {
         Ok(AdoptableGroup::new(in_module, as_declared))
     }
 
-    /// Takes a `group` that was found through a module call, and returns the same group as read
-    /// from the module's own file, without the caller. Returns `None` if that file alone has no
-    /// group on the same line, or if `group` was read from that file in the first place.
+    /// Takes a `group` that was found through a Terraform module call, and returns the same group
+    /// as read from the module's own file, without the caller. Returns `None` if that file is not
+    /// readable HCL, has no group on the same line, or is where `group` was read from already.
     fn in_its_own_module(&mut self, group: &NodeGroup) -> Option<FoundGroup> {
         let at = group.at.as_ref()?;
         if !is_native_configuration(&at.file.name) {
@@ -241,7 +240,8 @@ impl<'a> GroupImporter<'a> {
             .write_backs
             .check(path, &adoptable.unresolved_group, reach);
 
-        // A file that `sync` could update also has to be one that a preset in `folder` may name.
+        // A preset may only name a file inside its own Git repository. That is reported only if
+        // nothing else prevents writing back.
         let is_within_reach = files::is_within_reach(&files::relative(path, folder), folder);
         if is_within_reach || !matches!(write_back, WriteBack::Possible) {
             return write_back;
@@ -264,10 +264,13 @@ impl AdoptableGroup {
         }
     }
 
-    /// Says whether the group can be read with its references resolved, but not as it was typed. A
-    /// preset can then write into the group's file, but cannot describe the whole group.
+    /// Says whether nodesmith can read the group only once references such as `var.name` are
+    /// replaced by their values. A standalone preset has to keep those references, so the group can
+    /// only get a preset that updates it in its own file.
     fn can_only_be_imported_in_place(&self) -> bool {
-        self.unresolved_group.unread.is_some() && self.found.group().unread.is_none()
+        let is_readable_with_values = self.found.group().unread.is_none();
+        let is_readable_with_references = self.unresolved_group.unread.is_none();
+        is_readable_with_values && !is_readable_with_references
     }
 }
 
@@ -285,12 +288,13 @@ fn ensure_importable_standalone(
     adoptable: &AdoptableGroup,
     write_back_fault: &Finding,
 ) -> Result<()> {
-    // Such a group is normally imported in place with -o, so the error says why that failed.
+    // Writing back was the only way to import this group, so its fault is the whole error.
     if adoptable.can_only_be_imported_in_place() {
         bail!("{}; {}", write_back_fault.message, write_back_fault.help);
     }
 
-    // A group that cannot be read at all can still take its user data from a preset.
+    // A group that cannot be read at all can still take its user data from a new preset, so the
+    // error also gives the advice for writing into its file.
     if let Some(unread) = &found.group().unread {
         bail!(
             "{}; {}\nTo go on without an import, {}",

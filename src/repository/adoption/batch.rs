@@ -81,7 +81,8 @@ struct FileOwners {
 }
 
 impl GroupImporter<'_> {
-    /// Works out a preset in `folder` for each group under `path`, which is a file or a folder.
+    /// Plans a new preset for each node group under `path`, which is a file or a folder. The
+    /// presets are to be saved in `folder`, but nothing is written yet.
     pub fn plan_for_all(&mut self, path: &Path, folder: &Path) -> Result<AdoptionPlan> {
         let repository = self
             .new_search(SearchScope::Groups)
@@ -119,8 +120,9 @@ impl GroupImporter<'_> {
         })
     }
 
-    /// Finds the presets around `path` and in `folder` that write into a group, and sorts them by
-    /// the resolved path of that group's file.
+    /// Finds the presets that update a node group inside an existing file, and indexes them by the
+    /// resolved path of that file. It searches `folder`, and the repository or folder of `path`.
+    /// A preset without an OS and an AMI mode is left out, since it is only a base for others.
     fn existing_presets(
         &self,
         path: &Path,
@@ -145,8 +147,8 @@ impl GroupImporter<'_> {
         Ok(by_file)
     }
 
-    /// Plans a new preset that manages the group of one row, unless the group has a preset already.
-    /// The error says why it cannot have one.
+    /// Plans a new preset for the node group that a search found as `row`, unless nodesmith manages
+    /// that group already. Fails with the reason if no preset could update the group in its file.
     fn adopt(&mut self, row: &GroupRow, state: &mut BatchState) -> Result<AdoptionResult> {
         let found = self.group_of(row)?;
         if let Some(result) = state.reason_to_skip(&found) {
@@ -156,7 +158,8 @@ impl GroupImporter<'_> {
             bail!("{}; {}", unread.reason, unread.help);
         }
 
-        // A group of a local module is written in the module's file, which a preset may name too.
+        // If the group comes from a local Terraform module, an existing preset may name the
+        // module's file instead of the caller's, so that file is checked too.
         let adoptable = self.group_at_its_declaration(&found)?;
         if let Some(result) = state.reason_to_skip(&adoptable.found) {
             return Ok(result);
@@ -205,8 +208,8 @@ impl BatchState<'_> {
     }
 
     /// Imports a group, and returns the position of its preset in `self.new_presets`. A group in a
-    /// module with several callers gets one preset for all of them, so this fails if they differ in
-    /// their OS.
+    /// Terraform module gets one preset, however many callers the module has, so this fails if the
+    /// callers give the group different operating systems.
     fn add_preset(&mut self, adoptable: &AdoptableGroup) -> Result<usize> {
         let found = &adoptable.found;
         let imported = import_in_place(adoptable, self.folder)?;
@@ -260,7 +263,8 @@ impl BatchState<'_> {
         names
     }
 
-    /// Returns the new presets, each with its path. `top` is the folder that was searched.
+    /// Returns the new presets, each with its path. `top` is the folder that was searched for
+    /// groups. If two groups share a name, their paths below `top` go into the presets' names.
     fn into_named_presets(mut self, top: &Path) -> Vec<NewPreset> {
         let mut groups = Vec::new();
         for preset in &self.new_presets {
@@ -279,10 +283,11 @@ impl BatchState<'_> {
 }
 
 impl ExistingPreset {
-    /// Describes the preset `document`. `selector` is its `export.group`. `default_name`, which is
-    /// used without a selector, is the group name that the preset sets, or else the preset's own
-    /// name.
+    /// Records which node group a preset (`document`) updates. `selector` is the preset's
+    /// `export.group`, which picks a group of the file by name, as in `web` or `web#2`.
     pub fn new(document: &Document, selector: Option<String>) -> Self {
+        // Without a selector, the group is looked up by the group name that the preset sets, or
+        // else by the name of the preset itself.
         let mut default_name = document.field_text(Key::GroupName);
         if default_name.is_empty() {
             default_name.clone_from(&document.origin.name);
@@ -295,9 +300,9 @@ impl ExistingPreset {
         }
     }
 
-    /// Returns the positions of the groups that the preset writes, in the file that it names. A
-    /// preset that selects no group writes the file's only group, or else the groups of its own
-    /// name.
+    /// Returns the positions of the node groups that this preset manages in `contents`, the file
+    /// that it updates. The preset's `export.group` selects them. If that is not set, the preset
+    /// manages the file's only group, or else the groups that are called `default_name`.
     pub fn positions_in(&self, contents: &Contents) -> Vec<usize> {
         match &self.selector {
             Some(selector) => contents.positions_selected_by(selector),

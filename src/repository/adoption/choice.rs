@@ -31,7 +31,8 @@ pub struct ChosenGroup {
 }
 
 impl<'a> GroupRequest<'a> {
-    /// Makes a request for a group at `location`, which is a file or `FILE:LINE`.
+    /// Makes a request for a group at `location`, which is a file or `FILE:LINE`. `name` is the
+    /// group's name, if the operator gave one. A file that is really called `a:1` counts as a file.
     pub fn new(location: &str, name: Option<&'a str>) -> Self {
         let mut request = Self {
             file: location.into(),
@@ -48,14 +49,16 @@ impl<'a> GroupRequest<'a> {
         request
     }
 
-    /// Says whether the request means the group of this row of `nodesmith groups`.
+    /// Says whether the node group that a search found as `row` is in the requested file, and has
+    /// the requested name and line, where the request gives those.
     fn fits(&self, row: &GroupRow) -> bool {
         self.name.is_none_or(|name| is_printed_as(&row.name, name))
             && self.line.is_none_or(|line| row.line == Some(line))
             && files::resolved(Path::new(&row.file)) == files::resolved(&self.file)
     }
 
-    /// Returns the positions of the groups of `source` that the request may mean.
+    /// Returns the positions of the groups in `source` that have the requested name and line. A
+    /// request that gives neither matches every group.
     pub(super) fn positions_in(&self, source: &SourceOfGroups) -> Vec<usize> {
         let contents = &source.contents;
         let mut positions = match self.name {
@@ -138,8 +141,8 @@ impl GroupImporter<'_> {
         rows.first().map(|row| self.group_of(row)).transpose()
     }
 
-    /// Searches around the request's file, and returns the rows of the groups that the request may
-    /// mean.
+    /// Searches the repository or folder of the request's file for node groups, and returns those
+    /// that match `request`. Rows without a `source` are presets or unreadable files, not groups.
     pub(super) fn rows_that_fit(&self, request: &GroupRequest) -> Result<Vec<GroupRow>> {
         let search = self.new_search(SearchScope::Groups);
         let mut rows = search
@@ -149,7 +152,8 @@ impl GroupImporter<'_> {
         Ok(rows)
     }
 
-    /// Returns the group that a row of a search stands for.
+    /// Loads the node group that a search has listed as `row`. Fails if the search could not read
+    /// the row's file, or if the file has too few groups by now.
     pub(super) fn group_of(&mut self, row: &GroupRow) -> Result<FoundGroup> {
         let Some(origin) = &row.source else {
             let reason = row.why_incomplete.as_deref().unwrap_or_default();
@@ -167,7 +171,8 @@ impl GroupImporter<'_> {
     }
 }
 
-/// Returns the warning that the first of several groups was taken, or `None` if there is only one.
+/// Warns that several groups match the operator's request, and that the first is imported.
+/// `positions` are the matching groups in `source`. Returns `None` if there are fewer than two.
 fn ambiguity_warning(source: &SourceOfGroups, positions: &[usize]) -> Option<Finding> {
     let [first, second, ..] = *positions else {
         return None;

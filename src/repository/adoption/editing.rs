@@ -14,7 +14,7 @@ use crate::repository::SearchScope;
 use crate::system::files;
 
 impl GroupImporter<'_> {
-    /// Returns the groups that `request` may mean, and fails if there is none. Returns `None` if
+    /// Returns the groups that match `request`, and fails if there is none. Returns `None` if
     /// the request's file is itself a preset, or a `.toml` file that may be an incomplete preset.
     pub fn groups_to_edit(&mut self, request: &GroupRequest) -> Result<Option<Vec<FoundGroup>>> {
         let path = &request.file;
@@ -36,7 +36,7 @@ impl GroupImporter<'_> {
         )
     }
 
-    /// Returns the groups of `source`, the request's file, that `request` may mean. If there are
+    /// Returns the groups of `source`, the request's file, that match `request`. If there are
     /// none, looks for groups that are written in that file but appear only when another file is
     /// read, as with a file of locals that a module call uses.
     fn groups_that_fit(
@@ -58,9 +58,9 @@ impl GroupImporter<'_> {
         Ok(groups)
     }
 
-    /// Imports a group as `import -o` does, into a preset that the wizard has not saved yet. Its
-    /// `export.into` path is therefore not relative to a preset file, but valid from the current
-    /// folder.
+    /// Imports a group for the wizard. Where possible, the preset updates the group in its file,
+    /// and names that file in `export.into`. Such a path is normally relative to the preset's own
+    /// file. This preset is not saved yet, so its path is made valid from the current folder.
     pub fn import_for_editing(&mut self, found: &FoundGroup) -> Result<ImportedPreset> {
         // The import pretends that the preset lies beside the group's file, so that the file is
         // within its reach wherever the wizard was started.
@@ -76,11 +76,12 @@ impl GroupImporter<'_> {
         Ok(imported)
     }
 
-    /// Returns the path of a preset that writes the group, either by generating its whole file or
-    /// by editing it in place. Failing that, returns a preset for another group that is declared by
-    /// the same lines, as in a loop. The operator's saved presets are searched too.
+    /// Returns the path of the preset that manages the group `found`, either by generating its
+    /// whole file or by editing it in place. If there is none, returns the preset of a group that
+    /// the same lines declare, as in a loop, since that preset edits those lines too.
     pub fn preset_that_writes(&mut self, found: &FoundGroup) -> Result<Option<PathBuf>> {
-        // A preset may name the file that calls the group's module, or the module's own file.
+        // A preset may name the file that calls the group's module, or the module's own file, so
+        // this lists the same group as read from each of the two.
         let mut readings = vec![found.clone()];
         readings.extend(self.in_its_own_module(found.group()));
 
@@ -94,7 +95,7 @@ impl GroupImporter<'_> {
                 continue;
             };
             for reading in &readings {
-                let positions = positions_written_by(document, reading);
+                let positions = positions_managed_by(document, &reading.source);
                 if positions.contains(&reading.position) {
                     return Ok(Some(files::for_display(file)));
                 }
@@ -118,31 +119,33 @@ impl GroupImporter<'_> {
     }
 }
 
-/// Returns the positions of the groups that the preset `document` writes in the file of `found`.
-fn positions_written_by(document: &Document, found: &FoundGroup) -> Vec<usize> {
-    let contents = &found.source.contents;
-    match preset::destination(document) {
-        Some(Destination::WholeFile(file)) if is_the_file_of(found, &file) => {
-            (0..contents.groups.len()).collect()
+/// Returns the positions, within `file`, of the node groups that `preset` manages. The list is
+/// empty if the preset's export goes to some other file.
+fn positions_managed_by(preset: &Document, file: &SourceOfGroups) -> Vec<usize> {
+    let is_this_file = |path: &Path| files::resolved(path) == files::resolved(&file.path);
+
+    match preset::destination(preset) {
+        // The preset generates the whole file, and so every group in it.
+        Some(Destination::WholeFile(path)) if is_this_file(&path) => {
+            (0..file.contents.groups.len()).collect()
         }
-        Some(Destination::GroupInFile { file, group })
-            if is_the_file_of(found, &file) && !document.lacks_os_and_ami_mode() =>
-        {
-            ExistingPreset::new(document, group).positions_in(contents)
+        Some(Destination::GroupInFile { file: path, group }) if is_this_file(&path) => {
+            // A preset without an OS and an AMI mode is only a base for other presets. It names
+            // the file so that they inherit the path, and has no group of its own there.
+            if preset.lacks_os_and_ami_mode() {
+                return Vec::new();
+            }
+            ExistingPreset::new(preset, group).positions_in(&file.contents)
         }
         _ => Vec::new(),
     }
 }
 
-/// Says whether one of the groups at `positions` in the file of `found` is declared on the same
-/// line as `found`, as the groups of one loop are.
+/// Says whether `found` is declared at the same place as any of the groups at `positions` in its
+/// file. The groups that one loop makes are an example.
 fn shares_its_declaration(found: &FoundGroup, positions: &[usize]) -> bool {
     let groups = &found.source.contents.groups;
     positions
         .iter()
         .any(|position| groups[*position].at == found.group().at)
-}
-
-fn is_the_file_of(found: &FoundGroup, file: &Path) -> bool {
-    files::resolved(file) == files::resolved(&found.source.path)
 }

@@ -27,13 +27,13 @@ pub fn distinct_file_names(
     mut taken: HashSet<String>,
 ) -> Vec<String> {
     let short_names: Vec<_> = groups.iter().map(short_name).collect();
-    let shared_names = names_used_more_than_once(groups, &short_names, &taken);
+    let clashes = clashing_names(groups, &short_names, &taken);
 
     // This holds the last number that each stem was given, so that counting resumes there.
     let mut last_numbers: HashMap<String, usize> = HashMap::new();
     let mut file_names = Vec::new();
     for (group, name) in groups.iter().zip(&short_names) {
-        let stem = if shared_names.contains(name.as_str()) {
+        let stem = if clashes.contains(name.as_str()) {
             format!("{}-{name}", words_of_path(group.file, top))
         } else {
             name.clone()
@@ -52,7 +52,7 @@ pub fn distinct_file_names(
 
 /// Returns those `short_names` that groups in different files share, or that an existing preset has
 /// as its file name (`taken`). `short_names` has one name for each of the `groups`.
-fn names_used_more_than_once<'a>(
+fn clashing_names<'a>(
     groups: &[GroupToName],
     short_names: &'a [String],
     taken: &HashSet<String>,
@@ -62,13 +62,13 @@ fn names_used_more_than_once<'a>(
         files_by_name.entry(name).or_default().insert(group.file);
     }
 
-    let mut shared_names = HashSet::new();
+    let mut clashes = HashSet::new();
     for (name, files) in files_by_name {
         if files.len() > 1 || taken.contains(&format!("{name}.toml")) {
-            shared_names.insert(name);
+            clashes.insert(name);
         }
     }
-    shared_names
+    clashes
 }
 
 /// Turns a group's name into the stem of a file name, of at most [`LONGEST_NAME`] characters:
