@@ -281,7 +281,8 @@ fn check_contents(review: &mut Review) {
             "the user data is larger than {} KiB, which is the most that nodesmith reads, so its contents are not checked",
             UserData::MOST_JUDGED / 1024
         );
-        let help = "save each script as a file, and check those one by one";
+        let help =
+            "save each script of the user data as a file, and run `nodesmith check` on each file";
         review.warning(Rule::NotChecked, None, message, help);
         return;
     }

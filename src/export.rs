@@ -370,12 +370,12 @@ fn account_for_unrecorded_fields(preset: &Preset, ledger: &mut Ledger) {
             FieldScope::Cluster => ledger.record_fate(
                 key,
                 Fate::NotNeeded,
-                "used only for checks; this export does not write it",
+                "nodesmith uses this cluster setting only for checks, and does not write it to the export",
             ),
             FieldScope::Group if !preset.export.makes_a_node_group() => ledger.record_fate(
                 key,
                 Fate::NotNeeded,
-                "a setting of the node group, which this export does not create",
+                "this setting belongs to the node group, and this export creates no node group",
             ),
             FieldScope::Group | FieldScope::Node => ledger.report(unwritten_field_error(key)),
         }

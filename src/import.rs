@@ -104,7 +104,7 @@ pub fn require_a_group(contents: &Contents) -> Result<()> {
 /// a syntax error, that is the likely reason, and is reported instead.
 fn error_for_no_groups(contents: &Contents) -> anyhow::Error {
     let Some(fault) = contents.findings.first() else {
-        return anyhow!("the file declares no EKS node group; name a file that does");
+        return anyhow!("the file declares no EKS node group; import a file that declares one");
     };
     match fault.place() {
         Some(at) => anyhow!("{at}: {}", fault.message),

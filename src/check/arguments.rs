@@ -41,7 +41,7 @@ fn argument_fault(
 
     let Some(value) = &argument.value else {
         let message = format!("{option} has no value, so {script} fails");
-        let help = "give the option a value, in quotes, so that an empty value is not skipped";
+        let help = "give the option a value; if the value is a variable, put it in double quotes, because bash drops an unquoted variable that is empty";
         return Some(Finding::error(Rule::InvalidArgument, message).help(help));
     };
 
@@ -49,8 +49,9 @@ fn argument_fault(
     let repeat = later_arguments.iter().find(|later| later.option == option);
     let later_value = repeat.and_then(|later| later.value.as_ref());
     if later_value.is_some_and(|later_value| !later_value.contains(value)) {
-        let message =
-            format!("{option} is given twice, and the later value replaces this one entirely");
+        let message = format!(
+            "{option} is given twice, and the later value replaces the earlier value entirely"
+        );
         let help = format!("pass {option} once, with everything in one value");
         return Some(Finding::warning(Rule::Overridden, message).help(help));
     }
@@ -77,7 +78,8 @@ fn ignored_option(review: &Review, call: &BootstrapCall, option: &str) -> Option
     if option == "--docker-config-json" && lacks_docker {
         let message =
             "these nodes run containerd, so the Docker config in --docker-config-json is ignored";
-        let help = "put the settings in a file under /etc/containerd/config.d";
+        let help =
+            "rewrite the Docker settings for containerd, in a file under /etc/containerd/config.d";
         return Some(Finding::warning(Rule::SettingLost, message).help(help));
     }
     None
@@ -100,7 +102,7 @@ fn value_fault(
         let message = format!(
             "{option} has no value, so {script} mistakes the next option, {value}, for its value"
         );
-        let help = "give the option a value, in quotes, so that an empty value is not skipped";
+        let help = "give the option a value; if the value is a variable, put it in double quotes, because bash drops an unquoted variable that is empty";
         return Some(Finding::error(Rule::SplitArguments, message).help(help));
     }
 
@@ -135,7 +137,7 @@ fn check_cluster_details(review: &mut Review, call: &BootstrapCall) {
 
     if has_endpoint != has_authority && !has_errors {
         let message = format!(
-            "{script} needs the cluster's endpoint and CA certificate together, but is given only one; it ignores that one and asks the EKS API for both"
+            "{script} needs the cluster's endpoint and CA certificate together, but is given only one of them, so it ignores the given value and asks the EKS API for both"
         );
         let help = "pass both the endpoint and the CA certificate, or neither";
         review.warning(Rule::MissingValue, call.at(), message, help);

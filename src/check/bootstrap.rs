@@ -96,7 +96,7 @@ fn may_run_nodeadm(command: &Command) -> bool {
 /// <https://github.com/awslabs/amazon-eks-ami/tree/v20260724/templates/al2023/runtime/rootfs/etc/systemd/system>
 fn report_cluster_named_too_late(review: &mut Review, at: Place) {
     let message = "the cluster's details are only in this NodeConfig, which a script writes; nodeadm needs them before any script runs, so nodeadm fails and the node never joins";
-    let help = "put spec.cluster in a MIME part of type application/node.eks.aws, and let the script write only what it computes";
+    let help = "put spec.cluster in a MIME part of type application/node.eks.aws, and keep in the script's NodeConfig only the values that are computed at boot";
     review.error(Rule::NoBootstrap, Some(at), message, help);
 }
 

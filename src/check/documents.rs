@@ -85,11 +85,11 @@ fn report_syntax_error(review: &mut Review, piece: &Piece, fault: &TreeFault, ou
     }
 
     let help = if !is_toml {
-        "fix the line shown, or the indentation above it"
+        "fix the syntax error on this line, or the indentation of the lines above"
     } else if review.group.tool.is_raw_user_data() {
         "quote every string, and every key that contains `/` or `.`; give each table and key only once"
     } else {
-        "check that strings, and keys with `/` or `.`, are quoted. If the error is a repeated [header], your tool already writes it: delete yours, and move its keys to the top of your TOML"
+        "check that strings, and keys with `/` or `.`, are quoted. If the error is a repeated [header], the tool that creates the group already writes that header: delete your copy, and move the keys under it to the top of your TOML"
     };
     let message = format!(
         "this document is not valid {language} ({}), so {outcome}",
@@ -306,7 +306,7 @@ fn check_containerd_config(review: &mut Review, config: &Tree) {
             "containerd.config is not valid TOML ({}), so the node never joins",
             fault.cause
         );
-        let help = "write the value in the syntax of containerd's config.toml";
+        let help = "write containerd.config as TOML, in the syntax of containerd's config.toml";
         review.error(Rule::Syntax, fault.at, message, help);
     }
 }
@@ -340,8 +340,7 @@ fn check_service_cidr(review: &mut Review, cidr: &Tree) {
     if let Err(finding) = ids::service_cidr(range) {
         // Text without a `/` is no CIDR at all. Any other rejected range gets at most a warning.
         let severity = Severity::error_if(!range.contains('/'));
-        let help =
-            "use the serviceIpv4Cidr of `aws eks describe-cluster`, not the range of the VPC";
+        let help = "set the CIDR to the serviceIpv4Cidr from `aws eks describe-cluster`, not to the range of the VPC";
         review.add(finding.help(help).at_most(severity), cidr.at.clone());
     }
 }

@@ -89,7 +89,7 @@ fn report_wrong_format(review: &mut Review, piece: &Piece, expected: &str, outco
     let message =
         format!("{os} reads {expected}, but this user data is {wrapper}{kind}, so {outcome}");
     let help = message![
-        "rewrite the user data for this OS, or convert it with ",
+        "rewrite the user data in the format that the nodes' OS reads, or convert it with ",
         Term::Migrate
     ];
     review.error(Rule::WrongFormat, at, message, help);

@@ -151,7 +151,7 @@ fn missing_version_fault(review: &Review) -> Option<Finding> {
 fn inexact_closing_boundary_fault(strict_outcome: Option<&str>) -> Finding {
     let cause = "this line resembles the closing MIME boundary, but does not match it exactly";
     let lenient_outcome = "the line becomes the last line of the MIME part above it, and fails there if that part is a script";
-    let help = "put the boundary between two pairs of hyphens, alone on its line, with no indent and nothing after it";
+    let help = "write the closing MIME boundary as in --BOUNDARY--, alone on its line, with no indent and nothing after it";
 
     let finding = match strict_outcome {
         Some(outcome) => structure_error(cause, outcome),
@@ -272,7 +272,7 @@ fn check_ascii(review: &mut Review, piece: &Piece) {
     }
 
     let mut non_ascii = piece.text.char_indices().filter(|(_, c)| !c.is_ascii());
-    let help = "use ASCII, or give the part `Content-Transfer-Encoding: base64`";
+    let help = "use only ASCII in the MIME part, or base64-encode the part and give it the header `Content-Transfer-Encoding: base64`";
 
     if let Some((offset, character)) = non_ascii.clone().find(|(_, c)| *c <= '\u{ff}') {
         let message = format!(

@@ -123,7 +123,7 @@ fn missing_hyphen(word: &str) -> Option<KubeletTypo> {
     let name = flag_name(&with_two_hyphens);
     Some(KubeletTypo {
         cause: format!("{name} is written with only one hyphen"),
-        help: format!("write {name}; in a YAML list, that is `- {name}`"),
+        help: format!("write {name} with two hyphens; as an item of a YAML list, write `- {name}`"),
         intended_words: vec![with_two_hyphens],
         includes_the_next_word: false,
     })

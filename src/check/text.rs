@@ -73,7 +73,7 @@ fn note_of_unresolved_values(group: &NodeGroup) -> Option<Finding> {
 
     let names = name_the_first_few(&expressions);
     let message = format!(
-        "{names} cannot be resolved from the files, so that part of the node's configuration is not checked"
+        "{names} cannot be resolved from the files, so part of the node's configuration is not checked"
     );
     let help = format!(
         "to check everything, {}",

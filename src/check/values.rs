@@ -59,7 +59,9 @@ fn check_lost_zero_of_version(review: &mut Review) {
     let message = format!(
         "the Kubernetes version is read as {typed}, which is not a version that EKS offers"
     );
-    let help = format!("write \"{typed}0\" with the quotes, since a number loses its final zero");
+    let help = format!(
+        "write \"{typed}0\" with the quotes, because an unquoted version is read as a number and loses its final zero"
+    );
     let finding = Finding::error(Rule::InvalidValue, message).help(help);
     review.add(finding, version.at.clone());
 }

@@ -124,8 +124,9 @@ fn belongs_in_a_baseline(located: &LocatedFinding) -> bool {
 /// Reads the accepted findings from the baseline file at `path`.
 fn read(path: &Path) -> Result<Vec<Entry>> {
     let name = path.display();
-    let text = files::read_text(path)
-        .context("cannot read the baseline; make one with --write-baseline")?;
+    let text = files::read_text(path).context(
+        "cannot read the baseline (the file of accepted findings); create it with --write-baseline",
+    )?;
     let baseline: Value = serde_json::from_str(&text)
         .with_context(|| format!("{name} is not a baseline, because it is not valid JSON"))?;
     ensure!(

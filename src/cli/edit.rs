@@ -150,7 +150,7 @@ fn print_farewell(farewell: ExitOutput) -> Result<()> {
     match farewell.draft {
         DraftOutcome::Kept => {
             output::print_to_stderr(
-                "Your unsaved changes are kept as a draft. Run `nodesmith` to pick it up from the home screen.",
+                "Your unsaved changes are kept as a draft. To resume, run `nodesmith` and open the draft from the home screen.",
             );
         }
         DraftOutcome::Lost { error, preset_text } => {

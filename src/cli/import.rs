@@ -130,7 +130,7 @@ impl Arguments {
 
         ensure!(
             self.force || is_free_to_write(file),
-            "{} already exists; choose another file, or pass --force",
+            "{} already exists; choose another file, or pass --force to overwrite the existing file",
             file.display()
         );
         files::write(file, &preset, Access::Usual)?;

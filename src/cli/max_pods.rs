@@ -67,7 +67,8 @@ fn explanation(instance: &InstanceType, networking: Networking, pods: u32) -> St
         explanation += &format!(", capped at {pods} as AWS advises");
     }
     if networking.prefix_delegation && !instance.supports_prefix_delegation {
-        explanation += "; it is not a Nitro instance, so prefix delegation does not apply";
+        explanation +=
+            "; prefix delegation does not apply, because this is not a Nitro instance type";
     }
     format!("{explanation}.")
 }

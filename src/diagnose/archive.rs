@@ -19,30 +19,33 @@ const TAR_HEADER: u64 = 512;
 /// The files that start with these bytes cannot be read. Each has advice on how to get text from
 /// it.
 const CLOSED_FORMATS: [(&[u8], &str); 7] = [
-    (b"\xfd7zXZ", "it is packed with xz; unpack it with `xz -d`"),
+    (
+        b"\xfd7zXZ",
+        "the file is packed with xz; unpack it with `xz -d`",
+    ),
     (
         b"BZh91AY",
-        "it is packed with bzip2; unpack it with `bzip2 -d`",
+        "the file is packed with bzip2; unpack it with `bzip2 -d`",
     ),
     (
         b"\x28\xb5\x2f\xfd",
-        "it is packed with zstd; unpack it with `zstd -d`",
+        "the file is packed with zstd; unpack it with `zstd -d`",
     ),
     (
         b"7z\xbc\xaf",
-        "it is packed with 7-Zip; unpack it with `7z x`",
+        "the file is packed with 7-Zip; unpack it with `7z x`",
     ),
     (
         b"Rar!\x1a",
-        "it is packed with RAR; unpack it with `unrar x`",
+        "the file is packed with RAR; unpack it with `unrar x`",
     ),
     (
         b"LPKSHHRH",
-        "it is a binary journal; print it with `journalctl --file`",
+        "the file is a binary journal; convert it to text with `journalctl --file`",
     ),
     (
         b"ElfFile\0",
-        "it is a Windows event log; print it with `Get-WinEvent -Path`",
+        "the file is a Windows event log; convert it to text with `Get-WinEvent -Path`",
     ),
 ];
 

@@ -77,7 +77,9 @@ pub fn advice(given: &[LogSource], reached: Option<Milestone>, os: Option<Os>) -
         Some(_) => boot::THE_KUBELET,
     };
     let command = command_for(subject, os);
-    format!("fetch this log next, or a newer copy if you already have it: {command}")
+    format!(
+        "to see how the boot went on, fetch the following log next (or a newer copy, if you already have it): {command}"
+    )
 }
 
 /// Returns the advice for logs that do not show that an instance has started. Such an instance has

@@ -61,7 +61,7 @@ const RUN_CHECK: StaticMessage = static_message!([
 const COPY_THE_CA: &str = "copy certificateAuthority.data unchanged from `aws eks describe-cluster` for this cluster; it is base64 already";
 const ATTACH_A_ROLE: &str = "give the instance an instance profile with the node's role, and keep 169.254.169.254 out of any proxy and firewall rule";
 const READ_THE_JOURNAL: &str =
-    "look for the reason in the kubelet's journal: journalctl -u kubelet -b --no-pager";
+    "look for errors in the kubelet's journal: journalctl -u kubelet -b --no-pager";
 
 /// The tables that tell most come first. The CNI's lines precede those of a launch, because EC2
 /// gives both the same error codes.

@@ -343,7 +343,7 @@ fn failure_finding(line: &MatchedLine) -> Finding {
     let signature = line.signature;
     let rule_hint = match signature.rule {
         Some(rule) => {
-            format!(". The rule `{rule}` looks for this mistake before a node is launched")
+            format!(". nodesmith's rule `{rule}` looks for this mistake before a node is launched")
         }
         None => String::new(),
     };

@@ -280,7 +280,7 @@ fn unknown_option(typed: &str, os: Os) -> Finding {
     let help = message![
         "put kubelet flags in ",
         short_field_name(KeyPath::dotted("bootstrap.kubelet-args")),
-        "; if the script of your own AMI has this option, list it in ",
+        "; if your own AMI's bootstrap script has this option, list the option in ",
         KeyPath::dotted("bootstrap.allow-unknown")
     ];
 

@@ -27,7 +27,8 @@ pub fn check_account_name(typed: &str) -> Checked {
     let is_valid = is_alphanumeric_or(typed, "-_")
         && typed.len() <= 32
         && typed.starts_with(|c: char| c.is_ascii_lowercase() || c == '_');
-    let help = "start with a lower-case letter, and use at most 32 letters, digits, `-` and `_`";
+    let help =
+        "start the name with a lower-case letter, and use at most 32 letters, digits, `-` and `_`";
     checked(typed, is_valid, "a valid name for a user or group", help)
 }
 
@@ -124,7 +125,7 @@ pub fn parse_file_mode(typed: &str) -> Result<u32, Finding> {
         _ => Err(invalid_value_error(
             typed,
             "a file mode in octal",
-            "write a mode such as \"0644\"; to make a link, use `symlink`",
+            "write a mode such as \"0644\"; to make a symbolic link, set the key `symlink` instead",
         )),
     }
 }
@@ -191,7 +192,7 @@ pub fn check_argv_item(word: String, position: usize, os: Os) -> Checked {
     if os == Os::Windows && (word.is_empty() || word.contains('"')) {
         let message = "Windows PowerShell 5.1 drops an empty argument, and any double quotes inside an argument";
         return Err(Finding::error(Rule::UnsafeValue, message)
-            .help("write the command as a script in `run`, and not in `argv`"));
+            .help("write the command as a script under the key `run`, instead of as a list of arguments under `argv`"));
     }
     Ok(word)
 }

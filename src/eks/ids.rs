@@ -35,7 +35,7 @@ fn eks_name(typed: &str, longest: usize, expected: &str) -> Checked {
     let is_valid =
         is_alphanumeric_or(typed, "-_") && !typed.starts_with(['-', '_']) && typed.len() <= longest;
     let help = format!(
-        "start with a letter or digit, and use at most {longest} letters, digits, `-` and `_`"
+        "start the name with a letter or digit, and use at most {longest} letters, digits, `-` and `_`"
     );
     checked(typed, is_valid, expected, &help)
 }
@@ -300,7 +300,7 @@ pub fn check_ec2_tag(key: &str, value: &str) -> Result<(), Finding> {
         return Ok(());
     }
 
-    let help = "use a key of 1 to 128 characters that does not start with aws:, and a value of at most 256 characters";
+    let help = "give the tag a key of 1 to 128 characters that does not start with `aws:`, and a value of at most 256 characters";
     Err(invalid_value_error(key, "a tag that EC2 accepts", help))
 }
 

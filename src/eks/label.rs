@@ -351,8 +351,7 @@ fn unknown_effect(taint: &str) -> Finding {
     let effect_is_filled_in_later =
         unknown::has_placeholder(effect) || unknown::is_one_placeholder(taint);
     if effect_is_filled_in_later {
-        let message =
-            "nodesmith has to know a taint's effect, because each tool spells it in its own way";
+        let message = "nodesmith has to know a taint's effect, because each tool that it exports to spells the effect differently";
         return Finding::error(Rule::InvalidTaint, message)
             .help("write the taint's effect as plain text, as in { template = \"team=${var.team}:NoSchedule\" }");
     }

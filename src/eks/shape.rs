@@ -89,12 +89,12 @@ impl UnknownNamePolicy<'_> {
         match self {
             Self::ReportUnlessListedIn(_) => {
                 message![
-                    "if the name is right but newer than nodesmith, list it in ",
+                    "if the name is correct but too new for nodesmith to know, list the name in ",
                     KeyPath::dotted("bootstrap.allow-unknown")
                 ]
             }
             Self::AlwaysReport { .. } => {
-                "check the name's spelling and position; if it is right but newer than nodesmith, waive this rule".into()
+                "check the name's spelling and position; if the name is correct but too new for nodesmith to know, waive this finding's rule (`nodesmith rule RULE` shows how)".into()
             }
         }
     }

@@ -146,7 +146,7 @@ fn security_groups(job: &mut ExportJob, root: &RootModuleBuilder) -> Option<Stri
 
     let reason = "the nodes get both the cluster's primary security group and its node security group; the AWS Load Balancer Controller fails when two groups have the cluster's tag";
     let task = message![
-        "if you run that controller, remove the kubernetes.io/cluster tag from one security group, or ",
+        "if you run the AWS Load Balancer Controller, remove the kubernetes.io/cluster tag from one of the nodes' security groups, or ",
         Remedy::export_to([Target::TerraformAwsEks])
     ];
     job.ledger

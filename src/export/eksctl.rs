@@ -377,7 +377,7 @@ fn put_vpc_subnets(preset: &Preset, file: &mut Table) {
 /// `detail` describes that field in the message, as in "at least two subnets".
 fn warn_of_missing_vpc_detail(job: &mut ExportJob, key: Key, detail: &str) {
     let message = format!(
-        "for a cluster that eksctl did not create, it needs {detail} in addition to the VPC id"
+        "eksctl needs {detail} in addition to the VPC id, unless eksctl created the cluster"
     );
     let finding = Finding::warning(Rule::MissingValue, message);
     job.ledger
@@ -452,7 +452,7 @@ fn put_pinned_release(job: &mut ExportJob, item: &mut Table) {
 /// because eksctl picks the AMI from those types alone. A mismatch is an error, and a match gets a
 /// note that the field is redundant.
 fn check_image_against_instance_types(job: &mut ExportJob) {
-    const REDUNDANT: &str = "eksctl already picks this kind of AMI from the instance types";
+    const REDUNDANT: &str = "this setting is not needed, because eksctl picks the AMI's architecture and variant from the instance types";
     let group = &job.preset.group;
     let image = job.preset.image();
 
@@ -490,7 +490,7 @@ fn refuse_image_field(job: &mut ExportJob, key: Key) {
         key.path().last_key()
     );
     let instead = message![
-        "list instance types that need this kind of AMI, or set ",
+        "list instance types that match the AMI architecture and variant that you want, or set ",
         Key::AmiId
     ];
     job.ledger.refuse(key, reason, instead);

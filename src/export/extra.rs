@@ -123,7 +123,7 @@ impl ExportJob<'_> {
                 self.ledger.refuse(
                     path,
                     reason,
-                    "remove the key from the preset; you can set it by hand in your own `module` block, and export into that block",
+                    "remove the key from the preset; if you need the key, write it by hand in your own `module` block, and have nodesmith export into that block",
                 );
             } else {
                 self.warn_if_module_lacks_input(&path, &name);

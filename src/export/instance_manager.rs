@@ -308,7 +308,7 @@ fn put_machine(job: &mut ExportJob, configuration: &mut Table) {
     if group.kms_key.is_some() {
         let reason = "instance-manager has no setting for the KMS key of a volume";
         let instead = message![
-            "make the key the account's default for EBS encryption, or ",
+            "make your KMS key the AWS account's default key for EBS encryption, or ",
             Remedy::export_to([Target::Terraform])
         ];
         job.ledger.refuse(Key::DiskKms, reason, instead);

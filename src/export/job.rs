@@ -184,7 +184,8 @@ impl<'a> ExportJob<'a> {
                 "{} needs the AMI's full release version, but `{name}` is incomplete",
                 self.delivery.target
             );
-            let instead = "write the full version, such as 1.33.0-20250620 or 1.44.0-244cd3a5";
+            let instead =
+                "write the AMI's full release version, such as 1.33.0-20250620 or 1.44.0-244cd3a5";
             self.ledger.refuse(Key::AmiRelease, reason, instead);
         }
     }

@@ -180,7 +180,7 @@ fn write_fragment(job: &mut ExportJob, mut class: Table) -> Output {
             job.ledger.warn_of_manual_task(
                 key,
                 reason,
-                "set them under spec.template in your NodePool",
+                "set the labels and taints under spec.template in your NodePool",
             );
         }
     }
@@ -507,7 +507,7 @@ fn check_eviction_signals(job: &mut ExportJob) {
     job.ledger.refuse(
         key,
         reason,
-        "remove that eviction signal from the kubelet's settings",
+        "remove the eviction signal that Karpenter rejects from the kubelet's settings",
     );
 }
 

@@ -94,8 +94,9 @@ fn note_how_to_call(
         .needed_version()
         .map(|version| version.to_string())
         .unwrap_or_default();
-    let message =
-        format!("save this template as {file}, and call it as shown below, with {needs} or later");
+    let message = format!(
+        "save this template as {file}, and load it with templatefile(); the template needs {needs} or later"
+    );
     job.ledger
         .report(Finding::note(Rule::Advice, message).help(call));
 }

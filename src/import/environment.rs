@@ -159,7 +159,7 @@ fn report_shell_state(builder: &mut PresetBuilder, piece: &Piece, command: &Comm
     } else if matches!(command.program(), "umask" | "ulimit" | "trap") {
         builder.mark_rewritten(
             &text,
-            "this shell setting no longer applies to the bootstrap, which now runs in its own process",
+            "this `umask`, `ulimit` or `trap` command no longer affects the bootstrap, which now runs in its own process",
         );
     }
 }

@@ -216,9 +216,9 @@ fn note_what_sync_does(builder: &mut PresetBuilder) {
 /// shows how their user data changes.
 fn note_of_replacement(builder: &PresetBuilder) -> Finding {
     let message = if builder.source_is_our_export {
-        "if the preset's user data differs from this file's by even one byte, the first apply will replace the nodes"
+        "if the preset's user data differs from the imported file's by even one byte, the first apply will replace the nodes"
     } else {
-        "the preset's user data is not byte for byte the same as this file's, so the first apply will replace the nodes"
+        "the preset's user data is not byte for byte the same as the imported file's, so the first apply will replace the nodes"
     };
     let help = if builder.writes_back_into_input_file() {
         message![
@@ -257,7 +257,7 @@ pub fn import_group_fields(builder: &mut PresetBuilder, group: &NodeGroup) {
     builder.is_reading_group_keys = false;
 
     if builder.writes_back_into_input_file() {
-        let message = "the preset holds only the settings of the user data; the node group's sizes, disks, AMI and other keys stay in this file";
+        let message = "the preset holds only the settings of the user data; the node group's sizes, disks, AMI and other keys stay in the imported file";
         let help = "to change sizes, disks or the AMI, edit the imported file and not the preset";
         builder.findings.push(
             Finding::note(Rule::Advice, message)
@@ -398,10 +398,13 @@ fn note_assumed_os(builder: &mut PresetBuilder, group: &NodeGroup, pairs: &[Cell
 /// assumed about values that are not known until deploy time.
 fn warn_of_premise(builder: &mut PresetBuilder, group: &NodeGroup, premise: &str) {
     let message = format!("the preset matches this node group only {premise}");
-    let comparison = "compare the preset with the values that you deploy";
+    let comparison =
+        "check that the preset's settings match the values that you really deploy with";
     let help = if is_read_from_terraform(group) {
         one_of![
-            command_line_only("give the real values with --var-file or --var"),
+            command_line_only(
+                "run the command again, giving the values of your Terraform variables with --var-file or --var"
+            ),
             comparison
         ]
     } else {

@@ -174,7 +174,7 @@ fn note_other_keys(builder: &mut PresetBuilder, group: &NodeGroup) {
     let message = format!("these keys of the node group are not in the preset: {keys}");
     let help = message![
         Term::Comparison,
-        " shows which of these keys were edited by hand"
+        " shows which keys of the node group were edited by hand"
     ];
     builder.findings.push(
         Finding::note(Rule::Advice, message)

@@ -128,7 +128,7 @@ fn migrate_with_bases(document: &Document, to: Os) -> Result<ImportedPreset> {
     ];
     migrated.findings.push(
         Finding::note(Rule::Advice, message)
-            .help("move the shared settings back into a base preset for the new OS"),
+            .help("to share settings between presets again, move them into a base preset for the new OS, and extend that base"),
     );
     Ok(migrated)
 }

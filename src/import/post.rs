@@ -88,7 +88,7 @@ fn copy_statements(
         &copies,
         message![
             short_field_name(Key::Post),
-            " runs in a separate process from the commands before the bootstrap, so this line was copied into it"
+            " runs in a separate process from the commands before the bootstrap, so this line was copied to that script as well"
         ],
     );
     copies.without_generated_text()

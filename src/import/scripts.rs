@@ -128,7 +128,7 @@ fn import_script_from_eks(builder: &mut PresetBuilder, piece: &Piece) {
     options::import_calls(builder, piece);
     builder.mark_rewritten(
         &piece.text,
-        "this part of the user data is not in the preset, because EKS adds it itself",
+        "this part of the user data is not in the preset, because EKS adds this part automatically",
     );
     keep_comments_of(builder, &piece.text);
 }

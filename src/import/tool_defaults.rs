@@ -49,7 +49,7 @@ fn put_defaults(builder: &mut PresetBuilder, defaults: &Defaults) {
         "the imported file left some settings to the defaults of the tool that deploys it; to keep the nodes the same, the preset now sets ",
         Message::join(defaults.keys().copied(), ", ")
     ];
-    let help = "to use nodesmith's default for one of these settings, remove it from the preset";
+    let help = "to use nodesmith's default for a setting, remove that setting from the preset";
     builder
         .findings
         .push(Finding::note(Rule::Advice, message).help(help));
@@ -109,7 +109,8 @@ fn note_unknown_defaults(builder: &mut PresetBuilder, defaults: &Defaults) {
             Message::join(unknown_fields, " or "),
             ", so nodesmith's default applies"
         ];
-        let help = "look up the value on a running node, and set it in the preset";
+        let help =
+            "look up the setting's value on a running node, and put that value in the preset";
         builder
             .findings
             .push(Finding::note(Rule::Undecided, message).help(help));

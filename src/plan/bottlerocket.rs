@@ -216,7 +216,7 @@ fn refuse_keys_from_terraform(job: &mut PlanningJob, setting: &Setting) {
     job.ledger.refuse(
         setting.source(),
         reason,
-        "list each key in the preset, with { expr = \"...\" } as its value",
+        "write the setting's keys out in the preset, and give Terraform code only for their values, as in KEY = { expr = \"...\" }",
     );
 }
 

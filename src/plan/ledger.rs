@@ -8,9 +8,9 @@ choices! {
     pub enum Fate {
         Carried = "carried", "Included", "The field's value is in the export.";
         NotNeeded = "not-needed", "Not needed", "The node gets the value from elsewhere, or nothing reads it.";
-        Overridden = "overridden", "Overridden", "Another field sets the same thing, and its value is used.";
+        Overridden = "overridden", "Overridden", "Another field sets the same thing, and overrides this field.";
         UpToYou = "up-to-you", "Up to you", "The export cannot hold the value, so you have to set it elsewhere.";
-        Refused = "refused", "Refused", "The value cannot work here, so nothing is exported.";
+        Refused = "refused", "Refused", "The field's value cannot work in this export, so nothing is exported.";
     }
 }
 
@@ -118,7 +118,7 @@ impl Ledger {
     pub fn note_unused(&mut self, path: impl Into<KeyPath>, reason: impl Into<Message>) {
         self.report(
             Finding::note(Rule::Unused, reason)
-                .help("remove the setting, or keep it for later: it does no harm")
+                .help("you can remove this unused setting, but keeping it does no harm")
                 .at_key(path),
         );
     }

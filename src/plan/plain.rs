@@ -356,7 +356,7 @@ fn refuse_what_would_be_altered(
     };
 
     let message = format!(
-        "{description} would be changed or misread in user data, and nodesmith does not encode a script in plain mode"
+        "{description} would be changed or misread in user data, and nodesmith cannot encode the script, because the preset asks for a plain script, exported exactly as typed"
     );
     let help = message![
         format!("remove {description}, or turn "),

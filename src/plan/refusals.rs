@@ -118,7 +118,7 @@ fn note_unchecked_settings(preset: &Preset) -> Option<Finding> {
     let message =
         format!("nodesmith passes these settings to the node without checking them: {names}");
     let note = Finding::note(Rule::Advice, message)
-        .help("make sure that your AMI supports these settings");
+        .help("make sure that your AMI supports the settings that nodesmith does not check");
     Some(note.at_key(Key::AllowUnknown))
 }
 

@@ -116,7 +116,7 @@ fn record_plain_option(job: &mut PlanningJob, slot: &str) {
 
     // `on-failure` already has a record if it was refused for conflicting with `commands.plain`.
     if !job.ledger.has_fate_for(Key::OnFailure) {
-        let detail = "a plain script handles its own failures, for example with `set -e`";
+        let detail = "the script is exported exactly as typed, so it has to handle its own failures, for example with `set -e`";
         job.ledger
             .record_fate(Key::OnFailure, Fate::NotNeeded, detail);
     }

@@ -136,7 +136,7 @@ impl PlanningJob<'_> {
             "{description} would be changed or misread in plain user data, so nodesmith encodes this text"
         );
         let help = format!(
-            "the node still gets the exact text; to keep it readable, remove {description}"
+            "the node decodes the text and gets it unchanged; to keep the text readable in the export, remove {description}"
         );
         let note = Finding::note(Rule::Encoded, message).help(help);
         self.ledger

@@ -104,7 +104,7 @@ const COMMAND: &[Field] = element! {
 
 const SERVICE: &[Field] = element! {
     "name", "Name", FieldKind::Text, "", "agent", "The name of the systemd unit or Windows service.";
-    "enabled", "Start at boot", FieldKind::Bool, "", "false", ["Whether the service starts at boot. If this, ", service_attribute("running"), " and ", service_attribute("restart-on"), " are all unset, the service is enabled and started."];
+    "enabled", "Start at boot", FieldKind::Bool, "", "false", ["Whether the service starts at boot. If this setting, ", service_attribute("running"), " and ", service_attribute("restart-on"), " are all unset, the service is enabled and started."];
     "running", "Running", FieldKind::Bool, "", "false", "Whether set-up starts the service or stops it.";
     "restart-on", "Restart on", FieldKind::List, "", "/etc/agent.conf", "Items of this block whose change restarts the service. Name a file or source by its path, and a package or command by its name.";
     "command", "Unit: command", FieldKind::Text, "", "/opt/agent/bin/agent --serve", "Creates a systemd unit that runs this command. The other unit fields work only if this is set.";

@@ -54,7 +54,7 @@ choices! {
     pub enum CapacityType {
         #[default]
         OnDemand = "on-demand", "On-demand", "Instances run until you terminate them.";
-        Spot = "spot", "Spot", "Cheaper, but AWS can reclaim them at two minutes' notice. List several types.";
+        Spot = "spot", "Spot", "Cheaper, but AWS can reclaim a node at two minutes' notice. List several types.";
     }
 }
 

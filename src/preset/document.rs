@@ -57,8 +57,9 @@ impl Document {
             Err(error) => {
                 let TomlFault { cause, fix, span } = TomlFault::from_error(source, &error);
                 let message = format!("the preset is not valid TOML: {cause}");
-                let help =
-                    fix.unwrap_or("put text between quotes, and a script between ''' and '''");
+                let help = fix.unwrap_or(
+                    "in TOML, put quotes around a text value, and ''' before and after a script",
+                );
                 Err((Finding::error(Rule::Syntax, message).help(help), span))
             }
         }

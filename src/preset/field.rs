@@ -171,7 +171,7 @@ fields! {
     DiskSize = "group.disk-size", "Disk size, GiB", FieldKind::Integer(1, 65_536), "50; 80 on Windows", "100",
         "The size of the encrypted gp3 volume that holds images and pods.";
     DiskKms = "group.kms-key", "KMS key", FieldKind::Text, "the account's EBS key", "arn:aws:kms:eu-west-1:111122223333:key/0123abcd",
-        "The KMS key that encrypts the disk. Its key policy must let the Auto Scaling service role use it.";
+        "The KMS key that encrypts the disk. Its policy must let the Auto Scaling service role use the key.";
     ImdsHopLimit = "group.imds-hop-limit", "IMDS hop limit", FieldKind::Integer(1, 64), "1", "2",
         "A hop limit of 2 lets any pod get the node role's credentials from IMDS; 1 allows only hostNetwork pods. IMDSv2 is always required.";
     Tags = "group.tags", "Tags", FieldKind::Map, "", "team=data",
@@ -309,7 +309,7 @@ fields! {
     MinSuccessPercent = "export.cloudformation.min-success-percent", "Must succeed, %", FieldKind::Integer(0, 100), "100", "80",
         "The percentage of nodes that must signal SUCCESS for the stack to succeed.";
     IgnoreFailures = "export.cloudformation.ignore-failures", "Ignore failures", FieldKind::Bool, "false", "true",
-        "Nodes always signal SUCCESS, so that a failed node keeps running and you can inspect it.";
+        "Nodes always signal SUCCESS to CloudFormation, so that a failed node keeps running and you can inspect it.";
     Update = "export.cloudformation.update", "On a change", FieldKind::Choice(Update::CHOICES), "rolling", "replacing",
         "How CloudFormation replaces the nodes of a self-managed group after a change. It does not drain pods.";
     MaxBatchSize = "export.cloudformation.max-batch-size", "Batch size", FieldKind::Integer(1, 100), "1", "2",

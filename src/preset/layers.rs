@@ -270,7 +270,7 @@ impl BaseSearch {
 
         let mut source = PresetSource::read(path).map_err(|error| {
             Finding::error(Rule::UnreadableFile, format!("{error:#}"))
-                .help("make the file readable, or extend another file")
+                .help("make the base preset's file readable, or extend another preset")
         })?;
         source.origin.reach = extending.origin.reach;
         let document = source.parse().map_err(|located| located.finding)?;
@@ -290,7 +290,8 @@ fn missing_base(path: &Path, typed: &str, error: &std::io::Error) -> Finding {
             command_line_only(command)
         ]
     } else {
-        "correct the path, which is relative to the preset that names it".into()
+        "correct the base preset's path, which is relative to the preset that extends that base"
+            .into()
     };
     let message = format!(
         "the base preset {} cannot be read: {}",

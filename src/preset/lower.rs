@@ -227,7 +227,7 @@ fn release(reader: &mut FieldReader, os: Os) -> Option<Release> {
         os.name()
     );
     let help = message![
-        "remove the release; to pin one build of an AMI, use ",
+        "remove the OS release from the preset; to pin one build of an AMI, use ",
         Key::AmiRelease
     ];
     reader.findings.push(
@@ -381,7 +381,7 @@ fn read_destination(reader: &mut FieldReader) -> Option<Destination> {
                 " both say where the export goes"
             ];
             let help = message![
-                "keep only one of them; if a base preset sets the other, list that key in ",
+                "keep only one destination for the export; if the unwanted destination comes from a base preset, list its key in ",
                 Key::Unset
             ];
             let finding = Finding::error(Rule::Conflict, message).help(help);

@@ -498,7 +498,7 @@ pub(super) fn split_into_words(line: &str, backslash: Backslash) -> Result<Vec<S
             " on the node, so it would be passed on literally"
         ];
         return Err(Finding::error(Rule::Unexpanded, message)
-            .help("write the actual value in place of the variable or command"));
+            .help("replace the shell variable or command substitution with its actual value"));
     }
 
     shell::split(line, backslash).ok_or_else(|| unclosed_quote(line))

@@ -55,7 +55,7 @@ pub fn ambiguous_lookup_warning(lookup: &str) -> Option<Finding> {
         "the AMI name {} matches both x86 and Arm images, so the newest match may have the wrong architecture for the instance types",
         unknown::restore_source_code(pattern)
     );
-    let help = "put the architecture in the name, or read the AMI's id from its SSM parameter";
+    let help = "put the architecture in the AMI name, or read the AMI's id from its SSM parameter";
     Some(Finding::warning(Rule::InstanceMismatch, message).help(help))
 }
 

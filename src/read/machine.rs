@@ -111,7 +111,7 @@ impl NodeGroup {
         if endpoint.str() == "disabled" {
             let message = "with the metadata service disabled, the node cannot read its user data or its credentials, so it never joins";
             let finding = Finding::warning(Rule::Conflict, message)
-                .help("enable the metadata endpoint; to block pods from using it, set its hop limit to 1")
+                .help("enable the instance metadata endpoint (IMDS); to block pods from using it, set its hop limit to 1")
                 .at_place(endpoint.at.clone());
             self.findings.push(finding);
         }

@@ -250,7 +250,7 @@ fn started_script_steps<'a>(
 /// Adds the boot step for the lines of a script that follow `call`, the node's final bootstrap.
 fn add_step_after_final_bootstrap(call: &BootstrapCall, steps: &mut Vec<(BootMoment, Step)>) {
     let rest = call.piece.text.after(call.command.statement.end);
-    let remark = "; the kubelet is starting, and the node may not have joined";
+    let remark = "; at this point the kubelet is starting, and the node may not have joined yet";
     if let Some(step) = step_for_typed_lines(call.piece, &rest, remark) {
         steps.push((BootMoment::AfterBootstrap, step));
     }

@@ -291,7 +291,7 @@ fn is_content(line: &str) -> bool {
 fn contents_with_syntax_error(text: &str, fault: &TreeFault) -> Contents {
     let message = format!("this file is not valid YAML or JSON: {}", fault.cause);
     let finding = Finding::error(Rule::Syntax, message)
-        .help("fix the line shown, or the indentation above it")
+        .help("fix the syntax error on this line, or the indentation of the lines above")
         .at_place(fault.at.clone());
     Contents {
         findings: vec![finding],

@@ -248,7 +248,7 @@ impl<'a> GroupImporter<'a> {
         }
         let message = "the file is outside the preset's repository";
         let fault = Finding::error(Rule::Unsupported, message)
-            .help("use -o to save the preset inside the repository of the imported file");
+            .help("save the preset inside the repository of the imported file: pass a path there to --output");
         WriteBack::Impossible(fault)
     }
 }

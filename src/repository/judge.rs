@@ -243,7 +243,7 @@ fn judge_alone(document: &Document, checking: &CheckOptions) -> Vec<Finding> {
         Key::AmiMode,
         ", so nodesmith treats it as a base for other presets and checks only the names of its keys"
     ];
-    let help = "check the presets that extend this one, or set both fields";
+    let help = "run nodesmith on the presets that extend this base preset, or give the base an OS and an AMI mode";
     findings.push(Finding::note(Rule::NotChecked, message).help(help));
     findings
 }

@@ -80,7 +80,7 @@ impl Migration {
     ) -> Result<Self> {
         ensure!(
             matches!(to, Os::Al2023 | Os::Bottlerocket),
-            "groups can be moved in place only to al2023 or bottlerocket; for {to}, migrate one file to a preset, without --diff or --write"
+            "--diff and --write can migrate groups only to al2023 or bottlerocket; for {to}, run `nodesmith migrate` on one file without those flags, to get a preset"
         );
         let search = RepositorySearch {
             scope: SearchScope::Groups,

@@ -103,7 +103,7 @@ impl RepositorySearch {
             Resemblance::Strong => self.opened_preset(source, ReachedBy::Search),
             Resemblance::Slight => {
                 let message = "this file was skipped, because nodesmith is not sure that it is a preset: it has an `export` table, but none of the other keys that mark a preset";
-                let help = "if the file is a preset, name it on the command line to see its errors; if not, list it in a .ignore file";
+                let help = "if the file is a nodesmith preset, name it on the command line to see its errors; if not, list it in a .ignore file to skip it";
                 file_with_one_finding(path, Finding::warning(Rule::NotChecked, message).help(help))
             }
             Resemblance::None => OpenedFile::Other,

@@ -125,8 +125,7 @@ fn wrong_service_cidr(node: &Node) -> Vec<Finding> {
             let message = format!(
                 "the cluster's service CIDR is {expected}, but the NodeConfig gives a different CIDR, so pods get a wrong DNS address"
             );
-            let help =
-                "use the serviceIpv4Cidr of `aws eks describe-cluster`, not the range of the VPC";
+            let help = "set the CIDR to the serviceIpv4Cidr from `aws eks describe-cluster`, not to the range of the VPC";
             let finding = Finding::error(Rule::DnsAddress, message).help(help);
             findings.push(finding.at_place(value.at.clone()));
         }

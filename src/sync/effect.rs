@@ -56,7 +56,7 @@ impl Verdict {
     /// Returns the verdict for a Terraform module that is given the changed launch template.
     /// nodesmith cannot see which groups the module makes from it.
     pub fn for_module_sharing_the_template() -> Self {
-        let reason = "This module uses the same launch template, so its nodes may be replaced too. Check `terraform plan` before you apply.";
+        let reason = "This Terraform module also uses the changed launch template, so its nodes may be replaced too. Check `terraform plan` before you apply.";
         Self {
             effect: Effect::Unknown,
             reason: reason.into(),

@@ -43,7 +43,9 @@ pub fn copy(text: &str) -> Result<CopyOutcome> {
     } else if io::stderr().is_terminal() {
         crossterm::execute!(io::stderr(), request)?;
     } else {
-        bail!("cannot copy: there is no desktop clipboard and no terminal; write a file instead");
+        bail!(
+            "cannot copy: there is no desktop clipboard and no terminal; write the text to a file instead"
+        );
     }
     Ok(CopyOutcome::SentToTerminal)
 }

@@ -200,7 +200,7 @@ const INPUTS: &[UserDataInput] = &[
             _ => Honoured,
         },
         help_if_not_honoured: static_message!(
-            "pass --max-pods in overrideBootstrapCommand; on Windows that works only in a self-managed group"
+            "pass --max-pods to the kubelet in overrideBootstrapCommand; on Windows, overrideBootstrapCommand works only in a self-managed group"
         ),
     },
     UserDataInput {
@@ -212,7 +212,7 @@ const INPUTS: &[UserDataInput] = &[
             _ => Refused,
         },
         help_if_not_honoured: static_message!(
-            "on AL2023 use a NodeConfig in overrideBootstrapCommand, and on Bottlerocket use bottlerocket.settings"
+            "move the kubelet settings to a NodeConfig in overrideBootstrapCommand on AL2023, or to bottlerocket.settings on Bottlerocket"
         ),
     },
     UserDataInput {

@@ -103,7 +103,7 @@ impl ExistingGroup<'_> {
     pub fn require_one_network_interface(&self, interfaces: &str, value: Value) -> ValueOrObstacle {
         if !self.has(interfaces) {
             return Err(
-                "this setting needs a network interface in the launch template, which nodesmith does not add because the template's security groups would have to move into it",
+                "this setting needs a network interface in the launch template, and nodesmith does not add one, because the template's security groups would have to move to that interface",
             );
         }
         if self.keys_in_file.key(interfaces).as_items().len() > 1 {

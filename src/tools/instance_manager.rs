@@ -156,7 +156,7 @@ const INPUTS: &[UserDataInput] = &[
             _ => Dropped,
         },
         help_if_not_honoured: static_message!(
-            "on AL2023 use kubelet.flags in a NodeConfigYaml stage, and on Bottlerocket use settings.kubernetes"
+            "instead of bootstrapArguments, use kubelet.flags in a NodeConfigYaml stage on AL2023, or settings.kubernetes on Bottlerocket"
         ),
     },
     UserDataInput {

@@ -253,7 +253,7 @@ const INPUTS: &[UserDataInput] = &[
             _ => Dropped,
         },
         help_if_not_honoured: static_message!(
-            "on AL2023 use a text/x-shellscript part in cloudinit_pre_nodeadm, and on Bottlerocket use a bootstrap container"
+            "move the commands to a text/x-shellscript part in cloudinit_pre_nodeadm on AL2023, or to a bootstrap container on Bottlerocket"
         ),
     },
     UserDataInput {
@@ -276,7 +276,7 @@ const INPUTS: &[UserDataInput] = &[
             _ => Honoured,
         },
         help_if_not_honoured: static_message!(
-            "on AL2023 use a NodeConfig in cloudinit_pre_nodeadm; on any other OS, set ami_id and enable_bootstrap_user_data"
+            "on AL2023, replace bootstrap_extra_args with a NodeConfig in cloudinit_pre_nodeadm; on any other OS, set ami_id and enable_bootstrap_user_data"
         ),
     },
     UserDataInput {
@@ -285,7 +285,7 @@ const INPUTS: &[UserDataInput] = &[
         purpose: CommandsBeforeBootstrap,
         handling: |os, _| if os == Al2023 { Honoured } else { Dropped },
         help_if_not_honoured: static_message!(
-            "set ami_type to an AL2023 type, or use pre_bootstrap_user_data"
+            "set ami_type to an AL2023 type, or move the commands to pre_bootstrap_user_data"
         ),
     },
     UserDataInput {

@@ -290,7 +290,9 @@ impl PromptTopic {
     /// Returns the hint that is shown below the prompt's input line.
     pub fn hint(self) -> &'static str {
         match self {
-            Self::SaveAs => "Type a name to save it with your other presets, or type a file path.",
+            Self::SaveAs => {
+                "Type a name to save this preset with your others, or type a file path."
+            }
             Self::ExportFile => "Type a file path. A relative path starts at the current folder.",
             Self::ClusterFile => {
                 "Type the path of a file made by: aws eks describe-cluster --name NAME > cluster.json"

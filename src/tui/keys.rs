@@ -189,7 +189,7 @@ fn parse_action(name: &str) -> Result<Action> {
 
     let known_names = Action::ALL.iter().map(|action| action.binding().name);
     let advice = spelling::did_you_mean(name, known_names).unwrap_or(
-        "remove that line, then press F1 in the wizard to see the names of the actions".to_owned(),
+        "remove the unknown action; to see the valid names, press F1 in the wizard".to_owned(),
     );
     bail!("`{name}` under [keys] is not an action; {advice}")
 }

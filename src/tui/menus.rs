@@ -189,7 +189,7 @@ pub fn migrations_in_place(group_count: usize) -> Menu {
 /// first is selected, because a cluster is upgraded one version at a time. If no group states its
 /// version, the list starts at the first version that has no Amazon Linux 2.
 pub fn kubernetes_versions(oldest_in_use: Option<Kubernetes>) -> Menu {
-    let help = "nodesmith checks every group as if it ran this version, and lists only the new errors and warnings. No file is changed.";
+    let help = "nodesmith checks every group as if it ran the selected Kubernetes version, and lists only the new errors and warnings. No file is changed.";
     let Kubernetes(newest) = Kubernetes::NEWEST_KNOWN;
     let Kubernetes(in_use) = oldest_in_use.unwrap_or(Kubernetes::LAST_WITH_AL2);
 

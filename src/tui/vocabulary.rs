@@ -119,11 +119,11 @@ impl Vocabulary for WizardVocabulary<'_> {
             Remedy::LookUpTheKeys => self.press_to(Action::Palette, "see the key of each field"),
             Remedy::CloseTodo => {
                 let digit = WizardStep::Review as usize;
-                format!("mark it as done in the Review step (step {digit})")
+                format!("mark the to-do as done in the Review step (step {digit})")
             }
 
             Remedy::ReadTodo => {
-                "the Review step lists this as a to-do until you mark it as done".into()
+                "make the change by hand, then mark its to-do as done in the Review step".into()
             }
 
             Remedy::LoadCluster => return self.ways_to_load_the_cluster(),
@@ -131,7 +131,7 @@ impl Vocabulary for WizardVocabulary<'_> {
             Remedy::StateOs => "choose the right OS in the OS step".into(),
             Remedy::StateAmiMode => "choose the right mode in the AMI mode step".into(),
             Remedy::StateCustomAmi => "choose a custom AMI".into(),
-            Remedy::WorkOutMaxPods => "If you leave it empty, the instance type decides".into(),
+            Remedy::WorkOutMaxPods => "If you leave this field empty, the instance type sets the pod limit".into(),
 
             Remedy::ExportTo(targets) => {
                 let labels = text::join(targets.iter().map(|target| target.label), " or ");
@@ -142,10 +142,10 @@ impl Vocabulary for WizardVocabulary<'_> {
                 self.press_to(Action::Migrate, "move to AL2023 or Bottlerocket")
             }
             Remedy::MoveArgumentsToNodeConfig => {
-                "remove the call, and put its arguments in the Options step".into()
+                "remove the call of bootstrap.sh, and enter its settings in the wizard's Options step".into()
             }
             Remedy::MoveSettingToNodeConfig => {
-                "remove the line, and set the value in the Options step".into()
+                "remove the line that sets the variable, and enter the value in the wizard's Options step".into()
             }
 
             Remedy::Force => "confirm the write".into(),

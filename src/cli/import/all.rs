@@ -57,7 +57,7 @@ pub fn run(
 fn save(preset: &NewPreset, force: bool) -> Result<()> {
     ensure!(
         force || is_free_to_write(&preset.path),
-        "{} already exists; choose another folder, or pass --force",
+        "{} already exists; choose another folder, or pass --force to overwrite the existing file",
         preset.path.display()
     );
     files::write_with_folder(&preset.path, &preset.document.to_string(), Access::Usual)

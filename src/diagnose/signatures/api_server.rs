@@ -23,7 +23,7 @@ pub static ROWS: &[Signature] = &[
     cause(Ready, concat!(r"https://(10\.100|172\.20)\.0\.1\b.*", unreachable_host!())).role(SignatureRole::UnexplainedFailure).harmless_if(&[BriefOnAJoinedNode])
         .says("a pod cannot reach the API server at its service address", "check that kube-proxy runs on the node, and that the cluster's security group admits the node on port 443").documented_at(VPC_CNI),
     cause(ServerAnswered, failed_request!(r"(MASTER_ENDPOINT|http://localhost:8080)"))
-        .says("the kubelet runs without the cluster's endpoint, because the bootstrap never wrote it into the kubeconfig", "look for the reason in /var/log/cloud-init-output.log, and check that the user data calls the bootstrap").caught_by(Rule::NoBootstrap).documented_at(BOOTSTRAP_SH),
+        .says("the kubelet runs without the cluster's endpoint, because the bootstrap never wrote it into the kubeconfig", "check that the user data calls the bootstrap, and look for the bootstrap's errors in /var/log/cloud-init-output.log").caught_by(Rule::NoBootstrap).documented_at(BOOTSTRAP_SH),
     cause(Authenticated, failed_request!(r#"getting credentials: (?<detail>(\\.|[^"])*)"#)).harmless_if(&[BriefOnAJoinedNode])
         .says("the kubelet has no credentials, because the token command in its kubeconfig fails: ${detail}", "run the token command (`aws eks get-token` or aws-iam-authenticator) on the node to see its error; check that no script has replaced that program, and that the instance has an instance profile").suspect_keys(SCRIPT_KEYS).documented_at(KUBELET),
     cause(Authenticated, failed_request!("(Unauthorized|provide credentials)")).proves(ServerAnswered).harmless_if(&[BriefOnAJoinedNode])

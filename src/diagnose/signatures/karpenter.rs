@@ -23,13 +23,13 @@ pub static ROWS: &[Signature] = &[
     cause(Ready, r"karpenter\.sh/unregistered.{0,30} (must be present|is missing|not found)|missing (required startup )?taint.*karpenter\.sh/unregistered|UnregisteredTaintNotFound").role(SignatureRole::RootCause)
         .says("the node joined without the taint karpenter.sh/unregistered, so Karpenter does not accept it", "when amiFamily is Custom, make your user data register the node with the taint karpenter.sh/unregistered:NoExecute").suspect_keys(&[Key::Taints]).documented_at(KARPENTER),
     cause(Ready, r#"(StartupTaint|KnownEphemeralTaint) [\\"]*(?<subject>[^\\" ]+)[\\"]* still exists"#).proves(Registered).role(SignatureRole::LastResortCause)
-        .says("the node still has the taint ${subject}, so Karpenter does not count it as initialized", "find out why the program that removes this taint does not run on the node").suspect_keys(&[Key::Taints]).documented_at(KARPENTER),
+        .says("the node still has the taint ${subject}, so Karpenter does not count it as initialized", "find out which program should remove the taint, and why that program does not run on the node").suspect_keys(&[Key::Taints]).documented_at(KARPENTER),
     cause(Ready, r#"Resource [\\"]*(?<resource>[^\\" ]+)[\\"]* was requested but not registered"#).proves(Registered).role(SignatureRole::LastResortCause)
-        .says("the node does not offer the resource ${resource}, so Karpenter does not count it as initialized", "run the device plugin for this resource on the node, with an AMI that has its driver").documented_at(KARPENTER),
+        .says("the node does not offer the resource ${resource}, so Karpenter does not count it as initialized", "run the device plugin for the missing resource on the node, and use an AMI that has the device's driver").documented_at(KARPENTER),
     symptom(Launched, r"ignoring nodepool, not ready|NodeClassNotReady|NodeClassNotFound|no (dynamic )?nodepools found|NodeClass is in Ready=")
-        .says("Karpenter has no NodePool that is ready", "look for the reason in the conditions: kubectl describe ec2nodeclass,nodepool").documented_at(KARPENTER),
+        .says("Karpenter has no NodePool that is ready", "to see why no NodePool is ready, read the status conditions: kubectl describe ec2nodeclass,nodepool").documented_at(KARPENTER),
     symptom(Registered, r"Node not registered with cluster|terminating .*due to (registration ttl|timeout)|Failed to register node").proves(Launched).overrules_progress()
-        .says("Karpenter launched an instance, and it did not register", "look for the reason in the instance's own logs").documented_at(KARPENTER),
+        .says("Karpenter launched an instance, and it did not register", "to see why the instance did not register, read its console output or its journal").documented_at(KARPENTER),
     symptom(Ready, r"Node status is NotReady").proves(Registered).overrules_progress()
-        .says("Karpenter's node registered and is not Ready", "look for the reason in the node's conditions: kubectl describe node NAME").documented_at(KARPENTER),
+        .says("Karpenter's node registered and is not Ready", "to see why a node is not Ready, read its conditions: kubectl describe node NAME").documented_at(KARPENTER),
 ];

@@ -25,20 +25,20 @@ pub static ROWS: &[Signature] = &[
     cause(Launched, r"Invalid IAM Instance Profile|iamInstanceProfile\.(name|arn) is invalid|InstanceProfileNameInvalid")
         .says("the instance profile named in the launch request does not exist", "create the instance profile, or correct its name, which may differ from the name of its IAM role").documented_at(EC2_ERRORS),
     cause(Launched, r"not authorized to perform: (?<action>iam:(PassRole|\w+InstanceProfile)|ec2:(RunInstances|CreateFleet|CreateLaunchTemplate)|ssm:GetParameter)\b|not authorized to (call ec2:(?<call>RunInstances|CreateFleet|CreateLaunchTemplate)|use launch template)")
-        .says("the IAM role or user that launches the instances lacks a permission, or a policy denies it: ${action}${call}", "allow the action for Karpenter's role, or for the role that created the node group; also check that no service control policy or permissions boundary denies it").documented_at(EC2_ERRORS),
+        .says("the IAM role or user that launches the instances lacks a permission, or a policy denies the action: ${action}${call}", "allow the refused IAM action for Karpenter's role, or for the role that created the node group; also check that no service control policy or permissions boundary denies the action").documented_at(EC2_ERRORS),
     cause(Launched, r"does not automatically assign public IP addresses")
         .says("the group is in a public subnet that gives its instances no public IP address", "use private subnets, or turn on map_public_ip_on_launch in the subnet").documented_at(USER_GUIDE),
     cause(Launched, r#"(Could not launch (On-Demand|Spot) Instances\.|valid fully-formed launch template\.|Termination Reason:|Status Reason:) (?<detail>(\\.|[^"])+)"#)
-        .says("EC2 did not start the instances: ${detail}", "read the reason that EC2 gives in this line, and fix it in the launch template or in the account").documented_at(EC2_ERRORS),
+        .says("EC2 did not start the instances: ${detail}", "read EC2's reason for the failed launch, and fix that problem in the launch template or in the AWS account").documented_at(EC2_ERRORS),
     cause(Launched, r#"(?<detail>\b(Client\.(InstanceInitiatedShutdown|Invalid[\w.]+)|Server\.(InternalError|SpotInstance\w+))\b(\\.|[^"])*)"#).role(SignatureRole::UnexplainedFailure)
-        .says("EC2 stopped the instance: ${detail}", "read the reason that EC2 gives in this line; if the instance shut itself down, look for a shutdown command in the user data").documented_at(EC2_ERRORS),
+        .says("EC2 stopped the instance: ${detail}", "read EC2's reason for stopping the instance; if the instance shut itself down, look for a shutdown command in the user data").documented_at(EC2_ERRORS),
     cause(Launched, r#""StatusMessage": "(?<detail>(\\.|[^"])+)"#).role(SignatureRole::UnexplainedFailure)
         .says("an activity of Auto Scaling failed: ${detail}", "fix what Auto Scaling's message names").documented_at("https://docs.aws.amazon.com/autoscaling/ec2/APIReference/API_Activity.html"),
 
     symptom(Ready, r"Unhealthy nodes in the kubernetes cluster").proves(Registered).overrules_progress()
-        .says("the nodes registered and did not become Ready", "look for the reason in the node's conditions: kubectl describe node NAME").documented_at(USER_GUIDE),
+        .says("the nodes registered and did not become Ready", "to see why a node is not Ready, read its conditions: kubectl describe node NAME").documented_at(USER_GUIDE),
     symptom(Registered, r"Instances failed to join the kubernetes cluster|new nodes are not joining|NodeCreationFailure|timed out .*waiting for at least \d+ nodes").proves(Launched).overrules_progress()
-        .says("the instances started and did not join", "look for the reason in an instance's own logs").documented_at(USER_GUIDE),
+        .says("the instances started and did not join", "to see why the instances did not join, read the console output or the journal of one of them").documented_at(USER_GUIDE),
 
     // These rows take EKS's other health issues. The last one takes any code by the shape in which
     // the AWS CLI, Terraform and CloudFormation print it.

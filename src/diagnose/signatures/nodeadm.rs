@@ -32,5 +32,5 @@ pub static ROWS: &[Signature] = &[
         .says("the containerd config is in the version 3 format, which needs containerd 2, but this AMI has containerd 1", "write the containerd config in the version 2 format, or use a newer AMI").suspect_keys(&[Key::ContainerdConfig, Key::NodeConfig]).documented_at(NODEADM),
     cause(InstanceDetailsFetched, r"Failed to locate executable /usr/bin/nodeadm: Permission denied")
         .says("systemd is not allowed to run nodeadm, as happens on hardened images", "if SELinux is enforcing, relabel /usr/bin/nodeadm in the image, or make SELinux permissive").documented_at("https://github.com/awslabs/amazon-eks-ami/issues/2426"),
-    symptom(InstanceDetailsFetched, r"no config in chain").says("nodeadm found no NodeConfig that it could use", "look for the reason in nodeadm's warning just above this line").documented_at(NODEADM),
+    symptom(InstanceDetailsFetched, r"no config in chain").says("nodeadm found no NodeConfig that it could use", "to see why nodeadm found no usable NodeConfig, read its warning just before `no config in chain` in the log").documented_at(NODEADM),
 ];

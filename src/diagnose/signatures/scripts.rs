@@ -13,7 +13,7 @@ pub static ROWS: &[Signature] = &[
         .harmless_if(&[After(ConfigFilesWritten)]).harmless_message("the call of bootstrap.sh failed, but the node can still join, because nodeadm has a NodeConfig")
         .caught_by(Rule::Al2Idiom).suspect_keys(&[Key::Os]).documented_at("https://github.com/awslabs/amazon-eks-ami/issues/1885"),
     cause(Bootstrapped, r"unknown content-type \(application/node\.eks\.aws\)|x-not-multipart\) userdata: [b']*(---|apiVersion)")
-        .says("the user data is a NodeConfig for AL2023, and nothing on this OS reads one", "use an AL2023 image, or call /etc/eks/bootstrap.sh from a script")
+        .says("the user data is a NodeConfig for AL2023, but the node runs another OS, which does not read a NodeConfig", "use an AL2023 image, or call /etc/eks/bootstrap.sh from a script")
         .harmless_if(&[OnAl2023, OnAnUnknownOs, After(ConfigFilesWritten)]).harmless_message("cloud-init skips the NodeConfig, which is normal on AL2023, where nodeadm reads it")
         .caught_by(Rule::WrongFormat).suspect_keys(&[Key::Os]).documented_at(CLOUD_INIT),
     cause(Bootstrapped, r"Unhandled non-multipart \(text/x-not-multipart\) userdata")
@@ -33,21 +33,21 @@ pub static ROWS: &[Signature] = &[
     cause(Bootstrapped, r#"(Connect timeout on|Could not connect to the) endpoint URL: .?https://eks\."#)
         .says("bootstrap.sh cannot reach the EKS API to look the cluster up", "pass --apiserver-endpoint and --b64-cluster-ca, or give the subnet a route or a VPC endpoint to EKS").documented_at(USER_GUIDE),
     cause(Bootstrapped, r"Exhausted retries while describing cluster")
-        .says("bootstrap.sh could not look the cluster up, for the reason that the AWS CLI gives above", "check the cluster name and the region, or pass --apiserver-endpoint and --b64-cluster-ca").suspect_keys(&[Key::ClusterName]).documented_at(BOOTSTRAP_SH),
+        .says("bootstrap.sh could not look the cluster up, and the AWS CLI's error earlier in the log says why", "check the cluster name and the region, or pass --apiserver-endpoint and --b64-cluster-ca").suspect_keys(&[Key::ClusterName]).documented_at(BOOTSTRAP_SH),
     cause(Bootstrapped, r"failed to retrieve PrivateDnsName after")
         .says("the node cannot get its private DNS name from the EC2 API", "give the subnet a route or a VPC endpoint to EC2, allow ec2:DescribeInstances in the node's role, and turn on DNS hostnames in the VPC").documented_at(BOOTSTRAP_SH),
     cause(Bootstrapped, r"\[eks-bootstrap\] ERROR: (?<detail>.*)")
         .says("bootstrap.sh refused its arguments: ${detail}", "correct the call of bootstrap.sh").caught_by(Rule::InvalidArgument).suspect_keys(&[Key::BootstrapArgs]).documented_at(BOOTSTRAP_SH),
     harmless(r"PrivateDnsName is not available, waiting|was set but will be ignored", "bootstrap.sh continues after this warning", BOOTSTRAP_SH),
-    symptom(Registered, r"nodesmith: wait-for-node failed").says("the node did not join in time, so the `post` commands did not run", READ_THE_JOURNAL).documented_at(NODESMITH_SCRIPTS),
+    symptom(Registered, r"nodesmith: wait-for-node failed").says("the node did not join in time, so the commands that run after it joins (`post`) did not run", READ_THE_JOURNAL).documented_at(NODESMITH_SCRIPTS),
     cause(Bootstrapped, r"nodesmith: (?<script>pre[\w-]*) failed with status 124")
-        .says_in_parts("the script `${script}` ran out of time, so the node is kept from joining", static_message!(["read the log file named in this line to see what the script was waiting for, or raise ", Key::PreTimeout]))
+        .says_in_parts("the script `${script}` ran out of time, so the node is kept from joining", static_message!(["read the file named in the quoted log line to see what the script was waiting for, or raise ", Key::PreTimeout]))
         .harmless_message("the script `${script}` ran out of time, but the boot continued").suspect_keys(&[Key::PreTimeout]).documented_at(NODESMITH_SCRIPTS),
     cause(Bootstrapped, r"nodesmith: (?<script>pre[\w-]*) failed with status (?<status>-?\d+)(?<at_line> at line (?<line>\d+))?")
-        .says("the script `${script}` failed with status ${status}${at_line}, so the node is kept from joining", "correct the failed command; its output is in the log file that this line names")
+        .says("the script `${script}` failed with status ${status}${at_line}, so the node is kept from joining", "correct the command that failed; its output is on the node, in the file named in the quoted log line")
         .harmless_message("the script `${script}` failed with status ${status}${at_line}, but the boot continued").suspect_keys(&[Key::Setup]).documented_at(NODESMITH_SCRIPTS),
     cause(Ready, r"nodesmith: (?<script>[\w-]+) failed with status (?<status>-?\d+)(?<at_line> at line (?<line>\d+))?").role(SignatureRole::NonBlockingFailure)
-        .says("the script `${script}` failed with status ${status}${at_line}, so the rest of it did not run", "correct the failed command; its output is in the log file that this line names").suspect_keys(&[Key::Setup]).documented_at(NODESMITH_SCRIPTS),
+        .says("the script `${script}` failed with status ${status}${at_line}, so the rest of it did not run", "correct the command that failed; its output is on the node, in the file named in the quoted log line").suspect_keys(&[Key::Setup]).documented_at(NODESMITH_SCRIPTS),
     cause(Ready, r"Boothooks script .* execution error").role(SignatureRole::NonBlockingFailure).explained_by_script_output()
         .says("a boothook of the user data failed, so the rest of it did not run", "fix the command that failed; the boothook's whole output is in /var/log/cloud-init-output.log").suspect_keys(SCRIPT_KEYS).documented_at(CLOUD_INIT),
     cause(Bootstrapped, r"user_data\.py\[WARNING\]: (?<detail>.* for url: .*|Fetching from .*)")

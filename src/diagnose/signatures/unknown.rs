@@ -44,7 +44,7 @@ pub static ROWS: &[Signature] = &[
         .says("systemd says that ${unit}${description} failed", "read that unit's journal: journalctl -u UNIT").documented_at(SYSTEMD),
 
     cause(Bootstrapped, r"/(scripts|boothooks)/(part-\d+|runcmd): \S+ \d+: |bootstrap\.sh: \S+ \d+: ").role(SignatureRole::FatalLine)
-        .says("a command of the user data failed", "fix that command; /var/log/cloud-init-output.log shows whether the script went on").suspect_keys(SCRIPT_KEYS).documented_at(CLOUD_INIT),
+        .says("a command of the user data failed", "fix the user data command that failed; /var/log/cloud-init-output.log shows whether the rest of its script ran").suspect_keys(SCRIPT_KEYS).documented_at(CLOUD_INIT),
     cause(Registered, r#"\bF\d{4} \d\d:\d\d|level"?[=:] ?"?(fatal|FATAL|panic|PANIC)|\b(FATAL?|CRITICAL)\b|\bpanic: |\bfatal(:| error:)|Kernel panic|in emergency mode|Out of memory: Kill|No space left on device|^[\w.]+(Error|Exception): "#).role(SignatureRole::FatalLine)
         .says("this line is fatal", READ_AROUND_IT).documented_at(LOG_LEVELS),
     cause(Registered, r#"\bE\d{4} \d\d:\d\d|level"?[=:] ?"?(error|ERROR)|\bERROR\b|\b[Ee]rror: |An error occurred|(CREATE|UPDATE)_FAILED|(^|: )(Failed|Unable) to |\bWarning +\w*(Failed|BackOff|Unhealthy)"#).role(SignatureRole::ErrorLine)

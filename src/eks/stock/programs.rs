@@ -95,7 +95,7 @@ const MISSING_SERVICES: &[MissingProgramOrService] = &[
     only_if_installed("network", AL2023, "network-scripts", "use the service systemd-networkd"),
     only_if_installed("kubelet", UBUNTU, "kubelet.service", "use the service snap.kubelet-eks.daemon"),
     not_by_default("crond", AL2023, "cron", USE_A_TIMER),
-    not_by_default("rsyslog", AL2023, "rsyslog", "read the journal instead, or run `dnf install -y rsyslog` first"),
+    not_by_default("rsyslog", AL2023, "rsyslog", "read the logs with journalctl instead of using rsyslog, or run `dnf install -y rsyslog` first"),
     not_by_default("iscsid", AL2023, "iscsi", INSTALL_ISCSI),
 ];
 
@@ -213,13 +213,13 @@ struct MissingPackage {
 
 #[rustfmt::skip]
 const MISSING_PACKAGES: &[MissingPackage] = &[
-    MissingPackage { name: "cri-tools", systems: AL2023, help: "use `nerdctl`, or download crictl from its own releases" },
-    MissingPackage { name: "epel-release", systems: AL2023, help: "leave the package out, since EPEL does not support AL2023" },
+    MissingPackage { name: "cri-tools", systems: AL2023, help: "use `nerdctl`, or download crictl from the cri-tools releases on GitHub" },
+    MissingPackage { name: "epel-release", systems: AL2023, help: "do not install epel-release, since EPEL does not support AL2023" },
     MissingPackage { name: "amazon-linux-extras", systems: AL2023, help: "install what you need directly with dnf" },
     MissingPackage { name: "python2", systems: AL2023, help: "use python3" },
     MissingPackage { name: "yum-cron", systems: AL2023, help: "install dnf-automatic instead" },
     MissingPackage { name: "awslogs", systems: AL2023, help: "install amazon-cloudwatch-agent instead" },
-    MissingPackage { name: "nfs-common", systems: AMAZON_LINUX, help: "leave the package out, since the AMI has nfs-utils already" },
+    MissingPackage { name: "nfs-common", systems: AMAZON_LINUX, help: "do not install nfs-common, since the AMI already has its equivalent, nfs-utils" },
     MissingPackage { name: "open-iscsi", systems: AMAZON_LINUX, help: "install iscsi-initiator-utils instead" },
     MissingPackage { name: "dnsutils", systems: AL2, help: "install bind-utils instead" },
     MissingPackage { name: "build-essential", systems: AMAZON_LINUX, help: "install gcc and make instead" },

@@ -50,7 +50,7 @@ pub fn metadata(job: &mut ExportJob, role_name: &Value) -> Table {
     let init = Init::from_preset(job.preset);
     for MissedRestart { service, trigger } in &init.missed_restarts {
         let reason = format!(
-            "cfn-init would not restart this service when `{trigger}` changes: cfn-init sees only changes within one config, and nodesmith has to put the two in separate configs to keep your steps in order"
+            "cfn-init would not restart this service when `{trigger}` changes: cfn-init sees only changes within one config, and nodesmith has to put the service and `{trigger}` in separate configs to keep your steps in order"
         );
         let instead =
             format!("move this service and `{trigger}` together into a new `[[setup]]` block");

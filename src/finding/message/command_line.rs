@@ -58,7 +58,7 @@ fn word_remedy(remedy: &Remedy) -> Option<String> {
         Remedy::SetForThisExport(path) => format!("pass --set {path}=VALUE"),
         Remedy::ChooseTopLevelValue(choices) => {
             let ids = text::join(choices.iter().map(|choice| choice.id), ", ");
-            format!("set it to one of {ids}, at the top of the preset, above any [table] header")
+            format!("set the missing key to one of {ids}, at the top of the preset, above any [table] header")
         }
         Remedy::WriteAList { field, example } => format!("write a list, such as {field} = [\"{example}\"]"),
         // This advice is about typing a name and a value into one field of the wizard's form.
@@ -68,7 +68,7 @@ fn word_remedy(remedy: &Remedy) -> Option<String> {
         }
         Remedy::WriteAVariable(reference) => format!("env = {{ NAME = {reference} }}"),
         Remedy::MendThePath => "check the path, which is relative to the preset's folder".into(),
-        Remedy::RemoveUnknownKey => "remove the key; `nodesmith schema` lists the valid keys".into(),
+        Remedy::RemoveUnknownKey => "remove the unknown key from the preset; `nodesmith schema` lists the valid keys".into(),
         Remedy::LookUpTheKeys => "`nodesmith schema` lists the valid keys".into(),
         Remedy::CloseTodo => "delete the comment from the preset's file".into(),
 
@@ -90,10 +90,10 @@ fn word_remedy(remedy: &Remedy) -> Option<String> {
         Remedy::ExportWhole => "export the whole template, without --fragment".into(),
         Remedy::MigrateFromAl2 => "move to AL2023 or Bottlerocket with `nodesmith migrate`".into(),
         Remedy::MoveArgumentsToNodeConfig => {
-            "move the arguments to a NodeConfig; `nodesmith migrate` does that".into()
+            "replace the arguments of bootstrap.sh with settings in a NodeConfig, by hand or with `nodesmith migrate`".into()
         }
         Remedy::MoveSettingToNodeConfig => {
-            "move the setting to a NodeConfig; `nodesmith migrate` does that".into()
+            "move this AL2 setting to a NodeConfig, by hand or with `nodesmith migrate`".into()
         }
 
         Remedy::Force => "pass --force".into(),

@@ -151,7 +151,7 @@ fn obstacle_of_late_commands(builder: &PresetBuilder, key: Key) -> Option<Findin
     let message = format!(
         "this command runs after the bootstrap, but {os} starts the kubelet only once every script has ended"
     );
-    let help = "if the command does not need the kubelet, move it above the bootstrap call; if it does, use `nodesmith migrate` with -o to make a preset, which can run the command after the node joins";
+    let help = "if the command does not need the kubelet, move it above the bootstrap call; otherwise migrate to a preset file (`nodesmith migrate` with `-o FILE`), because a preset can run the command after the node joins";
     let obstacle = Finding::error(Rule::NeedsYou, message).help(help);
     Some(obstacle.at_place(command.place_near(0)))
 }

@@ -98,7 +98,7 @@ fn refuse_ineffective_containerd_config(job: &mut PlanningJob, config_toml: &str
         job.ledger.refuse(
             Key::ContainerdConfig,
             reason,
-            "remove --containerd-config-file, or move these settings into the file that it names",
+            "remove the bootstrap argument --containerd-config-file, or move your containerd settings into the file that the argument names",
         );
     } else if config_toml.contains("io.containerd.cri.v1.") {
         let reason = "this AMI's containerd config is version 2, so containerd would ignore the version 3 keys under `io.containerd.cri.v1`";

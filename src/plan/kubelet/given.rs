@@ -61,7 +61,7 @@ fn refuse_lists_from_terraform(settings: &mut Vec<Setting>, ledger: &mut Ledger)
         ledger.refuse(
             setting.source(),
             reason,
-            "write a list, with { expr = \"...\" } for each item",
+            "write the setting as a list with one Terraform expression for each item, as in [{ expr = \"var.a\" }, { expr = \"var.b\" }]",
         );
     }
 }

@@ -326,7 +326,7 @@ impl Merger {
             .any(|segment| matches!(segment, Segment::Index(_)));
         if has_index {
             let message = "one item of an inherited list cannot be unset";
-            let help = "set the whole list in this preset, which replaces the inherited list";
+            let help = "write the list in this preset with only the items that you want; your list replaces the inherited list";
             return Err(Finding::error(Rule::InvalidValue, message).help(help));
         }
 

@@ -114,7 +114,7 @@ pub fn timeout(typed: &str) -> Result<u32, Finding> {
 pub fn check_variable_name(name: &str, os: Os) -> Result<(), Finding> {
     // The rule is the same as for a Terraform name, except that `-` is not allowed.
     if !hcl::is_name(name) || name.contains('-') {
-        let help = "use letters, digits and `_`, and do not start with a digit";
+        let help = "use only letters, digits and `_` in the variable's name, and do not start the name with a digit";
         return Err(invalid_value_error(
             name,
             "a valid name for an environment variable",
@@ -157,7 +157,7 @@ fn variable(name: &str, item: &Item, os: Os) -> Result<EnvValue, Finding> {
         }
         _ => {
             let message = "the variable's value is neither text nor a reference to an SSM parameter or a Terraform variable";
-            let help = "write text, { ssm = \"/path\" } or { var = \"name\" }";
+            let help = "set the variable to text, to { ssm = \"/path\" } for an SSM parameter, or to { var = \"name\" } for a Terraform variable";
             Err(Finding::error(Rule::InvalidValue, message).help(help))
         }
     }
@@ -171,7 +171,7 @@ fn text_value(name: &str, value: String, os: Os) -> Result<EnvValue, Finding> {
     }
     if hides_system_programs(name, &value, os) {
         let message = "this PATH leaves out the system's folders, and $PATH is not expanded here, so the system's programs would not be found";
-        let help = "list every folder, or extend PATH in your commands";
+        let help = "list every folder in PATH, including the system's, or extend PATH in your commands instead";
         return Err(Finding::error(Rule::InvalidValue, message).help(help));
     }
     Ok(EnvValue::Text(value))

@@ -144,7 +144,7 @@ fn refuse_github_zipball(url: &str, source: SetupItem) -> Result<(), Finding> {
         ];
         let finding = invalid_value_error(
             url,
-            "supported, because tools unpack GitHub zipballs in different ways",
+            "a supported archive URL, because tools unpack GitHub zipballs in different ways",
             help,
         );
         return Err(finding.fix(Fix::replace("/zipball/", "/tarball/")));
@@ -427,7 +427,7 @@ impl ElementReader<'_, '_> {
     fn script(&mut self, name: &str) -> Option<String> {
         let script = self.reader.script(self.element.address_of(name))?;
 
-        let help = "add the script as a file of this block, and run that file from the command";
+        let help = "add the script to the `files` of this set-up block, and make the command run that file";
         if script.contains('\0') {
             let message = "a command cannot hold a NUL character (U+0000)";
             return self.fail(Some(name), Rule::InvalidValue, message, help);

@@ -16,7 +16,7 @@ struct RunnerOption {
 #[rustfmt::skip]
 const RUNNER_OPTIONS: [RunnerOption; 5] = [
     RunnerOption { key: Key::Env, instead: "set the variables in the script" },
-    RunnerOption { key: Key::PreTimeout, instead: "remove the limit and run slow commands under `timeout`" },
+    RunnerOption { key: Key::PreTimeout, instead: "remove the time limit from the preset and run slow commands under `timeout`" },
     RunnerOption { key: Key::PostTimeout, instead: "remove the limit" },
     RunnerOption { key: Key::PostWaitsFor, instead: "remove this option" },
     RunnerOption { key: Key::Console, instead: "remove this option" },

@@ -167,7 +167,7 @@ fn block_name(typed: &str) -> Result<String, Finding> {
         .chars()
         .all(|c| c.is_ascii_alphanumeric() || "-_. ".contains(c));
     if typed.len() > 60 || !has_safe_characters {
-        let help = "use at most 60 letters, digits, spaces, `-`, `_` and `.`";
+        let help = "use a name of at most 60 characters, with only letters, digits, spaces, `-`, `_` and `.`";
         return Err(invalid_value_error(
             typed,
             "a valid name for a set-up block",
@@ -272,6 +272,6 @@ fn check_restart_trigger(trigger: &str, block: &SetupBlock) -> Result<(), Findin
     ];
     let handles = block.steps().filter_map(SetupStep::restart_trigger_name);
     Err(Finding::error(Rule::Conflict, message)
-        .help("correct the name, or move the service to the block that has that item")
+        .help("correct the name in `restart-on`, or move the service to the set-up block that has the item of that name")
         .suggesting_nearest(trigger, handles))
 }

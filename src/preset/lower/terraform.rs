@@ -64,7 +64,7 @@ pub fn refuse_placeholders(text: &str, expressions: &Expressions) -> Result<(), 
         ", so the export would replace that word with the expression"
     ];
     Err(Finding::error(Rule::Conflict, message)
-        .help("change that word, or put the expression in parentheses so that it gets another placeholder"))
+        .help("change the `Unknown0x...` word in the preset, or put the Terraform expression in parentheses so that nodesmith gives it another placeholder"))
 }
 
 impl DocumentWithPlaceholders<'_> {
@@ -131,12 +131,12 @@ impl DocumentWithPlaceholders<'_> {
             (FieldKind::ForeignConfig, _) => self.refuse(
                 key,
                 "this table cannot be one Terraform expression, because nodesmith has to merge its keys with the keys that the export generates",
-                "write each key, with { expr = \"...\" } as its value",
+                "write the table's keys out, and give Terraform code only for their values, as in KEY = { expr = \"...\" }",
             ),
             (FieldKind::Script, Some(_)) if key == Key::ContainerdConfig => self.refuse(
                 key,
                 "the containerd config cannot be one Terraform expression, because nodesmith has to know its keys to merge them with the AMI's",
-                "write the config as { template = \"...\" }, with ${...} only inside its quoted values",
+                "write the containerd config as { template = \"...\" }, and use Terraform's ${...} only inside quoted TOML values",
             ),
             // One placeholder item, or one placeholder key, stands for the entire list or map.
             // Taints cannot be given that way, because nodesmith has to know the effect of each.
@@ -202,7 +202,7 @@ impl DocumentWithPlaceholders<'_> {
             text = with_line_ends_kept(text);
         } else if has_unsafe_directive(&text) {
             let message = "a %{ if } or %{ for } in this value contains a quote, a backslash or a line break, which nodesmith cannot escape in the user data";
-            let help = "choose the value with an expression, as in ${var.spot ? \"a\" : \"b\"}";
+            let help = "replace the %{ if } or %{ for } with a Terraform expression, as in ${var.spot ? \"a\" : \"b\"}";
             self.findings.push(
                 Finding::error(Rule::UnsafeValue, message)
                     .help(help)
@@ -299,7 +299,7 @@ fn error_for_bare_name(name: &str, code: TerraformCode) -> Finding {
             format!("write a reference, such as var.{name} or local.{name}")
         }
         TerraformCode::Template(_) => format!(
-            "write $${{{name}}} for the shell's variable, or ${{var.{name}}} for Terraform's"
+            "replace ${{{name}}} with $${{{name}}} if you mean a shell variable, or with ${{var.{name}}} if you mean a Terraform variable"
         ),
     };
     Finding::error(Rule::Unexpanded, message).help(help)
@@ -337,7 +337,7 @@ fn misplaced_code(path: &KeyPath) -> Finding {
         )
     ];
     let help = if Key::containing(path) == Some(Key::Env) {
-        "write { var = \"name\" }, or use ${...} in a script that is a template"
+        "set the environment variable to { var = \"name\" } to read a Terraform variable; for other Terraform code, write your script as { template = \"...\" } and use ${...} there"
     } else {
         "write a literal value"
     };

@@ -154,7 +154,7 @@ fn unstable_user_data(group: &NodeGroup) -> Option<Finding> {
                 "`{expression}` changes the user data at every plan, and each change replaces the nodes"
             );
             let finding = Finding::warning(Rule::UnstableBytes, message)
-                .help("remove that function call, or let the script compute the value on the node")
+                .help("remove the Terraform function whose result changes at every plan, or let the script compute the value on the node")
                 .at_place(piece.text.place_near(value.span.start));
             return Some(finding);
         }

@@ -208,7 +208,7 @@ impl UnsupportedInput<'_> {
 
         if let Some(intended) = self.intended_input() {
             if self.exists_in_another_version() {
-                return format!("in this version of the module, use `{intended}` instead");
+                return format!("in your version of the module, the input to use is `{intended}`");
             }
             return format!("did you mean `{intended}`?");
         }

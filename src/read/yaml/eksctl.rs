@@ -543,7 +543,7 @@ fn report_settings_not_passed_on(group: &mut NodeGroup, spec: &Tree, text: &str)
         let message = format!(
             "kubeletExtraConfig is dropped, because {OVERRIDE_COMMAND} replaces the eksctl script that merges it"
         );
-        let help = "merge /etc/eksctl/kubelet-extra.json into the kubelet's config in your command, or pass the settings as kubelet flags";
+        let help = "merge /etc/eksctl/kubelet-extra.json into the kubelet's config as part of overrideBootstrapCommand, or pass the settings as kubelet flags";
         group.report(Rule::DroppedInput, extra_config, message, help);
     }
 }

@@ -115,7 +115,7 @@ fn read_os_family(group: &mut NodeGroup, document: &Tree, configuration: &Tree) 
 /// Builds the error for `typed`, a value of the `os-family` annotation that instance-manager does
 /// not know.
 fn unknown_family_error(typed: &str) -> Finding {
-    let message = "instance-manager does not know this os-family, so it writes user data for AL2";
+    let message = "instance-manager does not know this value of the os-family annotation, so it writes user data for AL2";
     let help = format!(
         "set the os-family annotation to one of {}",
         FAMILIES.join(", ")
@@ -328,8 +328,8 @@ fn decode_stage(group: &mut NodeGroup, data: &Tree) -> MappedText {
         return user_data::place_decoded_text(text, data.at.as_ref());
     }
 
-    let message = "this stage's data looks like base64, so instance-manager decodes it to garbage";
-    let help = "write the data as a `|` block, which ends in a newline";
+    let message = "the data of this userData stage looks like base64, so instance-manager decodes it to garbage";
+    let help = "write the data as a YAML `|` block, whose final newline stops instance-manager from decoding it as base64";
     group.report(Rule::DroppedInput, data, message, help);
     data.text()
 }

@@ -168,7 +168,7 @@ impl GroupImporter<'_> {
             WriteBack::Possible => state.add_preset(&adoptable).map(AdoptionResult::Adopted),
             WriteBack::Impossible(fault) => Err(anyhow!("{}; {}", fault.message, fault.help)),
             WriteBack::NotApplicable => Err(anyhow!(
-                "nodesmith does not write into this kind of file; import the file without --all, and set `export.output` in the new preset"
+                "nodesmith cannot update a group inside this kind of file; run `nodesmith import` on the file without --all, then name a file to write in the new preset's `export.output`"
             )),
         }
     }

@@ -136,7 +136,7 @@ fn unknown_engine_error(syntax: &str) -> Finding {
         "set ",
         Key::Plain,
         format!(
-            " to true, so that nodesmith adds no lines of its own, and write the commands without `{syntax}`; or write into the rendered file"
+            " to true, so that nodesmith adds no lines of its own, and write the commands without `{syntax}`; or render the file first, and write the preset into the result"
         )
     ];
     refusal(why, help)

@@ -239,7 +239,7 @@ fn overridden_inheritance_error(edit: &Edit, new: &NodeGroup) -> Option<Finding>
         hidden.line + 1
     );
     let help = message![
-        "copy the inherited values into the group first, or ",
+        "copy the values that the group inherits into the group itself first, or ",
         Remedy::Force,
         " to override them"
     ];

@@ -68,7 +68,7 @@ impl Rearrangement {
         if file.code() != file.text.source.text {
             return Err(cannot_edit_error(
                 "nodesmith has to reformat the group before writing, and cannot do so while an object in the file has the same key twice",
-                "remove the first of the two keys, which Terraform ignores",
+                "remove the first copy of the repeated key, since Terraform uses only the last",
             ));
         }
 

@@ -56,7 +56,7 @@ pub fn error_if_hidden_by_opentofu(file: &UserFile) -> Option<Finding> {
     let why = format!("OpenTofu reads {} in place of this file", twin.display());
     Some(refusal(
         why,
-        "write into the file that OpenTofu reads, or delete one of the two files",
+        "write the preset into the .tofu file, or delete either that file or the .tf file of the same name",
     ))
 }
 
@@ -75,7 +75,9 @@ fn error_if_overridden(
     );
     Some(refusal(
         why,
-        format!("remove `{key}` from the override file, or write into that file instead"),
+        format!(
+            "remove `{key}` from the Terraform override file, or write the preset into that file instead"
+        ),
     ))
 }
 
@@ -468,7 +470,7 @@ fn expect_sound_sections(new_file: &UserFile, new: &NodeGroup, edit: &Edit) -> R
     if has_malformed_user_data(new) && !has_malformed_user_data(edit.group) {
         return Err(refusal(
             "the preset's settings would repeat a table or a key that is already in the hand-written user data",
-            "add those settings to the hand-written user data, and remove them from the preset",
+            "remove the clashing settings from the preset, and add them to the hand-written user data",
         ));
     }
     Ok(())

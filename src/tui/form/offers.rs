@@ -78,7 +78,7 @@ impl SuggestedSetting {
                 "Keeps ordinary pods off these costly nodes, with the taint {}.",
                 taint_with_key(key)
             ),
-            Self::Raid0 => "These instances have local NVMe disks, which stay unused by default. RAID 0 joins them, and puts images and pods on them.".to_owned(),
+            Self::Raid0 => "These instances have local NVMe disks, which stay unused by default. RAID 0 combines the disks, and stores images and pods on them.".to_owned(),
         }
     }
 

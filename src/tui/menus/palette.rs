@@ -34,7 +34,7 @@ const COMMON_WORDS: [(Key, &str); 14] = [
 fn action_item(action: Action, keys: &KeyMap) -> MenuItem {
     let binding = action.binding();
     let help = format!(
-        "{}. Its name under [keys] in settings.toml is `{}`.",
+        "{}. To change this action's key, set `{}` under [keys] in settings.toml.",
         binding.about, binding.name
     );
     MenuItem {

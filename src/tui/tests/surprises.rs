@@ -298,7 +298,7 @@ fn saving_a_preset_with_an_error_says_so() {
     let mut wizard = Wizard::in_a_fleet();
     wizard.filter("base").press("Enter 5").type_text("if true");
     let screen = wizard.press("^S").words(120, 35);
-    assert!(screen.contains("It has 1 error"), "{screen}");
+    assert!(screen.contains("The preset has 1 error"), "{screen}");
     assert!(!screen.contains("out of date"), "{screen}");
 }
 

@@ -214,7 +214,7 @@ fn describe_errors(app: &App) -> Option<String> {
         return None;
     }
     Some(format!(
-        "It has {}, so nothing can be exported from it yet: press {} for details.",
+        "The preset has {}, so it cannot be exported yet: press {} for details.",
         text::count_with_noun(count, "error"),
         app.key_for(Action::Findings)
     ))

@@ -329,7 +329,7 @@ fn os_question(possible_systems: &[Os], pending: &PendingImport) -> Menu {
 /// Rewrites the preset for another OS as one undo step, and shows the report.
 pub fn migrate(app: &mut App, new_os: Os) -> Result<()> {
     if app.session.document().field_text(Key::Os).is_empty() {
-        bail!("the preset has no OS to migrate from; choose one in step 1 first");
+        bail!("the preset has no OS to migrate from; choose its current OS in step 1 first");
     }
     let migrated =
         import::migrate_preset(app.session.unmerged_document(), app.session.text(), new_os)?;

@@ -136,7 +136,7 @@ fn remarks_on_replaced_references(session: &Session) -> Vec<String> {
             && expression_at(session.document(), key).is_none()
         {
             remarks.push(format!(
-                "{} no longer comes from `{code}`, so setting that in a .tfvars file or a module call will no longer affect this group.",
+                "{} no longer comes from `{code}`, so changing that value in a .tfvars file or a module call will not affect this group.",
                 key.field().label
             ));
         }

@@ -67,7 +67,7 @@ pub fn follow_preview_line(app: &mut App, index: usize) {
         LineLink::None if app.shows_preview_alone => {
             let hint = match app.preview.mode {
                 PreviewMode::Outline => "This line comes from no field.",
-                _ => "To jump from a line to its field, switch back to the folded preview.",
+                _ => "To jump from a line to its field, switch the preview back to the outline.",
             };
             app.show_notice(Notice::Hint(hint.to_owned()));
         }

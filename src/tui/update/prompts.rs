@@ -89,7 +89,7 @@ fn renaming_warning(app: &App, typed: &str) -> Option<String> {
     }
 
     Some(format!(
-        "Saving under this name also renames the node group `{}`. To keep its name, set \"Group name\" first.",
+        "Saving under this name also renames the node group `{}`. To keep the group's name, set \"Group name\" first.",
         preset.group.name
     ))
 }

@@ -78,7 +78,7 @@ pub fn deliver_export(app: &mut App, action: Action) {
         }
     } else if app.session.is_an_incomplete_base() {
         // This base leaves required values to other presets, so there is nothing to copy or print.
-        let text = "A base preset has no export of its own. Open a preset that extends it.";
+        let text = "A base preset has no export of its own. Open a preset that extends the base.";
         app.show_notice(Notice::Hint(text.to_owned()));
     } else {
         start_delivery(app, action);

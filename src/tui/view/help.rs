@@ -148,7 +148,7 @@ fn about_button(action: Action) -> &'static str {
             "Rewrites the preset for another OS, and lists what you must change by hand. You can undo the move."
         }
         Action::Add => {
-            "At boot, the recipes run first, then what you add here, and then your commands."
+            "At boot, the ready-made recipes run first, then the items that you add here, and then your commands."
         }
         _ => "",
     }

@@ -241,7 +241,7 @@ pub fn how_to_apply(app: &App, width: u16) -> Vec<Line<'static>> {
     let theme = &app.theme;
     if app.session.is_a_base() {
         let text = format!(
-            "A base writes no file of its own. Press {} to save it and see what changes in the groups that extend it.",
+            "A base preset writes no file of its own. Press {} to save the preset and see what changes in the groups that extend it.",
             app.key_for(Action::Write)
         );
         return wrapped(&text, width, theme.get(StyleRole::Base));

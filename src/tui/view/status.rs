@@ -84,7 +84,7 @@ fn about_the_search(home: &HomeScreen) -> (String, StyleRole) {
         return (format!("✗ {fault}"), StyleRole::Error);
     }
     let text = if home.is_scan_incomplete {
-        "Only nearby files were searched. Run nodesmith in a repository to search it."
+        "Only nearby files were searched. For a full search, start in a repository."
     } else {
         ""
     };

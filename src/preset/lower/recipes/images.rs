@@ -32,7 +32,8 @@ fn error_for_ecr_mirror(registry: &str, mirror_url: &str) -> Option<Finding> {
     let message = format!(
         "this ECR mirror would never be used: the kubelet sends no ECR credentials for images of {registry}, so ECR refuses each pull and containerd falls back to {registry}"
     );
-    let help = "put the ECR registry in the image names of your pods instead";
+    let help =
+        "instead of using a mirror, put the ECR registry's host in the image names of your pods";
     let finding = Finding::error(Rule::SettingLost, message).help(help);
     Some(finding.at_key(Key::Mirrors.path().key(registry)))
 }

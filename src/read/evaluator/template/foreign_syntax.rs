@@ -81,11 +81,14 @@ fn invalid_template(template: &MappedText, span: &Range<usize>) -> Finding {
     let message =
         format!("`{shown}` is not valid in a Terraform template, so `terraform plan` fails");
     let help = if code.starts_with("${AWS::") {
-        "this is CloudFormation syntax, which Terraform does not fill in; pass the value to the template as a Terraform variable".to_owned()
+        "`${AWS::…}` is CloudFormation syntax, which Terraform does not fill in; pass the value to the template as a Terraform variable".to_owned()
     } else {
         // The sign is `$` or `%`, and is escaped by doubling it.
         let sign = &code[..1];
-        format!("to pass it to the node unchanged, write {}{shown}", sign)
+        format!(
+            "to pass the text to the node unchanged, escape it for Terraform: write {}{shown}",
+            sign
+        )
     };
     Finding::error(Rule::Syntax, message)
         .help(help)

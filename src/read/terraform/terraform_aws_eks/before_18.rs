@@ -40,8 +40,8 @@ const IGNORED_BY_WORKERS: [IgnoredKey; 5] = [
 
 #[rustfmt::skip]
 const IGNORED_BY_MANAGED_GROUPS: [IgnoredKey; 3] = [
-    (POST_SCRIPT, "EKS runs its bootstrap last, so move the commands to pre_userdata"),
-    (BOOTSTRAP_ARGS, "EKS calls the bootstrap itself here; to control that call, use a launch template with your own AMI"),
+    (POST_SCRIPT, "in a managed group nothing runs after EKS's bootstrap, so move the commands to pre_userdata"),
+    (BOOTSTRAP_ARGS, "in a managed group EKS calls bootstrap.sh itself; to pass your own arguments, use a launch template with your own AMI"),
     ("labels", "call the key k8s_labels"),
 ];
 
@@ -237,7 +237,7 @@ fn read_managed_user_data(group: &mut NodeGroup, inputs: &GroupInputs) {
 /// Reports the keys in `written`, a managed group's own settings, that the module ignores because
 /// it makes no launch template for the group.
 fn report_keys_that_need_a_template(group: &mut NodeGroup, written: &Tree) {
-    let help = "set create_launch_template = true, which the module has from version 15.2 on";
+    let help = "set create_launch_template = true (this needs version 15.2 or later of the module)";
     let ignored = [PRE_SCRIPT, KUBELET_ARGS, "ami_id"].map(|key| (key, help));
     let condition = "unless create_launch_template is true";
     report_ignored_keys(group, written, &ignored, condition);
@@ -257,7 +257,7 @@ fn read_instance_types(group: &mut NodeGroup, inputs: &GroupInputs, pin: Pin) {
     let misnamed = inputs.written.key(other_key);
     if pin.is_pinned && misnamed.is_set() && !inputs.get(key).is_set() {
         let message = format!(
-            "version {} of the module silently drops {other_key} in node_groups, so the nodes get its default type",
+            "version {} of the module silently drops {other_key} in node_groups, so the nodes get the module's default instance type",
             pin.version
         );
         let finding = Finding::warning(Rule::DroppedInput, message).help(format!("set {key}"));

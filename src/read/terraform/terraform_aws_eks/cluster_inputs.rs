@@ -40,7 +40,7 @@ pub fn late_cni_warning(call: &Tree, pin: Pin) -> Option<Finding> {
         return None;
     }
 
-    let message = "the module installs vpc-cni only after the managed groups, so in a new cluster the nodes stay NotReady and creating the groups fails";
+    let message = "the module installs vpc-cni only after it creates the managed groups, so in a new cluster the nodes stay NotReady, and creating the groups fails";
     let finding = Finding::warning(Rule::WrongOrder, message)
         .help("set before_compute = true in vpc-cni")
         .at_place(cni.at.clone());
@@ -109,7 +109,7 @@ impl EksModule<'_> {
             "version {} of the module does not tell bootstrap.sh that the cluster is IPv6, so the pods of the group {} get an IPv4 address for DNS",
             self.pin.version, group.name
         );
-        let help = "add --ip-family ipv6 and --service-ipv6-cidr to bootstrap_extra_args, or use version 20.8.3 or later";
+        let help = "add --ip-family ipv6 and --service-ipv6-cidr to bootstrap_extra_args, or upgrade the module to version 20.8.3 or later";
         group.report_at(
             family,
             Finding::warning(Rule::MissingValue, message).help(help),

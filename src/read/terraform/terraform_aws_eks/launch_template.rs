@@ -96,7 +96,7 @@ impl EksModule<'_> {
     fn clause_explaining_template(&self, template: LaunchTemplateOrigin) -> String {
         match template {
             LaunchTemplateOrigin::MadeByModule => {
-                "when the module creates the launch template, which is its default".to_owned()
+                "when the module creates the launch template, as it does by default".to_owned()
             }
             LaunchTemplateOrigin::MadeByEks if self.pin.version.major >= 19 => {
                 format!("when {USE_CUSTOM_TEMPLATE} = false")

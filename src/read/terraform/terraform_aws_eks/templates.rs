@@ -233,7 +233,7 @@ fn report_newline_in_arguments(group: &mut NodeGroup, inputs: &Tree) {
     let message = format!(
         "a newline in {BOOTSTRAP_EXTRA_ARGS} ends the bootstrap command, so the cluster endpoint and CA that the module adds after it never reach the bootstrap"
     );
-    let help = "write the arguments on one line, or wrap them in trimspace()";
+    let help = "write the bootstrap arguments on one line, or wrap them in Terraform's trimspace()";
     let value = inputs.key(BOOTSTRAP_EXTRA_ARGS);
     group.report(Rule::SplitArguments, value, message, help);
 }
@@ -274,7 +274,7 @@ fn report_too_many_parts(group: &mut NodeGroup, inputs: &Tree) {
     let message = "the user data has more than ten cloud-init parts, and the module sorts them by their index as text (0, 1, 10, 2), so the parts end up out of order";
     let finding = Finding::warning(Rule::WrongOrder, message)
         .help(format!(
-            "merge parts of {PRE_NODEADM} or {POST_NODEADM} until the user data has at most ten"
+            "combine entries of {PRE_NODEADM} or {POST_NODEADM} until the user data has at most ten parts"
         ))
         .at_place(inputs.key(PRE_NODEADM).or(inputs).at.clone());
     group.findings.push(finding);

@@ -80,7 +80,9 @@ impl KeyChooser<'_> {
                 && self.group.written_value(key.path).is_set()
         });
         if names_a_template && LAUNCH_TEMPLATE_FIELDS.contains(&field) {
-            return Err("the group names an existing launch template, which decides this field");
+            return Err(
+                "the group names an existing launch template, and this setting comes from that template",
+            );
         }
 
         let existing_group = self.fragment.existing_group();
@@ -90,7 +92,7 @@ impl KeyChooser<'_> {
                 return Ok((key, value));
             }
         }
-        Err("the resource or object that nodesmith edits has no key for this value")
+        Err("the group's definition in your file has no key that can hold this value")
     }
 
     /// Returns the tool's alternative keys for the preset's `field`, such as eksctl's

@@ -63,7 +63,7 @@ impl GroupPlanner<'_> {
         }
         if device.str() == new_device {
             let message = format!(
-                "the group already maps {new_device}, which {os} uses for images and pods; give your disk another device name"
+                "the group already maps {new_device}, which {os} uses for images and pods; give the disk that is mapped there another device name"
             );
             return Err(self.to_do_at(device, message));
         }

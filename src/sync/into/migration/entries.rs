@@ -159,7 +159,7 @@ impl GroupPlanner<'_> {
         let file = self.files.open_to_edit(place, manual_fix)?;
         EditableEntry::find(&file, place.line, key).ok_or_else(|| {
             let message = format!(
-                "`{key}` is computed here, or shares its line with another key; give it a line of its own, or {manual_fix}"
+                "nodesmith cannot edit `{key}`, which is computed or shares its line with another key; give `{key}` a line of its own, or {manual_fix}"
             );
             ToDo::new(Some(place), message)
         })

@@ -212,7 +212,7 @@ impl GroupPlanner<'_> {
         }
 
         let message = format!(
-            "version {number} of the module is too old for {}; upgrade it to version 3",
+            "version {number} of the Cloud Posse module is too old for {}; upgrade the module to version 3",
             self.target_os.name()
         );
         Err(self.to_do_at(version, message))

@@ -189,7 +189,7 @@ impl GroupPlanner<'_> {
             return Err(self.custom_ami_to_do(value));
         };
         if gives_an_instance_its_ami {
-            let message = "an EC2 instance also uses this AMI look-up, and would change OS too; give the node group a look-up of its own";
+            let message = "an EC2 instance also gets its AMI from this data source, and would change OS too; give the node group a data source of its own";
             return Err(ToDo::new(Some(&file.place_at(span.start)), message));
         }
 

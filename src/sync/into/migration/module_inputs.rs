@@ -136,7 +136,7 @@ impl GroupPlanner<'_> {
             return Ok(());
         };
         let message = format!(
-            "the group has both {} and {PRE_NODEADM}, and AL2023 reads only {PRE_NODEADM}; move what you need into that input, and remove the other",
+            "the group has both {} and {PRE_NODEADM}, and AL2023 reads only {PRE_NODEADM}; move what you need into {PRE_NODEADM}, and remove the other input",
             entry.key
         );
         Err(ToDo::new(Some(&entry.place()), message))

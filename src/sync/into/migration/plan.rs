@@ -216,7 +216,7 @@ impl GroupPlanner<'_> {
 fn why_it_cannot_be_edited(group: &NodeGroup, source: &Source, to: Os) -> Option<String> {
     if group.is_our_export() {
         return Some(format!(
-            "nodesmith wrote this group's user data; run `nodesmith migrate PRESET --to-os {to}` on its preset, and export that again"
+            "nodesmith wrote this group's user data; run `nodesmith migrate PRESET --to-os {to}` on the preset that it came from, and export the migrated preset"
         ));
     }
 

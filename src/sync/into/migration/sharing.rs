@@ -117,7 +117,7 @@ impl ForbiddenEdits {
             if let Some(fallback) = change.fallback.take() {
                 change.edit = fallback;
                 plan.notes.push(format!(
-                    "The group gets its own `{subject}`, to avoid changing {other_group}; the shared one is at {place}."
+                    "The group gets its own `{subject}`, because editing the shared value at {place} would also change {other_group}."
                 ));
             } else {
                 let message = format!(

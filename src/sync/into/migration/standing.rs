@@ -109,7 +109,7 @@ fn why_the_os_is_unknown(group: &NodeGroup) -> String {
         );
     }
     if group.leaves_ami_to_the_default() {
-        return "the group names no AMI type, so it runs what EKS chose when it was created; look up its OS with `aws eks describe-nodegroup`, and pass that with --os".to_owned();
+        return "the group names no AMI type, so EKS chose its OS when the group was created; look up the OS with `aws eks describe-nodegroup`, and pass it with --os".to_owned();
     }
     "the files do not show which OS this group runs; give the OS with --os".to_owned()
 }

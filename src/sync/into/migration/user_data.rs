@@ -156,7 +156,7 @@ impl<'a> GroupPlanner<'a> {
         // since on AL2023 eksctl puts `#!/bin/bash` in front of each command.
         let mut programs = self.group.user_data.of_kind(PieceKind::NonShellScript);
         if let Some(program) = programs.next() {
-            let message = "eksctl would run this script with bash, whatever its first line says; make it a bash script that calls its interpreter";
+            let message = "eksctl would run this script with bash, whatever its #! line says; wrap the script in a bash script that calls the right interpreter";
             return Err(ToDo::new(program.at().as_ref(), message));
         }
 
@@ -272,7 +272,7 @@ impl<'a> GroupPlanner<'a> {
         let options = text_of_input(self.group, cloudposse::BOOTSTRAP_OPTIONS);
         let kubelet_options = text_of_input(self.group, cloudposse::KUBELET_OPTIONS);
         if !import::are_needless_arguments(&options, &kubelet_options) {
-            let message = "AL2023 has no bootstrap.sh to take these options; move their settings to kubelet_additional_options, and remove them";
+            let message = "AL2023 has no bootstrap.sh to take bootstrap_additional_options; move the settings to kubelet_additional_options, and remove bootstrap_additional_options";
             return Err(ToDo::new(Some(&entry.place()), message));
         }
         self.replace_entries(&entries, String::new())

@@ -42,8 +42,8 @@ impl NodeGroupResource {
     pub fn new(file: &UserFile, hcl_file: &HclFile, block: &Block) -> Result<Self, Finding> {
         if nested_block(block, LAUNCH_TEMPLATE).is_some() {
             return Err(cannot_edit_error(
-                "its `launch_template` block names no aws_launch_template of this module",
-                "write the preset into the file that declares that launch template",
+                "the group's `launch_template` block names no aws_launch_template of this Terraform module",
+                "write the preset into the file that declares the group's launch template",
             ));
         }
 
@@ -52,7 +52,7 @@ impl NodeGroupResource {
         if file.root.has_block(&template) {
             return Err(cannot_edit_error(
                 &format!(
-                    "it needs a new launch template, but the name {template} is already taken"
+                    "the group needs a new launch template, but the name {template} is already taken"
                 ),
                 format!(
                     "give the group a `launch_template` block that refers to {template}, or rename that resource"
@@ -63,7 +63,7 @@ impl NodeGroupResource {
         if let Some(path) = file_that_overrides(block, file) {
             return Err(cannot_edit_error(
                 &format!(
-                    "it needs a new launch template, which nodesmith cannot add because {} overrides the group",
+                    "the group needs a new launch template, which nodesmith cannot add because {} overrides the group",
                     files::for_display(path).display()
                 ),
                 "add an aws_launch_template for the group yourself, and try again",
@@ -90,8 +90,8 @@ impl NodeGroupResource {
         let closing_line = self.file.line_at(span.end - 1);
         if closing_line == self.file.line_at(span.start) {
             return Err(cannot_edit_error(
-                "it needs a new launch template, which nodesmith cannot add to a block that is written on one line",
-                "put each key and each brace on a separate line",
+                "the group needs a new launch template, which nodesmith cannot add to a block that is written on one line",
+                "put each key and each brace of the group's block on a separate line",
             ));
         }
 
@@ -233,8 +233,8 @@ impl NodeGroupResource {
         // A key such as `remote_access.value.name` becomes a `for` expression over the same items.
         if !key.starts_with(&item_value) {
             return Err(cannot_edit_error(
-                "it needs a new launch template, and nodesmith cannot move its SSH key there because a `dynamic` block computes that key",
-                "add an aws_launch_template for the group, with the key in `key_name` in place of `remote_access`",
+                "the group needs a new launch template, and nodesmith cannot move the group's SSH key there because a `dynamic` block computes that key",
+                "add an aws_launch_template for the group, put the SSH key in its `key_name`, and remove the group's `remote_access`",
             ));
         }
         let key = key.replace(&item_value, "access");
