@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::shared::{FROM_POST, point_at_command};
+use super::shared::{RUN_AFTER_THE_JOIN, point_at_command};
 use super::{Check, Definition, Example, ExampleKind};
 use crate::eks::Os;
 use crate::eks::commands;
@@ -70,7 +70,7 @@ fn deadlocks_on_the_kubelet(node: &Node) -> Vec<Finding> {
             RetryLoop::Bounded => (Severity::Warning, "can never succeed and holds up the join"),
         };
         let message = format!("{reason}, so this wait for the kubelet {outcome}");
-        let finding = Finding::new(Rule::Deadlock, severity, message).help(FROM_POST);
+        let finding = Finding::new(Rule::Deadlock, severity, message).help(RUN_AFTER_THE_JOIN);
         findings.push(point_at_command(invocation, finding));
     }
     findings

@@ -136,12 +136,12 @@ fn wrong_service_cidr(node: &Node) -> Vec<Finding> {
 /// The bootstrap scripts guess that the service CIDR is 10.100.0.0/16 or 172.20.0.0/16.
 const GUESSED_PREFIXES: [&str; 2] = ["10.100.", "172.20."];
 
-/// Returns the operator's calls of the bootstrap script that are given the cluster's endpoint. Such
-/// a call does not ask EKS about the cluster, and guesses whatever else it is not told.
+/// Returns the user's calls of the bootstrap script that pass the cluster's endpoint. Given the
+/// endpoint, the script does not ask EKS about the cluster, and guesses any detail that is missing.
 fn bootstrap_calls_with_endpoint<'a>(node: &'a Node) -> Vec<BootstrapCall<'a>> {
     let mut calls = node.bootstrap_calls();
-    // A call in a script that nodesmith generated (`is_generated_by_nodesmith`) is not the
-    // operator's. One with a variable among its words may be told more than it shows.
+    // A call that nodesmith generated is not the user's to fix. A call with unseen options, such as
+    // `bootstrap.sh $ARGS`, may pass the details that seem to be missing.
     calls.retain(|call| {
         call.is_user_written()
             && !call.piece.is_generated_by_nodesmith()
@@ -151,61 +151,67 @@ fn bootstrap_calls_with_endpoint<'a>(node: &'a Node) -> Vec<BootstrapCall<'a>> {
     calls
 }
 
-/// Warns when the bootstrap script is not told the cluster's service CIDR, and the user's file
-/// shows that it is neither of the two ranges that the script would guess.
+/// A service CIDR or DNS address from the user's file that lies outside both of the ranges that a
+/// bootstrap script guesses.
+struct CustomAddress {
+    text: String,
+    at: Option<Place>,
+}
+
+/// Warns when the bootstrap script has to guess the cluster's service CIDR, and the user's file
+/// shows that the guess will be wrong.
 fn guessed_service_cidr(node: &Node) -> Vec<Finding> {
     if !node.os.has_bootstrap_script() || node.a_script_mentions("SERVICE_IPV4_CIDR") {
         return Vec::new();
     }
-    let Some((address, shown_at)) = custom_service_address(node) else {
+    let Some(address) = custom_service_address(node) else {
         return Vec::new();
     };
 
-    let mut calls = bootstrap_calls_with_endpoint(node);
-    calls.retain(|call| {
+    let mut calls_without_cidr = bootstrap_calls_with_endpoint(node);
+    calls_without_cidr.retain(|call| {
         call.argument_for_preset_key("cluster.service-cidr")
             .is_none()
     });
 
     if node.os == Os::Windows {
-        return Vec::from_iter(wrong_guess_on_windows(node, &calls, &address, shown_at));
+        return Vec::from_iter(wrong_guess_on_windows(node, &calls_without_cidr, address));
     }
 
     // Linux needs the range only to work out the DNS address.
-    let Some(call) = call_without_a_dns_address(node, &calls) else {
+    let Some(call) = call_without_a_dns_address(node, &calls_without_cidr) else {
         return Vec::new();
     };
     vec![
-        wrong_guess(&address, "cannot resolve names")
+        wrong_guess(&address.text, "cannot resolve names")
             .help("pass --dns-cluster-ip")
             .at_place(call.at()),
     ]
 }
 
-/// Warns that the Windows bootstrap, which needs the service CIDR for its routes, guesses one that
-/// does not fit `address`. The warning points at the first of `calls`, the user's calls that pass
-/// no range. If Karpenter makes the call, it points at `shown_at`, where the user gives `address`.
-/// Returns `None` if neither the user nor Karpenter makes such a call.
+/// Warns that the Windows bootstrap sets up its routes from a guessed service CIDR that does not
+/// fit `address`. Returns `None` unless the user or Karpenter calls the bootstrap without the CIDR.
 fn wrong_guess_on_windows(
     node: &Node,
-    calls: &[BootstrapCall],
-    address: &str,
-    shown_at: Option<Place>,
+    users_calls_without_cidr: &[BootstrapCall],
+    address: CustomAddress,
 ) -> Option<Finding> {
-    // A preset is left out, because its export passes a known range in an environment variable.
-    let is_outside_a_preset = shown_at
+    // Karpenter's own call passes no -ServiceCIDR. That does no harm if the input is a preset,
+    // because its export passes a known CIDR in an environment variable.
+    let is_outside_a_preset = address
+        .at
         .as_ref()
         .is_some_and(|place| !place.is_in_a_preset());
-    // Karpenter's own call passes no -ServiceCIDR.
-    let is_karpenters_call = node.tool == Target::Karpenter && is_outside_a_preset;
-    let place = match calls.first() {
+    let karpenter_omits_the_cidr = node.tool == Target::Karpenter && is_outside_a_preset;
+    let place = match users_calls_without_cidr.first() {
         Some(call) => call.at(),
-        None if is_karpenters_call => shown_at,
+        // Karpenter's call is not in the user's file, so the warning points at the address.
+        None if karpenter_omits_the_cidr => address.at,
         None => return None,
     };
 
     let help = "pass -ServiceCIDR, or set the system environment variable SERVICE_IPV4_CIDR in the user data";
-    let finding = wrong_guess(address, "cannot reach services").help(help);
+    let finding = wrong_guess(&address.text, "cannot reach services").help(help);
     Some(finding.at_place(place))
 }
 
@@ -237,9 +243,10 @@ fn wrong_guess(address: &str, outcome: &str) -> Finding {
     Finding::warning(Rule::DnsAddress, message)
 }
 
-/// Returns the IPv4 service CIDR, or else the DNS address, if it lies outside the ranges that a
-/// bootstrap script guesses. The place where it was typed comes with it.
-fn custom_service_address(node: &Node) -> Option<(String, Option<Place>)> {
+/// Returns the cluster's service CIDR (or the user's DNS address, if the CIDR is not known) if it
+/// proves the bootstrap script's guess wrong. An IPv6 address proves nothing about the guessed IPv4
+/// ranges, and neither does the address of a DNS cache on the node.
+fn custom_service_address(node: &Node) -> Option<CustomAddress> {
     let range = &node.cluster.service_cidr;
     let (address, place) = match range.known_str() {
         Some(cidr) => (cidr, &range.at),
@@ -253,13 +260,16 @@ fn custom_service_address(node: &Node) -> Option<(String, Option<Place>)> {
     };
 
     let first_address: IpAddr = address.split('/').next()?.parse().ok()?;
-    let is_guessed = GUESSED_PREFIXES
+    let is_in_a_guessed_range = GUESSED_PREFIXES
         .iter()
         .any(|prefix| address.starts_with(prefix));
-    if is_guessed || first_address.is_ipv6() || is_node_local(first_address) {
+    if is_in_a_guessed_range || first_address.is_ipv6() || is_node_local(first_address) {
         return None;
     }
-    Some((address.to_owned(), place.clone()))
+    Some(CustomAddress {
+        text: address.to_owned(),
+        at: place.clone(),
+    })
 }
 
 /// Warns of a call of bootstrap.sh that is not told that its cluster uses IPv6, and so assumes

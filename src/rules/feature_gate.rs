@@ -159,7 +159,7 @@ fn unknown_gate(name: &str, version: Option<Kubernetes>) -> Finding {
     let shown = text::excerpt(name);
     let newest = Kubernetes::NEWEST_KNOWN;
 
-    let finding = if version > Some(newest) {
+    let finding = if version.is_some_and(|version| version > newest) {
         let message = format!(
             "the kubelet had no feature gate {shown} up to Kubernetes {newest}; unless your version has added it, {KUBELET_EXITS}"
         );

@@ -131,6 +131,7 @@ fn fails_on_a_false_test(statement: &str) -> bool {
     starts_with_a_test && statement.contains("&&") && !statement.contains("||")
 }
 
+/// Says whether every line of `script` is blank or a comment.
 fn has_only_comments(script: &str) -> bool {
     script
         .lines()

@@ -261,8 +261,8 @@ fn edited_containerd_config(_: &Node, invocation: Invocation) -> Option<Finding>
     None
 }
 
-/// Reports a command that changes a sysctl which the kubelet insists on while
-/// `protectKernelDefaults` is on, as it is on Amazon Linux.
+/// Reports a command that changes a protected sysctl. With `protectKernelDefaults` on, as it is on
+/// Amazon Linux, the kubelet refuses to start unless these sysctls have the values it expects.
 fn protected_sysctl(node: &Node, invocation: Invocation) -> Option<Finding> {
     // A value is set with `sysctl -w NAME=VALUE`, or in a file such as /etc/sysctl.d/custom.conf.
     let runs_sysctl = invocation.command.program() == "sysctl";
@@ -277,7 +277,7 @@ fn protected_sysctl(node: &Node, invocation: Invocation) -> Option<Finding> {
 
     let kubelet = MergedKubeletSettings::of(node, node.kubernetes);
     let is_protected = kubelet.boolean("protectKernelDefaults") == Some(true);
-    // A script that names the setting may switch it off.
+    // A script that mentions `protectKernelDefaults` may turn the protection off.
     if !is_protected || node.a_script_mentions("protectKernelDefaults") {
         return None;
     }

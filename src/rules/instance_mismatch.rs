@@ -79,14 +79,12 @@ fn accelerator_mismatch(node: &Node, instance: &InstanceType) -> Option<Finding>
     // A custom AMI may have any driver, and Bottlerocket's standard AMI includes the Neuron driver.
     let may_have_the_driver = node.machine.ami_id.is_set()
         || (node.os == Os::Bottlerocket && instance.accelerator == Some(Variant::Neuron));
-    // AL2 has one AMI for every accelerator.
-    let shares_an_ami = node.os == Os::Al2
+    // AL2 has a single accelerated AMI, which serves all kinds of accelerator.
+    let is_covered_by_al2_ami = node.os == Os::Al2
         && instance.accelerator.is_some()
         && variant.supported_accelerator().is_some();
-    if instance.accelerator == variant.supported_accelerator()
-        || may_have_the_driver
-        || shares_an_ami
-    {
+    let is_an_exact_match = instance.accelerator == variant.supported_accelerator();
+    if is_an_exact_match || may_have_the_driver || is_covered_by_al2_ami {
         return None;
     }
 

@@ -129,8 +129,8 @@ fn version_3_without_its_tables(node: &Node, config: &Config) -> Option<Finding>
     Some(finding.at_place(version.at.clone()))
 }
 
-/// Reports a certificate authority that is base64-encoded twice. One in the node group's own field
-/// is also reported if it is no certificate at all.
+/// Reports a cluster certificate authority that is base64-encoded twice, in the user data or in the
+/// node group's definition. The definition's value is also checked for being a PEM certificate.
 fn unusable_certificate(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
     // These are the paths in a NodeConfig and in Bottlerocket's settings.
@@ -145,9 +145,10 @@ fn unusable_certificate(node: &Node) -> Vec<Finding> {
         findings.extend(certificate_encoded_twice(value));
     }
 
-    // The node group's definition may give one too, in a field of its own.
-    let field = &node.cluster.certificate_authority;
-    findings.extend(certificate_encoded_twice(field).or_else(|| not_a_certificate(field)));
+    let in_definition = &node.cluster.certificate_authority;
+    findings.extend(
+        certificate_encoded_twice(in_definition).or_else(|| not_a_certificate(in_definition)),
+    );
     findings
 }
 

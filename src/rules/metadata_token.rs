@@ -24,12 +24,12 @@ ID=$(curl -s -H "X-aws-ec2-metadata-token: $TOKEN" $IMDS/meta-data/instance-id)"
     }],
 };
 
-const URLS: [&str; 3] = [
+const METADATA_URLS: [&str; 3] = [
     "169.254.169.254/latest",
     "[fd00:ec2::254]/latest",
     "//instance-data/latest",
 ];
-const CLIENTS: [&str; 7] = [
+const HTTP_CLIENTS: [&str; 7] = [
     "curl",
     "wget",
     "curl.exe",
@@ -43,7 +43,7 @@ const TOKEN_PATH: &str = "/api/token";
 /// Reports a request for instance metadata that sends no token, on a node that requires one.
 fn request_without_a_token(node: &Node, invocation: Invocation) -> Option<Finding> {
     let Invocation { piece, command, .. } = invocation;
-    if !asks_for_metadata(command) || may_send_a_token(command) {
+    if !asks_for_metadata(command) || may_use_imdsv2(command) {
         return None;
     }
     // A script that also requests a token may be using this request as its IMDSv1 fallback.
@@ -73,25 +73,29 @@ fn request_without_a_token(node: &Node, invocation: Invocation) -> Option<Findin
 
 /// Says whether the command is an HTTP request to the metadata service for anything but a token.
 fn asks_for_metadata(command: &Command) -> bool {
-    let is_http_client = CLIENTS
+    let is_http_client = HTTP_CLIENTS
         .iter()
         .any(|client| command.program().eq_ignore_ascii_case(client));
-    is_http_client && URLS.iter().any(|url| command.mentions(url)) && !command.mentions(TOKEN_PATH)
+    is_http_client
+        && METADATA_URLS.iter().any(|url| command.mentions(url))
+        && !command.mentions(TOKEN_PATH)
 }
 
-/// Says whether a curl, wget or PowerShell request may send an IMDSv2 token: it has the header, or
-/// has a variable or an options file that could add it.
-fn may_send_a_token(command: &Command) -> bool {
+/// Says whether a curl, wget or PowerShell request may be using IMDSv2: it sends the token's
+/// header, asks for a token, or has a variable or an options file that could add the header.
+fn may_use_imdsv2(command: &Command) -> bool {
     command.words.array_windows().any(|[previous, word]| {
         let lowercase = word.to_lowercase();
-        // PowerShell's `-Headers` may hold the token, and a PUT is how a token is requested.
+        // PowerShell's `-Headers` may hold the token.
         let may_set_the_header = lowercase.contains("x-aws-ec2-metadata-token")
-            || matches!(lowercase.as_str(), "-headers" | "-header" | "put");
+            || matches!(lowercase.as_str(), "-headers" | "-header");
+        // A token is requested with the HTTP method PUT.
+        let asks_for_a_token = lowercase == "put";
         // curl reads options from a file with `--config` or `-K`, and headers with `-H @FILE`.
         let reads_a_file = lowercase == "--config" || word == "-K" || word.starts_with('@');
         let is_output_path = matches!(previous.as_str(), "-o" | "-O" | "--output");
         let is_unknown_argument = unknown::is_one_placeholder(word) && !is_output_path;
 
-        may_set_the_header || reads_a_file || is_unknown_argument
+        may_set_the_header || asks_for_a_token || reads_a_file || is_unknown_argument
     })
 }

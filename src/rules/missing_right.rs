@@ -34,7 +34,7 @@ commands.pre = "aws s3 cp s3://assets/agent /opt/agent""#,
 /// <https://docs.aws.amazon.com/aws-managed-policy/latest/reference/AmazonEC2ContainerRegistryReadOnly.html>
 /// <https://docs.aws.amazon.com/aws-managed-policy/latest/reference/AmazonEKS_CNI_Policy.html>
 #[rustfmt::skip]
-const ALLOWED: [&str; 24] = [
+const ALWAYS_ALLOWED_CALLS: [&str; 24] = [
     "configure", "help", "sts ", "eks describe-cluster", "eks update-kubeconfig", "eks get-token", "ecr get-",
     "ecr batch-get-", "ecr batch-check-", "ecr describe-", "ecr list-", "ec2 describe-instances", "ec2 describe-instance-types",
     "ec2 describe-route-tables", "ec2 describe-security-groups", "ec2 describe-subnets", "ec2 describe-volumes",
@@ -43,7 +43,7 @@ const ALLOWED: [&str; 24] = [
 ];
 
 /// These options of the CLI itself take no value.
-const SWITCHES: [&str; 5] = [
+const OPTIONS_WITHOUT_A_VALUE: [&str; 5] = [
     "--debug",
     "--no-paginate",
     "--no-verify-ssl",
@@ -69,7 +69,9 @@ fn call_without_a_policy(node: &Node, invocation: Invocation) -> Option<Finding>
     let operation = words.next().unwrap_or_default();
     let call = format!("{service} {operation}");
 
-    let is_always_allowed = ALLOWED.iter().any(|start| call.starts_with(start));
+    let is_always_allowed = ALWAYS_ALLOWED_CALLS
+        .iter()
+        .any(|start| call.starts_with(start));
     let may_be_granted = policies.iter().any(|policy| may_allow(policy, service));
     if unknown::has_placeholder(&call) || is_always_allowed || may_be_granted {
         return None;
@@ -106,7 +108,7 @@ fn positional_words(command: &Command) -> impl Iterator<Item = &str> {
 
 /// Says whether the word is an option of the aws CLI whose value is the next word.
 fn expects_a_value(word: &str) -> bool {
-    word.starts_with("--") && !word.contains('=') && !SWITCHES.contains(&word)
+    word.starts_with("--") && !word.contains('=') && !OPTIONS_WITHOUT_A_VALUE.contains(&word)
 }
 
 /// Guesses from an IAM policy's name whether it allows calls to an aws CLI `service`. For example,

@@ -31,7 +31,7 @@ reboot",
 };
 
 /// With this exit code a script asks Windows' launch agent for a reboot.
-const REBOOT_REQUEST: &str = "3010";
+const REBOOT_EXIT_CODE: &str = "3010";
 
 /// Reports a command that reboots or stops the machine before the node has joined.
 fn reboot_before_the_join(node: &Node, invocation: Invocation) -> Option<Finding> {
@@ -39,6 +39,7 @@ fn reboot_before_the_join(node: &Node, invocation: Invocation) -> Option<Finding
     if !invocation.is_before_bootstrap || !reboots_this_node(node, command) {
         return None;
     }
+    // A reboot loses nothing if the node still joins, and it happens once, as the last step.
     let is_harmless = joins_after_a_reboot(node, piece)
         && !piece.is_every_boot()
         && is_the_last_command(node, invocation);
@@ -102,8 +103,9 @@ fn advice(node: &Node, command: &Command) -> Message {
     }
 }
 
-/// Says whether the node still joins if `script` reboots it. On AL2023 nodeadm joins it at the next
-/// boot, unless nodesmith makes it wait for a `pre` script that never finished.
+/// Says whether the node still joins the cluster after `script` has rebooted it. Only AL2023 does,
+/// because nodeadm runs again at the next boot. The exception is a preset's `pre` script that stops
+/// on failure: the node may join only once that script has finished, which the reboot prevents.
 fn joins_after_a_reboot(node: &Node, script: &Piece) -> bool {
     let unfinished_script_blocks_join =
         script.stage == Some(Stage::Pre) && script.stops_on_failure();
@@ -111,7 +113,7 @@ fn joins_after_a_reboot(node: &Node, script: &Piece) -> bool {
 }
 
 /// Says whether the script is known to run again after `command` has rebooted the node. Windows'
-/// launch agent does that after `exit 3010`, except on Windows Server 2019.
+/// launch agent does that after `exit 3010`, but the older agent of Windows Server 2019 does not.
 fn restarts_the_script(node: &Node, command: &Command) -> bool {
     let release = node.machine.release;
     is_windows_reboot_request(node, command)
@@ -131,7 +133,7 @@ fn reboots_this_node(node: &Node, command: &Command) -> bool {
 fn is_windows_reboot_request(node: &Node, command: &Command) -> bool {
     node.os == Os::Windows
         && command.program().eq_ignore_ascii_case("exit")
-        && command.has_argument(REBOOT_REQUEST)
+        && command.has_argument(REBOOT_EXIT_CODE)
 }
 
 /// Says whether the command is like `shutdown -r +5`, which may leave the node time to join first.

@@ -28,9 +28,10 @@ fn second_call(node: &Node) -> Vec<Finding> {
     }
     let calls = node.bootstrap_calls();
 
-    let in_stages = calls_in_stages(&calls);
-    if !in_stages.is_empty() {
-        return in_stages;
+    // A call in a preset's `pre`, `every-boot` or `post` commands gets a more specific finding.
+    let findings_in_stages = calls_in_stages(&calls);
+    if !findings_in_stages.is_empty() {
+        return findings_in_stages;
     }
 
     let operators_call = last_call_of_the_operator(node, &calls);
@@ -103,15 +104,17 @@ fn cause_of_second_run(
         return None;
     }
 
-    let certain_calls: Vec<_> = calls
+    let unconditional_calls: Vec<_> = calls
         .iter()
         .filter(|call| !call.command.flow.is_conditional)
         .collect();
-    let generated_call = certain_calls.iter().find(|call| !call.is_user_written());
+    let generated_call = unconditional_calls
+        .iter()
+        .find(|call| !call.is_user_written());
     match generated_call {
         Some(call) if call.piece.is_from_eks => Some(BY_EKS),
         Some(_) => Some("the tool that builds the user data adds its own bootstrap call"),
-        None if certain_calls.len() > 1 => Some("the user data also calls it earlier"),
+        None if unconditional_calls.len() > 1 => Some("the user data also calls it earlier"),
         None => None,
     }
 }

@@ -93,7 +93,7 @@ use_local_image_pull = true
     ],
 };
 
-const USE_AN_OPTION: StaticMessage = static_message!([
+const USE_A_BOOTSTRAP_OPTION: StaticMessage = static_message!([
     "pass the setting to your own call of bootstrap.sh, or set it in the options of ",
     KeyPath::dotted("bootstrap"),
     command_line_only(" in a preset")
@@ -151,8 +151,9 @@ fn is_bootstrap_sh_patched(node: &Node) -> bool {
     })
 }
 
-/// Says whether some call of the bootstrap may give `option` a value that contains `wanted`.
-fn bootstrap_may_get(node: &Node, option: &str, wanted: &str) -> bool {
+/// Says whether some call of the bootstrap script may pass `option` with a value that contains
+/// `wanted`, as in `--use-max-pods false`.
+fn may_pass_to_bootstrap(node: &Node, option: &str, wanted: &str) -> bool {
     for call in node.bootstrap_calls() {
         // A variable among the arguments could expand to this option.
         if call.may_have_unseen_options {
@@ -176,14 +177,16 @@ fn overwritten_containerd_config(node: &Node, invocation: Invocation) -> Option<
         .command
         .written_paths()
         .contains(&CONTAINERD_CONFIG);
-    if !edits_the_config || bootstrap_may_get(node, "--containerd-config-file", CONTAINERD_CONFIG) {
+    if !edits_the_config
+        || may_pass_to_bootstrap(node, "--containerd-config-file", CONTAINERD_CONFIG)
+    {
         return None;
     }
     let has_docker_by_default = node
         .kubernetes
         .is_some_and(|version| !version.lacks_docker());
     // bootstrap.sh only replaces the file when containerd is the container runtime.
-    if has_docker_by_default && !bootstrap_may_get(node, "--container-runtime", "containerd") {
+    if has_docker_by_default && !may_pass_to_bootstrap(node, "--container-runtime", "containerd") {
         return None;
     }
 
@@ -208,7 +211,7 @@ fn overwritten_kubelet_key(node: &Node, Invocation { command, .. }: Invocation) 
     // `--use-max-pods false` stops bootstrap.sh from setting maxPods, but in a managed group EKS
     // sets it anyway.
     let keeps_max_pods =
-        node.mode != AmiMode::Managed && bootstrap_may_get(node, "--use-max-pods", "false");
+        node.mode != AmiMode::Managed && may_pass_to_bootstrap(node, "--use-max-pods", "false");
     let key = OVERWRITTEN_KEYS.iter().copied().find(|&key| {
         let is_assigned = command
             .words
@@ -255,7 +258,7 @@ fn unread_variable_in_a_file(node: &Node, invocation: Invocation) -> Option<Find
         return None;
     };
     let message = format!("{cause}, so the setting is lost");
-    Some(Finding::warning(Rule::SettingLost, message).help(USE_AN_OPTION))
+    Some(Finding::warning(Rule::SettingLost, message).help(USE_A_BOOTSTRAP_OPTION))
 }
 
 /// Says whether a script mentions `KUBELET_EXTRA_ARGS=$2`, the line of bootstrap.sh with which
@@ -301,8 +304,8 @@ fn unexported_variables(node: &Node) -> Vec<Finding> {
 /// exported.
 fn unexported_variable(piece: &Piece, assignment: &Assignment) -> Option<Finding> {
     let name = &assignment.name;
-    // The end of each command is compared, so that `NAME=value bootstrap.sh` counts as a later
-    // call.
+    // In `NAME=value bootstrap.sh` the assignment is a part of the call, so a call counts as later
+    // if it ends after the assignment starts.
     let later_call = piece.script.commands.iter().find(|command| {
         command.span.end > assignment.span.start && commands::is_bootstrap(command)
     });
@@ -310,7 +313,7 @@ fn unexported_variable(piece: &Piece, assignment: &Assignment) -> Option<Finding
         let message = format!(
             "bootstrap.sh does not run later in this script, and no other process sees an export of {name}, so the setting is lost"
         );
-        return Some(Finding::warning(Rule::SettingLost, message).help(USE_AN_OPTION));
+        return Some(Finding::warning(Rule::SettingLost, message).help(USE_A_BOOTSTRAP_OPTION));
     };
     if piece
         .script
@@ -329,32 +332,32 @@ fn unexported_variable(piece: &Piece, assignment: &Assignment) -> Option<Finding
 /// bootstrap script always passes to the kubelet.
 fn overridden_by_ami_flags(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for script_flag in defaults::kubelet_flags_of_the_ami(node.os) {
-        if let Some(setting) = setting_overridden_by(script_flag, node) {
-            let finding = lost_to_flag(script_flag);
+    for ami_flag in defaults::kubelet_flags_of_the_ami(node.os) {
+        if let Some(setting) = setting_overridden_by(ami_flag, node) {
+            let finding = lost_to_flag(ami_flag);
             findings.push(finding.at_place(setting.at.clone()));
         }
     }
     findings
 }
 
-/// Returns the user's last kubelet setting that gives another value than `script_flag`, which the
-/// AMI's bootstrap script passes. Returns `None` if there is none, or if the user's value wins.
-fn setting_overridden_by<'a>(script_flag: &AmiKubeletFlag, node: &'a Node) -> Option<&'a Setting> {
+/// Returns the user's kubelet setting that is lost because the AMI's bootstrap script passes
+/// `ami_flag` with a different value. If several settings are lost, the last one is returned.
+fn setting_overridden_by<'a>(ami_flag: &AmiKubeletFlag, node: &'a Node) -> Option<&'a Setting> {
     let AmiKubeletFlag {
         flag,
         overridden_config_key,
         value,
         ..
-    } = *script_flag;
+    } = *ami_flag;
 
-    // Where nodesmith knows the AMI's script, it knows that a flag from the user wins over the
-    // script's.
+    // If the AMI's flag is overridable, the user wins by passing the same flag. A value in the
+    // kubelet's config file still loses.
     let user_passes_the_flag = node
         .kubelet
         .iter()
         .any(|setting| setting.name == flag && setting.via == Via::Flag);
-    if script_flag.is_known_overridable && user_passes_the_flag {
+    if ami_flag.is_known_overridable && user_passes_the_flag {
         return None;
     }
     node.kubelet.iter().rfind(|setting| {
@@ -365,14 +368,15 @@ fn setting_overridden_by<'a>(script_flag: &AmiKubeletFlag, node: &'a Node) -> Op
 
 /// Makes the warning that a kubelet setting is lost, or may be, to a flag of the AMI's bootstrap
 /// script.
-fn lost_to_flag(script_flag: &AmiKubeletFlag) -> Finding {
+fn lost_to_flag(ami_flag: &AmiKubeletFlag) -> Finding {
     let AmiKubeletFlag {
         flag,
         overridden_config_key,
         value,
         ..
-    } = *script_flag;
-    if script_flag.is_known_overridable {
+    } = *ami_flag;
+    // The AMI's flags are known for sure except on Ubuntu, whose bootstrap.sh is not published.
+    if ami_flag.is_known_overridable {
         let message = format!(
             "the AMI passes --{flag}={value}, which overrides {overridden_config_key}, so the setting is lost"
         );

@@ -6,7 +6,7 @@ use crate::node::kubelet::{MergedKubeletSettings, Setting};
 use crate::preset::Key;
 
 /// This is the advice for a command that needs a running kubelet or a joined node.
-pub const FROM_POST: StaticMessage = static_message!([
+pub const RUN_AFTER_THE_JOIN: StaticMessage = static_message!([
     "run the command in a preset's ",
     short_field_name(Key::Post),
     " stage, or from a unit or task that starts with the kubelet"

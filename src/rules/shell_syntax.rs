@@ -127,9 +127,12 @@ fn fails_on_the_node(piece: &Piece, complaint: &Complaint) -> bool {
         return false;
     }
 
-    // An old local bash may reject syntax that the node's bash accepts. An unclosed block is an
-    // error in every version.
-    !bash::is_older_than_on_nodes() || script::unclosed(&piece.text).is_some()
+    if bash::is_older_than_on_nodes() {
+        // An old local bash may reject syntax that the node's bash accepts. Only an unclosed block
+        // is sure to be an error in every version.
+        return script::unclosed(&piece.text).is_some();
+    }
+    true
 }
 
 /// Says whether the text that `bash -n` complains of comes after an unconditional `exit`. bash

@@ -100,7 +100,7 @@ fn terraform_escapes(node: &Node) -> Vec<Finding> {
         if !is_bash || piece.is_generated_by_nodesmith() {
             continue;
         }
-        let Some(offset) = first_expanded_escape(&piece.text) else {
+        let Some(offset) = first_terraform_escape_that_bash_expands(&piece.text) else {
             continue;
         };
 
@@ -125,9 +125,10 @@ fn is_in_a_presets_commands(piece: &Piece, offset: usize) -> bool {
     references::preset_key_at(piece, offset).is_some_and(|key| key.table() == "commands")
 }
 
-/// Returns the offset of the first `$${` in the script `text` whose `$$` bash would expand. A `$${`
-/// does not count if it is in a comment, is escaped, or stands between single quotes.
-fn first_expanded_escape(text: &str) -> Option<usize> {
+/// Returns the offset of the first `$${` (Terraform's escape for `${`) in the script `text` where
+/// bash would replace the `$$` with its process id. A `$${` does not count if it is in a comment,
+/// is escaped, or stands between single quotes.
+fn first_terraform_escape_that_bash_expands(text: &str) -> Option<usize> {
     let mut offsets = Vec::new();
     for (offset, _) in text.match_indices("$${") {
         let line_before = text[..offset].rsplit('\n').next().unwrap_or_default();
@@ -181,9 +182,9 @@ fn unexpanded_value(value: &Tree, reader: &str) -> Option<Finding> {
     Some(literal_text_finding(content, reader).at_place(value.at.clone()))
 }
 
-/// Builds the finding that the program `reader` takes `content` literally. It is an error for a
-/// command, as in `$(hostname)`. For a variable, which a template step may yet fill in, it is a
-/// warning if the name looks like a shell's, and a note if the name looks like a template's.
+/// Builds the finding that `reader` (nodeadm or Bottlerocket) takes the config value `content`
+/// literally. A command such as `$(hostname)` is an error. A variable is less severe, since a
+/// template tool may still fill it in: `${REGION}` is a warning, and `${region}` only a note.
 fn literal_text_finding(content: &str, reader: &str) -> Finding {
     let message = message![
         format!("{reader} does not expand variables or commands, so the node gets "),
@@ -207,8 +208,8 @@ fn literal_text_finding(content: &str, reader: &str) -> Finding {
         .help("if a template step fills in the variable, check that step's output; otherwise set the value from a script")
 }
 
-/// Says whether the first variable in `content` is named in capitals, as a shell variable such as
-/// `${REGION}` usually is. Any other name, such as `${region}`, is likely a template's.
+/// Says whether the first variable in `content` has an upper-case name, such as `${REGION}`, which
+/// is usual for shell variables. A name such as `${region}` is probably a template's variable.
 fn looks_like_a_shell_variable(content: &str) -> bool {
     let first_name = script::variable_names_in(content).next();
     first_name.is_some_and(|name| name == name.to_uppercase())

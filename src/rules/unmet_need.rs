@@ -90,11 +90,12 @@ fn unmet_requirement(
 }
 
 /// If the node does not meet a setting's `need`, returns a clause that says so, such as "needs
-/// Kubernetes 1.33 or later", and the advice. `name` fills in a `*` in a needed setting's path.
-fn describe_lack(node: &Node, need: &Need, name: &str) -> Option<(String, String)> {
+/// Kubernetes 1.33 or later", and the advice. `wildcard_name` replaces a `*` in the path of a
+/// needed setting, as `sctp` does in `kernel.modules.*.allowed`.
+fn describe_lack(node: &Node, need: &Need, wildcard_name: &str) -> Option<(String, String)> {
     match *need {
-        Need::Setting(needed) if !may_have_setting(node, needed, name) => {
-            let needed = describe(needed, name);
+        Need::Setting(needed) if !may_have_setting(node, needed, wildcard_name) => {
+            let needed = describe(needed, wildcard_name);
             let lack = format!("needs {needed}, which is not set");
             Some((lack, format!("set {needed} too")))
         }
@@ -185,20 +186,25 @@ fn has_wanted_value(value: &Tree, setting: Setting) -> bool {
 }
 
 /// Says whether the node has the setting `needed`, or may get it from somewhere that nodesmith
-/// cannot see. `name` fills in the `*` of a path such as `kernel.modules.*.allowed`.
-fn may_have_setting(node: &Node, needed: Setting, name: &str) -> bool {
+/// cannot see. `wildcard_name` fills in the `*` of a path such as `kernel.modules.*.allowed`.
+fn may_have_setting(node: &Node, needed: Setting, wildcard_name: &str) -> bool {
     let is_in_a_config = node.configs().any(|config| {
         let value = match needed.path.split_once(".*.") {
-            // `name` may have dots in it, so it is looked up as one key, and not within a path.
-            Some((table, key)) => config.spec_or_settings().get(table).key(name).get(key),
+            // The name may have dots in it, so it is looked up as one key, and not within a path.
+            Some((table, key)) => config
+                .spec_or_settings()
+                .get(table)
+                .key(wildcard_name)
+                .get(key),
             None => config.spec_or_settings().get(needed.path),
         };
         value.is_unknown() || (value.is_set() && has_wanted_value(value, needed))
     });
 
-    let is_a_default =
-        requirements::SET_BY_BOTTLEROCKET.contains(&needed.path.replace('*', name).as_str());
-    // The tool's own option for local disks becomes the NodeConfig's strategy.
+    let is_a_default = requirements::SET_BY_BOTTLEROCKET
+        .contains(&needed.path.replace('*', wildcard_name).as_str());
+    // The node group's option for local disks, such as Karpenter's `instanceStorePolicy`, ends up
+    // in the NodeConfig as `instance.localStorage.strategy`.
     let is_from_an_option =
         needed.path.starts_with("instance.localStorage") && node.machine.local_storage.is_set();
     is_in_a_config || is_a_default || is_from_an_option || has_unseen_settings(node)
@@ -216,10 +222,10 @@ fn has_unseen_settings(node: &Node) -> bool {
     has_unknown_lines || node.has_opaque_pieces() || node.a_script_mentions("apiclient")
 }
 
-/// Spells a setting for a message, as in `kernel.modules.sctp.allowed = true`. `name` fills in a
-/// `*` in the setting's path.
-fn describe(setting: Setting, name: &str) -> String {
-    let path = setting.path.replace('*', name);
+/// Spells a setting for a message, as in `kernel.modules.sctp.allowed = true`. `wildcard_name`
+/// fills in a `*` in the setting's path.
+fn describe(setting: Setting, wildcard_name: &str) -> String {
+    let path = setting.path.replace('*', wildcard_name);
     match setting.value {
         Some(value) => format!("`{path} = {value}`"),
         None => format!("`{path}`"),
@@ -255,9 +261,10 @@ fn fips_without_endpoints(node: &Node) -> Vec<Finding> {
         path: "aws.config",
         value: None,
     };
-    // The path has no `*` to fill in.
-    let no_name = "";
-    if requirements::has_fips_endpoints(region) || may_have_setting(node, aws_config, no_name) {
+    let no_wildcard_name = "";
+    if requirements::has_fips_endpoints(region)
+        || may_have_setting(node, aws_config, no_wildcard_name)
+    {
         return Vec::new();
     }
 
@@ -278,7 +285,6 @@ fn broken_release(node: &Node) -> Vec<Finding> {
         return Vec::new();
     };
     let broken = BROKEN_RELEASES.iter().find(|release| {
-        // Some releases are broken only `with` a certain setting.
         let affects_this_node = release
             .only_with_setting
             .is_none_or(|setting| !find_setting(node, setting).is_empty());

@@ -38,11 +38,11 @@ spec:
 const DATA_DEVICES: [&str; 3] = ["/dev/xvda", "/dev/xvdb", "/dev/sda1"];
 
 /// A Linux AMI's own disk for images and pods has this many GiB.
-const DEFAULT_SIZE: u32 = 20;
+const DEFAULT_SIZE_GIB: u32 = 20;
 
 /// Warns when a node group enlarges the wrong disk. Each OS keeps images and pods on one device,
-/// its "data device". The group configures no disk there, but a large one on the device that
-/// another OS uses.
+/// its "data device". For example, a Bottlerocket group is reported if it enlarges /dev/xvda, which
+/// is Amazon Linux's data device, and does not configure its own, /dev/xvdb.
 fn size_on_another_device(node: &Node) -> Vec<Finding> {
     let machine = &node.machine;
     let data_device = node.os.data_device();
@@ -89,5 +89,5 @@ fn may_use_another_disk(node: &Node) -> bool {
 /// Says whether the disk has a known size, such as `200` or `200Gi`, above the AMI's default.
 fn is_enlarged(disk: &Disk) -> bool {
     let size = disk.size.str().trim_end_matches(['G', 'i']).parse::<u32>();
-    size.is_ok_and(|size| size > DEFAULT_SIZE)
+    size.is_ok_and(|size| size > DEFAULT_SIZE_GIB)
 }

@@ -1,6 +1,6 @@
 //! This rule finds commands that run before what they need, or after what needs them.
 
-use super::shared::{FROM_POST, only_a_note_if_conditional};
+use super::shared::{RUN_AFTER_THE_JOIN, only_a_note_if_conditional};
 use super::{Check, Definition, Example, ExampleKind};
 use crate::boot::Stage;
 use crate::eks::Os;
@@ -60,11 +60,11 @@ fn command_that_runs_too_early(node: &Node, invocation: Invocation) -> Option<Fi
         }
         (Os::Al2023, "cfn-signal") => {
             let message = "on AL2023 every script runs before the kubelet starts, so this cfn-signal does not show that the node joined";
-            Finding::warning(Rule::WrongOrder, message).help(FROM_POST)
+            Finding::warning(Rule::WrongOrder, message).help(RUN_AFTER_THE_JOIN)
         }
         (Os::Al2023, "ctr" | "nerdctl" | "crictl") if invocation.command.has_argument("pull") => {
             let message = "every script runs before the kubelet starts, even a script below the NodeConfig, so the node waits for this image pull before it joins";
-            Finding::note(Rule::WrongOrder, message).help(FROM_POST)
+            Finding::note(Rule::WrongOrder, message).help(RUN_AFTER_THE_JOIN)
         }
         // A script that runs `nodeadm init` joins the node by itself, so the Node may exist.
         (_, "kubectl") if kubectl_changes_a_node(invocation) && !runs_nodeadm_init(node) => {
@@ -108,7 +108,8 @@ fn kubectl_changes_a_node(Invocation { command, .. }: Invocation) -> bool {
 /// Reports a command that starts the kubelet before the AMI's own bootstrap does.
 fn early_kubelet(node: &Node, invocation: Invocation) -> Option<Finding> {
     let command = invocation.command;
-    let runs_nodeadm =
+    // A user who turns off the AMI's own run of nodeadm calls `nodeadm init` on purpose.
+    let preempts_nodeadm =
         nodeadm_starts_the_kubelet(command) && !node.invocations().any(switches_nodeadm_off);
     let starts_kubelet = invocation.is_before_bootstrap
         && commands::starts_a_unit(command)
@@ -116,7 +117,7 @@ fn early_kubelet(node: &Node, invocation: Invocation) -> Option<Finding> {
 
     // On Bottlerocket a script cannot reach the host's systemd, which the rule `not-on-host`
     // reports.
-    let finding = if runs_nodeadm && node.os == Os::Al2023 {
+    let finding = if preempts_nodeadm && node.os == Os::Al2023 {
         let message = "the AMI runs nodeadm itself once all scripts have ended; `nodeadm init` here starts the kubelet early, which can leave pods without a network";
         let help = "remove `nodeadm init`, and put the NodeConfig in a MIME part or in a file under /etc/eks/nodeadm.d";
         Finding::warning(Rule::WrongOrder, message).help(help)
@@ -133,6 +134,7 @@ fn early_kubelet(node: &Node, invocation: Invocation) -> Option<Finding> {
 /// Says whether the command is a `nodeadm init` that starts the kubelet. With `--skip run`, nodeadm
 /// only writes its config.
 fn nodeadm_starts_the_kubelet(command: &Command) -> bool {
+    // The word `run` on its own is the value of `--skip`.
     commands::is_nodeadm_init(command)
         && !command.has_argument("run")
         && !command.has_argument("--skip=run")
@@ -207,14 +209,14 @@ fn late_runcmd(node: &Node) -> Vec<Finding> {
         return Vec::new();
     };
     // An every-boot script, such as a boothook, is expected to run early.
-    let overtaking: Vec<_> = written_below
+    let scripts_below_that_run_first: Vec<_> = written_below
         .filter(|piece| runs_before_runcmd(node, piece) && !piece.is_every_boot())
         .collect();
-    if overtaking.is_empty() {
+    if scripts_below_that_run_first.is_empty() {
         return Vec::new();
     }
 
-    let affects_the_join = overtaking
+    let affects_the_join = scripts_below_that_run_first
         .iter()
         .any(|piece| piece.calls_bootstrap() || piece.stage == Some(Stage::Pre));
     let severity = if affects_the_join {

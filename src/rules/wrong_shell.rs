@@ -111,6 +111,7 @@ fn wrong_language_on_windows(script: &str) -> Option<Finding> {
 fn wrong_language_on_linux(script: &str) -> Option<Finding> {
     let start = script.trim_start();
     let has_misplaced_shebang = start.starts_with("#!") && !script.starts_with("#!");
+    // An ignored shebang matters only if it names another language, since bash is the default.
     let (message, help) = if has_misplaced_shebang && !shell::is_shell(start) {
         (
             "the shebang is not at the very start of the script, so it is ignored and bash runs the script",
