@@ -188,7 +188,8 @@ pub fn group_settings_as_preset(group: &NodeGroup) -> Document {
         });
 
     let mut builder = from_group::new_builder(group, cell);
-    // Most of the tool's defaults would be skipped for a file that nodesmith exported.
+    // The import skips most of the tool's defaults for a file that nodesmith exported. This preset
+    // needs all of them, so the file is treated as hand-written.
     builder.source_is_our_export = false;
     from_group::import_group_fields(&mut builder, group);
     builder.to_document(&Document::with_required_fields())

@@ -241,12 +241,15 @@ impl ScriptReads {
         // An assignment such as `A="$A b"` reads its own variable.
         let own_reads = VariableReads::of(source).count(name);
         let is_read_elsewhere = self.everywhere.count(name) != removed_reads + own_reads;
+        if is_read_elsewhere {
+            return false;
+        }
 
         // A `$NAME` in a deleted statement is no reason to delete an export, which any program that
         // the script runs may read too.
-        let is_plain_variable_of_removed = removed_reads > 0 && !assignment.is_exported;
-        let served_removed_statements = is_read_implicitly || is_plain_variable_of_removed;
-        may_be_deleted(assignment, served_removed_statements) && !is_read_elsewhere
+        let is_named_and_unexported = removed_reads > 0 && !assignment.is_exported;
+        let served_removed_statements = is_read_implicitly || is_named_and_unexported;
+        may_be_deleted(assignment, served_removed_statements)
     }
 }
 

@@ -263,7 +263,7 @@ impl PresetBuilder {
 
     /// Reports that the field `key` stays unset because its `value`, such as `var.name`, is only
     /// known at deploy or boot time. The user has to act only if neither their file nor the export
-    /// will supply the value.
+    /// will supply the value. `path` is the field, or the entry in it that `value` was meant for.
     fn report_field_left_unset(&mut self, key: Key, path: &KeyPath, value: &Tree) {
         self.unresolved.insert(key);
 
@@ -308,12 +308,13 @@ impl PresetBuilder {
     /// Says whether an export will look up or ask for the field `key` if the preset leaves it
     /// unset.
     fn export_supplies(&self, key: Key) -> bool {
+        // An export never supplies a setting of the node itself, such as a kubelet flag.
         if key.scope() == FieldScope::Node {
             return false;
         }
         // An export can look up the cluster's details and the subnets by itself.
         let is_looked_up = key.scope() == FieldScope::Cluster || key == Key::Subnets;
-        // A reference that nodesmith generated will be generated again.
+        // If the input is an earlier export, the next one will write the same reference again.
         is_looked_up || self.source_is_our_export
     }
 

@@ -24,7 +24,7 @@ const STOCK_FILES: [&str; 2] = ["bootstrap.helper.sh", "os-release"];
 ///
 /// `call` is `None` if EKS appends the call to the script. Returns the spans of the proxy
 /// assignments that can now be deleted.
-pub fn import(
+pub fn import_or_report_inherited(
     builder: &mut PresetBuilder,
     piece: &Piece,
     call: Option<&Command>,

@@ -14,7 +14,7 @@ use crate::syntax::source::MappedText;
 /// Checks the ways in which the script could end before its bootstrap call at `call_offset`, and
 /// adds a `NEEDS YOU` comment for each `exit` or EXIT trap that a preset cannot reproduce. Returns
 /// true if a failure skipped the bootstrap, so that the preset needs `on-failure = "stop"`.
-pub fn import(builder: &mut PresetBuilder, piece: &Piece, call_offset: usize) -> bool {
+pub fn review_exits(builder: &mut PresetBuilder, piece: &Piece, call_offset: usize) -> bool {
     let mut stops_on_failure = has_errexit(piece, call_offset);
     // A preset reproduces a failing `exit` with `on-failure = "stop"`, which also stops at every
     // other failed command. In bash, `set +e` makes those other failures harmless again. PowerShell
@@ -91,8 +91,8 @@ pub fn is_a_trap_on_exit(command: &Command) -> bool {
 }
 
 /// Says whether the last bash statement before the offset `cut` could fail without ending the
-/// script. That matters once the script is cut there: the status becomes the result of the `pre`
-/// stage, and would keep the node from joining.
+/// script. Such a failure did no harm in the original. But once the script is cut there, the
+/// statement's status becomes the result of the `pre` stage, and would keep the node from joining.
 pub fn may_end_in_a_harmless_failure(piece: &Piece, cut: usize) -> bool {
     // The caller's remedy, a final `true`, is for bash only.
     if piece.kind == PieceKind::PowerShell {

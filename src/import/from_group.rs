@@ -85,12 +85,14 @@ pub fn builder_for(group: &NodeGroup, purpose: ImportPurpose) -> Result<PresetBu
     builder.purpose = purpose;
     report_assumptions(&mut builder, group, &pairs);
 
-    // A group inside a Terraform module may have been read with the values of one of its callers.
-    // Those must not be written into the module. If the file can stay as it is, the preset starts
-    // empty instead, as it does for user data that could not be read.
+    // In two cases of an adoption, where the file stays as it is, the preset starts empty. Either
+    // the user data could not be read, or the group is in a Terraform module and was read with one
+    // caller's values, which must not be written into that module.
+    let is_unreadable = group.unread.is_some();
     let must_stay_in_its_module = group.has_a_callers_values && builder.leaves_the_file_alone();
-    if group.unread.is_some() || must_stay_in_its_module {
+    if is_unreadable || must_stay_in_its_module {
         builder.leave_text_in_the_file(&group.at, "all of the group's user data and settings");
+        // With no scripts, this only turns on `commands.plain`.
         plain::put_scripts(&mut builder, Vec::new());
     } else {
         import_user_data_and_fields(&mut builder, group);
@@ -132,24 +134,24 @@ fn os_mode_pairs_or_error(group: &NodeGroup) -> Result<Vec<Cell>> {
 /// that the preset does not need. For user data that nodesmith generated, this also restores the
 /// recipes and checks that nothing was lost.
 fn import_user_data_and_fields(builder: &mut PresetBuilder, group: &NodeGroup) {
-    // `dropped_inputs` holds the inputs that the group's tool never passes to the node. They are
-    // imported, and so take effect, unless the file stays as it is.
-    let (revived, still_dropped): (&[Piece], &[Piece]) = if builder.leaves_the_file_alone() {
-        (&[], &group.dropped_inputs)
-    } else {
-        (&group.dropped_inputs, &[])
-    };
-    for piece in still_dropped {
-        builder.leave_text_in_the_file(piece.text.places(), &piece.text.without_generated_text());
+    // `dropped_inputs` holds the scripts and configs that the group's tool never passes to the
+    // node. They are imported, and so take effect, unless the file stays as it is.
+    let mut dropped_to_import = group.dropped_inputs.as_slice();
+    if builder.leaves_the_file_alone() {
+        dropped_to_import = &[];
+        for piece in &group.dropped_inputs {
+            let typed = piece.text.without_generated_text();
+            builder.leave_text_in_the_file(piece.text.places(), &typed);
+        }
     }
 
     framing::import(builder, &group.user_data);
-    for piece in group.user_data.pieces.iter().chain(revived) {
+    for piece in group.user_data.pieces.iter().chain(dropped_to_import) {
         import_config_or_report_unreadable(builder, group, piece);
     }
 
     import_group_fields(builder, group);
-    scripts::import(builder, group, revived);
+    scripts::import(builder, group, dropped_to_import);
     init::import(builder, group);
 
     // These steps compare values from several sources, so they need everything imported first.
@@ -298,11 +300,11 @@ fn why_unreadable(piece: &Piece) -> Option<String> {
 /// Returns an empty string unless every line appears literally in a Terraform configuration file,
 /// because a value from a `.tfvars` file or from the command line may be a secret.
 fn quote_of_resolved_scripts(group: &NodeGroup) -> String {
-    let Some(today) = &group.resolved_group else {
+    let Some(resolved) = &group.resolved_group else {
         return String::new();
     };
 
-    let pieces = today.user_data.pieces.iter();
+    let pieces = resolved.user_data.pieces.iter();
     let mut quoted_lines = Vec::new();
     for piece in pieces.filter(|piece| piece.is_user_written()) {
         for row in piece.text.rows().filter(|row| !row.trim().is_empty()) {
@@ -348,7 +350,7 @@ fn warn_of_changed_inputs(builder: &mut PresetBuilder, group: &NodeGroup) {
 fn report_assumptions(builder: &mut PresetBuilder, group: &NodeGroup, pairs: &[Cell]) {
     let mode = builder.mode;
 
-    // A premise is a clause that says what was assumed about a deploy-time value to read the group.
+    // To read the group, nodesmith may have had to assume a value, such as "`var.gpu` is true".
     if let Some(premise) = &group.assumption_clause {
         warn_of_premise(builder, group, premise);
     }

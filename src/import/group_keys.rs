@@ -96,6 +96,7 @@ fn is_kept_whole(builder: &PresetBuilder, group: &NodeGroup, path: &str) -> bool
         && values_at(group, path).all(|value| is_in_the_export(builder, last_key_of(path), value))
 }
 
+/// Returns the last key of a path: `a.b.c` gives `c`.
 fn last_key_of(dotted_path: &str) -> &str {
     dotted_path.rsplit('.').next().unwrap_or(dotted_path)
 }
@@ -126,9 +127,9 @@ fn why_keys_are_lost(tool: Target, paths: &[&str]) -> String {
     )
 }
 
-/// Copies the literal `value` of one key of eksctl, Terraform or another tool into the matching
-/// preset field, if there is one. An inverted switch is copied only if it is `true`, and the IMDS
-/// hop limit is passed on even if it is not literal.
+/// Copies the literal `value` of one `key` of eksctl, Terraform or another tool into the matching
+/// preset field, if there is one. A boolean that means the opposite of its field is imported only
+/// if it is `true`. The IMDS hop limit is passed on even if it is not literal.
 fn import_field(builder: &mut PresetBuilder, key: &ToolKey, value: &Tree) {
     let Some(field) = key.field else { return };
     // The tool's switch is the inverse of the preset's, so its `true` is the preset's `false`.

@@ -64,16 +64,17 @@ pub fn rewrite_stage(builder: &mut PresetBuilder, stage: Stage, containerd_file:
     limit_statements(builder, stage, &mut statements);
 
     let converted = convert_idioms(builder, &piece, &statements, containerd_file);
-    let comments = flag_remaining_statements(builder, &piece, &statements, &converted);
+    let flagged = flag_remaining_statements(builder, &piece, &statements, &converted);
 
-    if converted.is_empty() && comments.is_empty() {
+    if converted.is_empty() && flagged.is_empty() {
         return;
     }
-    let rest = script_text::edited_script(&piece.text, converted, &comments);
+    let rest = script_text::edited_script(&piece.text, converted, &flagged);
 
     builder.take(stage.key());
+    // A script with no commands left still stays if it has `NEEDS YOU` comments.
     let is_worth_keeping =
-        !comments.is_empty() || rest.lines().any(|row| !script_text::does_no_work(row));
+        !flagged.is_empty() || rest.lines().any(|row| !script_text::does_no_work(row));
     if is_worth_keeping {
         builder.put(stage.key(), rest.into())
     } else {
@@ -109,13 +110,13 @@ fn flag_remaining_statements(
     converted: &[Range<usize>],
 ) -> Vec<(Range<usize>, String)> {
     let converted_starts: HashSet<_> = converted.iter().map(|span| span.start).collect();
-    let mut comments = Vec::new();
+    let mut flagged = Vec::new();
     for statement in statements {
         if !converted_starts.contains(&statement.span.start) {
-            comments.extend(flag_if_broken_on_al2023(builder, piece, statement));
+            flagged.extend(flag_if_broken_on_al2023(builder, piece, statement));
         }
     }
-    comments
+    flagged
 }
 
 /// Converts each well-known AL2 statement into preset settings. Returns the spans to delete from
@@ -211,8 +212,8 @@ fn with_comment_above(
         .map(|line| format!("\n{line_prefix}{line}"))
         .collect();
 
-    // If the line goes on, as with `; next`, that rest needs a command in front of it, outside the
-    // comment.
+    // In `statement; next`, the `; next` must not end up in a comment, and cannot start a line. So
+    // it gets a new line with `true` in front.
     let ends_its_line = piece.text[span.end..]
         .lines()
         .next()
@@ -334,19 +335,22 @@ fn convert_bootstrap_variables(
 
     // The importer reads these variables only as the environment of a bootstrap call, so a dummy
     // call is added after them.
-    let piece = Piece::bootstrap_call_with(exports, MappedText::default(), Os::Al2);
+    let with_dummy_call = |exports| {
+        let no_arguments = MappedText::default();
+        Piece::bootstrap_call_with(exports, no_arguments, Os::Al2)
+    };
+    let piece = with_dummy_call(exports);
     if !sets_only_bootstrap_variables(&piece) {
         return None;
     }
 
-    // The dummy call is built again, without references to the old `$KUBELET_EXTRA_ARGS`.
-    // `without_generated_text` keeps only the exports, and so drops the first dummy call.
+    // References to the old `$KUBELET_EXTRA_ARGS` are removed before the import. The dummy call is
+    // generated text, so it is dropped here, and added again when the result is parsed.
     let cleaned_exports = piece
         .text
         .map_rows(without_earlier_flags)
         .without_generated_text();
-    let dummy_call = Piece::bootstrap_call_with(cleaned_exports, MappedText::default(), Os::Al2);
-    options::import_calls(builder, &dummy_call);
+    options::import_calls(builder, &with_dummy_call(cleaned_exports));
     Some("these variables of bootstrap.sh are now settings in the preset".into())
 }
 

@@ -12,11 +12,11 @@ use crate::syntax::tree::Tree;
 pub struct KubeletOrigins {
     /// This says how the input combines two values of one setting: as the kubelet does if it is
     /// user data, and as a preset does if it is a preset that is being migrated.
-    pub precedence: MergeRules,
+    pub merge_rules_of_input: MergeRules,
     /// This says, by path, whether a value came from a flag, the config or a tool's field.
     by_path: HashMap<KeyPath, Via>,
     /// These are the taints of the last `--register-with-taints`, if there was one.
-    pub taints_of_the_flag: Option<Vec<Tree>>,
+    pub taints_of_last_flag: Option<Vec<Tree>>,
     /// The group's tool applies these taints, whatever the flags say.
     pub taints_of_the_group: Vec<String>,
 }
@@ -27,7 +27,7 @@ impl KubeletOrigins {
     pub fn of(group: &NodeGroup) -> Self {
         let taints = group.field(Key::Taints).as_items().iter();
         Self {
-            precedence: MergeRules::Kubelet,
+            merge_rules_of_input: MergeRules::Kubelet,
             taints_of_the_group: taints.map(|taint| taint.str().to_owned()).collect(),
             ..Self::default()
         }

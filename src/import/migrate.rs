@@ -49,22 +49,23 @@ pub fn migrate(group: &NodeGroup, to: Os) -> Result<ImportedPreset> {
     let from = builder.os;
 
     move_to_os(&mut builder, &base, to)?;
-    machine::report_for_group(&mut builder, group, from);
+    machine::flag_old_data_device(&mut builder, group, from);
     Ok(finish(builder, base, &group.name))
 }
 
-/// Moves a preset, whose text is `source`, to the OS `to`. The preset keeps its comments, and every
-/// field that does not change.
+/// Moves the preset `document` to the OS `to`. The preset keeps its comments, and every field that
+/// does not change. `source` is the document's text, whose line numbers the report uses.
 pub fn migrate_preset(document: &Document, source: &str, to: Os) -> Result<ImportedPreset> {
-    if document.merged().lineage.is_layered() {
+    let needs_merging_with_bases = document.merged().lineage.is_layered();
+    if needs_merging_with_bases {
         return migrate_with_bases(document, to);
     }
 
-    let (preset, _) = preset::lower(document);
-    let mut builder = builder_from_preset(document, source, &preset);
+    let (preset, _findings) = preset::lower(document);
+    let mut builder = builder_from_preset(source, &document.origin, &preset);
 
     move_to_os(&mut builder, document, to)?;
-    machine::report_for_preset(&mut builder, document, preset.os);
+    machine::review_disks_and_ami(&mut builder, document, preset.os);
 
     let message = "the OS and the user data change, so the first apply will replace the nodes";
     let help =
@@ -76,31 +77,81 @@ pub fn migrate_preset(document: &Document, source: &str, to: Os) -> Result<Impor
     Ok(finish(builder, document.clone(), ""))
 }
 
-/// Returns a builder that holds all the values of an existing preset. `source` is the preset's
-/// text, `document` its parsed TOML, and `preset` its checked form.
-fn builder_from_preset(document: &Document, source: &str, preset: &Preset) -> PresetBuilder {
-    let file = SourceFile::new(&document.origin.label(), text::unix_lines(source));
-    let mut tree = tree::from_toml(&file.to_mapped_text()).unwrap_or_default();
-    let mut lines = file.to_mapped_text();
-    // Scripts in separate files and tables written as text are loaded, so that they can be edited.
-    for key in Key::ALL {
-        if let Some(loaded) = expand_field(*key, tree.get(key.field().path), document, preset) {
-            lines.push(Tree::text(&loaded));
-            tree.take(key.field().path);
-            tree.merge(loaded.wrapped_in_path(key.field().path));
-        }
-    }
+/// Returns a builder that holds all the values of an existing preset. `source` is the preset's TOML
+/// text, and `origin` says where it is saved. `preset`, its checked form, supplies the OS, the AMI
+/// mode and the scripts that are in separate files.
+fn builder_from_preset(source: &str, origin: &PresetOrigin, preset: &Preset) -> PresetBuilder {
+    // The values come from the text, because the report needs the line number of each one.
+    let toml = SourceFile::new(&origin.label(), text::unix_lines(source)).to_mapped_text();
+    let values = tree::from_toml(&toml).unwrap_or_default();
+    let cell = Cell {
+        os: preset.os,
+        mode: preset.mode,
+    };
+    let mut builder = PresetBuilder::new(values, cell);
 
-    let mut builder = PresetBuilder::new(
-        tree,
-        Cell {
-            os: preset.os,
-            mode: preset.mode,
-        },
-    );
     // The new preset starts as a copy of the old one, so every line counts as carried over.
-    builder.report.mark_carried(lines.places());
+    builder.report.mark_carried(toml.places());
+
+    for &key in Key::ALL {
+        load_field_content(&mut builder, key, origin, preset);
+    }
     builder
+}
+
+/// If the field `key` holds `{ file = "..." }` or a table written as a string, replaces that with
+/// the script or the table itself, so that a migration can edit it. `origin` says where the preset
+/// is saved, and `preset` has its script files already read.
+fn load_field_content(
+    builder: &mut PresetBuilder,
+    key: Key,
+    origin: &PresetOrigin,
+    preset: &Preset,
+) {
+    let path = key.field().path;
+    let value = builder.tree.get(path);
+    let content = match key.kind() {
+        FieldKind::Script => script_from_file(key, value, origin, preset),
+        FieldKind::ForeignConfig => table_in_string(value),
+        _ => None,
+    };
+    let Some(content) = content else { return };
+
+    // The report covers the lines of a script's file as well as the preset's own.
+    builder.report.mark_carried(content.text().places());
+    // Unlike `builder.put`, this does not mark the field as changed. So the new preset keeps the
+    // field as it was written, unless the migration edits it.
+    builder.tree.take(path);
+    builder.tree.merge(content.wrapped_in_path(path));
+}
+
+/// Returns the script that `value`, the `{ file = "..." }` of the field `key`, names. Its text is
+/// taken from `preset`, which has read the file, and its lines point into that file. Returns `None`
+/// if `value` names no file, or if `preset` has no script for the field.
+fn script_from_file(
+    key: Key,
+    value: &Tree,
+    origin: &PresetOrigin,
+    preset: &Preset,
+) -> Option<Tree> {
+    let path = origin.resolve(value.key("file").known_str()?);
+    let scripts = &preset.commands.scripts;
+    let script = scripts.iter().find(|script| script.source == key.path())?;
+    let file = SourceFile::new(&path.display().to_string(), script.text.clone());
+    Some(file.to_mapped_text().into())
+}
+
+/// Parses a `value` that is a string of TOML or YAML, such as `"maxPods = 20"`. Returns `None` if
+/// the value is empty, is a table or a list already, or does not parse.
+fn table_in_string(value: &Tree) -> Option<Tree> {
+    if value.str().is_empty() {
+        return None;
+    }
+    if let Ok(table) = tree::from_toml(&value.text()) {
+        return Some(table);
+    }
+    let mut yaml_documents = tree::from_yaml(&value.text()).ok()?;
+    yaml_documents.pop()
 }
 
 /// Migrates a preset that extends base presets, by first merging them into one. The bases are
@@ -110,8 +161,8 @@ fn migrate_with_bases(document: &Document, to: Os) -> Result<ImportedPreset> {
         .self_contained_copy()
         .map_err(|faults| anyhow!(text::join(faults.iter().map(|fault| &fault.message), "; ")))?;
 
-    // The report's line numbers refer to the merged text, so it gets its own label. Relative paths
-    // still start in the preset's folder.
+    // The report's line numbers refer to the merged text and not to the preset's file, so that text
+    // gets a file name of its own. Relative paths still start in the preset's folder.
     let label = format!("{} with its bases", document.origin.label());
     flat.origin = PresetOrigin {
         file: Some(label.into()),
@@ -131,28 +182,6 @@ fn migrate_with_bases(document: &Document, to: Os) -> Result<ImportedPreset> {
             .help("to share settings between presets again, move them into a base preset for the new OS, and extend that base"),
     );
     Ok(migrated)
-}
-
-/// Returns the real content of a preset field whose `value` is indirect: the script that
-/// `{ file = "..." }` names, or the table that a TOML or YAML string holds. Returns `None` for any
-/// other value.
-fn expand_field(key: Key, value: &Tree, document: &Document, preset: &Preset) -> Option<Tree> {
-    match key.kind() {
-        FieldKind::Script => {
-            let path = document.origin.resolve(value.key("file").known_str()?);
-            let scripts = &preset.commands.scripts;
-            let script = scripts.iter().find(|script| script.source == key.path())?;
-            let file = SourceFile::new(&path.display().to_string(), script.text.clone());
-            Some(file.to_mapped_text().into())
-        }
-        FieldKind::ForeignConfig if !value.str().is_empty() => {
-            if let Ok(table) = tree::from_toml(&value.text()) {
-                return Some(table);
-            }
-            tree::from_yaml(&value.text()).ok()?.pop()
-        }
-        _ => None,
-    }
 }
 
 /// Changes the preset's OS to `to`. Whatever only the old OS understood is converted, or else moved
@@ -269,8 +298,10 @@ fn replace_bootstrap_sh(builder: &mut PresetBuilder, from: Os, containerd_file: 
     precedence::drop_replaced_config(builder);
 }
 
-/// Rewrites the scripts that run before `pre`, as [`idioms::rewrite_stage`] rewrites `pre` itself.
-/// Does nothing if every line of those scripts can stay as it is on AL2023.
+/// Converts the AL2 statements in `commands.earlier.pre`, the list of separate scripts that run
+/// before `commands.pre`, with [`idioms::rewrite_stage`]. Does nothing if every line of those
+/// scripts can stay as it is on AL2023. `containerd_file` is the path that
+/// `--containerd-config-file` names.
 fn rewrite_earlier_scripts(builder: &mut PresetBuilder, containerd_file: &str) {
     let mut scripts = builder.get(Key::EarlierPre).as_items().iter();
     if !scripts.any(|script| in_place::first_line_to_change(&script.text()).is_some()) {
@@ -431,8 +462,8 @@ fn convert_bottlerocket_settings(builder: &mut PresetBuilder) {
     let settings = builder.take(Key::Bottlerocket);
     options::import_settings(builder, settings);
 
-    // `import_settings` put back the settings that have no field of their own. Of those, the
-    // kubelet's move into the kubelet config.
+    // `import_settings` put back the settings that have no field of their own. Each `kubernetes.*`
+    // setting among them moves to `kubelet-config`, if the kubelet's config has a matching key.
     let mut settings = builder.take(Key::Bottlerocket);
     for (key, value) in settings.key("kubernetes").entries().to_vec() {
         let Some(config_key) = KubeletNames::of_bottlerocket(&key).and_then(|names| names.config)
@@ -540,16 +571,18 @@ fn comment_out_unportable_commands(builder: &mut PresetBuilder, from: Os) {
         }
     }
 
-    let earlier_keys = Stage::ALL
+    // Each stage also has a list of scripts that run before it, such as `commands.earlier.pre`.
+    let script_lists = Stage::ALL
         .iter()
         .map(|stage| stage.key_of_preceding_scripts());
-    for key in earlier_keys.chain([
+    let setup_and_options = [
         Key::Setup,
         Key::Env,
         Key::PreTimeout,
         Key::PostTimeout,
         Key::PostWaitsFor,
-    ]) {
+    ];
+    for key in script_lists.chain(setup_and_options) {
         builder.move_to_needs_you_comment(&key.path(), why);
     }
 }
@@ -564,6 +597,7 @@ fn comment_out_what_the_export_refuses(builder: &mut PresetBuilder, base: &Docum
         findings = export_findings(builder, base);
     }
 
+    // The findings list a script's last line first, so reversing puts the comments in script order.
     for finding in findings.iter().rev() {
         flag_script_line(builder, finding);
     }
@@ -590,6 +624,7 @@ fn flag_script_line(builder: &mut PresetBuilder, finding: &Finding) {
 /// shifting the indexes of the rest.
 fn export_findings(builder: &PresetBuilder, base: &Document) -> Vec<Finding> {
     let (_, mut findings) = export::render(&builder.to_document(base));
+    // A `NeedsYou` finding only repeats a `NEEDS YOU` comment that the preset already has.
     findings.retain(|finding| finding.severity != Severity::Note && finding.rule != Rule::NeedsYou);
 
     findings.sort_by_cached_key(|finding| {
@@ -627,7 +662,8 @@ fn comment_out_refused_settings(builder: &mut PresetBuilder, findings: &[Finding
     has_changed
 }
 
-/// Returns the script's field and the line in it, if the finding is about a line of a script.
+/// If the finding is about a line of a script, returns the script's field and the index of that
+/// line, counted from 0.
 fn script_line(finding: &Finding) -> Option<(Key, usize)> {
     let key = Key::containing(finding.key()?).filter(|key| key.kind() == FieldKind::Script)?;
     Some((key, finding.line()?))

@@ -95,11 +95,11 @@ fn import_field(builder: &mut PresetBuilder, group: &NodeGroup, key: Key, value:
 /// service CIDR do if the endpoint is set, since a Terraform module then writes them into the
 /// bootstrap.
 fn affects_user_data(key: Key, group: &NodeGroup) -> bool {
-    let is_of_the_bootstrap = matches!(
+    let is_cluster_detail = matches!(
         key,
         Key::Endpoint | Key::CertificateAuthority | Key::ServiceCidr
     );
-    key.scope() == FieldScope::Node || (is_of_the_bootstrap && group.field(Key::Endpoint).is_set())
+    key.scope() == FieldScope::Node || (is_cluster_detail && group.field(Key::Endpoint).is_set())
 }
 
 /// Imports a list of kubelet flags. An item may hold several, as `"--v=2 --max-pods=20"` does.
@@ -185,7 +185,8 @@ pub fn import_containerd_config(builder: &mut PresetBuilder, config: MappedText)
 }
 
 /// Imports a kubelet config. `maxPods` and `clusterDNS` go to the fields that a preset has for
-/// them.
+/// them. `via` says where the config was set, such as in a tool's field, which decides whether
+/// those two beat an earlier value.
 pub fn import_kubelet_config(builder: &mut PresetBuilder, mut config: Tree, via: Via) {
     precedence::put_option(builder, Key::MaxPods, config.take("maxPods"), via);
     precedence::put_option(builder, Key::ClusterDnsIp, config.take("clusterDNS"), via);
@@ -375,8 +376,8 @@ pub fn import_calls(builder: &mut PresetBuilder, piece: &Piece) {
 /// Copies the cluster's name and the options of one call of the bootstrap script, such as
 /// `bootstrap.sh my-cluster --kubelet-extra-args ...`, into the preset.
 pub fn import_call(builder: &mut PresetBuilder, call: &BootstrapCall) {
-    // A loose word is neither an option nor an option's value. The first one is the cluster's name,
-    // unless it looks like an option or an option gives that name.
+    // A positional word is neither an option nor an option's value. The first is the cluster's
+    // name, unless it starts with `-` or an option gives the name. Any others are stray words.
     let mut stray_words = call.positional_words.as_slice();
     if let [first, rest @ ..] = stray_words
         && !first.text.starts_with('-')
@@ -476,7 +477,8 @@ fn import_argument(builder: &mut PresetBuilder, call: &BootstrapCall, argument: 
 
     match field {
         Some(Key::KubeletArgs) => import_flags(builder, &call.kubelet_words(), Some(call.piece)),
-        // EKS wrote this call and will pass these arguments again, so the preset omits them.
+        // EKS wrote this call. It will pass the DNS address and the options that have no field
+        // again, so the preset omits them.
         Some(Key::ClusterDnsIp) | None if call.piece.is_from_eks => {
             builder.leave_to_eks(&option, &Tree::string(value, at));
         }
@@ -605,12 +607,8 @@ fn has_default_dns_address(builder: &PresetBuilder, group: &NodeGroup) -> bool {
     let Some(address) = address.known_str() else {
         // The address is unset, or is a reference such as `var.dns`. In nodesmith's own export such
         // a reference derives the default address, but in any other file it may hold any address.
-        return group.is_in_our_file()
-            || group
-                .user_data
-                .pieces
-                .iter()
-                .any(Piece::is_generated_by_nodesmith);
+        let mut pieces = group.user_data.pieces.iter();
+        return group.is_in_our_file() || pieces.any(Piece::is_generated_by_nodesmith);
     };
 
     let range = builder.get(Key::ServiceCidr).known_str();

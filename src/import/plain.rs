@@ -8,7 +8,7 @@ use crate::read::NodeGroup;
 use crate::syntax::tree::Tree;
 
 /// These fields need nodesmith's runner on the node.
-const FOR_THE_RUNNER: [Key; 3] = [Key::Setup, Key::BootLabels, Key::ProxyUrl];
+const FIELDS_THAT_NEED_THE_RUNNER: [Key; 3] = [Key::Setup, Key::BootLabels, Key::ProxyUrl];
 
 /// Says whether the preset can have `commands.plain`, which puts the group's scripts (`chunks`)
 /// into the user data as typed, without the runner script that nodesmith normally adds for logging
@@ -23,7 +23,9 @@ pub fn is_possible(builder: &PresetBuilder, group: &NodeGroup, chunks: &[StageCh
         .iter()
         .any(|piece| piece.is_generated_by_nodesmith());
     let needs_the_runner = chunks.iter().any(|chunk| chunk.stage != Stage::Pre)
-        || FOR_THE_RUNNER.iter().any(|key| builder.get(*key).is_set())
+        || FIELDS_THAT_NEED_THE_RUNNER
+            .iter()
+            .any(|key| builder.get(*key).is_set())
         || builder.get(Key::OnFailure).is_set();
     // Text outside ASCII is safe in user data only if it is encoded, which a plain script never is.
     // That does not matter if the file stays as it is.

@@ -29,7 +29,8 @@ pub fn put_option(builder: &mut PresetBuilder, key: Key, value: Tree, via: Via) 
     }
 
     let earlier = builder.get(key).clone();
-    if try_to_override_earlier(builder, &key.path(), &earlier, &value, via) {
+    let new_value_wins = try_to_override_earlier(builder, &key.path(), &earlier, &value, via);
+    if new_value_wins {
         builder.put(key, value);
     }
 }
@@ -84,7 +85,9 @@ pub fn put_labels(builder: &mut PresetBuilder, labels: Tree, via: Via) {
     builder.report.mark_carried(&labels.at);
     for (name, value) in labels.entries() {
         let earlier = builder.get(Key::Labels).key(name).clone();
-        if try_to_override_earlier(builder, &Key::Labels.path().key(name), &earlier, value, via) {
+        let path = Key::Labels.path().key(name);
+        let new_value_wins = try_to_override_earlier(builder, &path, &earlier, value, via);
+        if new_value_wins {
             builder.put(Key::Labels, value.clone().wrapped_in_key(name));
         }
     }
@@ -129,14 +132,15 @@ fn try_to_override_earlier(
     false
 }
 
-/// Imports the taints of one `--register-with-taints`, which may replace those of an earlier one.
+/// Imports the `taints` of one `--register-with-taints` flag. If this flag overrode an earlier one,
+/// the taints that only the earlier flag had are moved into `NEEDS YOU` comments.
 pub fn put_taint_flag(builder: &mut PresetBuilder, taints: Vec<Tree>) {
-    let earlier = builder
-        .kubelet_origins
-        .taints_of_the_flag
-        .replace(taints.clone());
+    let origins = &mut builder.kubelet_origins;
+    let earlier = origins.taints_of_last_flag.take();
+    origins.taints_of_last_flag = Some(taints.clone());
+
     if let Some(earlier) = earlier
-        && is_lost_only_in_the_source(builder, &taint_flag(&earlier), &taint_flag(&taints))
+        && is_overridden_only_in_the_input(builder, &taint_flag(&earlier), &taint_flag(&taints))
     {
         drop_replaced_taints(builder, &earlier, &taints);
     }
@@ -169,18 +173,16 @@ fn drop_replaced_taints(builder: &mut PresetBuilder, earlier: &[Tree], later: &[
     }
 }
 
-/// Says whether `stronger` overrode `weaker` in the imported file, although a preset would combine
-/// the two. If so, importing both would make `weaker` apply for the first time.
-fn is_lost_only_in_the_source(
+/// Says whether the kubelet setting `weaker` was overridden by `stronger` in the imported file,
+/// although a preset would combine the two, as with two `--register-with-taints` flags. If so,
+/// importing both would make `weaker` apply for the first time.
+fn is_overridden_only_in_the_input(
     builder: &PresetBuilder,
     weaker: &Setting,
     stronger: &Setting,
 ) -> bool {
-    MergeRules::Preset.combines(weaker, stronger)
-        && !builder
-            .kubelet_origins
-            .precedence
-            .combines(weaker, stronger)
+    let input_rules = builder.kubelet_origins.merge_rules_of_input;
+    MergeRules::Preset.combines(weaker, stronger) && !input_rules.combines(weaker, stronger)
 }
 
 /// Appends a kubelet flag to `kubelet-args`. The kubelet lets later flags override earlier ones, so
@@ -190,9 +192,9 @@ pub fn push_flag(builder: &mut PresetBuilder, flag: Tree) {
     builder.push(Key::KubeletArgs, flag);
 }
 
-/// Moves each table or list of taints in the kubelet's config that a flag overrode into a
-/// `NEEDS YOU` comment. The kubelet ignores `kubeReserved` if there is a `--kube-reserved`, for
-/// example, but a preset would merge the two.
+/// Moves each key of the kubelet's config into a `NEEDS YOU` comment if a flag overrode it, but a
+/// preset would merge the two. That happens to tables and to the list of taints. For example, the
+/// kubelet ignores all of `kubeReserved` if there is a `--kube-reserved`.
 pub fn drop_replaced_config(builder: &mut PresetBuilder) {
     for flag in flags_of(builder) {
         let key = match &flag.names.config {
@@ -204,7 +206,7 @@ pub fn drop_replaced_config(builder: &mut PresetBuilder) {
         let value = builder.get(Key::KubeletConfig).key(key);
         let config = Setting::of_tree(KubeletNames::of_config(key), value, Via::ConfigFile);
 
-        if is_lost_only_in_the_source(builder, &config, &flag) {
+        if is_overridden_only_in_the_input(builder, &config, &flag) {
             let why = format!(
                 "this key of the kubelet's config never applied, because the flag --{} overrides the whole key; copy any entries that you need into that flag",
                 flag.name
@@ -220,9 +222,10 @@ fn flags_of(builder: &PresetBuilder) -> Vec<Setting> {
     let mut words = Vec::new();
     for item in builder.get(Key::KubeletArgs).items() {
         // A flag with a space or a quote in it was quoted for the shell.
-        // `pair_flags_with_values` takes each word with its origin, which is not needed here and so
-        // is `()`.
-        words.push(((), item.str().trim_matches('\'').to_owned()));
+        let word = item.str().trim_matches('\'').to_owned();
+        // `pair_flags_with_values` takes each word with its origin, which is not needed here.
+        let no_origin = ();
+        words.push((no_origin, word));
     }
 
     let mut flags = Vec::new();
@@ -232,7 +235,7 @@ fn flags_of(builder: &PresetBuilder) -> Vec<Setting> {
             flags.push(Setting::of_text(&name, value, Via::Flag));
         }
     }
-    if let Some(taints) = &builder.kubelet_origins.taints_of_the_flag {
+    if let Some(taints) = &builder.kubelet_origins.taints_of_last_flag {
         flags.push(taint_flag(taints));
     }
     flags
@@ -256,7 +259,7 @@ pub fn keep_flags_that_repeat_the_group(builder: &mut PresetBuilder, group: &Nod
     let labels = labels_in_flag_and_group(builder, group);
     let mut taints = Vec::new();
     if group.field(Key::Taints).is_set() {
-        let flag_taints = builder.kubelet_origins.taints_of_the_flag.iter().flatten();
+        let flag_taints = builder.kubelet_origins.taints_of_last_flag.iter().flatten();
         taints.extend(flag_taints.filter_map(Tree::known_str).map(str::to_owned));
     }
 

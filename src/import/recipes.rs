@@ -69,7 +69,8 @@ pub fn convert_scripts_to_recipes(builder: &mut PresetBuilder, from: Os) {
 }
 
 /// Replaces commands with recipes in the preset field `key`, which holds a script or a list of
-/// scripts, and stores what is left. `keeps_commands` says that the new OS will still run the rest.
+/// scripts written for the OS `from`, and stores what is left. `keeps_commands` says that the new
+/// OS will still run the rest.
 fn convert_field_to_recipes(builder: &mut PresetBuilder, key: Key, from: Os, keeps_commands: bool) {
     let scripts = builder.get(key).clone();
     // Each script gives what is left of it, or `None` if it is unchanged.
@@ -141,7 +142,8 @@ fn convert_script_to_recipes(
         analysed.push(AnalysedStatement { statement, effects });
     }
 
-    // A statement stays in the script if it needs a recipe that cannot be used here.
+    // A statement stays in the script if it needs a recipe that cannot be used here. Effects of
+    // `None` mark a statement that no recipe replaces.
     let barred = barred_recipes(builder, &piece.text, &analysed, keeps_commands);
     for entry in &mut analysed {
         if entry.recipes().any(|recipe| barred.contains(&recipe)) {
@@ -235,16 +237,16 @@ impl ScriptAfterConversion {
     /// supports the work of `recipes`. The helper can go only if some of that work has moved into a
     /// recipe, and none of it remains in the script.
     fn still_needs_helper_for(&self, recipes: &[Recipe]) -> bool {
-        let serves_a_lifted_recipe = recipes
+        let some_work_moved_to_a_recipe = recipes
             .iter()
             .any(|recipe| self.recipes_taking_over.contains(recipe));
-        let serves_a_remaining_command = recipes
+        let some_work_remains = recipes
             .iter()
             .any(|recipe| self.recipes_still_touched.contains(recipe));
         // The only helpers that serve several recipes are `systemctl daemon-reload` and a restart
         // of containerd. Any remaining edit of a service may need those too.
         let applies_a_remaining_edit = recipes.len() > 1 && self.still_edits_a_service;
-        !serves_a_lifted_recipe || serves_a_remaining_command || applies_a_remaining_edit
+        !some_work_moved_to_a_recipe || some_work_remains || applies_a_remaining_edit
     }
 }
 

@@ -64,6 +64,8 @@ impl PresetBuilder {
             }
             // The references that nodesmith has generated will be generated again.
             _ if self.source_is_our_export => false,
+            // A reference for a detail of the cluster, such as its name, never replaces a value
+            // that the field has. If the field stays unset, the export supplies the detail.
             FieldScope::Cluster => {
                 let is_from_the_user_data = !self.is_reading_group_keys;
                 is_from_the_user_data && !self.get(key).is_set()

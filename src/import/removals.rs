@@ -41,12 +41,13 @@ pub fn import_calls_and_plan_removals(
     plan.remove_calls(builder, piece, calls);
     plan.remove_helpers(builder, group, piece);
     for span in import_inherited_environment(builder, piece, calls) {
-        plan.gone_without_a_copy.push(span.clone());
+        plan.removed_and_not_quoted.push(span.clone());
         plan.edits.push((span, ""));
     }
 
+    // Code that a `NEEDS YOU` comment quotes keeps its variables, so that the quote can be read.
     let read_from_environment = offsets_of_implicit_variables(calls);
-    for span in unused_after(piece, &plan.gone_without_a_copy, &read_from_environment) {
+    for span in unused_after(piece, &plan.removed_and_not_quoted, &read_from_environment) {
         builder.mark_rewritten(
             &piece.text.slice(span.clone()),
             "this variable was removed, because only the bootstrap call used it",
@@ -64,7 +65,7 @@ struct RemovalPlan {
     edits: Vec<Replacement>,
     /// These spans are not kept as `NEEDS YOU` comments, so the variables that they read may go
     /// too.
-    gone_without_a_copy: Vec<Range<usize>>,
+    removed_and_not_quoted: Vec<Range<usize>>,
 }
 
 impl RemovalPlan {
@@ -86,7 +87,7 @@ impl RemovalPlan {
             } else {
                 // No comment quotes the call, so the variables that it reads may go too.
                 let spans = removal.edits.iter().map(|(span, _)| span.clone());
-                self.gone_without_a_copy.extend(spans);
+                self.removed_and_not_quoted.extend(spans);
             }
             self.edits.extend(removal.edits);
         }
@@ -103,7 +104,7 @@ impl RemovalPlan {
             // With any other tool, `cfn-signal` is copied into a `NEEDS YOU` comment, and the user
             // needs its variables to understand that copy.
             if group.tool == Target::Cloudformation {
-                self.gone_without_a_copy.push(span.clone());
+                self.removed_and_not_quoted.push(span.clone());
             }
             self.edits.push((span, new_text));
         }
@@ -132,7 +133,7 @@ fn import_inherited_environment(
     if call.is_none() && !eks_appends_the_call {
         return Vec::new();
     }
-    environment::import(builder, piece, call)
+    environment::import_or_report_inherited(builder, piece, call)
 }
 
 /// Returns the offsets in the script of the variables, such as `KUBELET_EXTRA_ARGS`, that the
@@ -339,6 +340,7 @@ fn starts_with_an_assignment(text: &str) -> bool {
     first_word.is_some_and(|word| word.contains('='))
 }
 
+/// Says whether the command is `nodeadm init`, with no further arguments.
 fn is_plain_nodeadm_init(command: &Command) -> bool {
     command.program() == "nodeadm" && command.arguments() == ["init"]
 }

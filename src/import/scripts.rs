@@ -338,12 +338,13 @@ fn stage_text(
     if builder.os == Os::Windows || chunks.is_empty() {
         return texts.into_iter().collect();
     }
+    // A single script has no others to be kept apart from.
     if let ([chunk], [text]) = (chunks, texts.as_slice()) {
         return with_original_errexit(text.clone(), chunk, stops_on_failure);
     }
 
-    // Each of these scripts ran even if the one before it had failed, so `set -e` is turned off if
-    // the stage's shell starts with it. Either way, it is off when each script begins.
+    // Each of these scripts ran even if the one before it had failed, so the shell that they now
+    // share must have `set -e` off.
     let mut joined = MappedText::from(if stops_on_failure { "set +e\n" } else { "" });
     let shell_has_errexit = false;
     for (position, chunk) in chunks.iter().enumerate() {

@@ -54,18 +54,13 @@ pub fn import_and_split_at_bootstrap(
 
     // On AL2023 every script runs before the bootstrap, wherever a call stands.
     let position_matters = builder.os != Os::Al2023;
-    // The script is cut in two at this offset.
-    let cut = if position_matters {
-        first_removed_call(&calls, &edits).unwrap_or(end)
-    } else {
-        end
-    };
-
-    let failure_skips_bootstrap = if position_matters {
-        report_exits_before_bootstrap(builder, piece, &calls, cut)
-    } else {
-        false
-    };
+    // The script is cut in two at the offset `cut`.
+    let mut cut = end;
+    let mut failure_skips_bootstrap = false;
+    if position_matters {
+        cut = first_removed_call(&calls, &edits).unwrap_or(end);
+        failure_skips_bootstrap = report_exits_before_bootstrap(builder, piece, &calls, cut);
+    }
 
     let mut before = edited_part(builder, piece, &edits, 0..cut);
     let after = edited_part(builder, piece, &edits, cut..end);
@@ -116,7 +111,7 @@ fn report_exits_before_bootstrap(
         return false;
     }
     let call_offset = calls.first().map_or(cut, |call| call.command.span.start);
-    exits::import(builder, piece, call_offset)
+    exits::review_exits(builder, piece, call_offset)
 }
 
 /// Returns the chunk for the `post` stage. `text` is the part of the script `piece` after its

@@ -49,8 +49,8 @@ impl Statement<'_> {
     /// Says whether the statement is sure to run exactly once, unlike the commands of an `if` or a
     /// loop.
     pub fn runs_exactly_once(&self) -> bool {
-        // An `export` always runs, so it is exempt from the test below, which `export A=$(b)` would
-        // fail. But whatever follows an `&&` may not run.
+        // An `export` always runs, though whatever follows an `&&` may not. It needs its own case,
+        // because the first command of `export A=$(b)` is `b`, which does not start the statement.
         if self.text.starts_with("export ") && !self.text.contains("&&") {
             return true;
         }

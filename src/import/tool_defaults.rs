@@ -25,8 +25,8 @@ pub fn import(builder: &mut PresetBuilder, group: &NodeGroup) {
     defaults.retain(|field, _| !is_given(builder, *field));
 
     if builder.source_is_our_export {
-        // nodesmith's exports set every other value explicitly, but eksctl has no key for its
-        // default hop limit.
+        // A file that nodesmith exported states each value, so it needs no defaults. The exception
+        // is the IMDS hop limit, because eksctl has no key with which to state its default.
         if let Some(limit) = defaults.get(&Key::ImdsHopLimit) {
             builder.put(Key::ImdsHopLimit, Tree::from_json(limit, &None));
         }

@@ -28,9 +28,11 @@ pub struct MovedUserData {
     pub obstacles: Vec<Finding>,
 }
 
-/// Returns the first line of an AL2 script that cannot stay as it is on AL2023, if there is one.
+/// Returns a line of an AL2 script that cannot stay as it is on AL2023: its bootstrap call, or else
+/// the first line that a migration would convert or flag. Returns `None` if every line can stay.
 pub fn first_line_to_change(script: &MappedText) -> Option<Place> {
     let piece = Piece::new(PieceKind::Shell, script.clone(), "");
+    // AL2023 has no `bootstrap.sh`, so a call of it always has to change.
     if let Some(call) = piece.bootstrap_calls().next() {
         return call.at().or_else(|| piece.at());
     }
@@ -72,9 +74,10 @@ pub fn are_needless_arguments(arguments: &str, kubelet_flags: &str) -> bool {
 /// Converts the user data of `group` for the OS `to`, for a migration inside the group's own file.
 /// The group must have been read with references such as `var.name` unresolved.
 ///
-/// The result has the whole preset, and also its scripts and MIME parts (`parts`) apart from the
-/// rest (`settings_only_preset`). Every field that the group has is included, so the caller removes
-/// those that stay in their own keys.
+/// The result has the new user data twice: as one preset (`whole_preset`), and split into its
+/// scripts and MIME parts (`parts`) and the rest (`settings_only_preset`). Node settings that the
+/// group has in keys of their own, such as labels, are converted too. To leave them in those keys,
+/// the caller removes them from `group` first.
 pub fn move_user_data(group: &NodeGroup, to: Os) -> Result<MovedUserData> {
     let mut builder = from_group::builder_for(group, ImportPurpose::RewriteUserDataInFile)?;
     let base = Document::with_required_fields();
@@ -88,6 +91,7 @@ pub fn move_user_data(group: &NodeGroup, to: Os) -> Result<MovedUserData> {
         let texts = builder.take(key);
         parts.extend(texts.as_items().iter().map(|text| text.str().to_owned()));
     }
+    // `commands.plain` only says how to export the scripts, so it is taken out with them.
     builder.take(Key::Plain);
 
     Ok(MovedUserData {

@@ -13,7 +13,7 @@ use crate::system::files;
 /// Adds a `NEEDS YOU` comment if the node group names the old OS's data disk, such as `/dev/xvda`,
 /// and the new OS uses another device. A full export puts `group.disk-size` on the right device,
 /// but writing the preset into the existing file leaves the old name there.
-pub fn report_for_group(builder: &mut PresetBuilder, group: &NodeGroup, from: Os) {
+pub fn flag_old_data_device(builder: &mut PresetBuilder, group: &NodeGroup, from: Os) {
     let mut values = group
         .written_keys
         .iter()
@@ -40,7 +40,7 @@ pub fn report_for_group(builder: &mut PresetBuilder, group: &NodeGroup, from: Os
 /// Updates the preset's disk mappings from the data device of the old OS, `from`, to the new OS's.
 /// If the preset is written into an existing file (`export.into`), this also adds `NEEDS YOU`
 /// comments about the disks and the AMI in that file.
-pub fn report_for_preset(builder: &mut PresetBuilder, document: &Document, from: Os) {
+pub fn review_disks_and_ami(builder: &mut PresetBuilder, document: &Document, from: Os) {
     move_extra_disks(builder, from);
 
     let into = document.field_text(Key::Into);
@@ -48,22 +48,23 @@ pub fn report_for_preset(builder: &mut PresetBuilder, document: &Document, from:
         return;
     }
 
-    let file = files::read_text(&document.origin.resolve(&into)).unwrap_or_default();
-    if from.data_device() != builder.os.data_device() && file.contains(from.data_device()) {
+    let file_text = files::read_text(&document.origin.resolve(&into)).unwrap_or_default();
+    if from.data_device() != builder.os.data_device() && file_text.contains(from.data_device()) {
         let why = format!(
             "{}; the node group's disks are defined in {into}, so change this device name there if the group uses it",
             data_device_clause(builder.os)
         );
-        builder.leave_to_operator(&from.data_device().into(), &why);
+        builder.leave_to_operator(&MappedText::from(from.data_device()), &why);
     }
 
+    // In the AMI mode `managed`, EKS chooses the AMI, so the file has none to replace.
     if builder.mode != AmiMode::Managed {
         let why = format!(
             "any AMI that this file names for the node group is still for {}; replace it with one for {}",
             from.name(),
             builder.os.name()
         );
-        builder.leave_to_operator(&into.into(), &why);
+        builder.leave_to_operator(&MappedText::from(into), &why);
     }
 }
 
