@@ -370,12 +370,12 @@ fn account_for_unrecorded_fields(preset: &Preset, ledger: &mut Ledger) {
             FieldScope::Cluster => ledger.record_fate(
                 key,
                 Fate::NotNeeded,
-                "nodesmith uses this cluster setting only for checks, and does not write it to the export",
+                "this setting is used only for checks, and is not exported",
             ),
             FieldScope::Group if !preset.export.makes_a_node_group() => ledger.record_fate(
                 key,
                 Fate::NotNeeded,
-                "this setting belongs to the node group, and this export creates no node group",
+                "this is a node group's setting, and the export creates no group",
             ),
             FieldScope::Group | FieldScope::Node => ledger.report(unwritten_field_error(key)),
         }

@@ -20,7 +20,7 @@ use crate::syntax::tree::Tree;
 pub const RULE: Definition = Definition {
     rule: Rule::Conflict,
     summary: "Two values contradict each other",
-    explanation: "Two values can each be valid, and still not work together, so change one of them. For the kubelet, one of the two may be a default of the AMI that you never wrote. In the examples, the cluster is in eu-west-1.",
+    explanation: "Two values are each valid, but do not work together. Change one of them. A kubelet setting can also conflict with one of the AMI's defaults, which is not in your file. In the examples, the cluster is in eu-west-1.",
     sources: &[
         "https://github.com/kubernetes/kubernetes/blob/master/pkg/kubelet/apis/config/validation/validation.go",
         "https://github.com/awslabs/amazon-eks-ami/issues/2794",
@@ -180,7 +180,7 @@ fn bootstrap_commands_that_stripe_disks(
             continue;
         }
         let message = format!(
-            "{option} runs `apiclient ephemeral-storage` already, so this bootstrap command fails, and stops the boot if it is marked `essential`"
+            "{option} runs `apiclient ephemeral-storage` already, so this bootstrap command fails; if the command is marked `essential`, the boot stops"
         );
         let severity = Severity::error_if(entry.key("essential").is_true());
         let finding = Finding::new(Rule::Conflict, severity, message).help(help);

@@ -15,7 +15,7 @@ use crate::syntax::text;
 pub const RULE: Definition = Definition {
     rule: Rule::DnsAddress,
     summary: "The DNS address for pods is guessed, or is outside the service CIDR",
-    explanation: "The node joins, but its pods cannot resolve names. Set `cluster.service-cidr`, or correct the address. In the example, the service CIDR is 172.20.0.0/16.",
+    explanation: "With a wrong DNS address the node joins, but its pods cannot resolve names. Correct the address, or set `cluster.service-cidr` so that the right one can be worked out. In the example, the service CIDR is 172.20.0.0/16.",
     sources: &[
         "https://github.com/awslabs/amazon-eks-ami/issues/636",
         "https://github.com/awslabs/amazon-eks-ami/issues/2139",

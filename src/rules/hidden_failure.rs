@@ -15,7 +15,7 @@ use crate::node::{Invocation, Node};
 pub const RULE: Definition = Definition {
     rule: Rule::HiddenFailure,
     summary: "A harmless-looking line makes a script fail, or lets a failed command go unnoticed",
-    explanation: "In a script that stops at its first failure, an accidental failure can keep the node from joining. Common accidents are an `EOF` that closes no heredoc, a false test on the last line, and a pipe into `head` under `pipefail`. The opposite fault is a failed download that goes unnoticed, as in `bash -c \"$(curl URL)\"`. To catch that, download to a file with `curl -f`, and then run the file. nodesmith sets `pipefail` for a stage that pipes a download, but not for a script with its own shebang, or inside `bash -c`.",
+    explanation: "In a script that stops at its first failure, an accidental failure can keep the node from joining. Common accidents are an `EOF` that closes no heredoc, a false test on the last line, and a pipe into `head` under `pipefail`. This rule also reports a download whose failure would go unnoticed, as in `bash -c \"$(curl URL)\"`. To catch that, download to a file with `curl -f`, and then run the file. nodesmith sets `pipefail` for a stage that pipes a download, but not for a script with its own shebang, or inside `bash -c`.",
     sources: &[
         "https://www.gnu.org/software/bash/manual/html_node/The-Set-Builtin.html",
         "https://curl.se/docs/manpage.html#-f",

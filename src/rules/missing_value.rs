@@ -13,7 +13,7 @@ use crate::syntax::unknown;
 pub const RULE: Definition = Definition {
     rule: Rule::MissingValue,
     summary: "A value that the export or the node needs is missing",
-    explanation: "Set the missing value, since the export or the node cannot work without it. For the cluster's details in a preset, you can also load them with `--cluster-file`, or export to a target that looks them up.",
+    explanation: "Set the missing value, since the export or the node cannot work without it. If a preset lacks a detail of the cluster, such as its endpoint, you can instead pass `--cluster-file`, or export to a target that looks the cluster up.",
     sources: &[
         "https://github.com/aws/karpenter-provider-aws/issues/6821",
         "https://github.com/awslabs/amazon-eks-ami/issues/1678",

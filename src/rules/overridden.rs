@@ -100,7 +100,8 @@ fn overridden_by(setting: &Setting, winner: &Setting) -> Finding {
     );
 
     let help = if winner.actor == Actor::Operator {
-        "set the kubelet setting in only one place, and list there every value that you need".into()
+        "set this kubelet setting in only one place; if it takes a list, put all of the items there"
+            .into()
     } else {
         message![
             "change the value that wins instead; ",

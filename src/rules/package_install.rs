@@ -12,7 +12,7 @@ use crate::syntax::unknown;
 pub const RULE: Definition = Definition {
     rule: Rule::PackageInstall,
     summary: "A package install asks for confirmation, names a package that the OS lacks, or conflicts with a package of AL2023",
-    explanation: "Nobody can answer a package manager's question at boot, so add `-y`. On AL2023, installing `curl` or `gnupg2` conflicts with the minimal builds, so leave them out or add `--allowerasing`. An install whose failure stops the script is an error, even for `apt-get install`, which asks only if it needs dependencies. An update or a removal is a warning, because it asks only if there is something to change.",
+    explanation: "Nobody can answer a package manager's question at boot, so add `-y`. On AL2023, installing `curl` or `gnupg2` conflicts with the minimal builds, so leave them out or add `--allowerasing`. The finding is an error if a failed install would stop the script. A missing `-y` on an update or a removal is only a warning, because there may be nothing to confirm.",
     sources: &[
         "https://github.com/amazonlinux/amazon-linux-2023/issues/416",
         "https://github.com/ioBroker/ioBroker/issues/299",

@@ -11,7 +11,7 @@ use crate::syntax::script::Command;
 pub const RULE: Definition = Definition {
     rule: Rule::Reboot,
     summary: "A script reboots the node before it has joined",
-    explanation: "User data does not resume after a reboot, so a node that reboots early never joins. Bake the change into the AMI, or reboot from a preset's `post` stage. There is one exception: on AL2023, hand-written user data can safely end with a reboot, because nodeadm joins the node at the next boot. A preset's `pre` stage can do so only with `on-failure = \"continue\"`.",
+    explanation: "User data does not resume after a reboot, so a node that reboots early never joins. Bake the change into the AMI, or reboot from a preset's `post` stage. On AL2023 only, a reboot is safe as the very last command, because nodeadm joins the node at the next boot. In a preset's `pre` stage, that final reboot also needs `on-failure = \"continue\"`.",
     sources: &["https://docs.aws.amazon.com/AWSEC2/latest/UserGuide/user-data.html"],
     checks: &[Check::EachCommand(reboot_before_the_join)],
     examples: &[

@@ -23,7 +23,7 @@ use crate::syntax::script::Assignment;
 pub const RULE: Definition = Definition {
     rule: Rule::SettingLost,
     summary: "The boot undoes a change, or never sees it",
-    explanation: "A change is lost if the file that you edit is overwritten by the bootstrap or by a later command, hidden by a mount, never read, or read before you write it. Make the change where it lasts, such as in a NodeConfig, a kubelet flag or a drop-in file of your own.",
+    explanation: "Your change never takes effect, for example because the bootstrap later overwrites the file that you edited, a mount hides the file, or nothing reads it afterwards. Make the change where it lasts, such as in a NodeConfig, a kubelet flag or a drop-in file of your own.",
     sources: &[
         "https://github.com/aws/karpenter-provider-aws/issues/5324",
         "https://github.com/terraform-aws-modules/terraform-aws-eks/issues/1771",
@@ -311,7 +311,7 @@ fn unexported_variable(piece: &Piece, assignment: &Assignment) -> Option<Finding
     });
     let Some(call) = later_call else {
         let message = format!(
-            "bootstrap.sh does not run later in this script, and no other process sees an export of {name}, so the setting is lost"
+            "{name} never reaches bootstrap.sh, because this script does not call bootstrap.sh after setting the variable"
         );
         return Some(Finding::warning(Rule::SettingLost, message).help(USE_A_BOOTSTRAP_OPTION));
     };

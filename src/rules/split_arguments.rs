@@ -11,7 +11,7 @@ use crate::syntax::slips;
 pub const RULE: Definition = Definition {
     rule: Rule::SplitArguments,
     summary: "Wrong quoting or a line break cuts a command in two",
-    explanation: "When a command is cut in two, the arguments in its second half are lost. Quote the flags as one word, and end each line but the last with a backslash.",
+    explanation: "When a command is cut in two, the arguments in its second half are lost. Put quotes around a value that contains spaces, such as a list of kubelet flags. If a command spans several lines, end each line but the last with a backslash.",
     sources: &[
         "https://github.com/terraform-aws-modules/terraform-aws-eks/issues/1153",
         "https://github.com/awslabs/amazon-eks-ami/issues/29",

@@ -12,7 +12,7 @@ use crate::syntax::source::Place;
 pub const RULE: Definition = Definition {
     rule: Rule::TooManyPods,
     summary: "The pod limit is higher than the number of IP addresses that the instance has for pods",
-    explanation: "Pods that get no IP address stay in ContainerCreating. Lower `max-pods`. Too high a limit gets a note if prefix delegation would give enough addresses, and a warning otherwise.",
+    explanation: "Pods that get no IP address stay in ContainerCreating. Lower `max-pods`. The finding is a warning, or only a note if the VPC CNI's prefix delegation would give enough addresses.",
     sources: &["https://docs.aws.amazon.com/eks/latest/userguide/cni-increase-ip-addresses.html"],
     checks: &[Check::Node(more_pods_than_addresses)],
     examples: &[Example {

@@ -17,7 +17,7 @@ use crate::syntax::{script, text};
 pub const RULE: Definition = Definition {
     rule: Rule::Unexpanded,
     summary: "A variable is never expanded, or is expanded by the wrong program",
-    explanation: "Nothing expands a variable in a NodeConfig or in Bottlerocket's settings, so the node gets its name instead of its value. Set such a value from a script. Terraform's `${var.x}`, `$${`, `%{ if }` and `%{ for }` work only in a script that Terraform renders, so in any other script use the script's own syntax.",
+    explanation: "A variable is in a place where it is not replaced by its value. Move it to a place where it works, or write the value itself. A shell variable such as `$REGION` works in a script, but not in a NodeConfig or in Bottlerocket's settings. Terraform syntax such as `${var.x}`, `$${` or `%{ if }` works in all three, but only if Terraform renders the text.",
     sources: &["https://github.com/aws/karpenter-provider-aws/issues/8178"],
     checks: &[
         Check::Node(terraform_references),

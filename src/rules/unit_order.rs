@@ -13,7 +13,7 @@ use crate::syntax::{systemd, unknown};
 pub const RULE: Definition = Definition {
     rule: Rule::UnitOrder,
     summary: "A systemd unit is never started, or is part of an ordering cycle",
-    explanation: "User data runs after systemd has planned the boot, so a unit that is only enabled waits for a reboot. In an ordering cycle, systemd drops one of the units at the next boot, and that may be one that the node needs.",
+    explanation: "User data runs after systemd has planned the boot, so a unit that you only enable does not start until a reboot: use `systemctl enable --now`. This rule also reports units whose `After=` and `Before=` form a cycle. Break the cycle, or at the next boot systemd skips one of those units, which the node may need.",
     sources: &[
         "https://github.com/awslabs/amazon-eks-ami/issues/2703",
         "https://www.freedesktop.org/software/systemd/man/latest/bootup.html",

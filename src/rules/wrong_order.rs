@@ -224,7 +224,7 @@ fn late_runcmd(node: &Node) -> Vec<Finding> {
     } else {
         Severity::Note
     };
-    let message = "runcmd runs later than its position suggests: cloud-init first runs the scripts below it, with any call of bootstrap.sh in them, and then runs runcmd even if a script has failed";
+    let message = "runcmd runs later than its position suggests: cloud-init runs it after the scripts below it (including any call of bootstrap.sh), even if one of them has failed";
     let help = message![
         "move these commands to a script, or to ",
         short_field_name(Key::Pre),
