@@ -317,7 +317,8 @@ impl Log {
         number: usize,
         line: &str,
     ) -> Option<MatchedLine> {
-        // Masking can change the line so much that the pattern no longer matches it.
+        // Masking can change the line so much that the pattern no longer matches it. The message
+        // is masked once more when it is printed.
         let masked = secrets::mask(line);
         let captures = pattern
             .captures(&masked)

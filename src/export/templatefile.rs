@@ -95,7 +95,7 @@ fn note_how_to_call(
         .map(|version| version.to_string())
         .unwrap_or_default();
     let message = format!(
-        "save this template as {file}, and load it with templatefile(); the template needs {needs} or later"
+        "save this template as {file}, and load it with templatefile() as shown below; it needs {needs} or later"
     );
     job.ledger
         .report(Finding::note(Rule::Advice, message).help(call));
