@@ -1,6 +1,6 @@
 //! Moves node groups off AL2 in the files that declare them, with no preset and no marker.
 //!
-//! 1. `standing` tells which groups run AL2, and `plan` works out the edits that each of those
+//! 1. `current_os` tells which groups run AL2, and `plan` works out the edits that each of those
 //!    needs: `image` and `lookups` for the AMI, `disks` for the devices, and `user_data`, with
 //!    `module_inputs`, `rewriting` and `generated`, for the rest. What cannot be edited is a to-do.
 //! 2. `files` says whether a line may be written, and `entries`, with `outline`, finds the text of
@@ -9,6 +9,7 @@
 //! 4. `guard`, with `losses`, reads the new texts back for every group. A group that fails there
 //!    gets a to-do, and steps 3 and 4 are taken again without it.
 
+mod current_os;
 mod disks;
 mod edits;
 mod entries;
@@ -23,7 +24,6 @@ mod outline;
 mod plan;
 mod rewriting;
 mod sharing;
-mod standing;
 mod user_data;
 
 use std::cell::OnceCell;
@@ -43,12 +43,12 @@ use crate::read::{Contents, FileReading, Hints, Reader, TerraformValues, Unresol
 use crate::sync::{FileChange, GroupChange, OtherFile, Verdict};
 use crate::syntax::source::Place;
 use crate::system::files as disk;
+use current_os::CurrentOs;
 use files::EditableFiles;
 use plan::GroupPlan;
 use sharing::ForbiddenEdits;
-use standing::CurrentOs;
 
-/// Something that the operator has to do before a group can move.
+/// Something that the operator has to do before a group can be migrated.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ToDo {
     pub place: Option<Place>,
@@ -59,7 +59,7 @@ pub struct ToDo {
 /// Says what a migration does with one group.
 #[derive(Clone)]
 pub enum MigrationOutcome {
-    /// The group moves. The notes say what else changes for its nodes.
+    /// The group is migrated. The notes say what else changes for its nodes.
     Migrates {
         verdict: Verdict,
         notes: Vec<String>,
@@ -72,7 +72,7 @@ pub enum MigrationOutcome {
     NotOnAl2 { os: Os, is_assumed: bool },
 }
 
-/// Says whether the groups of a file are to be moved.
+/// Says whether the groups of a file are to be migrated.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum SourceRole {
     ToMigrate,
@@ -139,7 +139,7 @@ impl ToDo {
 }
 
 impl MigrationPlanner {
-    /// Makes a planner for a move to `target_os`, which is AL2023 or Bottlerocket.
+    /// Makes a planner for a migration to `target_os`, which is AL2023 or Bottlerocket.
     pub fn new(target_os: Os, hints: Hints, inputs: &TerraformValues) -> Self {
         // The reader is not told the operator's `--os`. With `--os al2` it would still take a group
         // for AL2 when it reads the group back after the edits.
@@ -191,8 +191,8 @@ impl MigrationPlanner {
         Ok(())
     }
 
-    /// Decides which groups can be migrated safely, and returns the result for each group with the
-    /// file changes. Nothing is written yet.
+    /// Decides which groups can be migrated safely, and returns the outcome for each group with
+    /// the file changes. Nothing is written yet.
     pub fn finish(mut self) -> PlannedMigration {
         let new_texts = self.drop_unsafe_edits_and_apply_the_rest();
 
@@ -200,7 +200,7 @@ impl MigrationPlanner {
         let mut groups = Vec::new();
         for source in &self.sources {
             let of_this_file = plans.by_ref().take(source.contents.groups.len());
-            groups.push(of_this_file.map(GroupPlan::into_result).collect());
+            groups.push(of_this_file.map(GroupPlan::into_outcome).collect());
         }
         PlannedMigration {
             groups,
@@ -232,7 +232,7 @@ impl MigrationPlanner {
 fn changes_by_folder(new_texts: Vec<NewText>) -> Vec<FileChange> {
     // A `FileChange` is saved only if one of its groups is marked stale, and each group needs an
     // export. A migration has no preset, so a blank one stands in.
-    let no_preset = export::export_without_linting(&Document::with_required_fields());
+    let blank_export = export::export_without_linting(&Document::with_required_fields());
 
     let mut changes: BTreeMap<PathBuf, FileChange> = BTreeMap::new();
     for NewText { file, text } in new_texts {
@@ -248,7 +248,7 @@ fn changes_by_folder(new_texts: Vec<NewText>) -> Vec<FileChange> {
 
         let stale_group = GroupChange {
             is_stale: true,
-            ..GroupChange::unchanged(no_preset.clone(), String::new())
+            ..GroupChange::unchanged(blank_export.clone(), String::new())
         };
         let change = FileChange {
             path: file.path.clone(),

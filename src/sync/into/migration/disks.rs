@@ -80,6 +80,7 @@ fn devices_of(group: &NodeGroup) -> Vec<Tree> {
         if !DISK_KEYS.contains(&key.as_str()) || !value.is_set() {
             continue;
         }
+        // A plain value is the device itself, as in eksctl's `volumeName`, or a placeholder.
         if !value.is_a_collection() {
             devices.push(value.clone());
             continue;

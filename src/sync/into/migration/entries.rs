@@ -29,8 +29,8 @@ pub struct EditableEntry {
 }
 
 impl EditableEntry {
-    /// Finds `key` on a line of `file`. Returns its entry (the key with its value), or `None` if
-    /// the key is not there or shares a line with another key.
+    /// Finds `key` on a line of `file`, as HCL or else as YAML. Returns its entry (the key with its
+    /// value), or `None` if the key is not there or shares a line with another key.
     fn find(file: &Rc<EditableFile>, line: usize, key: &'static str) -> Option<Self> {
         let mut hcl_keys = file.outline.keys_on(line).iter();
         let Some(hcl_key) = hcl_keys.find(|found| found.name == key) else {
@@ -106,15 +106,15 @@ impl EditableEntry {
 
     /// Returns the edit that removes the entry's lines.
     pub fn edit_to_remove(&self) -> TextEdit {
-        let margin = self.text_before_key();
+        let before_key = self.text_before_key();
         let mut edit = self.edit_to_replace(String::new());
-        if margin.contains('-') {
+        if before_key.contains('-') {
             // In `- key: value`, the dash starts the whole list item and has to stay. Removing the
             // indent of the next line moves its key up beside the dash.
             let next_lines = &self.file.code()[self.span.end..];
             edit.span.end += indent_of(next_lines).len();
         } else {
-            edit.span.start -= margin.len();
+            edit.span.start -= before_key.len();
         }
         edit
     }

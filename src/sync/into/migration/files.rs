@@ -59,7 +59,7 @@ impl EditableFile {
                 HclOutline::default()
             },
             line_starts,
-            generated_lines: marked_lines(&text.source.text),
+            generated_lines: generated_line_ranges(&text.source.text),
             text: Rc::new(text),
         }
     }
@@ -84,16 +84,16 @@ impl EditableFile {
     /// Helm's values file, or in a Terraform `variable` block. Returns `None` for any other line.
     fn variable_at(&self, place: &Place) -> Option<String> {
         let file_name = self.text.path.file_name()?.to_string_lossy();
-        let top_level = self.outline.top_level_name_at(self.start_of(place.line));
+        let top_level_name = self.outline.top_level_name_at(self.start_of(place.line));
         if file_name.contains(".tfvars") {
-            return Some(format!("var.{}", top_level.unwrap_or(key_on(place))));
+            return Some(format!("var.{}", top_level_name.unwrap_or(key_on(place))));
         }
 
         let is_yaml = file_name.ends_with(".yaml") || file_name.ends_with(".yml");
         if is_yaml && file_name.contains("values") {
             return Some(key_on(place).to_owned());
         }
-        let address = top_level?;
+        let address = top_level_name?;
         address.starts_with("var.").then(|| address.to_owned())
     }
 }
@@ -116,6 +116,7 @@ impl EditableFiles {
     /// Returns the file that has `place`, or the reason why that line must not be written.
     fn open_unless_off_limits(&mut self, place: &Place) -> Result<Rc<EditableFile>, String> {
         let name = &place.file.name;
+        // A value from the command line is located in a pretend file, named `--var NAME`.
         if let Some(variable) = name.strip_prefix("--var ") {
             return Err(why_a_variable_stays(&format!("var.{variable}")));
         }
@@ -244,7 +245,7 @@ fn key_on(place: &Place) -> &str {
 }
 
 /// Returns each range of lines from a `# BEGIN nodesmith` comment to its `# END nodesmith`.
-fn marked_lines(text: &str) -> Vec<Range<usize>> {
+fn generated_line_ranges(text: &str) -> Vec<Range<usize>> {
     let mut ranges = Vec::new();
     let mut start = None;
     for (number, line) in text.lines().enumerate() {

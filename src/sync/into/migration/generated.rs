@@ -72,8 +72,8 @@ pub fn content_type_of(part: &str) -> &'static str {
 
 /// Returns the boundary of the MIME that the user typed for the group, or else a usual one.
 fn boundary_of(group: &NodeGroup) -> String {
-    let typed = group.user_data.text.without_generated_text();
-    let after_the_key = typed.split_once("boundary=\"").map(|(_, rest)| rest);
+    let user_written = group.user_data.text.without_generated_text();
+    let after_the_key = user_written.split_once("boundary=\"").map(|(_, rest)| rest);
     let boundary = after_the_key.and_then(|rest| rest.split('"').next());
     boundary.unwrap_or("BOUNDARY").to_owned()
 }

@@ -3,12 +3,12 @@
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
+use super::current_os::{os_judging_by_the_files, scenarios_of};
 use super::edits::{EditTarget, TextEdit};
 use super::files::EditableFiles;
 use super::losses::{expect_the_same_commands, expect_the_same_kubelet_settings};
 use super::plan::GroupPlan;
 use super::sharing::ForbiddenEdits;
-use super::standing::{os_of, scenarios_of};
 use super::{MigrationPlanner, Source, ToDo};
 use crate::check::check_group;
 use crate::eks::{AmiMode, Os, Target};
@@ -38,7 +38,7 @@ const HARMFUL_WARNINGS: [Rule; 8] = [
 /// What one reading of the new texts has found.
 #[derive(Default)]
 pub struct Faults {
-    /// These groups cannot move. The key is the position of a group's plan.
+    /// These groups cannot be migrated. The key is the position of a group's plan.
     failed_migrations: HashMap<usize, ToDo>,
     /// These groups were to stay as they are, and have changed.
     changed_bystanders: Vec<ChangedBystander>,
@@ -78,12 +78,12 @@ impl MigrationPlanner {
         let mut exports = EmptyExports::default();
         for source_index in 0..self.sources.len() {
             let source = &self.sources[source_index];
-            let has_a_moving_group = self.plans[source.plan_indices()]
+            let has_a_group_to_migrate = self.plans[source.plan_indices()]
                 .iter()
                 .any(GroupPlan::will_migrate);
             // An edit of any file may change the groups of this one. A group that is being migrated
             // has to be checked even if there is no edit at all.
-            if has_a_moving_group || !unsaved.is_empty() {
+            if has_a_group_to_migrate || !unsaved.is_empty() {
                 let new_contents = read_back(source, &unsaved, &mut reader);
                 self.check_groups_of(source_index, &new_contents, &mut faults, &mut exports);
             }
@@ -268,17 +268,17 @@ fn is_harmed(old: &NodeGroup, new: Option<&NodeGroup>) -> bool {
     has_changed || new_fault(&old_findings, &new_findings).is_some()
 }
 
-/// Checks that a group still works once it is migrated to the OS `to`. `old` is the group before
+/// Checks that a group still works once it is migrated to `target_os`. `old` is the group before
 /// the edits, and `new` is the group after them, if it was still found. `file_fault` is a problem
 /// that the edits cause in its file as a whole. Returns `new`, or a message for the operator.
 fn check_migrated_group<'a>(
     old: &NodeGroup,
     new: Option<&'a NodeGroup>,
     plan: &GroupPlan,
-    to: Os,
+    target_os: Os,
     file_fault: Option<&Finding>,
 ) -> Result<&'a NodeGroup, String> {
-    let os = to.name();
+    let os = target_os.name();
     if let Some(fault) = file_fault {
         return Err(message_for_new_fault(fault));
     }
@@ -288,7 +288,7 @@ fn check_migrated_group<'a>(
         );
     };
 
-    if !runs_only(new, to) {
+    if !runs_only(new, target_os) {
         return Err(format!(
             "the group would not run {os} after the change, because something else decides its AMI; migrate the group by hand"
         ));
@@ -309,7 +309,7 @@ fn check_migrated_group<'a>(
 /// another OS.
 fn runs_only(group: &NodeGroup, os: Os) -> bool {
     let systems: Vec<_> = scenarios_of(group)
-        .filter_map(|scenario| os_of(scenario, None))
+        .filter_map(os_judging_by_the_files)
         .collect();
     !systems.is_empty() && systems.iter().all(|found| *found == os)
 }
@@ -327,7 +327,8 @@ fn message_for_new_fault(fault: &Finding) -> String {
     format!("after the move, {}", ToDo::of_finding(fault).message)
 }
 
-/// Runs the checks on each form that conditions may give the group, without starting bash.
+/// Runs the checks on each scenario of the group (its form under one outcome of the conditions in
+/// its code), without starting bash.
 fn findings_of(group: &NodeGroup) -> Vec<Finding> {
     let scenarios = scenarios_of(group);
     scenarios
@@ -355,10 +356,10 @@ fn is_harmful(finding: &Finding) -> bool {
         || (finding.severity == Severity::Warning && finding.is_one_of(&HARMFUL_WARNINGS))
 }
 
-/// A line of a file, which is named by its id.
+/// A line of one of the `EditableFiles`.
 #[derive(PartialEq, Eq, Hash)]
 struct FileLine {
-    file: usize,
+    file_id: usize,
     line: usize,
 }
 
@@ -375,7 +376,7 @@ fn edits_by_line(plans: &[GroupPlan]) -> HashMap<FileLine, HashSet<EditTarget>> 
             edit.span.start
         };
         let line = FileLine {
-            file: edit.file.id,
+            file_id: edit.file.id,
             line: edit.file.place_at(offset).line,
         };
         by_line.entry(line).or_default().insert(edit.target());
@@ -421,7 +422,7 @@ fn lines_of(group: &NodeGroup, files: &mut EditableFiles) -> Vec<FileLine> {
     for place in places {
         if let Ok(file) = files.open(&place.file.name) {
             lines.push(FileLine {
-                file: file.id,
+                file_id: file.id,
                 line: place.line,
             });
         }

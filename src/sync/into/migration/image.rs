@@ -229,8 +229,8 @@ impl GroupPlanner<'_> {
         }
 
         let edit = self.edit_to_replace_word(old, key, old.str(), word)?;
-        // The old value may be on a line that other groups share. If that line cannot be edited,
-        // adding the key to this group alone is the fallback.
+        // The old value may be on a line that other groups share. If one of them needs the old
+        // value, adding the key to this group alone is the fallback.
         let fallback = self.edit_to_add_key(key, word).ok();
         self.add_change(Change { edit, fallback });
         Ok(())

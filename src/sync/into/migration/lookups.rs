@@ -173,8 +173,8 @@ impl GroupPlanner<'_> {
         let manual_fix = format!("point it at {}", self.target_os.name());
         let file = self.files.open_to_edit(&place, &manual_fix)?;
 
-        let moved = self.migrate_selector_on_line(&file, place.line, owner)?;
-        moved.ok_or_else(|| self.custom_ami_to_do(selector))
+        let new_image = self.migrate_selector_on_line(&file, place.line, owner)?;
+        new_image.ok_or_else(|| self.custom_ami_to_do(selector))
     }
 
     /// Plans the edits that point the Terraform data source behind `value`, such as

@@ -1,9 +1,9 @@
-//! Compares what a moved group's nodes get with what they got before.
+//! Compares what a migrated group's nodes get with what they got before.
 
 use std::collections::HashSet;
 
+use super::current_os::scenarios_of;
 use super::plan::GroupPlan;
-use super::standing::scenarios_of;
 use super::user_data::user_written_lines;
 use crate::eks::kubelet::{LABELS, LABELS_IN_BOTTLEROCKET, TAINTS, TAINTS_IN_BOTTLEROCKET};
 use crate::node::kubelet::{Setting, Via};
@@ -104,7 +104,8 @@ pub fn expect_the_same_commands(
 /// Fails if the user data of the migrated group, `new`, lacks a line that the `plan` wrote for it,
 /// or a line of the `old` group's scripts that was to stay.
 fn expect_no_lost_line(old: &NodeGroup, new: &NodeGroup, plan: &GroupPlan) -> Result<(), String> {
-    let old_lines = typed_lines(scenarios_of(old).flat_map(|old| &old.user_data.pieces));
+    let old_lines =
+        trimmed_user_written_lines(scenarios_of(old).flat_map(|old| &old.user_data.pieces));
     let all_new_lines: HashSet<_> = scenarios_of(new)
         .flat_map(|new| &new.user_data.pieces)
         .flat_map(|piece| piece.text.lines().map(str::trim))
@@ -129,11 +130,14 @@ fn expect_no_lost_line(old: &NodeGroup, new: &NodeGroup, plan: &GroupPlan) -> Re
 /// Fails if the user data of the migrated group, `new`, has a line that the user did not type for
 /// the `old` one. Such a line comes from a shared default that the group did not use before.
 fn expect_no_gained_line(old: &NodeGroup, new: &NodeGroup) -> Result<(), String> {
-    let old_lines = typed_lines(scenarios_of(old).flat_map(|old| &old.user_data.pieces));
-    let new_lines = typed_lines(scenarios_of(new).flat_map(|new| &new.user_data.pieces));
+    let old_lines =
+        trimmed_user_written_lines(scenarios_of(old).flat_map(|old| &old.user_data.pieces));
+    let new_lines =
+        trimmed_user_written_lines(scenarios_of(new).flat_map(|new| &new.user_data.pieces));
     // These lines were typed for the old group, but its tool left them out of the user data.
-    let dropped = typed_lines(scenarios_of(old).flat_map(|old| &old.dropped_inputs));
-    let known: HashSet<_> = old_lines.iter().chain(&dropped).collect();
+    let dropped_lines =
+        trimmed_user_written_lines(scenarios_of(old).flat_map(|old| &old.dropped_inputs));
+    let known: HashSet<_> = old_lines.iter().chain(&dropped_lines).collect();
 
     for line in &new_lines {
         // The migration itself may add `#!/bin/bash` and `set -e` to a script.
@@ -149,7 +153,7 @@ fn expect_no_gained_line(old: &NodeGroup, new: &NodeGroup) -> Result<(), String>
 }
 
 /// Returns the lines that the user typed for these parts of user data, without their indent.
-fn typed_lines<'a>(pieces: impl Iterator<Item = &'a Piece>) -> Vec<String> {
+fn trimmed_user_written_lines<'a>(pieces: impl Iterator<Item = &'a Piece>) -> Vec<String> {
     let mut lines = Vec::new();
     for piece in pieces {
         let text = user_written_lines(&piece.text);

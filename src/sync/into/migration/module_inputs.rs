@@ -60,10 +60,11 @@ impl GroupPlanner<'_> {
         version: ModuleVersion,
     ) -> Result<(), ToDo> {
         let group = self.group;
-        let template = ModuleInterface::TemplateAmiTypes.availability(new_type, version);
+        let template_availability =
+            ModuleInterface::TemplateAmiTypes.availability(new_type, version);
         let writes_user_data =
             self.module_bootstraps() || group.user_data_keys.iter().any(|key| key.has_content);
-        if writes_user_data && let Availability::AddedIn(first_version) = template {
+        if writes_user_data && let Availability::AddedIn(first_version) = template_availability {
             // Only a later version picks its user data template from this AMI type. Until then
             // Bottlerocket's can be chosen with `platform`, but AL2023 needs an upgrade.
             if self.target_os == Os::Al2023 {
@@ -75,7 +76,7 @@ impl GroupPlanner<'_> {
         // The group needs no `platform`, but one that it already has is brought up to date. It is
         // not set to AL2023 in a version that has no template for that OS.
         let has_a_template_for_the_os =
-            self.target_os == Os::Bottlerocket || template == Availability::Present;
+            self.target_os == Os::Bottlerocket || template_availability == Availability::Present;
         if group.written_value(PLATFORM).is_set() && has_a_template_for_the_os {
             self.plan_setting_key(PLATFORM, self.target_os.id())?;
         }

@@ -80,6 +80,7 @@ impl HclOutline {
         Some(&self.top_level_item_at(offset)?.name)
     }
 
+    /// Returns the top-level item that holds `offset`, or else the next one.
     fn top_level_item_at(&self, offset: usize) -> Option<&TopLevelItem> {
         let position = self
             .top_level
@@ -114,9 +115,9 @@ impl HclOutline {
         self.tables.get(&self.top_level_item_at(offset)?.span.start)
     }
 
-    /// Records a block or an object, with its `keys`.
-    fn add_table(&mut self, span: &dyn Span, keys: Vec<KeySyntax>) {
-        let Some(span) = span.span() else {
+    /// Records where a block or an object and its `keys` are written.
+    fn add_table(&mut self, block_or_object: &dyn Span, keys: Vec<KeySyntax>) {
+        let Some(span) = block_or_object.span() else {
             return;
         };
 

@@ -1,8 +1,8 @@
-//! Works out the edits that move one group, or the to-dos that keep it where it is.
+//! Works out the edits that migrate one group, or the to-dos that keep it on AL2.
 
+use super::current_os::{self, CurrentOs};
 use super::edits::TextEdit;
 use super::files::EditableFiles;
-use super::standing::{self, CurrentOs};
 use super::{MigrationOutcome, MigrationPlanner, Source, SourceRole, ToDo};
 use crate::eks::{AmiMode, Os, Target};
 use crate::read::NodeGroup;
@@ -25,11 +25,12 @@ pub struct GroupPlan {
     pub rewrites_scripts: bool,
     /// The new user data has to hold each of these lines.
     pub expected_lines: Vec<String>,
-    /// The guard sets this once it has read the moved group back.
+    /// This says what the migration does to the nodes. `find_faults` sets it once it has read the
+    /// migrated group back.
     pub verdict: Option<Verdict>,
 }
 
-/// One thing that has to change for a group to move.
+/// One thing that has to change for a group to be migrated.
 #[derive(PartialEq)]
 pub struct Change {
     /// This edit makes the change where the value is typed.
@@ -38,7 +39,7 @@ pub struct Change {
     pub fallback: Option<TextEdit>,
 }
 
-/// Plans the move of one scenario of a group.
+/// Plans the migration of one scenario of a group.
 pub struct GroupPlanner<'a> {
     pub group: &'a NodeGroup,
     pub target_os: Os,
@@ -46,7 +47,7 @@ pub struct GroupPlanner<'a> {
     pub plan: &'a mut GroupPlan,
     pub source: &'a Source,
     pub roots: &'a mut RootCache,
-    pub reach: FileReach,
+    pub file_reach: FileReach,
 }
 
 impl GroupPlan {
@@ -102,14 +103,14 @@ impl GroupPlan {
     }
 
     /// Turns the finished plan into the outcome that is reported for the group.
-    pub fn into_result(self) -> MigrationOutcome {
-        let is_moving = self.will_migrate();
+    pub fn into_outcome(self) -> MigrationOutcome {
+        let will_migrate = self.will_migrate();
         match (self.current_os, self.verdict) {
             (CurrentOs::OnAnotherOs { os, is_assumed }, _) => {
                 MigrationOutcome::NotOnAl2 { os, is_assumed }
             }
             (CurrentOs::Unknown(to_do), _) => MigrationOutcome::OsUnknown(to_do),
-            (CurrentOs::OnAl2, Some(verdict)) if is_moving => MigrationOutcome::Migrates {
+            (CurrentOs::OnAl2, Some(verdict)) if will_migrate => MigrationOutcome::Migrates {
                 verdict,
                 notes: self.notes,
             },
@@ -130,7 +131,7 @@ impl MigrationPlanner {
 
         // A scenario is the form that the group takes under one outcome of the conditions in its
         // code.
-        let scenarios = standing::scenarios_on_al2(group, self.stated_os);
+        let scenarios = current_os::scenarios_on_al2(group, self.stated_os);
         let mut planner = GroupPlanner {
             group,
             target_os: self.target_os,
@@ -138,7 +139,7 @@ impl MigrationPlanner {
             plan,
             source,
             roots: &mut self.roots,
-            reach: self.reader.hints.file_reach,
+            file_reach: self.reader.hints.file_reach,
         };
         for scenario in &scenarios {
             planner.group = scenario;
@@ -182,7 +183,7 @@ impl GroupPlanner<'_> {
         }
     }
 
-    /// Tells the operator of something else that changes for the nodes.
+    /// Adds a note that tells the operator of a side effect of the migration on the nodes.
     pub fn note(&mut self, sentence: impl Into<String>) {
         self.plan.add_note(sentence.into());
     }
@@ -213,10 +214,10 @@ impl GroupPlanner<'_> {
 
 /// Returns why nodesmith cannot migrate the group by editing its file, and what to do instead.
 /// Returns `None` if it can.
-fn why_it_cannot_be_edited(group: &NodeGroup, source: &Source, to: Os) -> Option<String> {
+fn why_it_cannot_be_edited(group: &NodeGroup, source: &Source, target_os: Os) -> Option<String> {
     if group.is_our_export() {
         return Some(format!(
-            "nodesmith wrote this group's user data; run `nodesmith migrate PRESET --to-os {to}` on the preset that it came from, and export the migrated preset"
+            "nodesmith wrote this group's user data; run `nodesmith migrate PRESET --to-os {target_os}` on the preset that it came from, and export the migrated preset"
         ));
     }
 
@@ -232,7 +233,7 @@ fn why_it_cannot_be_edited(group: &NodeGroup, source: &Source, to: Os) -> Option
         format!("nodesmith does not edit {tool} files in place")
     };
     Some(format!(
-        "{why}; `nodesmith migrate {} --to-os {to}` converts the group to a preset, which you can export",
+        "{why}; `nodesmith migrate {} --to-os {target_os}` converts the group to a preset, which you can export",
         source.name
     ))
 }
@@ -253,23 +254,24 @@ fn has_an_editable_tool(group: &NodeGroup) -> bool {
 }
 
 /// Returns a task for the operator if a condition in the group's code chooses between AL2 and
-/// another OS. Each outcome is a scenario of the group, whose `premise` says in words when it
-/// applies.
-fn conditional_os_to_do(group: &NodeGroup, to: Os) -> Option<ToDo> {
+/// another OS. Each outcome is a scenario of the group, whose `assumption_clause` says in words
+/// when that outcome applies.
+fn conditional_os_to_do(group: &NodeGroup, target_os: Os) -> Option<ToDo> {
     // If only `--os` says that the group runs AL2, its code has no such choice.
-    if standing::scenarios_on_al2(group, None).is_empty() {
+    let stated_os = None;
+    if current_os::scenarios_on_al2(group, stated_os).is_empty() {
         return None;
     }
 
-    for scenario in standing::scenarios_of(group) {
-        if let Some(os) = standing::os_of(scenario, None)
-            && let Some(premise) = &scenario.assumption_clause
+    for scenario in current_os::scenarios_of(group) {
+        if let Some(os) = current_os::os_judging_by_the_files(scenario)
+            && let Some(clause) = &scenario.assumption_clause
             && os != Os::Al2
         {
             let message = format!(
-                "a condition decides the group's OS, which is {} {premise}; edit the condition by hand so that the group runs {}",
+                "a condition decides the group's OS, which is {} {clause}; edit the condition by hand so that the group runs {}",
                 os.name(),
-                to.name()
+                target_os.name()
             );
             return Some(ToDo::new(group.at.as_ref(), message));
         }

@@ -31,7 +31,7 @@ impl GroupPlanner<'_> {
         let moved = self.convert_keeping_references(conversion)?;
         let settings = self.export_settings(moved.settings_only_preset, conversion)?;
 
-        // The check after the edit looks for these lines in the new user data.
+        // When the edited files are read back, the new user data has to hold these lines.
         self.plan
             .expected_lines
             .extend(settings.lines().map(str::to_owned));
@@ -57,6 +57,7 @@ impl GroupPlanner<'_> {
             (Target::TerraformAwsEks, AmiMode::SelfManaged)
         };
         document.set_text(Key::AmiMode, mode.id());
+        // The Kubernetes version stays, since it decides which settings the node accepts.
         for &key in Key::ALL {
             if key.scope() == FieldScope::Cluster && key != Key::Kubernetes {
                 document.set_text(key, "");
@@ -86,7 +87,7 @@ impl GroupPlanner<'_> {
         conversion: &ConversionContext,
     ) -> Result<String, ToDo> {
         let mut document = self.convert_keeping_references(conversion)?.whole_preset;
-        let root = self.roots.root_of(&self.source.path, self.reach);
+        let root = self.roots.root_of(&self.source.path, self.file_reach);
         // Unless EKS picks the AMI, the user data itself has to give the cluster's details.
         if self.group.mode != Some(AmiMode::Managed)
             && let Some(cluster) = root.only_cluster_address()
@@ -115,8 +116,8 @@ impl GroupPlanner<'_> {
         &mut self,
         conversion: &ConversionContext,
     ) -> Result<MovedUserData, ToDo> {
-        let typed = self.group_to_convert(conversion)?;
-        let moved = import::move_user_data(&typed, self.target_os)
+        let unresolved_group = self.group_to_convert(conversion)?;
+        let moved = import::move_user_data(&unresolved_group, self.target_os)
             .map_err(|error| self.to_do_at(Tree::NULL, format!("{error:#}")))?;
 
         if let Some((last, others)) = moved.obstacles.split_last() {
@@ -126,7 +127,7 @@ impl GroupPlanner<'_> {
             return Err(ToDo::of_finding(last));
         }
 
-        // The check after the edit then looks for the rewritten lines, and not for the old ones.
+        // When the edited files are read back, the rewritten lines are expected, not the old ones.
         if conversion.line_to_change.is_some() {
             self.plan.rewrites_scripts = true;
             let lines = moved.parts.iter().flat_map(|part| part.lines());
@@ -139,29 +140,30 @@ impl GroupPlanner<'_> {
     /// left unresolved, and without the node settings that stay in keys of their own, such as
     /// labels. Fails if the user data cannot be read well enough in that form.
     fn group_to_convert(&self, conversion: &ConversionContext) -> Result<NodeGroup, ToDo> {
-        let Some(mut typed) = self.reread_with_references(conversion) else {
+        let Some(mut unresolved_group) = self.reread_with_references(conversion) else {
             return Err(self.cannot_rewrite(conversion));
         };
 
         // A script that has to change cannot be converted unless all of the user data could be
         // read, which is what `Complete` means.
         let may_miss_script_lines = conversion.line_to_change.is_some()
-            && typed.coverage().completeness != Completeness::Complete;
-        if typed.unread.is_some() || may_miss_script_lines {
+            && unresolved_group.coverage().completeness != Completeness::Complete;
+        if unresolved_group.unread.is_some() || may_miss_script_lines {
             return Err(self.cannot_rewrite(conversion));
         }
 
         // eksctl takes no `kubeletExtraConfig` on Bottlerocket, so that has to become settings.
         let converts_kubelet_config =
-            typed.tool == Target::Eksctl && self.target_os == Os::Bottlerocket;
-        typed.fields.retain(|(key, _)| match key {
+            unresolved_group.tool == Target::Eksctl && self.target_os == Os::Bottlerocket;
+        unresolved_group.fields.retain(|(key, _)| match key {
             Key::KubeletConfig => converts_kubelet_config,
+            // Kubelet flags, as in Cloud Posse's `kubelet_additional_options`, become settings too.
             Key::KubeletArgs => true,
             _ => key.scope() != FieldScope::Node,
         });
-        typed.os = Some(Os::Al2);
-        typed.mode = self.group.mode;
-        Ok(typed)
+        unresolved_group.os = Some(Os::Al2);
+        unresolved_group.mode = self.group.mode;
+        Ok(unresolved_group)
     }
 
     /// Returns the group with references such as `var.env` left unresolved, or `None` if its file
@@ -197,9 +199,9 @@ impl GroupPlanner<'_> {
 
         let mut findings = export.findings.iter();
         match findings.find(|finding| finding.is_error() || is_left_out_setting(finding)) {
-            Some(error) => Err(ToDo {
+            Some(obstacle) => Err(ToDo {
                 place: self.group.at.clone(),
-                ..ToDo::of_finding(error)
+                ..ToDo::of_finding(obstacle)
             }),
             None => Ok(fragment),
         }
@@ -222,9 +224,10 @@ impl GroupPlanner<'_> {
         );
         let file = &line.file.name;
         if !is_hcl(file) {
-            let to = self.target_os;
-            message +=
-                &format!(", with the help of `nodesmith migrate {file} --os al2 --to-os {to}`");
+            let target_os = self.target_os;
+            message += &format!(
+                ", with the help of `nodesmith migrate {file} --os al2 --to-os {target_os}`"
+            );
         }
         ToDo::new(Some(line), message)
     }

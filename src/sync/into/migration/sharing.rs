@@ -1,4 +1,4 @@
-//! Keeps the edits of the groups that move away from the lines that other groups need as they are.
+//! Keeps the edits of the migrated groups away from the lines that other groups need as they are.
 
 use std::collections::{BTreeMap, HashMap};
 

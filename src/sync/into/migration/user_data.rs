@@ -47,21 +47,20 @@ impl<'a> GroupPlanner<'a> {
         // which all the steps below work on.
         let mut scenarios = scenarios.to_vec();
         scenarios.sort_by_key(|scenario| scenario.coverage().completeness);
-        let Some(&best) = scenarios.first() else {
+        let Some(&most_fully_read) = scenarios.first() else {
             return Ok(());
         };
-        self.group = best;
+        self.group = most_fully_read;
         self.expect_readable_user_data()?;
 
-        let to = self.target_os;
         let conversion = ConversionContext {
             whole_group,
             reader,
             line_to_change: scenarios
                 .iter()
-                .find_map(|scenario| line_to_change(scenario, to)),
+                .find_map(|scenario| line_to_change(scenario, self.target_os)),
         };
-        match best.tool {
+        match most_fully_read.tool {
             Target::TerraformAwsEks => self.migrate_module_inputs(&conversion),
             Target::Cloudposse => self.migrate_cloudposse_inputs(&conversion),
             Target::Eksctl => self.migrate_eksctl_commands(&conversion),
@@ -101,7 +100,7 @@ impl<'a> GroupPlanner<'a> {
         Ok(entries)
     }
 
-    /// Says whether the group sets the user data key `name`.
+    /// Says whether the group gives the user data key `name` a value that is not null or empty.
     pub fn has_input(&self, name: &str) -> bool {
         let mut keys = self.group.user_data_keys.iter();
         keys.any(|key| key.name == name && key.has_content)
@@ -154,10 +153,10 @@ impl<'a> GroupPlanner<'a> {
     fn migrate_eksctl_commands(&mut self, conversion: &ConversionContext) -> Result<(), ToDo> {
         // A `NonShellScript` is a script for another interpreter, such as Python. It would break,
         // since on AL2023 eksctl puts `#!/bin/bash` in front of each command.
-        let mut programs = self.group.user_data.of_kind(PieceKind::NonShellScript);
-        if let Some(program) = programs.next() {
+        let mut other_scripts = self.group.user_data.of_kind(PieceKind::NonShellScript);
+        if let Some(script) = other_scripts.next() {
             let message = "eksctl would run this script with bash, whatever its #! line says; wrap the script in a bash script that calls the right interpreter";
-            return Err(ToDo::new(program.at().as_ref(), message));
+            return Err(ToDo::new(script.at().as_ref(), message));
         }
 
         if self.target_os == Os::Bottlerocket {
@@ -213,8 +212,8 @@ impl<'a> GroupPlanner<'a> {
         }
 
         let settings = self.convert(conversion)?.settings;
-        // The settings are written as YAML, so the check after the edit must not look for their
-        // TOML lines.
+        // `convert` has recorded the TOML lines as expected in the edited files, but the settings
+        // are written there as YAML.
         self.plan.expected_lines.clear();
         let Ok(document) = tree::from_toml(&settings.as_str().into()) else {
             return Err(self.cannot_rewrite(conversion));
@@ -308,14 +307,14 @@ impl<'a> GroupPlanner<'a> {
     }
 }
 
-/// Returns the first line of the group's user data that cannot stay as it is on the OS `to`.
-fn line_to_change(group: &NodeGroup, to: Os) -> Option<Place> {
+/// Returns the first line of the group's user data that cannot stay as it is on `target_os`.
+fn line_to_change(group: &NodeGroup, target_os: Os) -> Option<Place> {
     for piece in &group.user_data.pieces {
         // The lines that a module builds from inputs such as `bootstrap_extra_args` are not the
         // user's script, and are dealt with separately.
         let script = user_written_lines(&piece.text);
         // Bottlerocket runs no scripts, so there the very first line has to change.
-        if to == Os::Bottlerocket && !script.trim().is_empty() {
+        if target_os == Os::Bottlerocket && !script.trim().is_empty() {
             return script.trimmed().place_near(0);
         }
 
@@ -330,16 +329,16 @@ fn line_to_change(group: &NodeGroup, to: Os) -> Option<Place> {
 /// Returns the lines of the user data `text` as the user typed them, leaving out those that a
 /// module builds from an input of arguments, such as `bootstrap_extra_args`.
 pub fn user_written_lines(text: &MappedText) -> MappedText {
-    let mut typed = MappedText::default();
+    let mut user_written = MappedText::default();
     for row in text.rows() {
         if !row
             .places()
             .any(|at| ARGUMENT_INPUTS.contains(&at.tool_input))
         {
-            typed.push(row.without_generated_text());
+            user_written.push(row.without_generated_text());
         }
     }
-    typed
+    user_written
 }
 
 /// Returns the lines of the group's user data that come from the key `input`, such as

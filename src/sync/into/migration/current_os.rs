@@ -26,14 +26,14 @@ impl CurrentOs {
         if !scenarios_on_al2(group, stated_os).is_empty() {
             return Self::OnAl2;
         }
-        match scenarios_of(group).find_map(|scenario| os_of(scenario, stated_os)) {
-            Some(os) => Self::OnAnotherOs {
-                os,
-                is_assumed: stated_os.is_none()
-                    && scenarios_of(group).all(NodeGroup::leaves_ami_to_the_default),
-            },
-            None => Self::Unknown(ToDo::new(group.at.as_ref(), why_the_os_is_unknown(group))),
-        }
+        let Some(os) = scenarios_of(group).find_map(|scenario| os_of(scenario, stated_os)) else {
+            return Self::Unknown(ToDo::new(group.at.as_ref(), why_the_os_is_unknown(group)));
+        };
+
+        // If neither the operator nor the files name an OS, `os` is only the likely default.
+        let is_assumed =
+            stated_os.is_none() && scenarios_of(group).all(NodeGroup::leaves_ami_to_the_default);
+        Self::OnAnotherOs { os, is_assumed }
     }
 }
 
@@ -46,8 +46,9 @@ pub fn scenarios_of(group: &NodeGroup) -> impl Iterator<Item = &NodeGroup> {
 /// Returns the scenarios of the group (its forms under different conditions) that run AL2.
 /// `stated_os`, the operator's `--os`, counts only if no scenario names an image of a known OS.
 pub fn scenarios_on_al2(group: &NodeGroup, stated_os: Option<Os>) -> Vec<&NodeGroup> {
-    let shows_its_os = scenarios_of(group)
-        .any(|scenario| !scenario.leaves_ami_to_the_default() && os_of(scenario, None).is_some());
+    let shows_its_os = scenarios_of(group).any(|scenario| {
+        !scenario.leaves_ami_to_the_default() && os_judging_by_the_files(scenario).is_some()
+    });
     let stated_os = if shows_its_os { None } else { stated_os };
 
     scenarios_of(group)
@@ -75,21 +76,30 @@ pub fn os_of(scenario: &NodeGroup, stated_os: Option<Os>) -> Option<Os> {
     scenario.os_if_unambiguous().or(stated_os)
 }
 
-/// Says whether the OS of an EC2NodeClass was only guessed from its user data, because neither
-/// `amiFamily` nor `amiSelectorTerms` names one outside the parts that a template fills in.
-fn has_a_guessed_family(scenario: &NodeGroup) -> bool {
-    // The premise says what had to be assumed to read the group. With none, nothing was guessed.
-    if scenario.tool != Target::Karpenter || scenario.assumption_clause.is_none() {
+/// Returns the OS that `os_of` gives for a scenario if the operator passes no `--os`.
+pub fn os_judging_by_the_files(scenario: &NodeGroup) -> Option<Os> {
+    let stated_os = None;
+    os_of(scenario, stated_os)
+}
+
+/// Says whether `group` is a Karpenter EC2NodeClass whose OS nodesmith had to guess from its user
+/// data, because neither `amiFamily` nor `amiSelectorTerms` names an OS.
+fn has_a_guessed_family(group: &NodeGroup) -> bool {
+    // A guess is always recorded in `assumption_clause`, as in "if amiFamily is AL2". That field
+    // holds other assumptions too, so the two keys still have to be looked at.
+    if group.tool != Target::Karpenter || group.assumption_clause.is_none() {
         return false;
     }
 
-    let mut values = scenario.written_value(karpenter::AMI_TERMS).walk();
-    values.push(scenario.written_value(karpenter::AMI_FAMILY));
+    let mut ami_values = group.written_value(karpenter::AMI_TERMS).walk();
+    ami_values.push(group.written_value(karpenter::AMI_FAMILY));
 
-    values.iter().all(|value| {
-        let known_part = unknown::replace(value.str(), |_| String::new());
-        Os::named_in(&known_part.to_lowercase()).is_none()
-    })
+    let names_an_os = ami_values.iter().any(|value| {
+        // What a template fills in later, such as `{{ .Values.al2 }}`, does not count as a name.
+        let literal_text = unknown::replace(value.str(), |_| String::new());
+        Os::named_in(&literal_text.to_lowercase()).is_some()
+    });
+    !names_an_os
 }
 
 /// Says why the OS of a group cannot be told, and what to do.
