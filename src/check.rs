@@ -89,6 +89,7 @@ pub fn check_the_file_alone(contents: &Contents, ask_bash: AskBash) -> Vec<Findi
         .superseded_placeholders
         .iter()
         .flat_map(NodeGroup::scenarios);
+    // Notes are reported only for main scenarios, so the placeholder groups get none.
     let main_scenarios = [];
     check_scenarios(
         contents,
@@ -343,10 +344,10 @@ fn shared_findings(findings: Vec<Finding>, others: &[Finding]) -> Vec<Finding> {
 /// Rewrites a finding that applies only to one OS and AMI mode (`cell`) as a note. The note names
 /// the assumption, and the flags (`--os`, `--ami-mode`) that would settle it.
 fn note_for_one_os_and_mode(group: &NodeGroup, cell: Cell, finding: &Finding) -> Finding {
-    let questions = group.guessed_facts(cell);
-    let subjects = join(questions.iter().map(|question| question.subject), " and ");
-    let flags = join(questions.iter().map(|question| question.flag), " and ");
-    let assumed_flags = questions
+    let guesses = group.guessed_facts(cell);
+    let subjects = join(guesses.iter().map(|guess| guess.subject), " and ");
+    let flags = join(guesses.iter().map(|guess| guess.flag), " and ");
+    let assumed_flags = guesses
         .iter()
         .map(|GuessedFact { flag, assumed, .. }| format!("{flag} {assumed}"));
     let example = join(assumed_flags, " ");
@@ -388,7 +389,7 @@ impl Review<'_> {
 
     /// Says whether EKS has yet to merge its own bootstrap into this user data. It does that for a
     /// managed group on EKS's AMI. User data that was taken from a node has the bootstrap already.
-    fn is_left_to_eks(&self) -> bool {
+    fn will_eks_add_its_bootstrap(&self) -> bool {
         self.mode == AmiMode::Managed && !self.group.has_eks_additions
     }
 }

@@ -120,9 +120,9 @@ fn value_fault(
     bootstrap::check_option_value(option_value, review.group.kubernetes).err()
 }
 
-/// Warns if a call of the bootstrap script passes only one of the cluster's endpoint and CA
-/// certificate. If it passes both, the script does not look the cluster up, so this notes a missing
-/// DNS address.
+/// Checks the cluster's details in a call of the bootstrap script. Passing only one of the endpoint
+/// and the CA certificate gets a warning. Passing both without a DNS address gets a note, because
+/// the script then skips its look-up of the cluster, and guesses that address.
 fn check_cluster_details(review: &mut Review, call: &BootstrapCall) {
     let script = bootstrap::script_name(review.os);
     let passes = |preset_key| call.argument_for_preset_key(preset_key).is_some();

@@ -124,37 +124,39 @@ fn may_run_a_bootstrap(command: &Command) -> bool {
     texts.any(|text| text.to_lowercase().contains("bootstrap.") || text.contains("nodeadm"))
 }
 
-/// Reports that nothing bootstraps the node. `problem` is a clause that says what is missing. The
-/// finding is milder where the AMI or an unseen script may do the bootstrap.
-fn report_that_nothing_joins(review: &mut Review, problem: &str, help: &str) {
+/// Reports that nothing bootstraps the node. `what_is_missing` is a clause such as "nothing calls
+/// bootstrap.sh". The finding is milder where the AMI or an unseen script may do the bootstrap.
+fn report_that_nothing_joins(review: &mut Review, what_is_missing: &str, help: &str) {
     let data = &review.group.user_data;
-    let reason = if review.mode == AmiMode::Custom {
-        "EKS adds no bootstrap to a group that has its own AMI id"
+    let kind_of_group = if review.mode == AmiMode::Custom {
+        "a group that has its own AMI id"
     } else {
-        "EKS adds no bootstrap to a self-managed group"
+        "a self-managed group"
     };
 
     let finding = if data.pieces.iter().any(may_hide_a_bootstrap) {
         let message = format!(
-            "{reason}, and it seems that {problem}; the node joins only if the user data starts another program that bootstraps it"
+            "EKS adds no bootstrap to {kind_of_group}, and it seems that {what_is_missing}; the node joins only if the user data starts another program that bootstraps it"
         );
         Finding::note(Rule::NoBootstrap, message)
     } else if data.form == UserDataForm::Empty {
         let message = format!(
-            "{reason}, and there is no user data, so the node never joins unless its AMI bootstraps itself"
+            "EKS adds no bootstrap to {kind_of_group}, and there is no user data, so the node never joins unless its AMI bootstraps itself"
         );
         Finding::warning(Rule::NoBootstrap, message)
     } else {
-        let message = format!("{reason}, and {problem}, so the node never joins");
+        let message = format!(
+            "EKS adds no bootstrap to {kind_of_group}, and {what_is_missing}, so the node never joins"
+        );
         Finding::error(Rule::NoBootstrap, message)
     };
-    report_no_bootstrap(review, finding, help);
+    record_with_help_for_the_tool(review, finding, help);
 }
 
 /// Records a finding about a missing bootstrap, with `help` as its advice. For the
 /// terraform-aws-eks module, the advice is instead to set the input that makes the module generate
 /// the bootstrap.
-fn report_no_bootstrap(review: &mut Review, finding: Finding, help: &str) {
+fn record_with_help_for_the_tool(review: &mut Review, finding: Finding, help: &str) {
     let help = if review.group.tool == Target::TerraformAwsEks {
         "set enable_bootstrap_user_data = true"
     } else {
@@ -236,10 +238,10 @@ fn report_missing_cluster_details(review: &mut Review, kind: PieceKind, names: &
         let message = format!(
             "no NodeConfig gives the cluster's details ({names}), so the node never joins; EKS supplies them only to a managed group with no AMI id"
         );
-        report_no_bootstrap(review, Finding::error(Rule::NoBootstrap, message), help);
+        record_with_help_for_the_tool(review, Finding::error(Rule::NoBootstrap, message), help);
     } else {
-        let problem = format!("the cluster's details are missing ({names})");
-        report_that_nothing_joins(review, &problem, help);
+        let what_is_missing = format!("the cluster's details are missing ({names})");
+        report_that_nothing_joins(review, &what_is_missing, help);
     }
 }
 
@@ -290,15 +292,15 @@ fn check_that_bootstrap_is_called(review: &mut Review, calls: &[BootstrapCall]) 
     }
 
     let script = bootstrap::script_name(review.os);
-    let problem = format!("nothing calls {script}");
+    let what_is_missing = format!("nothing calls {script}");
     let help = format!("call {script} with the cluster's name");
-    report_that_nothing_joins(review, &problem, &help);
+    report_that_nothing_joins(review, &what_is_missing, &help);
 }
 
 /// Reports an unconditional `exit` that stands before the bootstrap in the same script.
 fn check_for_an_early_exit(review: &mut Review) {
     // On Windows, EKS puts its call into the user's own script, so an `exit` skips that call too.
-    let eks_appends_the_call = review.os == Os::Windows && review.is_left_to_eks();
+    let eks_appends_the_call = review.os == Os::Windows && review.will_eks_add_its_bootstrap();
     let node = review.node;
 
     for invocation in node.invocations() {

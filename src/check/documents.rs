@@ -42,8 +42,7 @@ pub fn review(review: &mut Review) {
     }
 }
 
-/// Reports the syntax error (`fault`) of a YAML or TOML document, or checks the document's settings
-/// if it parses.
+/// Reports the syntax error of a YAML or TOML document, or checks its settings if it parses.
 fn check_document(review: &mut Review, piece: &Piece) {
     let has_nodeadm = review.os == Os::Al2023;
     match (piece.kind, &piece.parse_fault) {
@@ -142,9 +141,9 @@ pub fn check_table(
         }
         // A missing or extra space explains a wrong type better than the validator's message.
         if finding.rule == Rule::InvalidValue
-            && let Some(finding) = spacing_fault(value, &path)
+            && let Some(spacing_finding) = spacing_fault(value, &path)
         {
-            review.findings.push(finding);
+            review.findings.push(spacing_finding);
             continue;
         }
 
@@ -367,7 +366,7 @@ fn check_bottlerocket_settings(review: &mut Review, piece: &Piece) {
         );
     });
 
-    if review.is_left_to_eks()
+    if review.will_eks_add_its_bootstrap()
         && let Some(row) = piece.text.rows().find(|row| breaks_the_eks_merge(row))
     {
         let message = "EKS refuses this launch template, because it cannot merge TOML that has a quoted key in a [header], or an escaped quote";

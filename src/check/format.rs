@@ -38,7 +38,7 @@ pub fn review(review: &mut Review) -> bool {
     match review.os {
         Os::Bottlerocket => check_bottlerocket_can_read(review),
         Os::Windows => check_written_for_windows(review),
-        Os::Al2023 | Os::Al2 | Os::Ubuntu => review_for_cloud_init(review),
+        Os::Al2023 | Os::Al2 | Os::Ubuntu => check_cloud_init_can_read(review),
     }
 }
 
@@ -190,7 +190,7 @@ fn check_powershell_tags(review: &mut Review) {
 
 /// Reports user data that a Linux with cloud-init would not run. Returns whether its contents are
 /// still worth checking.
-fn review_for_cloud_init(review: &mut Review) -> bool {
+fn check_cloud_init_can_read(review: &mut Review) -> bool {
     let native = [
         PieceKind::Shell,
         PieceKind::NonShellScript,
@@ -213,7 +213,7 @@ fn review_for_cloud_init(review: &mut Review) -> bool {
         && let Some(piece) = data.pieces.first()
         && piece.kind != PieceKind::Opaque
     {
-        return review_without_mime(review, piece);
+        return check_user_data_without_mime(review, piece);
     }
     true
 }
@@ -227,6 +227,7 @@ fn report_node_config_without_nodeadm(review: &mut Review) {
 
     let mut node_configs = review.group.user_data.of_kind(PieceKind::NodeConfig);
     if let Some(piece) = node_configs.find(|piece| !piece.is_embedded) {
+        // The message starts with the OS, as in "AL2 reads scripts and has no nodeadm".
         let expected = "scripts and has no nodeadm";
         let outcome = "none of the NodeConfig's settings apply";
         report_wrong_format(review, piece, expected, outcome);
@@ -262,10 +263,10 @@ fn report_boothooks_without_shebang(review: &mut Review) {
 
 /// Checks Linux user data that is a single script or document with no MIME wrapper. Returns whether
 /// its contents are still worth checking, which they are unless they are base64 themselves.
-fn review_without_mime(review: &mut Review, piece: &Piece) -> bool {
+fn check_user_data_without_mime(review: &mut Review, piece: &Piece) -> bool {
     let is_in_no_known_format = piece.kind == PieceKind::IgnoredByNode;
 
-    if review.is_left_to_eks() {
+    if review.will_eks_add_its_bootstrap() {
         let message = format!(
             "a managed group with no AMI id needs MIME multipart user data, so EKS refuses {} that is not wrapped in MIME",
             piece.kind.name()

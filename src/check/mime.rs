@@ -31,7 +31,7 @@ pub fn review(review: &mut Review) {
     }
     check_order(review);
 
-    if data.is_gzipped && review.is_left_to_eks() {
+    if data.is_gzipped && review.will_eks_add_its_bootstrap() {
         let message = "EKS may refuse this gzip-compressed user data, because in a managed group it has to read the MIME parts to add its own";
         let help = "encode the user data as base64 without gzip";
         review.warning(Rule::MissingWrapper, None, message, help);
@@ -68,7 +68,9 @@ fn may_be_mended_by_a_template(user_data: &str, flaw: Flaw, at: Option<&Place>) 
 /// parses it. Returns `None` if only cloud-init parses it, which tolerates most errors.
 fn outcome_with_a_strict_parser(review: &Review) -> Option<&'static str> {
     let group = review.group;
-    if group.tool == Target::Karpenter && group.user_data.form == UserDataForm::AssembledByTool {
+    let karpenter_merges_the_parts =
+        group.tool == Target::Karpenter && group.user_data.form == UserDataForm::AssembledByTool;
+    if karpenter_merges_the_parts {
         Some("Karpenter refuses the whole document and launches no node")
     } else if review.os == Os::Al2023 {
         Some("nodeadm refuses the whole document and the node never joins")
@@ -114,7 +116,7 @@ fn structure_fault(review: &Review, flaw: Flaw) -> Option<Finding> {
             let help = "end the user data with the boundary between two pairs of hyphens, as in --BOUNDARY--";
             structure_error("the closing MIME boundary is missing", strict_outcome?).help(help)
         }
-        Flaw::MistypedClosingBoundary => inexact_closing_boundary_fault(strict_outcome),
+        Flaw::MistypedClosingBoundary => mistyped_closing_boundary_fault(strict_outcome),
         Flaw::TextAfterClose => structure_error(
             "this text comes after the closing MIME boundary",
             "it is skipped",
@@ -148,7 +150,7 @@ fn missing_version_fault(review: &Review) -> Option<Finding> {
 
 /// Makes the finding for a line that is almost the closing MIME boundary. `strict_outcome` says
 /// what Karpenter or nodeadm does with such a document, and is `None` if only cloud-init parses it.
-fn inexact_closing_boundary_fault(strict_outcome: Option<&str>) -> Finding {
+fn mistyped_closing_boundary_fault(strict_outcome: Option<&str>) -> Finding {
     let cause = "this line resembles the closing MIME boundary, but does not match it exactly";
     let lenient_outcome = "the line becomes the last line of the MIME part above it, and fails there if that part is a script";
     let help = "write the closing MIME boundary as in --BOUNDARY--, alone on its line, with no indent and nothing after it";
@@ -361,7 +363,7 @@ fn order_fault(review: &Review, script: &Piece, later_scripts: &[&Piece]) -> Opt
 /// Returns a note if a script with the file `name` may run after the bootstrap script that EKS adds
 /// on AL2. That script has no file name, so cloud-init calls it `part-` and a number.
 fn note_if_after_eks_bootstrap(review: &Review, name: &str) -> Option<Finding> {
-    let eks_adds_a_script = review.os == Os::Al2 && review.is_left_to_eks();
+    let eks_adds_a_script = review.os == Os::Al2 && review.will_eks_add_its_bootstrap();
     let sorts_after_unnamed_parts = name > "part-999";
     if !eks_adds_a_script || !sorts_after_unnamed_parts {
         return None;

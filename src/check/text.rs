@@ -12,7 +12,7 @@ use crate::syntax::text;
 use crate::syntax::unknown::{self, KnownAt};
 
 /// A note names this many unknown values, and counts the others.
-const UNKNOWNS_NAMED: usize = 3;
+const MOST_EXPRESSIONS_NAMED: usize = 3;
 
 /// Runs the checks that do not depend on the OS or AMI mode. It returns a note about anything in
 /// the group that could not be checked, and a warning for each PowerShell script with non-ASCII
@@ -107,11 +107,11 @@ fn texts_for_the_node(group: &NodeGroup) -> Vec<MappedText> {
 fn name_the_first_few(expressions: &[String]) -> String {
     let quoted = expressions
         .iter()
-        .take(UNKNOWNS_NAMED)
+        .take(MOST_EXPRESSIONS_NAMED)
         .map(|expression| format!("`{}`", text::excerpt(expression)));
     let names = text::join(quoted, ", ");
 
-    match expressions.len().saturating_sub(UNKNOWNS_NAMED) {
+    match expressions.len().saturating_sub(MOST_EXPRESSIONS_NAMED) {
         0 => names,
         unnamed => format!("{names} and {unnamed} more"),
     }

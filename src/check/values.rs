@@ -85,6 +85,7 @@ fn check_kubelet_settings(review: &mut Review) {
         },
     };
 
+    // A flag overrides the kubelet's config, so the check of each config is told the flags' names.
     let mut flag_names = Vec::new();
     for (actor, words) in &group.kubelet_flag_lists() {
         // Flags that EKS, the AMI or a tool adds are not the user's to fix.
@@ -330,17 +331,17 @@ fn flag_fault(
     lost_character_warning(&Flag::new(name, value?), os)
 }
 
-/// Warns if a kubelet flag's value has a character that the OS's shell quoting would drop before
-/// the kubelet sees it.
+/// Warns if a kubelet flag's value has a character that the shell, systemd or PowerShell on `os`
+/// would drop or change before the kubelet sees it.
 fn lost_character_warning(flag: &Flag, os: Os) -> Option<Finding> {
     // A quote or a backslash may be the operator's own way to protect the character.
     if flag.value.contains(['\'', '\\']) {
         return None;
     }
 
-    let hazard = flag.describe_lost_character(os)?;
+    let character = flag.describe_lost_character(os)?;
     let message = format!(
-        "{hazard} in the value of --{} is dropped or changed before it reaches the kubelet on {}",
+        "{character} in the value of --{} is dropped or changed before it reaches the kubelet on {}",
         flag.name,
         os.name()
     );

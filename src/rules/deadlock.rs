@@ -58,14 +58,14 @@ fn deadlocks_on_the_kubelet(node: &Node) -> Vec<Finding> {
         if commands::is_nodeadm_init(invocation.command) {
             break;
         }
-        let Some(wait) = invocation.command.flow.retry_loop else {
+        let Some(retry_loop) = invocation.command.flow.retry_loop else {
             continue;
         };
         if !invocation.holds_up_the_join() || !needs_kubelet(invocation.command) {
             continue;
         }
 
-        let (severity, outcome) = match wait {
+        let (severity, outcome) = match retry_loop {
             RetryLoop::Endless => (Severity::Error, "is a deadlock, and the node never joins"),
             RetryLoop::Bounded => (Severity::Warning, "can never succeed and holds up the join"),
         };
@@ -138,7 +138,7 @@ fn deadlocks_on_a_later_unit(node: &Node) -> Vec<Finding> {
             .any(|unit| late_units.contains(unit.trim_end_matches(".service")));
         if starts_a_late_unit {
             let message = "systemctl waits here for a unit that is ordered after this script, so each waits for the other and the kubelet never starts";
-            // Under `timeout` the wait ends at last.
+            // Under `timeout` the wait does end, so that is only a warning.
             let severity = Severity::error_if(!command.flow.has_timeout);
             let finding = Finding::new(Rule::Deadlock, severity, message)
                 .help("use `systemctl start --no-block`");
@@ -149,8 +149,8 @@ fn deadlocks_on_a_later_unit(node: &Node) -> Vec<Finding> {
 }
 
 /// Returns the systemd units that start only after the user data has finished, named without
-/// `.service`. These are AL2023's `nodeadm-run`, and units that the user's scripts write with such
-/// an `After=`.
+/// `.service`. These are AL2023's `nodeadm-run`, and each unit that the user's scripts write with
+/// a line such as `After=cloud-final.service`.
 fn units_after_user_data<'a>(node: &'a Node) -> HashSet<&'a str> {
     let mut units = HashSet::new();
     if node.os == Os::Al2023 {

@@ -84,11 +84,11 @@ fn problem_with_dns_address(node: &Node, address: IpAddr, range: Option<IpNet>) 
 /// Returns the first address of the kubelet's `clusterDNS`, with its position in the user's file.
 /// Returns `None` if the user sets no `clusterDNS`, or it is not a literal IP address.
 fn configured_dns_address(node: &Node) -> Option<(IpAddr, Option<Place>)> {
-    let is_set_by_the_operator = node
+    let is_set_by_the_user = node
         .kubelet
         .iter()
         .any(|setting| setting.name == "cluster-dns" && setting.is_user_written());
-    if !is_set_by_the_operator {
+    if !is_set_by_the_user {
         return None;
     }
 
@@ -153,7 +153,7 @@ fn bootstrap_calls_with_endpoint<'a>(node: &'a Node) -> Vec<BootstrapCall<'a>> {
 
 /// A service CIDR or DNS address from the user's file that lies outside both of the ranges that a
 /// bootstrap script guesses.
-struct CustomAddress {
+struct AddressOutsideTheGuesses {
     text: String,
     at: Option<Place>,
 }
@@ -161,10 +161,11 @@ struct CustomAddress {
 /// Warns when the bootstrap script has to guess the cluster's service CIDR, and the user's file
 /// shows that the guess will be wrong.
 fn guessed_service_cidr(node: &Node) -> Vec<Finding> {
+    // A script can also give the bootstrap the CIDR in the variable `SERVICE_IPV4_CIDR`.
     if !node.os.has_bootstrap_script() || node.a_script_mentions("SERVICE_IPV4_CIDR") {
         return Vec::new();
     }
-    let Some(address) = custom_service_address(node) else {
+    let Some(address) = address_outside_the_guesses(node) else {
         return Vec::new();
     };
 
@@ -183,36 +184,40 @@ fn guessed_service_cidr(node: &Node) -> Vec<Finding> {
         return Vec::new();
     };
     vec![
-        wrong_guess(&address.text, "cannot resolve names")
+        wrong_guess_warning(&address.text, "cannot resolve names")
             .help("pass --dns-cluster-ip")
             .at_place(call.at()),
     ]
 }
 
-/// Warns that the Windows bootstrap sets up its routes from a guessed service CIDR that does not
-/// fit `address`. Returns `None` unless the user or Karpenter calls the bootstrap without the CIDR.
+/// Warns if the user or Karpenter calls the Windows bootstrap without the service CIDR, so that it
+/// sets up its routes from a guess. The caller has already found that `address` is outside every
+/// range that the bootstrap may guess.
 fn wrong_guess_on_windows(
     node: &Node,
     users_calls_without_cidr: &[BootstrapCall],
-    address: CustomAddress,
+    address: AddressOutsideTheGuesses,
 ) -> Option<Finding> {
-    // Karpenter's own call passes no -ServiceCIDR. That does no harm if the input is a preset,
-    // because its export passes a known CIDR in an environment variable.
-    let is_outside_a_preset = address
-        .at
-        .as_ref()
-        .is_some_and(|place| !place.is_in_a_preset());
-    let karpenter_omits_the_cidr = node.tool == Target::Karpenter && is_outside_a_preset;
-    let place = match users_calls_without_cidr.first() {
-        Some(call) => call.at(),
-        // Karpenter's call is not in the user's file, so the warning points at the address.
-        None if karpenter_omits_the_cidr => address.at,
-        None => return None,
+    let place = if let Some(call) = users_calls_without_cidr.first() {
+        call.at()
+    } else if is_in_a_karpenter_manifest(node, &address) {
+        // Karpenter adds its own call, which never passes -ServiceCIDR. That call is not in the
+        // manifest, so the warning points at the address.
+        address.at
+    } else {
+        return None;
     };
 
     let help = "pass -ServiceCIDR, or set the system environment variable SERVICE_IPV4_CIDR in the user data";
-    let finding = wrong_guess(&address.text, "cannot reach services").help(help);
+    let finding = wrong_guess_warning(&address.text, "cannot reach services").help(help);
     Some(finding.at_place(place))
+}
+
+/// Says whether `address` was read from a Karpenter manifest. A nodesmith preset for Karpenter does
+/// not count, because its export gives the bootstrap a known CIDR in an environment variable.
+fn is_in_a_karpenter_manifest(node: &Node, address: &AddressOutsideTheGuesses) -> bool {
+    let place = address.at.as_ref();
+    node.tool == Target::Karpenter && place.is_some_and(|place| !place.is_in_a_preset())
 }
 
 /// Returns the first of the bootstrap `calls` that passes no DNS address. Returns `None` if a
@@ -236,17 +241,17 @@ fn call_without_a_dns_address<'a>(
 
 /// Makes the warning that the service CIDR which the bootstrap guesses does not fit `address`.
 /// `outcome` says what pods then cannot do.
-fn wrong_guess(address: &str, outcome: &str) -> Finding {
+fn wrong_guess_warning(address: &str, outcome: &str) -> Finding {
     let message = format!(
         "the bootstrap is not given the service CIDR, so it guesses 10.100.0.0/16 or 172.20.0.0/16; neither guess fits {address}, so pods {outcome}"
     );
     Finding::warning(Rule::DnsAddress, message)
 }
 
-/// Returns the cluster's service CIDR (or the user's DNS address, if the CIDR is not known) if it
-/// proves the bootstrap script's guess wrong. An IPv6 address proves nothing about the guessed IPv4
-/// ranges, and neither does the address of a DNS cache on the node.
-fn custom_service_address(node: &Node) -> Option<CustomAddress> {
+/// Returns the cluster's service CIDR if it is outside both ranges that the bootstrap script may
+/// guess. If the CIDR is not known, the user's DNS address is tested in its place. An IPv6 address,
+/// or that of a DNS cache on the node, gives `None`, since it says nothing about the IPv4 range.
+fn address_outside_the_guesses(node: &Node) -> Option<AddressOutsideTheGuesses> {
     let range = &node.cluster.service_cidr;
     let (address, place) = match range.known_str() {
         Some(cidr) => (cidr, &range.at),
@@ -266,7 +271,7 @@ fn custom_service_address(node: &Node) -> Option<CustomAddress> {
     if is_in_a_guessed_range || first_address.is_ipv6() || is_node_local(first_address) {
         return None;
     }
-    Some(CustomAddress {
+    Some(AddressOutsideTheGuesses {
         text: address.to_owned(),
         at: place.clone(),
     })

@@ -121,6 +121,7 @@ fn needs_cached_pause_image(node: &Node) -> bool {
     }
 
     let config = Config::of(node);
+    // These are the pause image's paths in versions 2 and 3 of containerd's config.
     let image = config.image_setting("sandbox_image", "pinned_images.sandbox");
     // An image under `localhost/` exists only in the cache and cannot be pulled.
     !image.is_set() || image.str().starts_with("localhost/")
@@ -237,7 +238,7 @@ fn inline_mirrors(node: &Node) -> Vec<Finding> {
 
 /// Reports a command that adds `registry.mirrors` to containerd's config, or patches its template.
 fn edited_containerd_config(_: &Node, invocation: Invocation) -> Option<Finding> {
-    // A script that nodesmith generated (`is_generated_by_nodesmith`) is not the user's to fix.
+    // A script that nodesmith generated is not the user's to fix.
     if !invocation.writes_path_containing("containerd")
         || invocation.piece.is_generated_by_nodesmith()
     {

@@ -59,7 +59,8 @@ const POLICY_WORDS: [(&str, &str); 5] =
 /// Reports a call of the aws CLI that no policy of the node's IAM role seems to allow. Nothing is
 /// reported unless all of the role's policies are known.
 fn call_without_a_policy(node: &Node, invocation: Invocation) -> Option<Finding> {
-    let policies = node.machine.extra_role_permissions.as_ref()?;
+    // These are the role's policy names and IAM actions, beyond those that every node needs.
+    let permissions = node.machine.extra_role_permissions.as_ref()?;
     if invocation.command.program() != "aws" || may_use_other_credentials(invocation) {
         return None;
     }
@@ -72,7 +73,9 @@ fn call_without_a_policy(node: &Node, invocation: Invocation) -> Option<Finding>
     let is_always_allowed = ALWAYS_ALLOWED_CALLS
         .iter()
         .any(|start| call.starts_with(start));
-    let may_be_granted = policies.iter().any(|policy| may_allow(policy, service));
+    let may_be_granted = permissions
+        .iter()
+        .any(|permission| may_allow(permission, service));
     if unknown::has_placeholder(&call) || is_always_allowed || may_be_granted {
         return None;
     }
@@ -111,10 +114,10 @@ fn expects_a_value(word: &str) -> bool {
     word.starts_with("--") && !word.contains('=') && !OPTIONS_WITHOUT_A_VALUE.contains(&word)
 }
 
-/// Guesses from an IAM policy's name whether it allows calls to an aws CLI `service`. For example,
-/// `AmazonS3ReadOnlyAccess` matches `s3` and `s3api`.
-fn may_allow(policy: &str, service: &str) -> bool {
-    let policy = policy.to_lowercase();
+/// Guesses whether a `permission`, which is the name of an IAM policy or action, allows calls to an
+/// aws CLI `service`. For example, `AmazonS3ReadOnlyAccess` matches `s3` and `s3api`.
+fn may_allow(permission: &str, service: &str) -> bool {
+    let permission = permission.to_lowercase();
     let policy_word = match POLICY_WORDS
         .iter()
         .find(|(cli_name, _)| *cli_name == service)
@@ -123,8 +126,8 @@ fn may_allow(policy: &str, service: &str) -> bool {
         None => service,
     };
 
-    let covers_every_service = policy.starts_with("administrator")
-        || policy.starts_with("poweruser")
-        || policy == "readonlyaccess";
-    covers_every_service || policy.contains(policy_word)
+    let covers_every_service = permission.starts_with("administrator")
+        || permission.starts_with("poweruser")
+        || permission == "readonlyaccess";
+    covers_every_service || permission.contains(policy_word)
 }

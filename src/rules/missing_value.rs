@@ -63,12 +63,11 @@ spec:
 /// Warns when user data for Karpenter's `Custom` AMI family joins the node without the
 /// `karpenter.sh/unregistered` taint.
 fn missing_unregistered_taint(node: &Node) -> Vec<Finding> {
-    // For the other AMI families Karpenter adds its own bootstrap (`bootstrap_appended_by`), with
-    // the taint. Kubelet settings that we cannot resolve may include it too.
-    if node.tool != Target::Karpenter
-        || node.bootstrap_appended_by.is_some()
-        || node.has_unknown_kubelet_settings
-    {
+    // For every AMI family but `Custom`, Karpenter appends its own bootstrap, with the taint.
+    let has_the_custom_family =
+        node.tool == Target::Karpenter && node.bootstrap_appended_by.is_none();
+    // Kubelet settings that nodesmith cannot resolve may include the taint.
+    if !has_the_custom_family || node.has_unknown_kubelet_settings {
         return Vec::new();
     }
     if may_have_unregistered_taint(node) {
@@ -116,12 +115,10 @@ fn may_have_unregistered_taint(node: &Node) -> bool {
 /// Karpenter gives those as `registerWithTaints`, and a flag beats the kubelet's config.
 /// <https://github.com/aws/karpenter-provider-aws/blob/main/pkg/providers/amifamily/bootstrap/nodeadm.go>
 fn replaced_unregistered_taint(node: &Node) -> Vec<Finding> {
-    // `bootstrap_appended_by` is `None` for the `Custom` AMI family, to which Karpenter adds no
-    // NodeConfig.
-    if node.tool != Target::Karpenter
-        || node.bootstrap_appended_by.is_none()
-        || node.os != Os::Al2023
-    {
+    // Karpenter appends its NodeConfig for every AMI family but `Custom`.
+    let karpenter_appends_a_config =
+        node.tool == Target::Karpenter && node.bootstrap_appended_by.is_some();
+    if !karpenter_appends_a_config || node.os != Os::Al2023 {
         return Vec::new();
     }
     let last_flag = node

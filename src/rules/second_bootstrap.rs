@@ -29,13 +29,13 @@ fn second_call(node: &Node) -> Vec<Finding> {
     let calls = node.bootstrap_calls();
 
     // A call in a preset's `pre`, `every-boot` or `post` commands gets a more specific finding.
-    let findings_in_stages = calls_in_stages(&calls);
+    let findings_in_stages = report_calls_in_stages(&calls);
     if !findings_in_stages.is_empty() {
         return findings_in_stages;
     }
 
-    let operators_call = last_call_of_the_operator(node, &calls);
-    let Some(cause) = cause_of_second_run(node, &calls, operators_call.is_some()) else {
+    let users_call = last_user_written_call(node, &calls);
+    let Some(cause) = cause_of_second_run(node, &calls, users_call.is_some()) else {
         return Vec::new();
     };
 
@@ -49,12 +49,12 @@ fn second_call(node: &Node) -> Vec<Finding> {
         }
         _ => "keep only one call",
     };
-    vec![finding_at_call(operators_call, &message, help)]
+    vec![finding_at_call(users_call, &message, help)]
 }
 
 /// Reports each call of the bootstrap script in a preset's `pre`, `every-boot` or `post` commands.
 /// nodesmith always generates its own call, so any such call is a second one.
-fn calls_in_stages(calls: &[BootstrapCall]) -> Vec<Finding> {
+fn report_calls_in_stages(calls: &[BootstrapCall]) -> Vec<Finding> {
     let mut findings = Vec::new();
     for call in calls.iter().filter(|call| call.piece.stage.is_some()) {
         let message = "the user data that nodesmith writes already bootstraps the node, so this second call fails or undoes the first";
@@ -68,7 +68,7 @@ fn calls_in_stages(calls: &[BootstrapCall]) -> Vec<Finding> {
 }
 
 /// Returns the last call of the bootstrap script that the user wrote, as opposed to EKS or a tool.
-fn last_call_of_the_operator<'a>(
+fn last_user_written_call<'a>(
     node: &Node,
     calls: &'a [BootstrapCall<'a>],
 ) -> Option<&'a BootstrapCall<'a>> {
@@ -86,11 +86,11 @@ fn last_call_of_the_operator<'a>(
 
 /// Returns the reason why the bootstrap script runs twice, as a clause for the message. Returns
 /// `None` if it runs at most once, or if a second run is not certain. `calls` are all the calls in
-/// the user data, and `operator_calls_it` says whether the user wrote any of them.
+/// the user data, and `user_calls_it` says whether the user wrote any of them.
 fn cause_of_second_run(
     node: &Node,
     calls: &[BootstrapCall],
-    operator_calls_it: bool,
+    user_calls_it: bool,
 ) -> Option<&'static str> {
     const BY_EKS: &str = "EKS appends its own call";
     if calls.is_empty() {
@@ -100,7 +100,7 @@ fn cause_of_second_run(
     if node.does_eks_append_bootstrap() {
         return Some(BY_EKS);
     }
-    if !operator_calls_it {
+    if !user_calls_it {
         return None;
     }
 
@@ -164,7 +164,7 @@ fn calls_that_may_repeat<'a>(node: &'a Node) -> Vec<BootstrapCall<'a>> {
     let mut calls = node.bootstrap_calls();
     // A conditional call may be guarded against reruns.
     calls.retain(|call| !call.command.flow.is_conditional);
-    // A call in one of a preset's stages is reported by `calls_in_stages`.
+    // A call in one of a preset's stages is reported by `report_calls_in_stages`.
     calls.retain(|call| call.piece.stage.is_none());
     calls
 }

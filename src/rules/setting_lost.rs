@@ -115,7 +115,7 @@ fn lost_edit(node: &Node, invocation: Invocation) -> Option<Finding> {
 /// Warns when a user's command touches kubelet-config.json, which the Windows bootstrap then
 /// rewrites.
 fn lost_edit_on_windows(invocation: Invocation) -> Option<Finding> {
-    // A script that nodesmith generated (`is_generated_by_nodesmith`) is not the user's to fix.
+    // A script that nodesmith generated is not the user's to fix.
     if !invocation.command.mentions("kubelet-config.json")
         || invocation.piece.is_generated_by_nodesmith()
     {
@@ -141,9 +141,8 @@ fn lost_edit_before_bootstrap_sh(node: &Node, invocation: Invocation) -> Option<
     unread_variable_in_a_file(node, invocation)
 }
 
-/// Says whether the operator edits bootstrap.sh itself, after which that script may do anything. An
-/// edit by a script that nodesmith generated (`is_generated_by_nodesmith`) does not count, since
-/// its effect is known.
+/// Says whether one of the user's scripts edits the file bootstrap.sh, which may then do anything.
+/// An edit by a script that nodesmith generated does not count, since its effect is known.
 fn is_bootstrap_sh_patched(node: &Node) -> bool {
     node.invocations().any(|invocation| {
         invocation.writes_path_containing("/etc/eks/bootstrap.sh")
@@ -231,7 +230,7 @@ fn overwritten_kubelet_key(node: &Node, Invocation { command, .. }: Invocation) 
 /// `KUBELET_EXTRA_ARGS`, to a file, and it has no effect. Either bootstrap.sh never reads that
 /// file, or a flag from EKS overrides the variable.
 fn unread_variable_in_a_file(node: &Node, invocation: Invocation) -> Option<Finding> {
-    // A script that nodesmith generated (`is_generated_by_nodesmith`) is not the user's to fix.
+    // A script that nodesmith generated is not the user's to fix.
     if node.mode != AmiMode::Managed || invocation.piece.is_generated_by_nodesmith() {
         return None;
     }
@@ -375,7 +374,6 @@ fn lost_to_flag(ami_flag: &AmiKubeletFlag) -> Finding {
         value,
         ..
     } = *ami_flag;
-    // The AMI's flags are known for sure except on Ubuntu, whose bootstrap.sh is not published.
     if ami_flag.is_known_overridable {
         let message = format!(
             "the AMI passes --{flag}={value}, which overrides {overridden_config_key}, so the setting is lost"
@@ -384,6 +382,7 @@ fn lost_to_flag(ami_flag: &AmiKubeletFlag) -> Finding {
             .help(format!("pass --{flag} as a kubelet flag"));
     }
 
+    // Only Ubuntu's flags are not known to be overridable, since its bootstrap.sh is not published.
     let message = format!(
         "Ubuntu's bootstrap.sh seems to give the kubelet its own --{flag}, so this setting may be lost"
     );
@@ -407,12 +406,13 @@ fn value_for(setting: &Setting, flag: &str, key: &str) -> Option<String> {
 /// uses its transfer service, which misreads the AMI's two-folder `config_path`.
 fn skipped_mirrors(node: &Node) -> Vec<Finding> {
     let config = Config::of(node);
-    let discards = config.image_setting(
+    // `image_setting` takes a setting's path in version 2 of the config, and then in version 3.
+    let discard_layers = config.image_setting(
         "containerd.discard_unpacked_layers",
         "discard_unpacked_layers",
     );
     let uses_the_transfer_service =
-        node.os == Os::Al2023 && discards.str() == "false" && !pulls_locally(node, &config);
+        node.os == Os::Al2023 && discard_layers.str() == "false" && !pulls_locally(node, &config);
     if !uses_the_transfer_service || is_known_to_have_containerd_1(node) {
         return Vec::new();
     }
@@ -430,7 +430,7 @@ fn skipped_mirrors(node: &Node) -> Vec<Finding> {
     vec![
         Finding::warning(Rule::SettingLost, message)
             .help(help)
-            .at_place(discards.at.clone()),
+            .at_place(discard_layers.at.clone()),
     ]
 }
 
@@ -446,7 +446,8 @@ fn is_known_to_have_containerd_1(node: &Node) -> bool {
     }
 }
 
-/// Says whether a setting makes containerd pull by itself, and not through its transfer service.
+/// Says whether one of the node's settings makes containerd fall back from its transfer service to
+/// its older, "local" way of pulling images.
 /// See `CheckLocalImagePullConfigs` in
 /// <https://github.com/containerd/containerd/blob/main/internal/cri/config/config.go>.
 fn pulls_locally(node: &Node, config: &Config) -> bool {

@@ -115,8 +115,9 @@ fn report_complaint(piece: &Piece, complaint: &Complaint) -> Finding {
 /// node too.
 fn fails_on_the_node(piece: &Piece, complaint: &Complaint) -> bool {
     // A script outside a preset may be a template that is rendered before it reaches the node.
-    let is_in_a_preset = piece.at().is_some_and(|place| place.is_in_a_preset());
-    let may_be_a_template = piece.stage.is_none() && !is_in_a_preset && is_template(&piece.text);
+    let is_from_a_preset =
+        piece.stage.is_some() || piece.at().is_some_and(|place| place.is_in_a_preset());
+    let may_be_a_template = !is_from_a_preset && is_template(&piece.text);
 
     let has_placeholders = unknown::has_placeholder(&piece.text);
     if !complaint.is_fatal
@@ -149,11 +150,15 @@ fn is_never_parsed(piece: &Piece, complaint: &Complaint) -> bool {
 
 /// Says whether the command is an `exit` that starts its line and runs under no condition.
 fn is_certain_exit(piece: &Piece, command: &Command) -> bool {
-    let stands_alone = command.statement == command.span && !command.flow.is_conditional;
+    let is_a_whole_statement = command.statement == command.span;
     // In a script with a syntax error the parser may miss a block around the `exit`, so an indented
     // one is not trusted.
     let text_before = piece.text.get(..command.span.start).unwrap_or_default();
-    command.program() == "exit" && stands_alone && text_before.ends_with('\n')
+    let starts_its_line = text_before.ends_with('\n');
+    command.program() == "exit"
+        && is_a_whole_statement
+        && !command.flow.is_conditional
+        && starts_its_line
 }
 
 /// Returns the help for a syntax error, which names the open block if there is one.
@@ -175,8 +180,8 @@ fn advice_on_what_is_open(piece: &Piece, complaint: &str) -> String {
     "look for a quote, bracket or block that is not closed, or is closed twice".to_owned()
 }
 
-/// Says whether to run `bash -n` on this script: `ask_bash` must allow it, and the result must be
-/// useful.
+/// Says whether to run `bash -n` on this script. `ask_bash` must allow it, and the script must be
+/// bash, with no error that is reported already and no line that is still to be filled in.
 fn should_run_bash(piece: &Piece, ask_bash: AskBash) -> bool {
     let is_wanted = match ask_bash {
         AskBash::Never => false,

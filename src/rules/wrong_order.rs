@@ -111,17 +111,18 @@ fn early_kubelet(node: &Node, invocation: Invocation) -> Option<Finding> {
     // A user who turns off the AMI's own run of nodeadm calls `nodeadm init` on purpose.
     let preempts_nodeadm =
         nodeadm_starts_the_kubelet(command) && !node.invocations().any(switches_nodeadm_off);
-    let starts_kubelet = invocation.is_before_bootstrap
+    // On Bottlerocket a script cannot reach the host's systemd, which the rule `not-on-host`
+    // reports.
+    let starts_kubelet = node.os != Os::Bottlerocket
+        && invocation.is_before_bootstrap
         && commands::starts_a_unit(command)
         && commands::names_the_kubelet(command);
 
-    // On Bottlerocket a script cannot reach the host's systemd, which the rule `not-on-host`
-    // reports.
     let finding = if preempts_nodeadm && node.os == Os::Al2023 {
         let message = "the AMI runs nodeadm itself once all scripts have ended; `nodeadm init` here starts the kubelet early, which can leave pods without a network";
         let help = "remove `nodeadm init`, and put the NodeConfig in a MIME part or in a file under /etc/eks/nodeadm.d";
         Finding::warning(Rule::WrongOrder, message).help(help)
-    } else if starts_kubelet && node.os != Os::Bottlerocket {
+    } else if starts_kubelet {
         let message = "this command starts the kubelet before the bootstrap has set it up";
         let help = "remove the command that starts the kubelet: the bootstrap starts it later, and the kubelet reads your changes then";
         Finding::warning(Rule::WrongOrder, message).help(help)
