@@ -183,7 +183,7 @@ pub struct LogToRead {
     pub file_or_command: &'static str,
 }
 
-// These are the subjects by which a diagnosis picks one of the leads of `logs_to_read_on_failure`.
+// These are the subjects by which a diagnosis picks one entry of `logs_to_read_on_failure`.
 pub const FROM_OUTSIDE: &str = "the EC2 console output";
 pub const THE_BOOTSTRAP: &str = "the bootstrap";
 pub const THE_KUBELET: &str = "the kubelet";

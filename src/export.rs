@@ -61,6 +61,7 @@ pub struct Export {
     /// The exported text. While there are errors, it holds only as much as can be shown.
     pub text: String,
     pub findings: Vec<Finding>,
+    /// These record what became of each field of the preset.
     pub routes: Vec<FieldFate>,
     pub boot_order: Vec<Step>,
     pub size: Size,
@@ -280,7 +281,7 @@ fn export_unlinted_and_extract<T: Default>(
     call_author: BootstrapCallAuthor,
     extract: impl FnOnce(Output, ExportJob) -> T,
 ) -> (Export, T) {
-    // The ledger collects the findings, and a record (a route) of what became of each field.
+    // The ledger collects the findings, and a record of what became of each field.
     let mut ledger = Ledger::starting_with(findings);
     let exporter = exporter_for(preset.export.target, bootstrapper);
     let (delivery, refusal) = delivery_or_fallback(&exporter, &preset, call_author);
@@ -293,7 +294,7 @@ fn export_unlinted_and_extract<T: Default>(
             // Nothing is written, so no field may be reported as included in the export.
             ledger
                 .field_fates
-                .retain(|route| route.fate == Fate::Refused);
+                .retain(|field_fate| field_fate.fate == Fate::Refused);
             ledger.report(refusal);
             (String::new(), T::default())
         }
@@ -364,7 +365,7 @@ fn account_for_unrecorded_fields(preset: &Preset, ledger: &mut Ledger) {
             // These fields describe the preset or the export itself, so they have no destination.
             FieldScope::Meta => {}
             // The fields of a recipe, such as `recipes.proxy`, act together and share one record.
-            FieldScope::Node if let Some(shared) = route_of_recipe(key, ledger) => {
+            FieldScope::Node if let Some(shared) = fate_of_recipe(key, ledger) => {
                 ledger.record_fate(key, shared.fate, shared.detail)
             }
             FieldScope::Cluster => ledger.record_fate(
@@ -426,13 +427,16 @@ fn is_written(code: &str, written_names: &HashSet<&str>) -> bool {
 }
 
 /// Says whether the preset field that contains `path` was exported in full. That is so if `ledger`
-/// has at least one record (route) for the field, and every such record is `Carried`.
+/// has at least one record for the field, and every such record is `Carried`.
 fn is_recorded_as_exported(path: &KeyPath, ledger: &Ledger) -> bool {
     let Some(key) = Key::containing(path) else {
         return false;
     };
-    let mut routes_of_field = ledger.field_fates.iter().filter(|route| route.key == key);
-    ledger.has_fate_for(key) && routes_of_field.all(|route| route.fate == Fate::Carried)
+    let mut fates_of_field = ledger
+        .field_fates
+        .iter()
+        .filter(|field_fate| field_fate.key == key);
+    ledger.has_fate_for(key) && fates_of_field.all(|field_fate| field_fate.fate == Fate::Carried)
 }
 
 /// Splits Terraform code into its names and numbers.
@@ -441,14 +445,14 @@ fn names_in(code: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Finds where the recipe that contains the field `key` was exported to. For `recipes.proxy.url`,
-/// this returns the first record (route) in `ledger` for any field of `recipes.proxy`. Returns
+/// this returns the first record in `ledger` for any field of `recipes.proxy`. Returns
 /// `None` if `key` is not in a recipe, or if the recipe has no record yet.
-fn route_of_recipe(key: Key, ledger: &Ledger) -> Option<FieldFate> {
+fn fate_of_recipe(key: Key, ledger: &Ledger) -> Option<FieldFate> {
     let recipe = SetupItem::containing(&key.path())?;
     ledger
         .field_fates
         .iter()
-        .find(|route| SetupItem::containing(&route.key.path()) == Some(recipe))
+        .find(|field_fate| SetupItem::containing(&field_fate.key.path()) == Some(recipe))
         .cloned()
 }
 
@@ -510,8 +514,8 @@ impl Export {
     fn tidied(mut self) -> Self {
         let preset = &self.preset;
         // A field that the operator did not set is worth listing only if it caused an error.
-        self.routes.retain(|route| {
-            preset.given_fields.contains(&route.key) || route.fate == Fate::Refused
+        self.routes.retain(|field_fate| {
+            preset.given_fields.contains(&field_fate.key) || field_fate.fate == Fate::Refused
         });
         self.routes.sort();
 

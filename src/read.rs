@@ -154,11 +154,11 @@ impl Reader {
     /// Does the work of [`Reader::read`]: decodes the bytes, detects the kind of file, and passes
     /// it to the matching reader. The caller adds the file name to any error.
     fn read_any(&mut self, name: &str, path: Option<&Path>, bytes: &[u8]) -> Result<FileReading> {
-        let unwrapped = envelope::decode_base64_and_gzip(bytes).map_err(|cause| anyhow!(cause))?;
+        let decoded = envelope::decode_base64_and_gzip(bytes).map_err(|cause| anyhow!(cause))?;
         // If base64 or gzip was removed, line numbers have to refer to the decoded text.
         let file = match SourceFile::from_bytes(name, bytes) {
-            Ok(file) if file.text == unwrapped.text => file,
-            _ => SourceFile::decoded(name, unwrapped.text.clone(), None),
+            Ok(file) if file.text == decoded.text => file,
+            _ => SourceFile::decoded(name, decoded.text.clone(), None),
         };
 
         let text = file.text.trim_start();
@@ -166,7 +166,7 @@ impl Reader {
         let is_a_preset =
             !is_a_program && !starts_like_user_data(text) && presets::is_preset(name, text);
         if is_a_preset {
-            return Ok(FileReading::Preset(unwrapped.text));
+            return Ok(FileReading::Preset(decoded.text));
         }
 
         let tool_contents = if is_a_program {
@@ -174,12 +174,12 @@ impl Reader {
         } else {
             self.read_as_tool_file(name, path, &file)?
         };
-        let mut contents = tool_contents.unwrap_or_else(|| read_as_user_data(&file, &unwrapped));
+        let mut contents = tool_contents.unwrap_or_else(|| read_as_user_data(&file, &decoded));
 
         self.finish_groups(&mut contents)?;
         contents.keep_used_includes(name);
         Ok(FileReading::Groups(Contents {
-            text: unwrapped.text,
+            text: decoded.text,
             ..contents
         }))
     }
@@ -282,8 +282,8 @@ fn ensure_within_limits(group: &NodeGroup) -> Result<()> {
 }
 
 /// Reads a file that is itself user data, or a template of user data, as one nameless group.
-/// `unwrapped` says whether the file was gzipped, and how large it was in that form.
-fn read_as_user_data(file: &Arc<SourceFile>, unwrapped: &envelope::DecodedText) -> Contents {
+/// `decoded` says whether the file was gzipped, and how large it was in that form.
+fn read_as_user_data(file: &Arc<SourceFile>, decoded: &envelope::DecodedText) -> Contents {
     let language = TemplateLanguage::of_user_data(file);
     let typed = file.to_mapped_text();
     let tool = match language {
@@ -299,8 +299,8 @@ fn read_as_user_data(file: &Arc<SourceFile>, unwrapped: &envelope::DecodedText) 
         };
 
         let user_data = UserData {
-            is_gzipped: unwrapped.is_gzipped,
-            gzipped_size: unwrapped.gzipped_size,
+            is_gzipped: decoded.is_gzipped,
+            gzipped_size: decoded.gzipped_size,
             ..UserData::read(&text)
         };
         // `$${` is Terraform's escape for `${`, so a file that has it is most likely a Terraform
@@ -347,7 +347,7 @@ fn render_user_data(
 /// Returns the text inside any base64 and gzip. The error says why the bytes are not text.
 pub fn text_of(bytes: &[u8]) -> Result<String> {
     envelope::decode_base64_and_gzip(bytes)
-        .map(|unwrapped| unwrapped.text)
+        .map(|decoded| decoded.text)
         .map_err(|cause| anyhow!(cause))
 }
 

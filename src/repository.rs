@@ -213,9 +213,9 @@ impl RepositorySearch {
             if !path.is_dir() {
                 entries.push(ListedFile::Named(path.clone()));
             } else if self.lists_only_nearest_files_of(path) {
-                let glance = glance::list(path);
-                *is_incomplete |= glance.is_incomplete;
-                entries.extend(glance.entries);
+                let listing = glance::list(path);
+                *is_incomplete |= listing.is_incomplete;
+                entries.extend(listing.entries);
             } else {
                 entries.extend(walk::list(path, self.hints.file_reach));
             }

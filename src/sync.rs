@@ -284,11 +284,11 @@ impl GroupChange {
     /// Returns the name of each affected node group, with what the change does to its nodes. The
     /// preset's group comes first, and then those that share its launch template or EC2NodeClass.
     pub fn verdicts(&self) -> impl Iterator<Item = (&str, &Verdict)> {
-        let sharers = self
+        let also_affected = self
             .also_affected_groups
             .iter()
-            .map(|sharer| (sharer.name.as_str(), &sharer.verdict));
-        std::iter::once((self.name.as_str(), &self.verdict)).chain(sharers)
+            .map(|affected| (affected.name.as_str(), &affected.verdict));
+        std::iter::once((self.name.as_str(), &self.verdict)).chain(also_affected)
     }
 
     pub fn worst_effect(&self) -> Effect {

@@ -110,7 +110,7 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
         tui::open_group_at(&mut app, file)?;
     }
 
-    print_farewell(tui::run(app)?)?;
+    print_exit_output(tui::run(app)?)?;
     Ok(Outcome::Done)
 }
 
@@ -144,10 +144,10 @@ impl<'a> FirstScreen<'a> {
 
 /// Prints the output that follows the wizard's exit: the export, if the user asked for one, and
 /// then either what happened to unsaved changes or the command that repeats the export.
-fn print_farewell(farewell: ExitOutput) -> Result<()> {
-    output::print(&farewell.export.unwrap_or_default())?;
+fn print_exit_output(exit_output: ExitOutput) -> Result<()> {
+    output::print(&exit_output.export.unwrap_or_default())?;
 
-    match farewell.draft {
+    match exit_output.draft {
         DraftOutcome::Kept => {
             output::print_to_stderr(
                 "Your unsaved changes are kept as a draft. To resume, run `nodesmith` and open the draft from the home screen.",
@@ -166,7 +166,7 @@ fn print_farewell(farewell: ExitOutput) -> Result<()> {
             ));
         }
         DraftOutcome::NothingUnsaved => {
-            if let Some(command) = farewell.command {
+            if let Some(command) = exit_output.command {
                 output::print_to_stderr(&format!(
                     "To export this preset without the wizard, run: {command}"
                 ));

@@ -145,7 +145,8 @@ fn os_and_mode_to_describe(group: &NodeGroup, completeness: Completeness) -> Opt
 }
 
 /// Returns the lines that say what `explain` had to assume about the group: that `os_and_mode` is
-/// partly a guess, and under which premise the group was read. Returns "" if nothing was assumed.
+/// partly a guess, and under which assumptions the group was read. Returns "" if nothing was
+/// assumed.
 fn assumptions(group: &NodeGroup, os_and_mode: Cell) -> String {
     let mut lines = String::new();
 
@@ -156,8 +157,11 @@ fn assumptions(group: &NodeGroup, os_and_mode: Cell) -> String {
             "The line above is partly a guess, since the file does not say. Pass {flags} to be sure.\n"
         );
     }
-    if let Some(premise) = &group.assumption_clause {
-        lines += &format!("What follows is true {}.\n", safe_to_show(premise));
+    if let Some(assumption_clause) = &group.assumption_clause {
+        lines += &format!(
+            "What follows is true {}.\n",
+            safe_to_show(assumption_clause)
+        );
     }
     lines
 }

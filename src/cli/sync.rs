@@ -85,13 +85,13 @@ impl Arguments {
 /// reports which files are out of date.
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let options = arguments.write_options()?;
-    let fleet = arguments.find_presets()?;
+    let destinations = arguments.find_presets()?;
 
     // There is one planned change for each file that the presets export to.
     let SyncComparison {
         mut changes,
         findings,
-    } = fleet.compare(&options)?;
+    } = destinations.compare(&options)?;
     output::print_findings_to_stderr(&findings);
     let error_count = findings
         .iter()
@@ -109,11 +109,16 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     }
 
     if !arguments.check {
-        write_changes(&fleet, &mut changes, &options, arguments)?;
+        write_changes(&destinations, &mut changes, &options, arguments)?;
     }
 
-    rows::print(&fleet.files, &changes, arguments)?;
-    output::print_to_stderr(&summary(&fleet, &changes, &findings, arguments.check));
+    rows::print(&destinations.files, &changes, arguments)?;
+    output::print_to_stderr(&summary(
+        &destinations,
+        &changes,
+        &findings,
+        arguments.check,
+    ));
     let is_left_stale = arguments.check && changes.iter().any(FileChange::is_stale);
     Ok(Outcome::faulty_if(is_left_stale))
 }
@@ -129,10 +134,11 @@ fn report_errors(error_count: usize, arguments: &Arguments) -> Result<()> {
     Ok(())
 }
 
-/// Writes the planned `changes`, one for each of `fleet.files`. Nothing is written unless all the
-/// files are writable. If a write fails, the rows of the files written before it are printed.
+/// Writes the planned `changes`, one for each of `destinations.files`. Nothing is written unless
+/// all the files are writable. If a write fails, the rows of the files written before it are
+/// printed.
 fn write_changes(
-    fleet: &PresetsByDestination,
+    destinations: &PresetsByDestination,
     changes: &mut [FileChange],
     options: &WriteOptions,
     arguments: &Arguments,
@@ -140,13 +146,13 @@ fn write_changes(
     for change in changes.iter() {
         change.ensure_writable(arguments.force)?;
     }
-    if let Err(stop) = saving::save(&fleet.files, changes, options) {
+    if let Err(unfinished) = saving::save(&destinations.files, changes, options) {
         rows::print(
-            &fleet.files,
-            &changes[..stop.first_unwritten_index],
+            &destinations.files,
+            &changes[..unfinished.first_unwritten_index],
             arguments,
         )?;
-        return Err(stop.into_error(changes));
+        return Err(unfinished.into_error(changes));
     }
     Ok(())
 }
@@ -174,7 +180,7 @@ pub fn print_newly_managed_keys(change: &FileChange, group: &GroupChange) {
 /// Builds the last line of `sync`'s output, which counts the files compared or written and the
 /// presets skipped. `is_a_check` is true for `--check`.
 fn summary(
-    fleet: &PresetsByDestination,
+    destinations: &PresetsByDestination,
     changes: &[FileChange],
     findings: &[LocatedFinding],
     is_a_check: bool,
@@ -199,7 +205,7 @@ fn summary(
         );
     }
 
-    summary + &what_was_not_compared(fleet, changes, findings, compared)
+    summary + &what_was_not_compared(destinations, changes, findings, compared)
 }
 
 /// Returns the sentences that start `sync`'s last line. `compared` is the number of files that were
@@ -222,7 +228,7 @@ fn headline(compared: usize, stale: usize, is_a_check: bool) -> String {
 /// presets, presets that name no file, and warnings about unchecked input. Each sentence starts
 /// with a space. `compared` is the number of files that were compared.
 fn what_was_not_compared(
-    fleet: &PresetsByDestination,
+    destinations: &PresetsByDestination,
     changes: &[FileChange],
     findings: &[LocatedFinding],
     compared: usize,
@@ -230,15 +236,15 @@ fn what_was_not_compared(
     let mut summary = String::new();
 
     let groups = changes.iter().flat_map(|change| &change.groups);
-    let bases = fleet.base_count + groups.filter(|group| group.is_only_a_base).count();
+    let bases = destinations.base_count + groups.filter(|group| group.is_only_a_base).count();
     if bases > 0 {
         let presets = text::count_with_noun(bases, "preset");
         summary += &format!(" Used {presets} only as a base for other presets.");
     }
 
     // If nothing was compared, the line has said already that no preset names a file.
-    if compared > 0 && !fleet.presets_without_a_file.is_empty() {
-        let presets = text::count_with_noun(fleet.presets_without_a_file.len(), "preset");
+    if compared > 0 && !destinations.presets_without_a_file.is_empty() {
+        let presets = text::count_with_noun(destinations.presets_without_a_file.len(), "preset");
         summary += &format!(" Skipped {presets} with no `export.output` or `export.into`.");
     }
 

@@ -239,10 +239,12 @@ impl Log {
     /// Says whether to track how long the known error `signature` goes on. That is needed for an
     /// error that is normal for a short time after the node has registered, such as a missing CNI.
     fn duration_matters(&self, signature: &Signature) -> bool {
-        let may_be_brief = signature
-            .harmless_if
-            .iter()
-            .any(|excuse| matches!(excuse, HarmlessIf::Brief | HarmlessIf::BriefOnAJoinedNode));
+        let may_be_brief = signature.harmless_if.iter().any(|condition| {
+            matches!(
+                condition,
+                HarmlessIf::Brief | HarmlessIf::BriefOnAJoinedNode
+            )
+        });
         may_be_brief && self.furthest_milestone() >= Some(Milestone::Registered)
     }
 

@@ -111,9 +111,11 @@ fn advice_before_a_launch(given: &[LogSource], os: Option<Os>) -> String {
 fn command_for(subject: &str, os: Option<Os>) -> &'static str {
     let known_logs = boot::logs_to_read_on_failure(os.unwrap_or(Os::Al2023), None);
     // The console comes first in the list.
-    let lead = known_logs
+    let known_log = known_logs
         .iter()
-        .find(|lead| lead.subject == subject)
+        .find(|known_log| known_log.subject == subject)
         .or(known_logs.first());
-    lead.map(|lead| lead.file_or_command).unwrap_or_default()
+    known_log
+        .map(|known_log| known_log.file_or_command)
+        .unwrap_or_default()
 }

@@ -28,9 +28,10 @@ pub struct Signature {
     pub rule: Option<Rule>,
     /// These keys of a preset can cause the error. The likeliest comes first.
     pub suspect_keys: &'static [Key],
-    /// Any one of these excuses makes the line harmless.
+    /// Any one of these conditions makes the line harmless.
     pub harmless_if: &'static [HarmlessIf],
-    /// This is said in place of `message` if the line is harmless, excused or resolved.
+    /// This is said in place of `message` if the line is harmless (always, or by `harmless_if`) or
+    /// resolved.
     pub harmless_message: &'static str,
 }
 

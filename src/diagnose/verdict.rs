@@ -260,16 +260,16 @@ fn is_healthy(log: &Log, os: Option<Os>) -> bool {
 /// Says whether the error on `line` still counts, judging by its own `log` alone: no later line
 /// resolved it, and none of the conditions that make it harmless applies.
 fn is_active(log: &Log, line: &MatchedLine, os: Option<Os>) -> bool {
-    !line.is_resolved && !is_excused(log, line, os)
+    !line.is_resolved && !meets_a_harmless_condition(log, line, os)
 }
 
 /// Says whether a matched error line is harmless here. Each known error lists in `harmless_if` the
 /// conditions that make it so, such as the node running AL2023, and one is enough.
-fn is_excused(log: &Log, line: &MatchedLine, os: Option<Os>) -> bool {
+fn meets_a_harmless_condition(log: &Log, line: &MatchedLine, os: Option<Os>) -> bool {
     line.signature
         .harmless_if
         .iter()
-        .any(|excuse| match excuse {
+        .any(|condition| match condition {
             HarmlessIf::OnAl2023 => os == Some(Os::Al2023),
             HarmlessIf::OnAnUnknownOs => os.is_none(),
             HarmlessIf::After(milestone) => came_after(line, *milestone),

@@ -489,11 +489,11 @@ fn refuse_value_in_managed_group(job: &mut ExportJob, key: Key) {
 }
 
 /// Returns the preset fields that a managed group loses because it has no user data. The planner
-/// has recorded them as exported, so this also removes those records (routes) from the ledger.
+/// has recorded them as exported, so this also removes those records from the ledger.
 /// Labels are not lost, because the group has a key for them.
 fn remove_user_data_routes(job: &mut ExportJob) -> Vec<Key> {
-    let routes = &mut job.ledger.field_fates;
-    let carried = routes.extract_if(.., |route| route.fate == Fate::Carried);
+    let field_fates = &mut job.ledger.field_fates;
+    let carried = field_fates.extract_if(.., |field_fate| field_fate.fate == Fate::Carried);
     let mut lost_fields: Vec<Key> = carried.map(|route| route.key).collect();
 
     if !job.plan.tool_settings.labels.is_empty() {

@@ -8,7 +8,7 @@ use crate::tools::updates::{ChangeKind, UpdateMechanism};
 impl Export {
     /// Returns what is in charge of updating the nodes once this export is applied in the AMI mode
     /// `mode`: EKS, Auto Scaling, CloudFormation or a tool such as Karpenter.
-    pub fn manager(&self, mode: AmiMode) -> UpdateMechanism {
+    pub fn update_mechanism(&self, mode: AmiMode) -> UpdateMechanism {
         let stack = &self.preset.export.stack;
         let is_managed = mode.is_managed_group();
         match self.target() {
@@ -36,7 +36,7 @@ impl Export {
     /// Returns a phrase that tells the operator what happens to running nodes when changed user
     /// data is applied.
     pub fn fate_of_nodes(&self) -> &'static str {
-        let manager = self.manager(self.preset.mode);
-        manager.describe_effect(manager.effect_of(ChangeKind::UserData))
+        let mechanism = self.update_mechanism(self.preset.mode);
+        mechanism.describe_effect(mechanism.effect_of(ChangeKind::UserData))
     }
 }

@@ -2,8 +2,8 @@
 //! of the scaffolding.
 //!
 //! `origins.rs` marks each piece of the export with where it came from. It asks the tool's table of
-//! keys and the exporter, which both answer with a `EntryPreview` from `meaning.rs`. `page.rs` then
-//! turns the marked text into lines.
+//! keys and the exporter, which both answer with an `EntryPreview` from `meaning.rs`. `page.rs`
+//! then turns the marked text into lines.
 
 mod meaning;
 mod origins;

@@ -46,21 +46,21 @@ impl ExportJob<'_> {
     /// Returns the IAM statements that let a node read the S3 objects and SSM parameters that the
     /// preset fetches at boot, with one statement for each action.
     pub fn grants_for_boot_downloads(&self, partition: &str) -> Vec<Grant> {
-        let rights = self
+        let permissions = self
             .preset
             .needed_iam_permissions()
             .into_iter()
-            .map(|(_, right)| right);
-        let distinct: BTreeSet<IamPermission> = rights.collect();
+            .map(|(_, permission)| permission);
+        let distinct: BTreeSet<IamPermission> = permissions.collect();
         let sorted = Vec::from_iter(distinct);
 
         let mut grants = Vec::new();
-        for same_action in sorted.chunk_by(|left, right| left.action() == right.action()) {
+        for same_action in sorted.chunk_by(|a, b| a.action() == b.action()) {
             grants.push(Grant {
                 actions: vec![same_action[0].action()],
                 arns: same_action
                     .iter()
-                    .map(|right| right.arn(partition))
+                    .map(|permission| permission.arn(partition))
                     .collect(),
             });
         }
@@ -105,11 +105,11 @@ impl ExportJob<'_> {
             );
         }
 
-        for (path, right) in self.preset.needed_iam_permissions() {
+        for (path, permission) in self.preset.needed_iam_permissions() {
             let task = format!(
                 "grant the node role {} on {}, and kms:Decrypt if the value is encrypted with your own KMS key",
-                right.action(),
-                right.arn(self.partition())
+                permission.action(),
+                permission.arn(self.partition())
             );
             let reason = "the node needs IAM permission to read this value at boot, and this export does not create the node role";
             self.ledger.warn_of_manual_task(path, reason, task);

@@ -181,8 +181,8 @@ fn variable_size(name: &str, value: &EnvValue) -> usize {
 }
 
 /// Returns the bytes of file content or script that a step of the set-up puts into the user data.
-fn inline_size(work: &SetupStep) -> usize {
-    match work {
+fn inline_size(step: &SetupStep) -> usize {
+    match step {
         SetupStep::File(SetupFile {
             content: FileContent::Bytes(bytes),
             ..

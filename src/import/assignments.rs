@@ -137,7 +137,7 @@ pub fn allexport_switch(command: &Command) -> Option<ShellOptionChange> {
         return None;
     }
     let switches = shell_options::parse_set_arguments(command.arguments(), command.span.start);
-    switches.into_iter().rfind(|switch| switch.option == "a")
+    switches.into_iter().rfind(|change| change.option == "a")
 }
 
 /// Returns the script's switches of `allexport`, in order. A `set +a` that may not take effect, as
@@ -145,25 +145,25 @@ pub fn allexport_switch(command: &Command) -> Option<ShellOptionChange> {
 fn allexport_history(piece: &Piece) -> Vec<ShellOptionChange> {
     let mut history = Vec::new();
     for command in &piece.script.commands {
-        let Some(switch) = allexport_switch(command) else {
+        let Some(change) = allexport_switch(command) else {
             continue;
         };
         let surely_takes_effect =
             !command.flow.is_conditional && shell_options::is_in_the_main_shell(piece, command);
-        if switch.is_on || surely_takes_effect {
-            history.push(switch);
+        if change.is_on || surely_takes_effect {
+            history.push(change);
         }
     }
-    history.sort_by_key(|switch| switch.offset);
+    history.sort_by_key(|change| change.offset);
     history
 }
 
 /// Says whether the last switch in `history` before `offset` turns its option on.
 fn is_on_at(history: &[ShellOptionChange], offset: usize) -> bool {
-    let count_before = history.partition_point(|switch| switch.offset < offset);
+    let count_before = history.partition_point(|change| change.offset < offset);
     history[..count_before]
         .last()
-        .is_some_and(|switch| switch.is_on)
+        .is_some_and(|change| change.is_on)
 }
 
 /// Says whether the assignment is the whole of its statement, apart from an `export` in front.

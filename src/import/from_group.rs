@@ -352,7 +352,7 @@ fn report_assumptions(builder: &mut PresetBuilder, group: &NodeGroup, pairs: &[C
 
     // To read the group, nodesmith may have had to assume a value, such as "`var.gpu` is true".
     if let Some(premise) = &group.assumption_clause {
-        warn_of_premise(builder, group, premise);
+        warn_of_assumptions(builder, group, premise);
     }
 
     note_assumed_os(builder, group, pairs);
@@ -398,7 +398,7 @@ fn note_assumed_os(builder: &mut PresetBuilder, group: &NodeGroup, pairs: &[Cell
 
 /// Warns that the preset matches the node group only under `premise`, a clause that says what was
 /// assumed about values that are not known until deploy time.
-fn warn_of_premise(builder: &mut PresetBuilder, group: &NodeGroup, premise: &str) {
+fn warn_of_assumptions(builder: &mut PresetBuilder, group: &NodeGroup, premise: &str) {
     let message = format!("the preset matches this node group only {premise}");
     let comparison =
         "check that the preset's settings match the values that you really deploy with";

@@ -97,10 +97,10 @@ fn options_in_force(piece: &Piece, offset: usize) -> Vec<ShellOptionChange> {
 
     // The last switch of each option decides.
     let mut enabled: Vec<ShellOptionChange> = Vec::new();
-    for switch in history {
-        enabled.retain(|earlier| earlier.option != switch.option);
-        if switch.is_on {
-            enabled.push(switch);
+    for change in history {
+        enabled.retain(|earlier| earlier.option != change.option);
+        if change.is_on {
+            enabled.push(change);
         }
     }
     enabled
@@ -119,7 +119,7 @@ pub fn has_errexit(piece: &Piece, offset: usize) -> bool {
     }
     options_in_force(piece, offset)
         .iter()
-        .any(|switch| switch.option == "e")
+        .any(|change| change.option == "e")
 }
 
 /// Returns `set` commands that turn on, in a new shell, the options that the user's script had on
@@ -127,11 +127,11 @@ pub fn has_errexit(piece: &Piece, offset: usize) -> bool {
 /// matters.
 pub fn commands_to_restore_options(piece: &Piece, offset: usize) -> MappedText {
     let mut commands = MappedText::default();
-    for switch in options_in_force(piece, offset) {
-        let at = piece.text.place_at(switch.offset);
+    for change in options_in_force(piece, offset) {
+        let at = piece.text.place_at(change.offset);
         // An option with no position in the input file was set by a tool, and not by the user.
-        if at.is_some() && switch.option != "e" && switch.option != "a" {
-            commands.push(MappedText::with_place(switch.command_to_turn_on(), at));
+        if at.is_some() && change.option != "e" && change.option != "a" {
+            commands.push(MappedText::with_place(change.command_to_turn_on(), at));
         }
     }
     commands
@@ -152,7 +152,7 @@ pub fn opens_with_errexit_switch(script: &str) -> bool {
         let unused_offset = 0;
         if parse_set_arguments(&words, unused_offset)
             .iter()
-            .any(|switch| switch.option == "e")
+            .any(|change| change.option == "e")
         {
             return true;
         }

@@ -58,14 +58,14 @@ fn put_defaults(builder: &mut PresetBuilder, defaults: &Defaults) {
 /// Returns the defaults of the group's tool, for this group, by the preset field that each one
 /// fills.
 fn defaults_of_tool(builder: &PresetBuilder, group: &NodeGroup) -> Defaults {
-    let circumstances = group.facts_for_tool_defaults(Cell {
+    let facts = group.facts_for_tool_defaults(Cell {
         os: builder.os,
         mode: builder.mode,
     });
     let mut defaults = Defaults::new();
     for key in ToolKeyTable::of(group.tool).keys() {
         if let Some(field) = key.field
-            && let Some(default) = key.default_in(&circumstances)
+            && let Some(default) = key.default_in(&facts)
         {
             defaults.insert(field, default);
         }

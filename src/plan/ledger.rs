@@ -23,7 +23,7 @@ pub struct FieldFate {
     pub detail: String,
 }
 
-/// The routes and the findings of one export, each without repeats.
+/// The field fates and the findings of one export, each without repeats.
 #[derive(Debug, Default)]
 pub struct Ledger {
     pub field_fates: Vec<FieldFate>,

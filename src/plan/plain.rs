@@ -53,7 +53,7 @@ pub fn script(job: &mut PlanningJob, before: Vec<Text>, after: Vec<Text>) -> Tex
     let after = join_sections(after);
     // This is what comes after the last of the operator's scripts in the same shell. The sections
     // in `after` prepare or make the bootstrap call, so they count as the bootstrap.
-    let last_successor = if !after.is_empty() || shares_the_bootstrap_shell(job) {
+    let what_follows_the_last = if !after.is_empty() || shares_the_bootstrap_shell(job) {
         WhatFollows::Bootstrap
     } else {
         WhatFollows::Nothing
@@ -65,12 +65,12 @@ pub fn script(job: &mut PlanningJob, before: Vec<Text>, after: Vec<Text>) -> Tex
     let scripts_start_the_file = needs_shebang && before.is_empty();
     if scripts_start_the_file
         && let [only] = scripts.as_slice()
-        && can_start_the_file_unchanged(job, only.text, last_successor)
+        && can_start_the_file_unchanged(job, only.text, what_follows_the_last)
     {
         return join_sections([Text::script(only.text, only.source), after]);
     }
 
-    let typed = join_in_one_shell(job, &scripts, last_successor);
+    let typed = join_in_one_shell(job, &scripts, what_follows_the_last);
     let body = join_sections([before, typed, after]);
     if needs_shebang && !body.is_empty() {
         header().then(body)
@@ -159,13 +159,13 @@ fn shares_the_bootstrap_shell(job: &PlanningJob) -> bool {
 }
 
 /// Says whether the script `text` can be the start of the user data's script unchanged, so that its
-/// own shebang picks the interpreter. If `successor` says that more lines follow, it has to run in
-/// bash and must not end the shell early, as `exit 0` would.
-fn can_start_the_file_unchanged(job: &PlanningJob, text: &str, successor: WhatFollows) -> bool {
+/// own shebang picks the interpreter. If `what_follows` says that more lines follow, it has to run
+/// in bash and must not end the shell early, as `exit 0` would.
+fn can_start_the_file_unchanged(job: &PlanningJob, text: &str, what_follows: WhatFollows) -> bool {
     if shell::shebang(text).is_none() {
         return false;
     }
-    match successor {
+    match what_follows {
         WhatFollows::Nothing => true,
         _ => runs_in_bash(job.preset.os, text) && !isolation::may_end_the_shell(text),
     }
@@ -184,11 +184,11 @@ fn runs_in_bash(os: Os, text: &str) -> bool {
 }
 
 /// Joins the operator's scripts so that one bash runs them in turn, with a subshell around any that
-/// could disturb what follows it. `last_successor` is what follows the last of them.
+/// could disturb what follows it.
 fn join_in_one_shell(
     job: &mut PlanningJob,
     scripts: &[OperatorScript],
-    last_successor: WhatFollows,
+    what_follows_the_last: WhatFollows,
 ) -> Text {
     // `remaining_text` is the text of the scripts that come after the current one. Each round cuts
     // the current script off its front.
@@ -198,38 +198,38 @@ fn join_in_one_shell(
     let mut joined = Text::default();
     for script in scripts {
         remaining_text = &remaining_text[script.text.len()..];
-        let successor = if remaining_text.is_empty() {
-            last_successor
+        let what_follows = if remaining_text.is_empty() {
+            what_follows_the_last
         } else {
             WhatFollows::Scripts(remaining_text)
         };
-        joined.push(adapt_for_shared_shell(job, *script, successor));
+        joined.push(adapt_for_shared_shell(job, *script, what_follows));
     }
     joined
 }
 
-/// Adapts one of the operator's scripts to run in the middle of a bash script. `successor` is what
-/// follows it there.
+/// Adapts one of the operator's scripts to run in the middle of a bash script. `what_follows` is
+/// what follows it there.
 ///
 /// A script for another interpreter, such as Python, becomes a call of that interpreter with the
 /// script in a here-document. A bash script usually loses its shebang, and is put in a subshell if
-/// it could disturb its successor.
+/// it could disturb what follows it.
 fn adapt_for_shared_shell(
     job: &mut PlanningJob,
     script: OperatorScript,
-    successor: WhatFollows,
+    what_follows: WhatFollows,
 ) -> Text {
     let OperatorScript { text, source } = script;
 
     if !runs_in_bash(job.preset.os, text)
-        && let Some(call) = call_of_its_interpreter(script, successor)
+        && let Some(call) = call_of_its_interpreter(script, what_follows)
     {
         return call;
     }
 
     // Where the tool starts the shell, the last script keeps its shebang, just as if the operator
     // had typed it into the tool's key. The shebang is only a comment there.
-    let is_last = !matches!(successor, WhatFollows::Scripts(_));
+    let is_last = !matches!(what_follows, WhatFollows::Scripts(_));
     let typed = if is_last && tool_starts_the_shell(job) {
         warn_of_ignored_shebang_options(job, script);
         Text::script(text, source)
@@ -237,18 +237,18 @@ fn adapt_for_shared_shell(
         without_shebang(script)
     };
 
-    let enclosure = subshell_if_needed(&without_holes(&typed), successor);
+    let enclosure = subshell_if_needed(&without_holes(&typed), what_follows);
     enclosed(typed, enclosure)
 }
 
 /// Returns bash that passes `script` to the interpreter in its shebang, in a here-document, or
-/// `None` if it has no shebang. `successor` is what follows the call.
-fn call_of_its_interpreter(script: OperatorScript, successor: WhatFollows) -> Option<Text> {
+/// `None` if it has no shebang.
+fn call_of_its_interpreter(script: OperatorScript, what_follows: WhatFollows) -> Option<Text> {
     let OperatorScript { text, source } = script;
     let mut enclosure = isolation::under_its_interpreter(text)?;
 
     // The script runs in a child process, so its failure has to be passed on to skip the bootstrap.
-    if matches!(successor, WhatFollows::Bootstrap) && is_shell_that_stops_at_a_failure(text) {
+    if matches!(what_follows, WhatFollows::Bootstrap) && is_shell_that_stops_at_a_failure(text) {
         enclosure.after += PASS_ON_FAILURE;
     }
     Some(enclosed(Text::script(text, source), enclosure))
@@ -276,12 +276,12 @@ fn without_shebang(OperatorScript { text, source }: OperatorScript) -> Text {
 }
 
 /// Returns the `(` and `)` lines to put around the bash script `text` if it could disturb
-/// `successor`, which is what follows it in the same shell. Otherwise both are empty.
+/// `what_follows` it in the same shell. Otherwise both are empty.
 ///
 /// Before the bootstrap call, a script needs them only if it may end the shell, as `exit 0` does.
 /// Its variables and options are meant to reach that call, as they would in hand-written user data.
-fn subshell_if_needed(text: &str, successor: WhatFollows) -> Enclosure {
-    let needs_subshell = match successor {
+fn subshell_if_needed(text: &str, what_follows: WhatFollows) -> Enclosure {
+    let needs_subshell = match what_follows {
         WhatFollows::Nothing => false,
         WhatFollows::Scripts(later) => {
             isolation::could_disturb(text, later) || has_line_from_terraform(text)
@@ -294,7 +294,7 @@ fn subshell_if_needed(text: &str, successor: WhatFollows) -> Enclosure {
 
     let mut after = ")\n".to_owned();
     // A failure now ends only the subshell, so it has to be passed on to skip the bootstrap.
-    if matches!(successor, WhatFollows::Bootstrap) && isolation::stops_at_a_failure(text) {
+    if matches!(what_follows, WhatFollows::Bootstrap) && isolation::stops_at_a_failure(text) {
         after += PASS_ON_FAILURE;
     }
     Enclosure {

@@ -1,5 +1,5 @@
-//! Does for the stages what is alike on every OS: their captions, their routes and their steps in
-//! the boot order.
+//! Does for the stages what is alike on every OS: their captions, their field fates and their steps
+//! in the boot order.
 
 use super::{Fate, PlanningJob, console, plain, purposes, setup};
 use crate::boot::{Actor, BootMoment, Landmark, Step};

@@ -274,7 +274,7 @@ pub struct StackOptions {
     pub includes_role: bool,
 }
 
-/// A right is an IAM permission that the node needs, to read an SSM parameter or an S3 object.
+/// An IAM permission that the node needs, to read an SSM parameter or an S3 object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum IamPermission<'a> {
     ReadSsmParameter(&'a str),

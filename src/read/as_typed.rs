@@ -217,7 +217,7 @@ impl NodeGroup {
 /// must give the node the same lines, or this fails, because a preset cannot hold a condition.
 fn unconditional_scenario(mut group: NodeGroup) -> Result<NodeGroup, UnreadReason> {
     let mut scenarios = std::mem::take(&mut group.other_scenarios);
-    // A scenario has a premise only if a default or a branch had to be assumed to read it.
+    // A scenario has an assumption clause only if a default or a branch had to be assumed.
     if group.assumption_clause.is_none() {
         return Ok(group);
     }

@@ -96,10 +96,10 @@ impl Assumptions {
         self.reference_mode.get()
     }
 
-    /// Runs `work` with `treatment` as the rule for evaluating references, then restores the
+    /// Runs `work` with `mode` as the rule for evaluating references, then restores the
     /// earlier rule.
-    pub fn with_reference_mode<T>(&self, treatment: ReferenceMode, work: impl FnOnce() -> T) -> T {
-        let outer = self.reference_mode.replace(treatment);
+    pub fn with_reference_mode<T>(&self, mode: ReferenceMode, work: impl FnOnce() -> T) -> T {
+        let outer = self.reference_mode.replace(mode);
         let result = work();
         self.reference_mode.set(outer);
         result

@@ -239,22 +239,22 @@ impl NodeGroup {
     /// AMI mode, both or neither. Each entry names the command-line flag that would settle it.
     pub fn guessed_facts(&self, Cell { os, mode }: Cell) -> Vec<GuessedFact> {
         let pairs = self.possible_os_mode_pairs();
-        let mut questions = Vec::new();
+        let mut guessed_facts = Vec::new();
         if pairs.iter().any(|other| other.os != os) {
-            questions.push(GuessedFact {
+            guessed_facts.push(GuessedFact {
                 subject: "OS",
                 flag: "--os",
                 assumed: os.id(),
             });
         }
         if pairs.iter().any(|other| other.mode != mode) {
-            questions.push(GuessedFact {
+            guessed_facts.push(GuessedFact {
                 subject: "AMI mode",
                 flag: "--ami-mode",
                 assumed: mode.id(),
             });
         }
-        questions
+        guessed_facts
     }
 
     /// Says whether `os` is among the systems that the group's nodes may run.

@@ -22,13 +22,13 @@ pub struct DecodedText {
 
 /// Takes off every layer of base64 and gzip. The error says why the bytes are not text.
 pub fn decode_base64_and_gzip(bytes: &[u8]) -> Result<DecodedText, String> {
-    let mut unwrapped = DecodedText::default();
+    let mut decoded = DecodedText::default();
     let mut bytes = bytes.to_vec();
     for _ in 0..MOST_LAYERS {
         if bytes.starts_with(&GZIP) {
-            unwrapped.is_gzipped = true;
+            decoded.is_gzipped = true;
             // Only the outermost gzip counts, since that is what EC2 receives.
-            unwrapped.gzipped_size.get_or_insert(bytes.len());
+            decoded.gzipped_size.get_or_insert(bytes.len());
             bytes = gunzip(&bytes)?;
             continue;
         }
@@ -41,8 +41,8 @@ pub fn decode_base64_and_gzip(bytes: &[u8]) -> Result<DecodedText, String> {
         }
 
         let Some(inner) = unwrap_base64(&text) else {
-            unwrapped.text = text::unix_lines(&text);
-            return Ok(unwrapped);
+            decoded.text = text::unix_lines(&text);
+            return Ok(decoded);
         };
         bytes = inner;
     }
@@ -74,7 +74,7 @@ pub fn text_inside_base64(text: &str) -> Option<String> {
     let bytes = unwrap_base64(text)?;
     decode_base64_and_gzip(&bytes)
         .ok()
-        .map(|unwrapped| unwrapped.text)
+        .map(|decoded| decoded.text)
 }
 
 /// Decodes `text` if it is base64 of text or of gzip. It may be wrapped, quoted or unpadded.

@@ -20,23 +20,23 @@ const MOST_PASSES: usize = 256;
 /// returned once, with any differing results in its `other_scenarios`.
 pub fn read_every_scenario(read: impl Fn(&Assumptions) -> Contents) -> Contents {
     let no_assumptions = Assumptions::default();
-    let mut gathered = MergedPasses::new(read(&no_assumptions));
+    let mut merged = MergedPasses::new(read(&no_assumptions));
     // Further passes would only hit the same limit again.
-    if was_cut_by_a_limit(&gathered.contents) {
-        return gathered.finish();
+    if was_cut_by_a_limit(&merged.contents) {
+        return merged.finish();
     }
 
     if no_assumptions.met_a_variable_with_a_default() {
         // `MOST_PASSES` counts only the passes that guess the answers to conditions. The first pass
         // with defaults makes no guesses, so it comes on top.
         let most_passes = MOST_PASSES + 1;
-        gathered.read_every_branch(&read, Some(Assumptions::with_defaults()), most_passes);
+        merged.read_every_branch(&read, Some(Assumptions::with_defaults()), most_passes);
     }
     // The branches are also tried without defaults. A default may decide a condition, and then the
     // passes above read only one of its branches.
-    let untried = gathered.read_every_branch(&read, no_assumptions.for_next_pass(), MOST_PASSES);
+    let untried = merged.read_every_branch(&read, no_assumptions.for_next_pass(), MOST_PASSES);
 
-    let mut contents = gathered.finish();
+    let mut contents = merged.finish();
     // If the limit on passes left some assumptions untried, a note tells the user so.
     if let Some(assumptions) = untried
         && let Some(subject) = assumptions.subject_with_untaken_branch()

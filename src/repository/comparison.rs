@@ -1,4 +1,4 @@
-//! Compares the files of a fleet with what their presets render. Nothing is written.
+//! Compares destination files with what their presets render. Nothing is written.
 
 use std::collections::{HashMap, HashSet};
 
@@ -11,7 +11,7 @@ use crate::sync::{self, FileChange, GroupChange, OrphanedStampFinder, Planner, W
 use crate::system::files;
 
 pub struct SyncComparison {
-    /// There is one change for each file of the fleet, in the same order.
+    /// There is one change for each destination file, in the same order.
     pub changes: Vec<FileChange>,
     pub findings: Vec<LocatedFinding>,
 }
@@ -40,12 +40,12 @@ impl PresetsByDestination {
 /// Returns the errors and warnings of a `nodesmith sync` run, without duplicates or ignored
 /// warnings. Notes are left to `check`, since they would bury the rows that `sync` prints.
 fn findings_of(
-    fleet: &PresetsByDestination,
+    destinations: &PresetsByDestination,
     changes: &[FileChange],
     options: &WriteOptions,
 ) -> Vec<LocatedFinding> {
-    let mut findings = fleet.findings.clone();
-    for (file, change) in fleet.files.iter().zip(changes) {
+    let mut findings = destinations.findings.clone();
+    for (file, change) in destinations.files.iter().zip(changes) {
         for (source, GroupChange { export, .. }) in file.sources.iter().zip(&change.groups) {
             let mut problems = export.findings.clone();
             problems.retain(|finding| finding.severity != Severity::Note);
@@ -55,7 +55,7 @@ fn findings_of(
 
     // If a preset has an error, the text generated from it could wrongly seem to have no preset.
     if !findings.iter().any(|located| located.finding.is_error()) {
-        findings.extend(leftover_warnings(fleet, changes, options));
+        findings.extend(leftover_warnings(destinations, changes, options));
     }
 
     let mut seen = HashSet::new();
@@ -69,17 +69,17 @@ fn findings_of(
 /// Warns about text in the searched folders that nodesmith once generated, and that no preset
 /// updates any more.
 fn leftover_warnings(
-    fleet: &PresetsByDestination,
+    destinations: &PresetsByDestination,
     changes: &[FileChange],
     options: &WriteOptions,
 ) -> Vec<LocatedFinding> {
     let mut leftovers = OrphanedStampFinder::new(options);
-    for origin in &fleet.presets_without_a_file {
+    for origin in &destinations.presets_without_a_file {
         leftovers.add_preset(origin, None);
     }
 
     let mut changes_by_path = HashMap::new();
-    for (DestinationFile { sources, .. }, change) in fleet.files.iter().zip(changes) {
+    for (DestinationFile { sources, .. }, change) in destinations.files.iter().zip(changes) {
         for (source, group) in sources.iter().zip(&change.groups) {
             if !group.is_only_a_base {
                 leftovers.add_preset(&source.origin, Some(&change.path));
@@ -89,7 +89,7 @@ fn leftover_warnings(
     }
 
     let mut findings = Vec::new();
-    for path in &fleet.other_files {
+    for path in &destinations.other_files {
         let warnings = match changes_by_path.get(&files::resolved(path)) {
             // A preset regenerates this whole file, so nothing in it is left over.
             Some(change) if change.is_whole_file_export => continue,

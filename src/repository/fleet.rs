@@ -71,13 +71,13 @@ impl PresetsByDestination {
             return Err(error);
         }
 
-        let mut fleet = Self {
+        let mut destinations = Self {
             findings,
             other_files,
             ..Self::default()
         };
-        fleet.add_presets(presets);
-        Ok(fleet)
+        destinations.add_presets(presets);
+        Ok(destinations)
     }
 
     /// Fills `self.files` with the files that the `presets` write, each with its presets. The files

@@ -29,10 +29,10 @@ pub struct QuickListing {
 /// Lists the files under `folder` for a quick search, shallowest first, within limits on depth,
 /// number and size.
 pub fn list(folder: &Path) -> QuickListing {
-    let mut glance = QuickListing::default();
-    let paths = glance.nearest_files(folder);
-    glance.add_files_within_size_limits(paths);
-    glance
+    let mut listing = QuickListing::default();
+    let paths = listing.nearest_files(folder);
+    listing.add_files_within_size_limits(paths);
+    listing
 }
 
 /// Says whether `folder` is the operator's home folder, or a folder above it.

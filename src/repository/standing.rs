@@ -1,4 +1,4 @@
-//! Says for each preset of a fleet what a sync would do to its group.
+//! Says for each preset what a sync would do to its group.
 
 use std::collections::HashMap;
 use std::path::PathBuf;

@@ -74,16 +74,16 @@ impl Verdict {
     }
 
     /// Returns the worst effect that `differences` have on running nodes, with a sentence that
-    /// explains it. `target` is the file's format, and `manager` is the tool or service that
+    /// explains it. `target` is the file's format, and `mechanism` is the tool or service that
     /// applies the change.
     fn from_differences(
         target: Target,
-        manager: UpdateMechanism,
+        mechanism: UpdateMechanism,
         differences: &Differences,
     ) -> Self {
         let effects = differences
-            .aspects()
-            .map(|aspect| manager.effect_of(aspect));
+            .change_kinds()
+            .map(|kind| mechanism.effect_of(kind));
         // With no differences, only the file's text changed, such as a comment.
         let Some(effect) = effects.max() else {
             let reason = "The user data is the same, and so are the node group's settings: no node is touched.";
@@ -94,7 +94,7 @@ impl Verdict {
         };
 
         // The reason names only the differences that have the worst effect.
-        let causes = differences.names(|aspect| manager.effect_of(aspect) == effect);
+        let causes = differences.names(|kind| mechanism.effect_of(kind) == effect);
         let causes = text::list_with_and(causes);
         let what_changed = if !differences.has(ChangeKind::UserData) {
             format!("The user data is the same, but {causes} changed")
@@ -104,7 +104,7 @@ impl Verdict {
             format!("The user data changed, and so did {causes}")
         };
 
-        let consequence = manager.describe_effect_with_command(effect, target);
+        let consequence = mechanism.describe_effect_with_command(effect, target);
         Self {
             effect,
             reason: format!("{what_changed}: {consequence}.").into(),
@@ -129,17 +129,17 @@ fn judge_change(
     mut cautions: Vec<Caution>,
 ) -> Verdict {
     let rollout = Rollout::for_group(new);
-    let manager = manager_of(new, export, &rollout);
+    let mechanism = update_mechanism_of(new, export, &rollout);
 
     let rollout_caution = account_for_rollout(&rollout, &mut differences);
     cautions.extend(rollout_caution);
-    cautions.extend(cautions::about_change(old, new, manager, &differences));
-    add_risks_as_disruptions(&cautions, manager, &rollout, &mut differences);
+    cautions.extend(cautions::about_change(old, new, mechanism, &differences));
+    add_risks_as_disruptions(&cautions, mechanism, &rollout, &mut differences);
 
-    let mut verdict = Verdict::from_differences(export.target(), manager, &differences);
+    let mut verdict = Verdict::from_differences(export.target(), mechanism, &differences);
     // A change that looks harmless may still bring in a newer AMI.
     if verdict.effect < Effect::RollsNodes {
-        cautions.extend(cautions::about_unpinned_ami(new, export, manager));
+        cautions.extend(cautions::about_unpinned_ami(new, export, mechanism));
     }
     for caution in cautions {
         verdict.reason = message![verdict.reason, " ", caution.sentence];
@@ -151,7 +151,7 @@ fn judge_change(
 /// the group never gets it, the changes to the template are also removed from `differences`.
 fn account_for_rollout(rollout: &Rollout, differences: &mut Differences) -> Option<Caution> {
     if !differences
-        .aspects()
+        .change_kinds()
         .any(ChangeKind::is_in_the_launch_template)
     {
         return None;
@@ -175,14 +175,14 @@ fn account_for_rollout(rollout: &Rollout, differences: &mut Differences) -> Opti
 /// the effect of the change unknown, so that it is not reported as harmless.
 fn add_risks_as_disruptions(
     cautions: &[Caution],
-    manager: UpdateMechanism,
+    mechanism: UpdateMechanism,
     rollout: &Rollout,
     differences: &mut Differences,
 ) {
     // If every node is replaced anyway, a risk to the running nodes adds nothing.
     let rolls_nodes = differences
-        .aspects()
-        .any(|aspect| manager.effect_of(aspect) == Effect::RollsNodes);
+        .change_kinds()
+        .any(|kind| mechanism.effect_of(kind) == Effect::RollsNodes);
     let is_every_node_replaced = rolls_nodes && !matches!(rollout, Rollout::NotKnown(_));
 
     for caution in cautions {
@@ -199,8 +199,8 @@ fn add_risks_as_disruptions(
 /// Returns the tool or service that applies a change to the group. It starts from the one that the
 /// preset implies, and corrects it for settings that only the group's file has, such as an instance
 /// refresh.
-fn manager_of(group: &NodeGroup, export: &Export, rollout: &Rollout) -> UpdateMechanism {
-    match export.manager(group.mode.unwrap_or(export.preset.mode)) {
+fn update_mechanism_of(group: &NodeGroup, export: &Export, rollout: &Rollout) -> UpdateMechanism {
+    match export.update_mechanism(group.mode.unwrap_or(export.preset.mode)) {
         // The module then keeps the group, and EKS updates it like any other managed group.
         UpdateMechanism::Cloudposse if !cloudposse_applies_at_once(group) => {
             UpdateMechanism::EksApi
@@ -211,7 +211,7 @@ fn manager_of(group: &NodeGroup, export: &Export, rollout: &Rollout) -> UpdateMe
         {
             UpdateMechanism::AutoScalingWithRefresh
         }
-        manager => manager,
+        mechanism => mechanism,
     }
 }
 

@@ -130,7 +130,7 @@ fn plan_in(
     if groups.iter().any(|group| group.is_stale) {
         read_back::verify_and_report_groups(file, &new_texts, &edits, &mut groups, options);
     }
-    sharing::drop_sharers_with_a_preset(&mut groups);
+    sharing::drop_also_affected_groups_with_a_preset(&mut groups);
     rearranged.report_effects(&mut groups, options);
 
     file_change(saved, rearranged.final_texts(new_texts), groups)

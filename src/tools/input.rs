@@ -7,7 +7,7 @@ use crate::preset::Key;
 use InputHandling::{Dropped, Honoured, Refused, RunTooEarly};
 use InputPurpose::ClusterDetail;
 
-/// A promise is what an input's name leads the operator to expect, such as when its commands run.
+/// What an input's name leads the operator to expect, such as when its commands run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum InputPurpose {
     /// The input holds commands that run before the bootstrap.

@@ -27,7 +27,7 @@ pub struct ToolKey {
     /// These other fields also affect the key's value.
     pub shaped_by: &'static [Key],
     pub value_type: ValueType,
-    /// The aspect says what a change of the key is about. It is `None` if the effects compare what
+    /// This says what a change of the key is about. It is `None` if the effects compare what
     /// the key means, and not how it is spelt.
     pub change_kind: Option<ChangeKind>,
     /// The tool has had the key since this major and minor version. The version is given only if it
@@ -160,15 +160,15 @@ pub struct FactsForDefaults {
 }
 
 /// Describes a tool's key that nodesmith recognises, but that has no preset field and no value to
-/// write. `aspect` is the kind of change that editing the key makes. The other constructors and the
+/// write. `kind` is the sort of change that editing the key makes. The other constructors and the
 /// builder methods start from this.
-pub const fn known(path: &'static str, aspect: ChangeKind) -> ToolKey {
+pub const fn known(path: &'static str, kind: ChangeKind) -> ToolKey {
     ToolKey {
         path,
         field: None,
         shaped_by: &[],
         value_type: ValueType::Plain,
-        change_kind: Some(aspect),
+        change_kind: Some(kind),
         since: None,
         written_by: WrittenBy::KeyTable,
         read_by: ReadBy::LeftUnread,
@@ -187,26 +187,26 @@ pub const fn known(path: &'static str, aspect: ChangeKind) -> ToolKey {
 }
 
 /// Describes a tool's key that corresponds to a preset field, as eksctl's `volumeSize` does to
-/// `Key::DiskSize`. `aspect` is the kind of change that editing the key makes.
-pub const fn field(path: &'static str, field: Key, aspect: ChangeKind) -> ToolKey {
+/// `Key::DiskSize`. `kind` is the sort of change that editing the key makes.
+pub const fn field(path: &'static str, field: Key, kind: ChangeKind) -> ToolKey {
     ToolKey {
         field: Some(field),
         read_by: ReadBy::KeyTable,
-        ..known(path, aspect)
+        ..known(path, kind)
     }
 }
 
 /// Describes a tool's key that has no preset field of its own, but that an export writes with the
 /// result of `value`, such as eksctl's `apiVersion`.
-pub const fn computed_key(path: &'static str, aspect: ChangeKind, value: ValueOf) -> ToolKey {
-    known(path, aspect).value(value)
+pub const fn computed_key(path: &'static str, kind: ChangeKind, value: ValueOf) -> ToolKey {
+    known(path, kind).value(value)
 }
 
 /// Describes a tool's key that has the same value in every export, such as the volume type `gp3`.
-pub const fn constant_key(path: &'static str, aspect: ChangeKind, value: ConstantValue) -> ToolKey {
+pub const fn constant_key(path: &'static str, kind: ChangeKind, value: ConstantValue) -> ToolKey {
     ToolKey {
         value: Some(ValueSource::Constant(value)),
-        ..known(path, aspect).with_implied_value(value)
+        ..known(path, kind).with_implied_value(value)
     }
 }
 
@@ -222,10 +222,10 @@ pub const fn user_data(path: &'static str) -> ToolKey {
 
 /// Describes boilerplate in an export, such as the IAM role, that the wizard's preview always
 /// collapses to the caption `phrase`.
-pub const fn scaffolding(path: &'static str, aspect: ChangeKind, phrase: &'static str) -> ToolKey {
+pub const fn scaffolding(path: &'static str, kind: ChangeKind, phrase: &'static str) -> ToolKey {
     ToolKey {
         preview: PreviewStyle::Folded(phrase),
-        ..known(path, aspect)
+        ..known(path, kind)
     }
 }
 
@@ -341,8 +341,8 @@ impl ToolKey {
     /// Sets the value that the key effectively has in every export, even if it is not written. When
     /// a user's file is imported as a preset, a key with this value can be dropped without changing
     /// the nodes.
-    pub const fn with_implied_value(mut self, standard: ConstantValue) -> Self {
-        self.value_in_every_export = Some(standard);
+    pub const fn with_implied_value(mut self, value: ConstantValue) -> Self {
+        self.value_in_every_export = Some(value);
         self
     }
 
@@ -449,9 +449,9 @@ impl ToolKey {
 
     /// Returns the value that the tool uses when this key is left out, in the preset's form (`20`,
     /// not `20Gi`). Returns `None` if it is not known.
-    pub fn default_in(&self, circumstances: &FactsForDefaults) -> Option<Value> {
+    pub fn default_in(&self, facts: &FactsForDefaults) -> Option<Value> {
         let default_of = self.default?;
-        match default_of(circumstances) {
+        match default_of(facts) {
             Value::Null => None,
             default => Some(default),
         }

@@ -50,7 +50,7 @@ pub enum Availability {
     InNoKnownRelease,
 }
 
-/// A lifetime is an unbroken range of releases in which some interfaces have a name.
+/// An unbroken range of releases in which some interfaces have a name.
 struct ModuleVersionRange {
     name: &'static str,
     since: ModuleVersion,
@@ -270,24 +270,21 @@ impl ModuleInterface {
     /// Returns whether this `version` of the Terraform module accepts the input or AMI type `name`.
     /// If it does not, the result names the release that adds it or removed it.
     pub fn availability(self, name: &str, version: ModuleVersion) -> Availability {
-        let lifetimes = self.releases_accepting(name);
-        if lifetimes.iter().any(|lifetime| lifetime.includes(version)) {
+        let ranges = self.releases_accepting(name);
+        if ranges.iter().any(|range| range.includes(version)) {
             return Availability::Present;
         }
 
-        let next_addition = lifetimes
+        let next_addition = ranges
             .iter()
-            .map(|lifetime| lifetime.since)
+            .map(|range| range.since)
             .filter(|since| *since > version)
             .min();
         if let Some(added) = next_addition {
             return Availability::AddedIn(added);
         }
 
-        let last_removal = lifetimes
-            .iter()
-            .filter_map(|lifetime| lifetime.removed)
-            .max();
+        let last_removal = ranges.iter().filter_map(|range| range.removed).max();
         match last_removal {
             Some(removed) => Availability::RemovedIn(removed),
             None => Availability::InNoKnownRelease,
@@ -297,11 +294,11 @@ impl ModuleInterface {
     /// Returns each range of releases in which the module accepts the input or AMI type `name`.
     fn releases_accepting(self, name: &str) -> Vec<&'static ModuleVersionRange> {
         // The table is sorted by name.
-        let first = LIFETIMES.partition_point(|lifetime| lifetime.name < name);
+        let first = LIFETIMES.partition_point(|range| range.name < name);
         LIFETIMES[first..]
             .iter()
-            .take_while(|lifetime| lifetime.name == name)
-            .filter(|lifetime| lifetime.interfaces.contains(&self.id()))
+            .take_while(|range| range.name == name)
+            .filter(|range| range.interfaces.contains(&self.id()))
             .collect()
     }
 
@@ -324,10 +321,8 @@ impl ModuleInterface {
     pub fn names(self, version: ModuleVersion) -> impl Iterator<Item = &'static str> {
         LIFETIMES
             .iter()
-            .filter(move |lifetime| {
-                lifetime.includes(version) && lifetime.interfaces.contains(&self.id())
-            })
-            .map(|lifetime| lifetime.name)
+            .filter(move |range| range.includes(version) && range.interfaces.contains(&self.id()))
+            .map(|range| range.name)
     }
 
     /// Translates the name of a renamed module input to its name in `version`, in either direction:

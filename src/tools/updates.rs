@@ -17,7 +17,7 @@ choices! {
     }
 }
 
-/// An aspect says what a change is about, whichever tool carries it out.
+/// Says what a change is about, whichever tool carries it out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ChangeKind {
     UserData,
@@ -49,7 +49,7 @@ pub enum ChangeKind {
     Unclassified,
 }
 
-/// A manager is the tool or service that carries a change out.
+/// The tool or service that carries a change out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum UpdateMechanism {
     /// Terraform updates a managed group.
@@ -82,25 +82,25 @@ const EKSCTL_SKIPS_THE_GROUP: &str = "eksctl skips a node group that already exi
 const INSTANCE_MANAGER_CANNOT_APPLY: &str = "instance-manager cannot apply this change to a managed node group, so you have to delete the InstanceGroup and create it again";
 
 impl UpdateMechanism {
-    /// Returns what a change of the kind `aspect` does to running nodes when this tool or service
+    /// Returns what a change of this `kind` does to running nodes when this tool or service
     /// applies it. The order of the arms matters: each one overrides those below it.
-    pub fn effect_of(self, aspect: ChangeKind) -> Effect {
-        match (self, aspect) {
+    pub fn effect_of(self, kind: ChangeKind) -> Effect {
+        match (self, kind) {
             (_, ChangeKind::Identity) => Effect::ReplacesGroup,
             (_, ChangeKind::Size) => Effect::InPlace,
             // How many nodes such a change ends depends on what is running, which no file shows.
             (_, ChangeKind::Disruption) => Effect::Unknown,
             // eksctl cannot update even a setting that no node notices (`NoNodeImpact`).
-            (Self::Eksctl { is_managed }, _) => effect_in_eksctl(aspect, is_managed),
+            (Self::Eksctl { is_managed }, _) => effect_in_eksctl(kind, is_managed),
             (_, ChangeKind::NoNodeImpact) => Effect::InPlace,
-            (Self::Karpenter, _) => effect_in_karpenter(aspect),
-            (Self::InstanceGroup { is_managed }, _) => effect_in_instance_group(aspect, is_managed),
+            (Self::Karpenter, _) => effect_in_karpenter(kind),
+            (Self::InstanceGroup { is_managed }, _) => effect_in_instance_group(kind, is_managed),
             // `InNoKnownRelease` is a key that nodesmith has no rule for. The three tools above
             // have an outcome for any other key, but under Terraform or CloudFormation it depends
             // on the key.
             (_, ChangeKind::Unclassified) => Effect::Unknown,
-            (Self::EksApi | Self::EksViaCloudFormation, _) => effect_in_eks(aspect),
-            (Self::Cloudposse, _) => effect_in_cloudposse(aspect),
+            (Self::EksApi | Self::EksViaCloudFormation, _) => effect_in_eks(kind),
+            (Self::Cloudposse, _) => effect_in_cloudposse(kind),
             (Self::AutoScaling, _) => Effect::NewNodesOnly,
             // A refresh starts only when the launch template or the mixed instances policy changes,
             // and the group's subnets and tags are in neither.
@@ -119,8 +119,8 @@ impl UpdateMechanism {
     }
 
     /// Describes `effect` as [`UpdateMechanism::describe_effect`] does, but also names the command
-    /// that applies a file for `target`. The manager alone does not show that command, since
-    /// Terraform, CloudFormation and raw user data share some managers.
+    /// that applies a file for `target`. The mechanism alone does not show that command, since
+    /// Terraform, CloudFormation and raw user data share some mechanisms.
     pub fn describe_effect_with_command(self, effect: Effect, target: Target) -> String {
         let (apply, preview) = match target {
             Target::Terraform | Target::TerraformAwsEks | Target::Cloudposse => {
@@ -235,34 +235,34 @@ impl UpdateMechanism {
     }
 }
 
-/// Returns what a change of the kind `aspect` does to an eksctl group. Apart from scaling, which
+/// Returns what a change of this `kind` does to an eksctl group. Apart from scaling, which
 /// the caller handles, eksctl can only change a managed group's labels and release.
 /// <https://eksctl.io/usage/nodegroups/#nodegroup-immutability>
 /// <https://eksctl.io/usage/nodegroup-managed/#upgrading-managed-nodegroups>
-fn effect_in_eksctl(aspect: ChangeKind, is_managed: bool) -> Effect {
-    match aspect {
+fn effect_in_eksctl(kind: ChangeKind, is_managed: bool) -> Effect {
+    match kind {
         ChangeKind::Labels if is_managed => Effect::InPlace,
         ChangeKind::Release if is_managed => Effect::RollsNodes,
         _ => Effect::ReplacesGroup,
     }
 }
 
-/// Returns what a change of the kind `aspect` does to Karpenter's nodes. Karpenter replaces a node
+/// Returns what a change of this `kind` does to Karpenter's nodes. Karpenter replaces a node
 /// that no longer matches its NodePool and EC2NodeClass, so only a wider choice keeps the nodes.
 /// <https://karpenter.sh/docs/concepts/disruption/#drift>
-fn effect_in_karpenter(aspect: ChangeKind) -> Effect {
-    if aspect == ChangeKind::WiderKarpenterChoice {
+fn effect_in_karpenter(kind: ChangeKind) -> Effect {
+    if kind == ChangeKind::WiderKarpenterChoice {
         Effect::NewNodesOnly
     } else {
         Effect::RollsNodes
     }
 }
 
-/// Returns what a change of the kind `aspect` does to the nodes of an instance-manager
+/// Returns what a change of this `kind` does to the nodes of an instance-manager
 /// InstanceGroup. For a managed group, instance-manager sends EKS only the labels and the sizes.
 /// <https://github.com/keikoproj/instance-manager/tree/master/controllers/provisioners/eksmanaged>
-fn effect_in_instance_group(aspect: ChangeKind, is_managed: bool) -> Effect {
-    match aspect {
+fn effect_in_instance_group(kind: ChangeKind, is_managed: bool) -> Effect {
+    match kind {
         ChangeKind::Labels if is_managed => Effect::InPlace,
         _ if is_managed => Effect::ReplacesGroup,
         ChangeKind::Subnets | ChangeKind::Tags => Effect::NewNodesOnly,
@@ -270,25 +270,25 @@ fn effect_in_instance_group(aspect: ChangeKind, is_managed: bool) -> Effect {
     }
 }
 
-/// Returns what a change of the kind `aspect` does to a managed group that Terraform or
+/// Returns what a change of this `kind` does to a managed group that Terraform or
 /// CloudFormation updates through the EKS API.
 /// <https://github.com/hashicorp/terraform-provider-aws/blob/main/internal/service/eks/node_group.go>
-fn effect_in_eks(aspect: ChangeKind) -> Effect {
-    if aspect.is_immutable_in_eks() {
+fn effect_in_eks(kind: ChangeKind) -> Effect {
+    if kind.is_immutable_in_eks() {
         return Effect::ReplacesGroup;
     }
-    match aspect {
+    match kind {
         ChangeKind::Labels | ChangeKind::Taints | ChangeKind::Tags => Effect::InPlace,
         _ => Effect::RollsNodes,
     }
 }
 
-/// Returns what a change of the kind `aspect` does to a group of cloudposse's module. The module
+/// Returns what a change of this `kind` does to a group of cloudposse's module. The module
 /// gives the group a new random name whenever the launch template's content changes, and a new name
 /// replaces the group. The Kubernetes version and the AMI release do not affect the name.
 /// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/main.tf>
-fn effect_in_cloudposse(aspect: ChangeKind) -> Effect {
-    match aspect {
+fn effect_in_cloudposse(kind: ChangeKind) -> Effect {
+    match kind {
         ChangeKind::Labels | ChangeKind::Taints => Effect::InPlace,
         ChangeKind::Release => Effect::RollsNodes,
         _ => Effect::ReplacesGroup,
@@ -305,7 +305,7 @@ impl ChangeKind {
         )
     }
 
-    /// Returns whether a change in this aspect makes a new version of the launch template.
+    /// Returns whether a change of this kind makes a new version of the launch template.
     pub fn is_in_the_launch_template(self) -> bool {
         matches!(self, Self::UserData | Self::OtherLaunchSetting)
     }

@@ -48,7 +48,7 @@ pub enum LineMode {
 }
 
 impl LineMode {
-    /// Says whether the text is short enough for an editor of this extent.
+    /// Says whether the text is short enough for an editor in this line mode.
     pub fn can_hold(self, text: &str) -> bool {
         match self {
             Self::OneLine => text.len() <= LONGEST_SINGLE_LINE,

@@ -2,7 +2,7 @@
 //!
 //! Each public function returns one [`Menu`], whose items say what picking them does. `opening` has
 //! the menus that lead to a preset, `instances` has the list of instance types, `palette` has the
-//! help and the palette, and this file has the rest. `update/dialogs.rs` carries out the pick.
+//! help and the palette, and this file has the rest. `update/dialogs.rs` runs the chosen command.
 
 mod instances;
 mod opening;
@@ -94,14 +94,14 @@ pub fn findings(session: &Session, keys: KeyMapInMode) -> Menu {
 fn finding_item(finding: &Finding, keys: KeyMapInMode) -> MenuItem {
     let subject = finding.key().map_or("Export".to_owned(), label_of);
     let label = format!("{} {subject}", severity_symbol(finding.severity));
-    let pick = match finding.key() {
+    let command = match finding.key() {
         Some(path) => MenuCommand::GoTo(path.clone(), finding.line()),
         None => MenuCommand::Nothing,
     };
 
     let worded = WordedFinding::new(finding, keys);
     let help = format!("{} [{}]\n{}", worded.message, finding.rule, worded.advice());
-    MenuItem::new(label, &worded.message, pick).with_help(help)
+    MenuItem::new(label, &worded.message, command).with_help(help)
 }
 
 /// Builds the menu for a to-do that an import or a migration left as a comment at the end of the
@@ -271,9 +271,9 @@ pub fn clusters(title: &str, names: &[String], region: Option<&str>) -> Menu {
     let mut items = Vec::new();
     for name in names {
         // Picking a cluster acts like typing `NAME REGION` into the prompt for a cluster.
-        let pick = MenuCommand::FetchCluster(format!("{name} {}", region.unwrap_or_default()));
+        let command = MenuCommand::FetchCluster(format!("{name} {}", region.unwrap_or_default()));
         items.push(
-            MenuItem::new(name, "", pick)
+            MenuItem::new(name, "", command)
                 .with_help("Enter copies this cluster's details into the preset."),
         );
     }
@@ -286,11 +286,11 @@ pub fn clusters(title: &str, names: &[String], region: Option<&str>) -> Menu {
 }
 
 /// Builds a confirmation menu for a destructive action. "Cancel" is preselected, and the entry
-/// labelled `yes_label` carries out `pick`.
-pub fn confirmation(question: &str, reason: String, yes_label: &str, pick: MenuCommand) -> Menu {
+/// labelled `yes_label` carries out `command`.
+pub fn confirmation(question: &str, reason: String, yes_label: &str, command: MenuCommand) -> Menu {
     let items = vec![
         MenuItem::new("Cancel", "", MenuCommand::Nothing).with_help(&reason),
-        MenuItem::new(yes_label, "", pick).with_help(&reason),
+        MenuItem::new(yes_label, "", command).with_help(&reason),
     ];
     Menu::new(question, items)
 }

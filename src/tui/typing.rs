@@ -100,10 +100,10 @@ impl OpenFieldEditor {
     /// Opens an editor on `text`, the current value of the field at `address`. Returns `None` if
     /// the text is too long for the editor.
     ///
-    /// `arrival` matters only if the field has text. With `ToEdit`, editing begins at once. With
+    /// `reason` matters only if the field has text. With `ToEdit`, editing begins at once. With
     /// `PassingThrough`, as after Tab, editing begins only at the first typed key, so that Enter
     /// still goes on to the next field.
-    pub fn new(address: FieldAddress, text: &str, arrival: FocusReason) -> Option<Self> {
+    pub fn new(address: FieldAddress, text: &str, reason: FocusReason) -> Option<Self> {
         let mut text = text.strip_suffix('\n').unwrap_or(text).to_owned();
         // A script field can hold `{ file = "…" }` in place of its text.
         let names_a_file = file_named_by(address, &text).is_some();
@@ -111,8 +111,7 @@ impl OpenFieldEditor {
 
         // An operator who only passes through gets the cursor on a new last line, so that typing
         // adds a command or an entry, and does not extend the last one.
-        if has_numbered_lines(address) && has_inline_text && arrival == FocusReason::PassingThrough
-        {
+        if has_numbered_lines(address) && has_inline_text && reason == FocusReason::PassingThrough {
             text.push('\n');
         }
         let mut editor = editor_for(address, &text)?;
@@ -129,7 +128,7 @@ impl OpenFieldEditor {
         Some(Self {
             address,
             editor,
-            has_begun_editing: has_inline_text && arrival == FocusReason::ToEdit,
+            has_begun_editing: has_inline_text && reason == FocusReason::ToEdit,
             first_input,
             suggestions: None,
             has_unstored_text: false,
@@ -336,12 +335,14 @@ fn file_named_by(address: FieldAddress, text: &str) -> Option<String> {
 /// Creates an editor of one or of several lines, as the field at `address` needs, with `text` in
 /// it. Returns `None` if the text is too long for that editor.
 fn editor_for(address: FieldAddress, text: &str) -> Option<Editor> {
-    let extent = if address.kind().is_multiline() {
+    let line_mode = if address.kind().is_multiline() {
         LineMode::MultiLine
     } else {
         LineMode::OneLine
     };
-    extent.can_hold(text).then(|| Editor::new(text, extent))
+    line_mode
+        .can_hold(text)
+        .then(|| Editor::new(text, line_mode))
 }
 
 fn is_script(address: FieldAddress) -> bool {

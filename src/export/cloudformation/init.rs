@@ -72,8 +72,8 @@ pub fn metadata(job: &mut ExportJob, role_name: &Value) -> Table {
 /// Returns the buckets that the set-up downloads from, sorted and without repeats.
 fn s3_buckets(preset: &Preset) -> Vec<&str> {
     let mut buckets = Vec::new();
-    for work in preset.setup.iter().flat_map(SetupBlock::steps) {
-        if let Some(Download::S3(object)) = work.download() {
+    for step in preset.setup.iter().flat_map(SetupBlock::steps) {
+        if let Some(Download::S3(object)) = step.download() {
             // `object` has the form `bucket/key`.
             buckets.extend(object.split('/').next());
         }

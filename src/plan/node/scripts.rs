@@ -113,8 +113,8 @@ fn pieces_of_part(part: &ExtraPart) -> Vec<Piece> {
 
 /// Returns `Some(Stop)` if a failure of this set-up step stops its stage, so that the lint rules
 /// treat it like a failure in a script. Returns `None` if the step or the preset ignores failures.
-fn failure_policy(work: &SetupStep, preset: &Preset) -> Option<OnFailure> {
-    let ignores_errors = matches!(work, SetupStep::Command(command) if command.ignores_errors);
+fn failure_policy(step: &SetupStep, preset: &Preset) -> Option<OnFailure> {
+    let ignores_errors = matches!(step, SetupStep::Command(command) if command.ignores_errors);
     if ignores_errors || !preset.commands.stops_on_failure() {
         return None;
     }
@@ -123,10 +123,10 @@ fn failure_policy(work: &SetupStep, preset: &Preset) -> Option<OnFailure> {
 
 /// Returns true if a set-up step may install programs that the lint rules cannot identify: any
 /// download, or a package that is not installed by name through yum.
-fn may_install_unknown_programs(work: &SetupStep) -> bool {
-    match work {
+fn may_install_unknown_programs(step: &SetupStep) -> bool {
+    match step {
         SetupStep::Package(package) => package.installer != Installer::Yum,
-        _ => work.download().is_some(),
+        _ => step.download().is_some(),
     }
 }
 

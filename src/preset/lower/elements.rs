@@ -33,7 +33,7 @@ pub fn lower(
         return reader.fail(None, Rule::Unsupported, message, help);
     }
 
-    let work = match kind {
+    let step = match kind {
         ElementKind::Packages => reader.package()?,
         ElementKind::Groups => reader.group()?,
         ElementKind::Users => SetupStep::User(reader.user()?),
@@ -42,7 +42,7 @@ pub fn lower(
         ElementKind::Commands => SetupStep::Command(reader.command()?),
         ElementKind::Services => return reader.service(),
     };
-    Some(vec![work])
+    Some(vec![step])
 }
 
 /// If `os` cannot set up this kind of element, returns what the operator can do instead.
@@ -456,13 +456,13 @@ impl ElementReader<'_, '_> {
             running = Some(true);
         }
 
-        let mut works = unit::lower(self, &name);
-        works.push(SetupStep::Service(Service {
+        let mut steps = unit::lower(self, &name);
+        steps.push(SetupStep::Service(Service {
             name,
             enabled,
             running,
             restart_on,
         }));
-        Some(works)
+        Some(steps)
     }
 }

@@ -90,15 +90,15 @@ impl RecipeLowering<'_, '_> {
         self.reader.findings.push(finding.at_key(key));
     }
 
-    /// Adds a set-up block that runs the steps `works` at `stage`, unless there are none. `source`
+    /// Adds a set-up block that runs `steps` at `stage`, unless there are none. `source`
     /// is the recipe's field that asked for them. The steps must be sorted by
     /// [`SetupStep::order_in_block`].
-    fn add_block(&mut self, stage: Stage, source: Key, works: Vec<SetupStep>) {
-        if works.is_empty() {
+    fn add_block(&mut self, stage: Stage, source: Key, steps: Vec<SetupStep>) {
+        if steps.is_empty() {
             return;
         }
 
-        let elements = works.into_iter().map(|step| Element {
+        let elements = steps.into_iter().map(|step| Element {
             source: source.path(),
             step,
         });

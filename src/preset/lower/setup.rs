@@ -224,12 +224,12 @@ fn conflicts(block: &SetupBlock) -> Vec<Finding> {
 }
 
 /// Returns an error if one of the `earlier` elements of a set-up block is the same kind of step as
-/// `work`, and has the same name or path.
-fn error_if_repeated(work: &SetupStep, earlier: &[Element]) -> Option<Finding> {
-    let name = unique_name(work)?;
+/// `step`, and has the same name or path.
+fn error_if_repeated(step: &SetupStep, earlier: &[Element]) -> Option<Finding> {
+    let name = unique_name(step)?;
     // Each kind of step has its own rank, so equal ranks mean the same kind.
     let is_repeated = earlier.iter().any(|other| {
-        other.step.order_in_block() == work.order_in_block()
+        other.step.order_in_block() == step.order_in_block()
             && unique_name(&other.step) == Some(name)
     });
     if !is_repeated {
@@ -238,7 +238,7 @@ fn error_if_repeated(work: &SetupStep, earlier: &[Element]) -> Option<Finding> {
 
     let message = format!(
         "the {} {name} is listed twice in this set-up block, and only one would take effect",
-        work.noun()
+        step.noun()
     );
     let help = "keep one, or move the other to a later block";
     Some(Finding::error(Rule::Conflict, message).help(help))
@@ -246,8 +246,8 @@ fn error_if_repeated(work: &SetupStep, earlier: &[Element]) -> Option<Finding> {
 
 /// Returns the name or path that identifies a step, for finding duplicates in a set-up block.
 /// Returns `None` for a command with no name.
-fn unique_name(work: &SetupStep) -> Option<&str> {
-    match work {
+fn unique_name(step: &SetupStep) -> Option<&str> {
+    match step {
         SetupStep::Group { name, .. } => Some(name),
         SetupStep::User(user) => Some(&user.name),
         SetupStep::Service(service) => Some(&service.name),
@@ -260,7 +260,7 @@ fn unique_name(work: &SetupStep) -> Option<&str> {
 fn check_restart_trigger(trigger: &str, block: &SetupBlock) -> Result<(), Finding> {
     if block
         .steps()
-        .any(|work| work.restart_trigger_name() == Some(trigger))
+        .any(|step| step.restart_trigger_name() == Some(trigger))
     {
         return Ok(());
     }

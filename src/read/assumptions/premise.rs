@@ -13,7 +13,7 @@ use crate::read::evaluator::evaluate::DECIDING_KEYS;
 use crate::syntax::source::{LineId, MappedText, Place};
 use crate::syntax::{text, unknown};
 
-/// A premise names at most this many defaults, and this many conditions.
+/// An assumption clause names at most this many defaults, and this many conditions.
 pub const MOST_NAMED: usize = 3;
 
 /// An expression that the first reading of a group could not resolve.
@@ -47,24 +47,24 @@ impl UnresolvedUse {
         }
 
         for (key, field) in &group.fields {
-            let effect = match key {
+            let extent = match key {
                 // These decide which image the nodes run.
                 Key::AmiId | Key::Kubernetes => AffectedExtent::WholeGroup,
                 _ => AffectedExtent::OwnLine,
             };
             for value in field.walk() {
-                uses.extend(Self::all_in_text(&value.text(), effect));
+                uses.extend(Self::all_in_text(&value.text(), extent));
             }
         }
         for (key, written) in &group.written_keys {
             // A deciding key, such as `ami_type`, picks the user data or whether the group exists.
-            let effect = if DECIDING_KEYS.contains(&key.as_str()) {
+            let extent = if DECIDING_KEYS.contains(&key.as_str()) {
                 AffectedExtent::WholeGroup
             } else {
                 AffectedExtent::OwnLine
             };
             for value in written.walk() {
-                uses.extend(Self::all_in_text(&value.text(), effect));
+                uses.extend(Self::all_in_text(&value.text(), extent));
             }
         }
 
@@ -79,9 +79,9 @@ impl UnresolvedUse {
         uses
     }
 
-    /// Lists the unresolved expressions of a text, each with its source line. `effect` says how
+    /// Lists the unresolved expressions of a text, each with its source line. `extent` says how
     /// much of the group an expression in this text can affect.
-    fn all_in_text(text: &MappedText, effect: AffectedExtent) -> Vec<Self> {
+    fn all_in_text(text: &MappedText, extent: AffectedExtent) -> Vec<Self> {
         let mut uses = Vec::new();
         if !unknown::has_placeholder(text) {
             return uses;
@@ -89,7 +89,7 @@ impl UnresolvedUse {
 
         for row in text.rows() {
             for value in unknown::placeholders_in(&row) {
-                let affects_whole_group = match effect {
+                let affects_whole_group = match extent {
                     AffectedExtent::OwnLine => false,
                     AffectedExtent::WholeGroup => true,
                     AffectedExtent::WholeGroupIfAloneOnLine => {
@@ -219,15 +219,15 @@ impl NodeGroup {
     /// default of var.os", or `None` if nothing was. Unlike the group's own `assumption_clause`, it
     /// names only the defaults that bear on this finding.
     pub fn describe_assumptions_for(&self, finding: &Finding) -> Option<String> {
-        let whole_premise = self.assumption_clause.as_ref()?;
+        let whole_clause = self.assumption_clause.as_ref()?;
         let Some(assumed) = &self.assumptions else {
-            // No default or condition was assumed, so the premise is a caveat that always applies.
-            return Some(whole_premise.clone());
+            // No default or condition was assumed, so the clause is a caveat that always applies.
+            return Some(whole_clause.clone());
         };
 
-        // The group's premise is an optional caveat, such as "if amiFamily is AL2, and ", followed
+        // The group's clause is an optional caveat, such as "if amiFamily is AL2, and ", followed
         // by the description of `assumed`. Only that description is replaced.
-        let caveat = whole_premise.strip_suffix(&assumed.describe());
+        let caveat = whole_clause.strip_suffix(&assumed.describe());
         let narrowed = assumed.describe_for_finding_at(finding.place());
         Some(format!("{}{narrowed}", caveat.unwrap_or_default()))
     }

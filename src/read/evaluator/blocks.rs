@@ -49,13 +49,13 @@ impl<'a> Evaluator<'a> {
             .labels
             .first()
             .is_some_and(|label| label.as_str() == keys::TAINT);
-        let treatment = if makes_taints && self.is_for_an_import() {
+        let mode = if makes_taints && self.is_for_an_import() {
             ReferenceMode::LeaveUnresolved
         } else {
             ReferenceMode::Resolve
         };
 
-        self.with_reference_mode(treatment, || match block.body.get_attribute("for_each") {
+        self.with_reference_mode(mode, || match block.body.get_attribute("for_each") {
             Some(for_each) => {
                 let items = self.items_of(&for_each.value).ok()?;
                 Some(self.for_each_iterations(items, iterator_name))

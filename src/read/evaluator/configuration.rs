@@ -347,10 +347,10 @@ impl<'a> ModuleInstance<'a> {
 
     /// Returns the value of `local.<name>`, or `None` if it is undefined or refers to itself.
     ///
-    /// An import may evaluate one local both with and without resolving its references. `treatment`
-    /// keeps those results apart in the cache, so it must be the caller's current treatment.
-    pub fn local(&self, name: &str, treatment: ReferenceMode) -> Option<Rc<Tree>> {
-        self.cached(CacheKey::Local(name.to_owned(), treatment), || {
+    /// An import may evaluate one local both with and without resolving its references. `mode`
+    /// keeps those results apart in the cache, so it must be the caller's current mode.
+    pub fn local(&self, name: &str, mode: ReferenceMode) -> Option<Rc<Tree>> {
+        self.cached(CacheKey::Local(name.to_owned(), mode), || {
             let (file, expression) = self.files.local(name)?;
             Some(Evaluator::new(self, file.code.clone()).evaluate(expression))
         })

@@ -108,8 +108,8 @@ impl ParsedModule {
 
     /// Indexes one top-level block. For a `locals` block, each local is also indexed by its name.
     fn add_to_index(&mut self, file: &ParsedFile, block: &Block, position: BlockIndex) {
-        for listing in index_keys_of(file, block) {
-            self.blocks.entry(listing).or_default().push(position);
+        for index_key in index_keys_of(file, block) {
+            self.blocks.entry(index_key).or_default().push(position);
         }
 
         if !block.has_ident("locals") {
@@ -184,26 +184,26 @@ impl ParsedModule {
         Some((file, expression))
     }
 
-    /// Returns the blocks indexed under `listing`. If a file is being edited, its blocks come
+    /// Returns the blocks indexed under `index_key`. If a file is being edited, its blocks come
     /// first, followed by those of the module's other files on disk.
     fn blocks_under(
         &self,
-        listing: &BlockIndexKey,
+        index_key: &BlockIndexKey,
     ) -> impl Iterator<Item = (&ParsedFile, &Block)> + use<'_> {
         let saved_blocks = self.saved.as_ref().map(|saved| {
-            let blocks = saved.folder.own_blocks_under(listing);
+            let blocks = saved.folder.own_blocks_under(index_key);
             blocks.filter(|(file, _)| !saved.is_replaced(file))
         });
-        self.own_blocks_under(listing)
+        self.own_blocks_under(index_key)
             .chain(saved_blocks.into_iter().flatten())
     }
 
-    /// Returns the blocks indexed under `listing` in `self.files` only, ignoring `self.saved`.
+    /// Returns the blocks indexed under `index_key` in `self.files` only, ignoring `self.saved`.
     fn own_blocks_under(
         &self,
-        listing: &BlockIndexKey,
+        index_key: &BlockIndexKey,
     ) -> impl Iterator<Item = (&ParsedFile, &Block)> + use<'_> {
-        let positions = self.blocks.get(listing).into_iter().flatten();
+        let positions = self.blocks.get(index_key).into_iter().flatten();
         positions.filter_map(|position| self.block_at(*position))
     }
 
@@ -241,7 +241,7 @@ pub fn names_of(block: &Block) -> Vec<String> {
 
 /// Returns the keys to index a block under: its names, and the launch templates that it refers to.
 fn index_keys_of(file: &ParsedFile, block: &Block) -> Vec<BlockIndexKey> {
-    let mut listings: Vec<_> = names_of(block)
+    let mut index_keys: Vec<_> = names_of(block)
         .into_iter()
         .map(BlockIndexKey::Named)
         .collect();
@@ -251,15 +251,15 @@ fn index_keys_of(file: &ParsedFile, block: &Block) -> Vec<BlockIndexKey> {
         .unwrap_or_default();
 
     if block.has_ident("locals") && !templates_named_in(code).is_empty() {
-        listings.push(BlockIndexKey::LocalsNamingATemplate);
+        index_keys.push(BlockIndexKey::LocalsNamingATemplate);
     } else if is_a_group(block) {
         let templates = templates_named_in(code);
         // The group has a key such as `launch_template` but names no template. It gets one
         // indirectly, as from a variable, so it could be any.
         if templates.is_empty() && code.contains("launch_") {
-            listings.push(BlockIndexKey::GroupsUsingAnyTemplate);
+            index_keys.push(BlockIndexKey::GroupsUsingAnyTemplate);
         }
-        listings.extend(templates.into_iter().map(BlockIndexKey::GroupsUsing));
+        index_keys.extend(templates.into_iter().map(BlockIndexKey::GroupsUsing));
     }
-    listings
+    index_keys
 }

@@ -72,7 +72,7 @@ struct TemplateRenderer<'a> {
 /// Renders a Helm or Jinja template: copies its plain text, and replaces each action (a tag such as
 /// `{{ .Values.x }}`) with what it prints. Returns `None` if `assumptions` leave a condition open.
 pub fn fill(text: &MappedText, chart: &Chart, assumptions: &Assumptions) -> Option<MappedText> {
-    let mut filler = TemplateRenderer {
+    let mut renderer = TemplateRenderer {
         chart,
         assumptions,
         blocks: Vec::new(),
@@ -90,14 +90,14 @@ pub fn fill(text: &MappedText, chart: &Chart, assumptions: &Assumptions) -> Opti
     loop {
         let position = previous.as_ref().map_or(0, |action| action.end);
         let next = next_action(text, position, marks);
-        if filler.is_printing() {
+        if renderer.is_printing() {
             filled.push(text_between(text, previous.as_ref(), next.as_ref()));
         }
 
         let Some(action) = next else {
             return Some(filled);
         };
-        filler.run_action(&action, text, &mut filled)?;
+        renderer.run_action(&action, text, &mut filled)?;
         previous = Some(action);
     }
 }

@@ -89,7 +89,7 @@ pub fn read(caller: &ModuleInstance, name: &str, call: &Tree) -> Option<Contents
     }
 
     let mut group = read_group(caller, name, call, Pin::of_fork(call, interface));
-    // The premise is the caveat that is shown with the group's results.
+    // The assumption clause is the caveat that is shown with the group's results.
     group.assumption_clause =
         Some("if this module behaves like cloudposse/eks-node-group".to_owned());
     Some(Contents {

@@ -17,9 +17,9 @@ use crate::read::candidate::is_skipped_folder;
 use crate::read::file_names::is_configuration;
 use crate::system::files;
 
-/// A *sign* is a word of the bootstraps, of Karpenter and the other tools, or of the modules and
-/// their inputs. The last line is how user data starts in base64.
-const SIGN: &str = r#"(?x-u)
+/// A *node keyword* is a word of the bootstraps, of Karpenter and the other tools, or of the
+/// modules and their inputs. The last line is how user data starts in base64.
+const NODE_KEYWORD: &str = r#"(?x-u)
     (?i: nodeadm | nodeconfig | bootstrap\.sh | eksbootstrap | settings\.kubernetes | kubelet | karpenter )
     | (?i: node[_-]?group | worker_group | by\ nodesmith | eksctl\.io | \bsource"?\s*[=:]\s*"[^"]*eks )
     | amiFamily | amiSelectorTerms | EC2NodeClass | AWSNodeTemplate | InstanceGroup | EKSConfig | AWSManagedMachinePool
@@ -57,7 +57,7 @@ struct KeywordPatterns {
 /// This is `None` only if a pattern does not compile, and then every root is evaluated.
 static PATTERNS: LazyLock<Option<KeywordPatterns>> = LazyLock::new(|| {
     Some(KeywordPatterns {
-        node_keyword: Regex::new(SIGN).ok()?,
+        node_keyword: Regex::new(NODE_KEYWORD).ok()?,
         eks: Regex::new(EKS).ok()?,
         launch_template: Regex::new(LAUNCH_TEMPLATE).ok()?,
         manifest: Regex::new(MANIFEST).ok()?,
@@ -67,12 +67,13 @@ static PATTERNS: LazyLock<Option<KeywordPatterns>> = LazyLock::new(|| {
     })
 });
 
-/// Searches Terraform roots for signs of node groups, and remembers what it has seen of each
+/// Searches Terraform roots for keywords of node groups, and remembers what it has seen of each
 /// folder.
 #[derive(Clone, Default)]
 pub struct NodeKeywordSearch {
     keywords_by_module: HashMap<PathBuf, Rc<FolderKeywords>>,
-    /// This says, for each folder, whether a file in or below it that is not Terraform has a sign.
+    /// This says, for each folder, whether a file in or below it that is not Terraform has a
+    /// keyword.
     keyword_in_other_files: HashMap<PathBuf, bool>,
     answers_by_root: HashMap<PathBuf, bool>,
 }
@@ -113,12 +114,12 @@ impl NodeKeywordSearch {
         let (folders, modules): (Vec<_>, Vec<_>) =
             self.modules_of(root, patterns).into_iter().unzip();
 
-        // A sign is a definite keyword, such as `nodeadm` or `node_group`.
-        let has_a_sign = modules.iter().any(|module| module.has_a_node_keyword);
+        // A node keyword is a definite one, such as `nodeadm` or `node_group`.
+        let has_a_node_keyword = modules.iter().any(|module| module.has_a_node_keyword);
         let has_a_launch_template = modules.iter().any(|module| module.has_a_launch_template);
         let names_eks = modules.iter().any(|module| module.names_eks);
         // A launch template that is for nodes may show it only by "eks" in the name of its AMI.
-        if has_a_sign || (has_a_launch_template && names_eks) {
+        if has_a_node_keyword || (has_a_launch_template && names_eks) {
             return true;
         }
 
@@ -161,12 +162,12 @@ impl NodeKeywordSearch {
                 continue;
             }
 
-            let signs = self
+            let keywords = self
                 .keywords_by_module
                 .entry(folder.clone())
                 .or_insert_with(|| Rc::new(FolderKeywords::read(&folder, patterns)));
-            pending_folders.extend(signs.called_folders.iter().cloned());
-            modules.push((folder, signs.clone()));
+            pending_folders.extend(keywords.called_folders.iter().cloned());
+            modules.push((folder, keywords.clone()));
         }
         modules
     }
@@ -177,15 +178,15 @@ impl NodeKeywordSearch {
             return *known;
         }
 
-        let has_a_sign = match folder.read_dir() {
+        let has_a_node_keyword = match folder.read_dir() {
             Ok(entries) => entries
                 .flatten()
                 .any(|entry| self.entry_has_a_node_keyword(&entry, patterns)),
             Err(_) => false,
         };
         self.keyword_in_other_files
-            .insert(folder.to_owned(), has_a_sign);
-        has_a_sign
+            .insert(folder.to_owned(), has_a_node_keyword);
+        has_a_node_keyword
     }
 
     /// Says whether a file, or any file in a subfolder, has a keyword related to EKS nodes.
@@ -227,20 +228,20 @@ impl FolderKeywords {
             is_configuration(name) || name.contains(".tfvars")
         });
 
-        let mut signs = Self::default();
+        let mut keywords = Self::default();
         for path in paths {
             // A file that cannot be read could contain anything.
             let Ok(text) = files::read_text(&path) else {
-                signs.has_a_node_keyword = true;
+                keywords.has_a_node_keyword = true;
                 break;
             };
             if patterns.node_keyword.is_match(text.as_bytes()) {
-                signs.has_a_node_keyword = true;
+                keywords.has_a_node_keyword = true;
                 break;
             }
-            signs.add_file(text.as_bytes(), folder, patterns);
+            keywords.add_file(text.as_bytes(), folder, patterns);
         }
-        signs
+        keywords
     }
 
     /// Records what one Terraform file in `folder` contains: calls of local modules, and indirect

@@ -51,12 +51,12 @@ pub fn groups(
         !is_made_already && !is_an_empty_placeholder(group)
     });
 
-    // The premise is the caveat that is shown with the group's results.
-    let premise = format!("if the module is given {}", text::join(&switches, " or "));
+    // The assumption clause is the caveat that is shown with the group's results.
+    let clause = format!("if the module is given {}", text::join(&switches, " or "));
     for group in &mut groups {
         group
             .assumption_clause
-            .get_or_insert_with(|| premise.clone());
+            .get_or_insert_with(|| clause.clone());
     }
     groups
 }

@@ -149,7 +149,7 @@ fn read_fork(caller: &ModuleInstance, name: &str, call: &Tree, submodule: &str) 
     let findings = Vec::from_iter(cluster_inputs::late_cni_warning(call, pin));
     let mut groups = groups_of_call(caller, name, call, pin, kind);
     for group in &mut groups {
-        // The premise is the caveat that is shown with the group's results.
+        // The assumption clause is the caveat that is shown with the group's results.
         group.assumption_clause = Some("if this module behaves like terraform-aws-eks".to_owned());
     }
     Contents {

@@ -54,7 +54,7 @@ impl Caution {
 pub fn about_change(
     old: &NodeGroup,
     new: &NodeGroup,
-    manager: UpdateMechanism,
+    mechanism: UpdateMechanism,
     differences: &Differences,
 ) -> Vec<Caution> {
     let cautions = [
@@ -63,7 +63,7 @@ pub fn about_change(
         about_eviction(old, new),
         about_lost_access(old, new),
         about_first_ami_type(old, new),
-        about_failing_stack_update(manager, differences),
+        about_failing_stack_update(mechanism, differences),
     ];
     cautions.into_iter().flatten().collect()
 }
@@ -194,17 +194,20 @@ fn about_first_ami_type(old: &NodeGroup, new: &NodeGroup) -> Option<Caution> {
 /// Warns of two CloudFormation updates of an `AWS::EKS::Nodegroup` that are known to fail:
 /// replacing the group under the same name, and mixing a rolling change with an in-place one.
 fn about_failing_stack_update(
-    manager: UpdateMechanism,
+    mechanism: UpdateMechanism,
     differences: &Differences,
 ) -> Option<Caution> {
     // With a new name or cluster, CloudFormation creates a separate group, so neither failure
     // occurs.
-    if manager != UpdateMechanism::EksViaCloudFormation || differences.has(ChangeKind::Identity) {
+    if mechanism != UpdateMechanism::EksViaCloudFormation || differences.has(ChangeKind::Identity) {
         return None;
     }
 
     // https://github.com/aws/aws-cdk/issues/26931
-    if differences.aspects().any(ChangeKind::is_immutable_in_eks) {
+    if differences
+        .change_kinds()
+        .any(ChangeKind::is_immutable_in_eks)
+    {
         return Some(Caution::remark(message![
             "CloudFormation creates the new node group before it deletes the old one, and fails if both have the same name, so change ",
             Key::GroupName,
@@ -214,8 +217,8 @@ fn about_failing_stack_update(
 
     // https://github.com/aws/containers-roadmap/issues/1258
     let effects: Vec<_> = differences
-        .aspects()
-        .map(|aspect| manager.effect_of(aspect))
+        .change_kinds()
+        .map(|kind| mechanism.effect_of(kind))
         .collect();
     if effects.contains(&Effect::RollsNodes) && effects.contains(&Effect::InPlace) {
         return Some(Caution::remark(
@@ -230,10 +233,10 @@ fn about_failing_stack_update(
 pub fn about_unpinned_ami(
     group: &NodeGroup,
     export: &Export,
-    manager: UpdateMechanism,
+    mechanism: UpdateMechanism,
 ) -> Option<Caution> {
     let new_ami_replaces_nodes =
-        manager.effect_of(ChangeKind::OtherLaunchSetting) >= Effect::RollsNodes;
+        mechanism.effect_of(ChangeKind::OtherLaunchSetting) >= Effect::RollsNodes;
     if !new_ami_replaces_nodes || !uses_the_newest_ami(group, export) {
         return None;
     }

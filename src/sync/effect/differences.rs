@@ -12,16 +12,15 @@ use crate::syntax::{json, text};
 use crate::tools::updates::ChangeKind;
 use crate::tools::{ToolKeyTable, karpenter};
 
-/// Lists what changed in a node group. Each entry has an aspect (the kind of change), and a name
-/// for messages, such as "the subnets". The user data has an empty name, because messages mention
-/// it separately.
+/// Lists what changed in a node group. Each entry has a `ChangeKind`, and a name for messages, such
+/// as "the subnets". The user data has an empty name, because messages mention it separately.
 #[derive(Debug, Default)]
 pub struct Differences(BTreeSet<(ChangeKind, String)>);
 
 /// A field that is compared by its value, whichever key of the file holds it.
 struct ComparedField {
     key: Key,
-    aspect: ChangeKind,
+    kind: ChangeKind,
     /// A message calls the field by this name.
     name: &'static str,
 }
@@ -29,16 +28,16 @@ struct ComparedField {
 /// A file may set these fields outside the group's own keys.
 #[rustfmt::skip]
 const COMPARED_FIELDS: [ComparedField; 10] = [
-    ComparedField { key: Key::GroupName, aspect: ChangeKind::Identity, name: "the group's name" },
-    ComparedField { key: Key::ClusterName, aspect: ChangeKind::Identity, name: "the cluster" },
-    ComparedField { key: Key::Region, aspect: ChangeKind::Identity, name: "the region" },
-    ComparedField { key: Key::AmiRelease, aspect: ChangeKind::Release, name: "the AMI release" },
-    ComparedField { key: Key::Labels, aspect: ChangeKind::Labels, name: "the labels" },
-    ComparedField { key: Key::Taints, aspect: ChangeKind::Taints, name: "the taints" },
-    ComparedField { key: Key::MinSize, aspect: ChangeKind::Size, name: "the group's size" },
-    ComparedField { key: Key::MaxSize, aspect: ChangeKind::Size, name: "the group's size" },
-    ComparedField { key: Key::InstanceTypes, aspect: ChangeKind::InstanceTypes, name: "the instance types" },
-    ComparedField { key: Key::Subnets, aspect: ChangeKind::Subnets, name: "the subnets" },
+    ComparedField { key: Key::GroupName, kind: ChangeKind::Identity, name: "the group's name" },
+    ComparedField { key: Key::ClusterName, kind: ChangeKind::Identity, name: "the cluster" },
+    ComparedField { key: Key::Region, kind: ChangeKind::Identity, name: "the region" },
+    ComparedField { key: Key::AmiRelease, kind: ChangeKind::Release, name: "the AMI release" },
+    ComparedField { key: Key::Labels, kind: ChangeKind::Labels, name: "the labels" },
+    ComparedField { key: Key::Taints, kind: ChangeKind::Taints, name: "the taints" },
+    ComparedField { key: Key::MinSize, kind: ChangeKind::Size, name: "the group's size" },
+    ComparedField { key: Key::MaxSize, kind: ChangeKind::Size, name: "the group's size" },
+    ComparedField { key: Key::InstanceTypes, kind: ChangeKind::InstanceTypes, name: "the instance types" },
+    ComparedField { key: Key::Subnets, kind: ChangeKind::Subnets, name: "the subnets" },
 ];
 
 /// A tool writes these fields into the user data itself.
@@ -66,14 +65,14 @@ impl Differences {
         differences
     }
 
-    /// Records a difference of the kind `aspect`. `name` is what a message calls it, such as "the
+    /// Records a difference of this `kind`. `name` is what a message calls it, such as "the
     /// subnets", and is empty for the user data.
-    pub fn add(&mut self, aspect: ChangeKind, name: &str) {
-        self.0.insert((aspect, name.to_owned()));
+    pub fn add(&mut self, kind: ChangeKind, name: &str) {
+        self.0.insert((kind, name.to_owned()));
     }
 
     pub fn remove(&mut self, is_removed: impl Fn(ChangeKind) -> bool) {
-        self.0.retain(|(aspect, _)| !is_removed(*aspect));
+        self.0.retain(|(kind, _)| !is_removed(*kind));
     }
 
     pub fn is_empty(&self) -> bool {
@@ -81,19 +80,19 @@ impl Differences {
     }
 
     pub fn has(&self, wanted: ChangeKind) -> bool {
-        self.aspects().any(|aspect| aspect == wanted)
+        self.change_kinds().any(|kind| kind == wanted)
     }
 
-    pub fn aspects(&self) -> impl Iterator<Item = ChangeKind> {
-        self.0.iter().map(|(aspect, _)| *aspect)
+    pub fn change_kinds(&self) -> impl Iterator<Item = ChangeKind> {
+        self.0.iter().map(|(kind, _)| *kind)
     }
 
-    /// Returns the names for messages, such as "the subnets", of the differences whose aspect
+    /// Returns the names for messages, such as "the subnets", of the differences whose kind
     /// passes `is_wanted`. The user data has no name, and is left out.
     pub fn names(&self, is_wanted: impl Fn(ChangeKind) -> bool) -> Vec<&str> {
         self.0
             .iter()
-            .filter(|(aspect, name)| is_wanted(*aspect) && !name.is_empty())
+            .filter(|(kind, name)| is_wanted(*kind) && !name.is_empty())
             .map(|(_, name)| name.as_str())
             .collect()
     }
@@ -110,8 +109,8 @@ pub fn differences(old: &NodeGroup, new: &NodeGroup) -> Differences {
 
     // Messages have a sentence of their own for the user data, so it needs no name.
     comparison.compare(ChangeKind::UserData, "", user_data_texts);
-    for ComparedField { key, aspect, name } in COMPARED_FIELDS {
-        comparison.compare(aspect, name, |group| normalized(group.field(key), aspect));
+    for ComparedField { key, kind, name } in COMPARED_FIELDS {
+        comparison.compare(kind, name, |group| normalized(group.field(key), kind));
     }
     comparison.compare(
         ChangeKind::Identity,
@@ -158,10 +157,10 @@ struct GroupComparison<'a> {
 
 impl GroupComparison<'_> {
     /// Records a difference if `value_of` returns different values for the old and the new group.
-    /// `aspect` is the kind of change, and `name` is what a message calls it.
+    /// A difference is recorded under `kind`, and `name` is what a message calls it.
     fn compare<T: Ord>(
         &mut self,
-        aspect: ChangeKind,
+        kind: ChangeKind,
         name: &str,
         value_of: impl Fn(&NodeGroup) -> T,
     ) {
@@ -170,11 +169,11 @@ impl GroupComparison<'_> {
         }
 
         // Unless EKS picks the AMI, a new release means a new AMI id in the launch template, and
-        // `OtherLaunchSetting` is the aspect for changes to that template.
-        if aspect == ChangeKind::Release && !self.is_ami_left_to_eks() {
+        // `OtherLaunchSetting` is the kind for changes to that template.
+        if kind == ChangeKind::Release && !self.is_ami_left_to_eks() {
             self.differences.add(ChangeKind::OtherLaunchSetting, name);
         } else {
-            self.differences.add(aspect, name);
+            self.differences.add(kind, name);
         }
     }
 
@@ -187,12 +186,12 @@ impl GroupComparison<'_> {
     /// version.
     fn compare_images(&mut self) {
         // If EKS does not pick the AMI, a new type is only a change to the launch template.
-        let aspect = if self.is_ami_left_to_eks() {
+        let kind = if self.is_ami_left_to_eks() {
             ChangeKind::ImageType
         } else {
             ChangeKind::OtherLaunchSetting
         };
-        self.compare(aspect, "the AMI type", AmiChoice::for_group);
+        self.compare(kind, "the AMI type", AmiChoice::for_group);
 
         // The Kubernetes version chooses nothing in a group that names its AMI by an id.
         self.compare(ChangeKind::Release, "the Kubernetes version", |group| {
@@ -206,21 +205,22 @@ impl GroupComparison<'_> {
     fn compare_keys(&mut self) {
         let written = self.old.written_keys.iter().chain(&self.new.written_keys);
         let keys: BTreeSet<_> = written.map(|(key, _)| key.as_str()).collect();
-        let noted_aspects: BTreeSet<_> = self.differences.aspects().collect();
+        let noted_kinds: BTreeSet<_> = self.differences.change_kinds().collect();
 
         for key in keys {
-            // A key with no aspect, such as `ami_type`, has already been compared by its meaning.
-            let Some(aspect) = ToolKeyTable::of(self.new.tool).change_kind_of(key) else {
+            // A key with no change kind, such as `ami_type`, has already been compared by its
+            // meaning.
+            let Some(kind) = ToolKeyTable::of(self.new.tool).change_kind_of(key) else {
                 continue;
             };
 
             // If "the subnets" are noted already, naming the tool's key for them adds nothing.
             // `OtherLaunchSetting` covers many unrelated keys, so each of those is named.
             let is_already_noted =
-                noted_aspects.contains(&aspect) && aspect != ChangeKind::OtherLaunchSetting;
+                noted_kinds.contains(&kind) && kind != ChangeKind::OtherLaunchSetting;
             if !is_already_noted {
                 let name = format!("`{}`", text::excerpt(key));
-                self.compare(aspect, &name, |group| normalized_values(group, key, aspect));
+                self.compare(kind, &name, |group| normalized_values(group, key, kind));
             }
         }
     }
@@ -245,11 +245,11 @@ impl GroupComparison<'_> {
         }
     }
 
-    /// Replaces the recorded differences of the aspect `widened`, if there are any, with one
+    /// Replaces the recorded differences of the kind `widened`, if there are any, with one
     /// `WiderKarpenterChoice` difference called `name`.
     fn mark_as_wider_choice(&mut self, widened: ChangeKind, name: &str) {
         if self.differences.has(widened) {
-            self.differences.remove(|aspect| aspect == widened);
+            self.differences.remove(|kind| kind == widened);
             self.differences.add(ChangeKind::WiderKarpenterChoice, name);
         }
     }
@@ -286,7 +286,7 @@ fn has_every_item_of(list: &Tree, other: &Tree) -> bool {
 
 /// Returns every value that the group's file sets for `key`, normalized for comparison. A key has
 /// several values if it is a repeated Terraform block, for example.
-fn normalized_values(group: &NodeGroup, key: &str, aspect: ChangeKind) -> Vec<String> {
+fn normalized_values(group: &NodeGroup, key: &str, kind: ChangeKind) -> Vec<String> {
     // In a NodePool's template, the labels and each key of `spec` are compared separately. That
     // leaves only the annotations.
     let is_node_pool_template = key == "template" && group.tool == Target::Karpenter;
@@ -294,9 +294,9 @@ fn normalized_values(group: &NodeGroup, key: &str, aspect: ChangeKind) -> Vec<St
     let mut values = Vec::new();
     for (_, value) in group.written_keys.iter().filter(|(name, _)| name == key) {
         if is_node_pool_template {
-            values.extend(normalized(value.get("metadata.annotations"), aspect));
+            values.extend(normalized(value.get("metadata.annotations"), kind));
         } else {
-            values.extend(normalized(value, aspect));
+            values.extend(normalized(value, kind));
         }
     }
     values
@@ -333,8 +333,8 @@ fn user_data_texts(group: &NodeGroup) -> Vec<String> {
 
 /// Converts `value` to strings that are equal for any two values which mean the same to the tool.
 /// The order of a map's keys is ignored, and so is the order of subnets or taints.
-fn normalized(value: &Tree, aspect: ChangeKind) -> Vec<String> {
-    if aspect == ChangeKind::Labels {
+fn normalized(value: &Tree, kind: ChangeKind) -> Vec<String> {
+    if kind == ChangeKind::Labels {
         let labels: BTreeMap<_, _> = value.to_table().into_iter().collect();
         let mut pairs: Vec<_> = labels
             .iter()
@@ -352,7 +352,7 @@ fn normalized(value: &Tree, aspect: ChangeKind) -> Vec<String> {
         Value::sort_all_objects(&mut data);
         items.push(data.to_string());
     }
-    if matches!(aspect, ChangeKind::Subnets | ChangeKind::Taints) {
+    if matches!(kind, ChangeKind::Subnets | ChangeKind::Taints) {
         items.sort();
     }
     items

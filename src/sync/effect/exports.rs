@@ -10,11 +10,11 @@ use crate::tools::updates::{Effect, UpdateMechanism};
 /// Returns what happens to running nodes when the generated file `earlier` is replaced by `export`
 /// and applied. The caller has already found that the two texts differ.
 pub fn verdict_between_exports(earlier: &str, export: &Export) -> Verdict {
-    let manager = export.manager(export.preset.mode);
+    let mechanism = export.update_mechanism(export.preset.mode);
     // Raw user data has no node group settings to compare.
     if export.target().is_raw_user_data() {
         let differences = raw_user_data_differences(earlier, export);
-        return Verdict::from_differences(export.target(), manager, &differences);
+        return Verdict::from_differences(export.target(), mechanism, &differences);
     }
     if earlier.trim().is_empty() {
         return Verdict::created();
@@ -23,7 +23,7 @@ pub fn verdict_between_exports(earlier: &str, export: &Export) -> Verdict {
     let old = first_group(earlier, export);
     let new = first_group(&export.text, export);
     let (Some(old), Some(new)) = (old, new) else {
-        return verdict_without_a_group(manager, export.target());
+        return verdict_without_a_group(mechanism, export.target());
     };
     if old.tool != new.tool {
         return verdict_on_another_tool(old.tool, new.tool);
@@ -35,10 +35,10 @@ pub fn verdict_between_exports(earlier: &str, export: &Export) -> Verdict {
 }
 
 /// Returns the verdict for a file whose old or new text has no node group that can be read.
-fn verdict_without_a_group(manager: UpdateMechanism, target: Target) -> Verdict {
+fn verdict_without_a_group(mechanism: UpdateMechanism, target: Target) -> Verdict {
     let reason = format!(
         "The file has no node group to compare with: {}.",
-        manager.describe_effect_with_command(Effect::Unknown, target)
+        mechanism.describe_effect_with_command(Effect::Unknown, target)
     );
     Verdict {
         effect: Effect::Unknown,

@@ -57,7 +57,7 @@ const PATHS_TO_THE_VERSION: [&str; 7] = [
 pub fn blocked_rollout_error(old: &NodeGroup, new: &NodeGroup) -> Option<Finding> {
     let differences = differences(old, new);
     if !differences
-        .aspects()
+        .change_kinds()
         .any(ChangeKind::is_in_the_launch_template)
     {
         return None;

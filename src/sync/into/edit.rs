@@ -141,12 +141,12 @@ impl<'a> GroupWriter<'a, '_> {
             return self.refused(fault.clone());
         }
 
-        let fragment = match self.render(&self.request.document, None) {
-            Ok(fragment) => fragment,
+        let rendered = match self.render(&self.request.document, None) {
+            Ok(rendered) => rendered,
             Err(fault) => return self.refused(fault),
         };
-        let keys = KeysToWrite::choose(self.group, &self.block, &fragment);
-        self.check_and_build_edit(fragment, keys, SectionChanges::default())
+        let keys = KeysToWrite::choose(self.group, &self.block, &rendered);
+        self.check_and_build_edit(rendered, keys, SectionChanges::default())
     }
 
     /// Prepares the edit that leaves the hand-written user data as it is, and adds what the preset
@@ -156,27 +156,27 @@ impl<'a> GroupWriter<'a, '_> {
     /// An error for the operator is returned inside `Ok`.
     fn prepare_only_the_additions(&self) -> Result<Prepared<'a>, AdditionObstacle> {
         let additions = self.additions().ok_or(AdditionObstacle::NotOnlyAdditions)?;
-        let fragment = match self.render(&additions.document, Some(&additions)) {
-            Ok(fragment) => fragment,
+        let rendered = match self.render(&additions.document, Some(&additions)) {
+            Ok(rendered) => rendered,
             Err(fault) => return Ok(self.refused(fault)),
         };
         // The hand-written user data cannot stay if the additions need a bootstrap call of
         // nodesmith's, or would make one of its scripts run twice.
-        if needs_a_generated_bootstrap(&fragment) || self.already_runs_an_added_script(&fragment) {
+        if needs_a_generated_bootstrap(&rendered) || self.already_runs_an_added_script(&rendered) {
             return Err(AdditionObstacle::NotOnlyAdditions);
         }
 
-        let keys = KeysToWrite::choose(self.group, &self.block, &fragment);
+        let keys = KeysToWrite::choose(self.group, &self.block, &rendered);
         // `block_fault` says that the group has no lines that can take generated keys.
         let has_unwritable_keys = !keys.names.is_empty() && self.block_fault.is_some();
         if has_unwritable_keys {
             return Err(AdditionObstacle::NotOnlyAdditions);
         }
         // An export with errors is not written, so it needs no sections.
-        if fragment.export.has_errors() {
-            return Ok(self.check_and_build_edit(fragment, keys, SectionChanges::default()));
+        if rendered.export.has_errors() {
+            return Ok(self.check_and_build_edit(rendered, keys, SectionChanges::default()));
         }
-        self.build_edit_with_sections(fragment, keys, &additions)
+        self.build_edit_with_sections(rendered, keys, &additions)
     }
 
     /// Returns what the preset adds to the group's hand-written user data, or `None` if that user
@@ -195,24 +195,24 @@ impl<'a> GroupWriter<'a, '_> {
     /// `Err` means that there is no room for a section. An error for the operator is inside `Ok`.
     fn build_edit_with_sections(
         &self,
-        fragment: RenderedPreset,
+        rendered: RenderedPreset,
         keys: KeysToWrite,
         additions: &Additions,
     ) -> Result<Prepared<'a>, AdditionObstacle> {
         let section_writer = SectionWriter {
             file: self.file,
             group: self.group,
-            os: fragment.export.preset.os,
-            expressions: &fragment.parts.expressions,
+            os: rendered.export.preset.os,
+            expressions: &rendered.parts.expressions,
             origin: &self.request.document.origin,
             home: self.options.home.as_ref(),
             leaves_no_marker: self.request.leaves_no_marker,
             new_script_position: &additions.new_script_position,
         };
 
-        let wanted = wanted_sections(&fragment, &keys).ok_or(AdditionObstacle::NoRoom)?;
+        let wanted = wanted_sections(&rendered, &keys).ok_or(AdditionObstacle::NoRoom)?;
         match section_writer.changes_for(&wanted) {
-            Ok(Some(sections)) => Ok(self.check_and_build_edit(fragment, keys, sections)),
+            Ok(Some(sections)) => Ok(self.check_and_build_edit(rendered, keys, sections)),
             Ok(None) => Err(AdditionObstacle::NoRoom),
             Err(fault) => Ok(self.refused(fault.at_place(self.group.at.clone()))),
         }
@@ -275,7 +275,7 @@ impl<'a> GroupWriter<'a, '_> {
         'a: 'd,
     {
         let ignored = &self.options.ignored;
-        let mut fragment = fragment::render(
+        let mut rendered = fragment::render(
             self.file,
             self.group,
             &self.block,
@@ -283,8 +283,8 @@ impl<'a> GroupWriter<'a, '_> {
             additions,
             ignored,
         )?;
-        fragment.fields_spelt_the_same = self.fields_spelt_the_same(document);
-        Ok(fragment)
+        rendered.fields_spelt_the_same = self.fields_spelt_the_same(document);
+        Ok(rendered)
     }
 
     /// Returns a report that refuses the write because of `fault`, and no edit.
@@ -294,7 +294,7 @@ impl<'a> GroupWriter<'a, '_> {
 
     /// Returns whether the hand-written user data already has all of a script that the preset would
     /// add, as when the preset holds a copy of what `file()` reads. It would then run twice.
-    fn already_runs_an_added_script(&self, fragment: &RenderedPreset) -> bool {
+    fn already_runs_an_added_script(&self, rendered: &RenderedPreset) -> bool {
         let mut rows = sections::rows_outside_sections(self.group);
         rows.retain(|row| {
             row.place_at(0)
@@ -302,7 +302,7 @@ impl<'a> GroupWriter<'a, '_> {
         });
         let handwritten: HashSet<_> = rows.iter().map(|row| row.trim()).collect();
 
-        for script in &fragment.export.preset.commands.scripts {
+        for script in &rendered.export.preset.commands.scripts {
             let mut commands: Vec<_> = script.text.lines().map(str::trim).collect();
             commands.retain(|line| is_a_command(line));
             if !commands.is_empty() && commands.iter().all(|line| handwritten.contains(line)) {
@@ -317,17 +317,17 @@ impl<'a> GroupWriter<'a, '_> {
     /// an error.
     fn check_and_build_edit(
         &self,
-        mut fragment: RenderedPreset,
+        mut rendered: RenderedPreset,
         mut keys: KeysToWrite,
         sections: SectionChanges,
     ) -> Prepared<'a> {
         let Self { file, group, .. } = self;
-        fields::check_each_field_is_written(&mut fragment, file, group, &keys);
+        fields::check_each_field_is_written(&mut rendered, file, group, &keys);
 
-        let only_adds = fragment.additions.is_some();
+        let only_adds = rendered.additions.is_some();
         let RenderedPreset {
             mut export, parts, ..
-        } = fragment;
+        } = rendered;
         let undeclared = file
             .root
             .undeclared_address_errors(&parts.outside_references, &keys.text);
@@ -367,7 +367,7 @@ impl<'a> GroupWriter<'a, '_> {
         let mut change = GroupChange::unchanged(export, group.name.clone());
         // Other groups and module calls may use the same launch template or class, and so change
         // too.
-        let names = groups_sharing_template_with(file, group).map(|sharer| sharer.name.clone());
+        let names = groups_sharing_template_with(file, group).map(|affected| affected.name.clone());
         let names = names.chain(modules_with_the_template(file, group, block));
         change.also_affected_groups = names.map(AlsoAffectedGroup::unchanged).collect();
         if change.export.has_errors() {
@@ -497,21 +497,21 @@ fn texts_expected_after_the_write(
 
 /// Returns the sections to write. A section is generated text that goes inside hand-written user
 /// data, because that user data occupies the key that would hold the text. Returns `None` if a text
-/// of the rendered preset (`fragment`) cannot be written that way.
-fn wanted_sections(fragment: &RenderedPreset, keys: &KeysToWrite) -> Option<Vec<WantedSection>> {
+/// of the `rendered` preset cannot be written that way.
+fn wanted_sections(rendered: &RenderedPreset, keys: &KeysToWrite) -> Option<Vec<WantedSection>> {
     if keys.keys_left_handwritten.is_empty() {
         return Some(Vec::new());
     }
     // With eksctl, only scripts can become a section. Its settings have keys of their own.
-    let preset = &fragment.export.preset;
+    let preset = &rendered.export.preset;
     let is_eksctl = preset.export.target == Target::Eksctl;
     if is_eksctl && eksctl_settings_are_handwritten(preset.os, keys) {
         return None;
     }
 
     // Each of these is `None` if the tool has to fill in a part of it, and so is no use here.
-    let script = fragment.parts.script.as_ref()?;
-    let settings = fragment.parts.settings.as_ref()?;
+    let script = rendered.parts.script.as_ref()?;
+    let settings = rendered.parts.settings.as_ref()?;
     let mut wanted = Vec::new();
     if !script.is_empty() {
         wanted.push(WantedSection {
@@ -540,10 +540,10 @@ fn eksctl_settings_are_handwritten(os: Os, keys: &KeysToWrite) -> bool {
     handwritten_keys.any(|key| key == OVERRIDE_COMMAND)
 }
 
-/// Returns whether the rendered additions (`fragment`) have an unsupported setting. Some settings
+/// Returns whether the `rendered` additions have an unsupported setting. Some settings
 /// can only go into a bootstrap call that nodesmith writes itself.
-fn needs_a_generated_bootstrap(fragment: &RenderedPreset) -> bool {
-    let mut errors = fragment.export.errors();
+fn needs_a_generated_bootstrap(rendered: &RenderedPreset) -> bool {
+    let mut errors = rendered.export.errors();
     errors.any(|error| error.rule == Rule::Unsupported)
 }
 

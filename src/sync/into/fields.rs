@@ -35,39 +35,39 @@ enum FieldOutcome {
 /// adds an error for each that will not. Also corrects the export's routes (its record of where
 /// each field went), which assume that the operator pastes the keys by hand.
 pub fn check_each_field_is_written(
-    fragment: &mut RenderedPreset,
+    rendered: &mut RenderedPreset,
     file: &UserFile,
     group: &NodeGroup,
     keys: &KeysToWrite,
 ) {
-    for key in fragment.export.preset.given_fields.clone() {
-        match outcome_of(key, fragment, file, group, keys) {
+    for key in rendered.export.preset.given_fields.clone() {
+        match outcome_of(key, rendered, file, group, keys) {
             FieldOutcome::AsExported => {}
             FieldOutcome::InTheFile(detail) => {
-                replace_route(&mut fragment.export, key, Fate::Carried, detail);
+                replace_field_fate(&mut rendered.export, key, Fate::Carried, detail);
             }
             FieldOutcome::Missing => {
-                let error = missing_field_error(key, fragment, file, keys);
-                replace_route(
-                    &mut fragment.export,
+                let error = missing_field_error(key, rendered, file, keys);
+                replace_field_fate(
+                    &mut rendered.export,
                     key,
                     Fate::Refused,
                     error.message.to_string(),
                 );
-                fragment.export.findings.insert(0, error.at_key(key));
+                rendered.export.findings.insert(0, error.at_key(key));
             }
         }
     }
-    fragment.export.routes.sort();
+    rendered.export.routes.sort();
 }
 
 /// Replaces the export's record of what became of the preset's field `key` with `fate` and
 /// `detail`. Also drops the findings that told the operator to set that field by hand.
-fn replace_route(export: &mut Export, key: Key, fate: Fate, detail: String) {
+fn replace_field_fate(export: &mut Export, key: Key, fate: Fate, detail: String) {
     export
         .findings
         .retain(|finding| finding.rule != Rule::UpToYou || !finding.is_about(&key.path()));
-    export.routes.retain(|route| route.key != key);
+    export.routes.retain(|field_fate| field_fate.key != key);
     export.routes.push(FieldFate { key, fate, detail });
 }
 
@@ -75,22 +75,22 @@ fn replace_route(export: &mut Export, key: Key, fate: Fate, detail: String) {
 /// write, and in which key. `keys` are the keys that nodesmith is about to write.
 fn outcome_of(
     key: Key,
-    fragment: &RenderedPreset,
+    rendered: &RenderedPreset,
     file: &UserFile,
     group: &NodeGroup,
     keys: &KeysToWrite,
 ) -> FieldOutcome {
     // The export has already reported an error for this field.
-    if has_fate(&fragment.export, key, Fate::Refused) {
+    if has_fate(&rendered.export, key, Fate::Refused) {
         return FieldOutcome::AsExported;
     }
     if CLUSTER_FIELDS.contains(&key) {
-        return outcome_of_cluster_field(key, fragment);
+        return outcome_of_cluster_field(key, rendered);
     }
     if let Some(name) = keys.key_for(key) {
         return FieldOutcome::InTheFile(name.to_owned());
     }
-    outcome_without_its_own_key(key, fragment, file, group, keys)
+    outcome_without_its_own_key(key, rendered, file, group, keys)
 }
 
 /// Works out whether the user's file will have the preset's value for the field `key`, when none of
@@ -98,19 +98,19 @@ fn outcome_of(
 /// part of another generated key, such as the user data.
 fn outcome_without_its_own_key(
     key: Key,
-    fragment: &RenderedPreset,
+    rendered: &RenderedPreset,
     file: &UserFile,
     group: &NodeGroup,
     keys: &KeysToWrite,
 ) -> FieldOutcome {
     match key {
         Key::GroupName => {
-            outcome_of_unwritten_field(file.is_named(group, &fragment.document.field_text(key)))
+            outcome_of_unwritten_field(file.is_named(group, &rendered.document.field_text(key)))
         }
-        Key::Labels | Key::Taints => outcome_of_labels(key, fragment, group),
+        Key::Labels | Key::Taints => outcome_of_labels(key, rendered, group),
         // One generated `ami_type`, such as `AL2023_x86_64_NVIDIA`, can hold all three fields.
         Key::Release | Key::Variant | Key::Architecture
-            if is_in_the_ami_type(key, fragment, keys) =>
+            if is_in_the_ami_type(key, rendered, keys) =>
         {
             FieldOutcome::InTheFile(terraform_aws_eks::AMI_TYPE_KEY.to_owned())
         }
@@ -119,12 +119,12 @@ fn outcome_without_its_own_key(
             FieldOutcome::AsExported
         }
         // The export left some extra Karpenter settings to the operator, so they are not written.
-        Key::KarpenterExtra if has_fate(&fragment.export, key, Fate::UpToYou) => {
+        Key::KarpenterExtra if has_fate(&rendered.export, key, Fate::UpToYou) => {
             FieldOutcome::Missing
         }
         // Only settings of the group itself, such as its size, can be in hand-written keys.
         _ if key.scope() == FieldScope::Group => {
-            outcome_of_unwritten_field(fragment.file_has_same_value(key))
+            outcome_of_unwritten_field(rendered.file_has_same_value(key))
         }
         _ => FieldOutcome::AsExported,
     }
@@ -132,9 +132,9 @@ fn outcome_without_its_own_key(
 
 /// Returns the outcome of a cluster setting. It is never written, so the user's file may leave it
 /// out, but must not contradict it.
-fn outcome_of_cluster_field(key: Key, fragment: &RenderedPreset) -> FieldOutcome {
-    let is_set_in_the_file = !fragment.value_in_the_file(key).is_empty();
-    if is_set_in_the_file && !fragment.file_has_same_value(key) {
+fn outcome_of_cluster_field(key: Key, rendered: &RenderedPreset) -> FieldOutcome {
+    let is_set_in_the_file = !rendered.value_in_the_file(key).is_empty();
+    if is_set_in_the_file && !rendered.file_has_same_value(key) {
         FieldOutcome::Missing
     } else {
         FieldOutcome::AsExported
@@ -144,19 +144,19 @@ fn outcome_of_cluster_field(key: Key, fragment: &RenderedPreset) -> FieldOutcome
 /// Works out whether the user's file will have the preset's labels or taints after the write, and
 /// where. `key` is `Key::Labels` or `Key::Taints`. The outcome `AsExported` means that the export's
 /// own record of the field needs no correction.
-fn outcome_of_labels(key: Key, fragment: &RenderedPreset, group: &NodeGroup) -> FieldOutcome {
+fn outcome_of_labels(key: Key, rendered: &RenderedPreset, group: &NodeGroup) -> FieldOutcome {
     // A module that makes only user data has no keys for them, and in `managed` mode they do not go
     // into the user data either.
-    if group.is_only_user_data() && fragment.export.preset.mode == AmiMode::Managed {
+    if group.is_only_user_data() && rendered.export.preset.mode == AmiMode::Managed {
         return FieldOutcome::Missing;
     }
     // Unless the export left them for the operator to set by hand, it has dealt with them.
-    if !has_fate(&fragment.export, key, Fate::UpToYou) {
+    if !has_fate(&rendered.export, key, Fate::UpToYou) {
         return FieldOutcome::AsExported;
     }
 
-    let is_in_the_file = fragment.file_includes(key);
-    if fragment.bootstrap != Bootstrapper::UserDataInCustomFamily {
+    let is_in_the_file = rendered.file_includes(key);
+    if rendered.bootstrap != Bootstrapper::UserDataInCustomFamily {
         return outcome_of_unwritten_field(is_in_the_file);
     }
 
@@ -185,15 +185,15 @@ fn has_fate(export: &Export, key: Key, fate: Fate) -> bool {
     export
         .routes
         .iter()
-        .any(|route| route.key == key && route.fate == fate)
+        .any(|field_fate| field_fate.key == key && field_fate.fate == fate)
 }
 
 /// Returns whether the generated `keys` include an `ami_type`, such as `AL2023_x86_64_NVIDIA`, that
 /// expresses the preset's field `key`, which is the OS release, the variant or the architecture.
 /// The variant is expressed only if EKS picks the AMI. With a custom AMI, the type of the standard
 /// variant is written.
-fn is_in_the_ami_type(key: Key, fragment: &RenderedPreset, keys: &KeysToWrite) -> bool {
-    let eks_picks_the_ami = fragment.export.preset.mode == AmiMode::Managed;
+fn is_in_the_ami_type(key: Key, rendered: &RenderedPreset, keys: &KeysToWrite) -> bool {
+    let eks_picks_the_ami = rendered.export.preset.mode == AmiMode::Managed;
     keys.has(terraform_aws_eks::AMI_TYPE_KEY) && (eks_picks_the_ami || key != Key::Variant)
 }
 
@@ -201,12 +201,12 @@ fn is_in_the_ami_type(key: Key, fragment: &RenderedPreset, keys: &KeysToWrite) -
 /// does not have with the same value.
 fn missing_field_error(
     key: Key,
-    fragment: &RenderedPreset,
+    rendered: &RenderedPreset,
     file: &UserFile,
     keys: &KeysToWrite,
 ) -> Finding {
-    let what_the_file_has = describe_value_in_the_file(key, fragment, file);
-    let where_to_set_it = match (key, fragment.export.target()) {
+    let what_the_file_has = describe_value_in_the_file(key, rendered, file);
+    let where_to_set_it = match (key, rendered.export.target()) {
         (Key::Labels | Key::Taints, Target::Karpenter) => "the NodePool",
         (Key::Labels | Key::Taints, Target::Terraform) => "the aws_eks_node_group",
         _ => "the file",
@@ -233,12 +233,12 @@ fn missing_field_error(
 }
 
 /// Returns the clause of an error that says what `file` has in place of the preset's field `key`.
-fn describe_value_in_the_file(key: Key, fragment: &RenderedPreset, file: &UserFile) -> String {
-    let value = fragment.value_in_the_file(key);
+fn describe_value_in_the_file(key: Key, rendered: &RenderedPreset, file: &UserFile) -> String {
+    let value = rendered.value_in_the_file(key);
     let name = file.name();
     if value.is_empty() {
         format!("{name} does not set the preset's value")
-    } else if fragment.export.target().is_terraform() {
+    } else if rendered.export.target().is_terraform() {
         // In Terraform the value may come from a file of secrets, so it is not shown.
         format!("{name} has a different value")
     } else {

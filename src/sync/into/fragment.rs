@@ -436,7 +436,9 @@ impl<'a> LayeredPreset<'a> {
             let leaves_text_incomplete = finding.rule == Rule::Unsupported && finding.is_error();
             is_about_the_preset || leaves_text_incomplete
         });
-        export.routes.retain(|route| !copied.contains(&route.key));
+        export
+            .routes
+            .retain(|field_fate| !copied.contains(&field_fate.key));
         let given_fields = &mut export.preset.given_fields;
         given_fields.retain(|key| !copied.contains(key));
     }

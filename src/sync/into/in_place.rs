@@ -70,8 +70,8 @@ impl InPlaceGroup {
         };
 
         let root = RootCache::new(&options.inputs).root_of(&file, adopted.origin.reach);
-        let selection = GroupSelector::new(group.unwrap_or_default(), adopted);
-        let opened = GroupSnapshot::read(UserFile::open(&file, root)?, selection)?;
+        let selector = GroupSelector::new(group.unwrap_or_default(), adopted);
+        let opened = GroupSnapshot::read(UserFile::open(&file, root)?, selector)?;
 
         let export = export_as_fragment(&opened.document, options, AskBash::Always);
         Ok(Self {

@@ -66,7 +66,7 @@ pub struct KeysToWrite {
 struct KeyChooser<'a> {
     group: &'a NodeGroup,
     block: &'a GroupBlock,
-    fragment: &'a RenderedPreset<'a>,
+    rendered: &'a RenderedPreset<'a>,
     tool: &'static ToolKeyTable,
     /// These keys have been chosen so far, each with its name.
     chosen_keys: Vec<(String, KeyValue)>,
@@ -76,15 +76,15 @@ struct KeyChooser<'a> {
 }
 
 impl KeysToWrite {
-    /// Chooses the keys to generate for a node group from the rendered preset (`fragment`), and the
+    /// Chooses the keys to generate for a node group from the `rendered` preset, and the
     /// hand-written keys in the group's `block` that they replace.
-    pub fn choose(group: &NodeGroup, block: &GroupBlock, fragment: &RenderedPreset) -> Self {
+    pub fn choose(group: &NodeGroup, block: &GroupBlock, rendered: &RenderedPreset) -> Self {
         // The choice starts from every key that the preset renders, and is then adjusted in steps.
-        let chosen_keys = match &fragment.parts.body {
+        let chosen_keys = match &rendered.parts.body {
             Body::Hcl(parts) => hcl_entries(parts),
             Body::Yaml(documents) => yaml_entries(
                 block,
-                fragment,
+                rendered,
                 documents.first().cloned().unwrap_or_default(),
             ),
             Body::Raw => Vec::new(),
@@ -93,7 +93,7 @@ impl KeysToWrite {
         let mut chooser = KeyChooser {
             group,
             block,
-            fragment,
+            rendered,
             tool: ToolKeyTable::of(group.tool),
             chosen_keys,
             replaced_entries: Vec::new(),
@@ -167,8 +167,8 @@ impl KeyChooser<'_> {
     /// Adds the keys for the OS and for the group settings, such as sizes, that the preset sets.
     /// Records the obstacle for each field that cannot be written.
     fn add_os_and_group_fields(&mut self) {
-        let fragment = self.fragment;
-        for &field in &fragment.export.preset.given_fields {
+        let rendered = self.rendered;
+        for &field in &rendered.export.preset.given_fields {
             let needs_a_key = if field == Key::Os {
                 self.may_change_the_image()
             } else {
@@ -220,7 +220,7 @@ impl KeyChooser<'_> {
     /// Returns whether the key `name` is generated whatever value the file has for it. That holds
     /// for a key that is generated today, and for user data when the whole preset is written.
     fn is_always_written(&self, name: &str) -> bool {
-        let writes_the_whole_preset = self.fragment.additions.is_none();
+        let writes_the_whole_preset = self.rendered.additions.is_none();
         self.block.has_generated_key(name)
             || (writes_the_whole_preset && is_user_data_key(name, self.group.tool))
     }
@@ -240,7 +240,7 @@ impl KeyChooser<'_> {
         let file_decides_the_ami_type = name == AMI_TYPE_KEY
             && (self.group.written_value(name).is_set() || self.module_has_no_ami_type());
         if file_decides_the_ami_type {
-            return self.fragment.file_has_same_value(Key::Os);
+            return self.rendered.file_has_same_value(Key::Os);
         }
 
         let Some(user_entry) = user_entry else {
@@ -254,13 +254,13 @@ impl KeyChooser<'_> {
     /// Returns whether the group's labels or taints, as `field` selects, can stay as they are for
     /// the preset. `user_entry` is the hand-written key that holds them, if the group has one.
     fn file_already_has_labels(&self, field: Key, user_entry: Option<&KeyInFile>) -> bool {
-        if self.fragment.fields_spelt_the_same.contains(&field) {
+        if self.rendered.fields_spelt_the_same.contains(&field) {
             return true;
         }
         // Literal labels that differ are replaced. Computed or inherited ones stay if they include
         // the preset's.
         let is_computed_or_inherited = user_entry.is_none_or(KeyInFile::is_computed);
-        is_computed_or_inherited && self.fragment.file_includes(field)
+        is_computed_or_inherited && self.rendered.file_includes(field)
     }
 
     /// Avoids generating `ami_type` for a managed group of terraform-aws-eks that does not set it,
@@ -268,7 +268,7 @@ impl KeyChooser<'_> {
     ///
     /// Such a group already has a default AMI type, and a different one would replace the group.
     fn leave_the_ami_type_to_the_file(&mut self) {
-        let preset = &self.fragment.export.preset;
+        let preset = &self.rendered.export.preset;
         let asks_for_an_image = [Key::Variant, Key::Architecture]
             .iter()
             .any(|key| preset.given_fields.contains(key));
@@ -302,7 +302,7 @@ impl KeyChooser<'_> {
             .iter()
             .any(|(name, _)| is_user_data_key(name, self.group.tool));
 
-        self.fragment.export.preset.os == Os::Al2023
+        self.rendered.export.preset.os == Os::Al2023
             && has_user_data
             && !user_sets_the_platform
             && !self.group.has_module_21_defaults()
@@ -322,8 +322,8 @@ impl KeyChooser<'_> {
     /// Returns whether the write may set the keys that choose the group's AMI. A preset that only
     /// adds to a group may do so if it asks for a particular image, or has set them before.
     fn may_change_the_image(&self) -> bool {
-        let writes_the_whole_preset = self.fragment.additions.is_none();
-        let mut given_fields = self.fragment.export.preset.given_fields.iter();
+        let writes_the_whole_preset = self.rendered.additions.is_none();
+        let mut given_fields = self.rendered.export.preset.given_fields.iter();
         let asks_for_an_image = given_fields.any(|key| key.picks_the_ami());
         if writes_the_whole_preset || asks_for_an_image {
             return true;
@@ -337,7 +337,7 @@ impl KeyChooser<'_> {
     /// returns the names of those keys. Drops none when the whole preset is written, since
     /// hand-written user data is then meant to be replaced.
     fn drop_keys_over_handwritten_texts(&mut self) -> Vec<String> {
-        if self.fragment.additions.is_none() {
+        if self.rendered.additions.is_none() {
             return Vec::new();
         }
         let handwritten = handwritten_text_keys(self.group, self.block);
@@ -362,7 +362,7 @@ impl KeyChooser<'_> {
     /// has the same name as a key that will be generated.
     fn mark_user_data_for_replacement(&mut self) {
         for entry in self.block.handwritten_entries() {
-            let is_outdated = match self.fragment.additions {
+            let is_outdated = match self.rendered.additions {
                 // The whole preset is written, and replaces all hand-written user data.
                 None => self.holds_user_data(entry),
                 // The preset only adds to the user data, so scripts stay. A key of settings is
@@ -370,7 +370,7 @@ impl KeyChooser<'_> {
                 Some(additions) => {
                     additions.changes_settings
                         && SETTINGS_KEYS.contains(&entry.key.as_str())
-                        && !self.fragment.renders_key(&entry.key)
+                        && !self.rendered.renders_key(&entry.key)
                 }
             };
             if is_outdated || self.is_chosen(&entry.key) {
@@ -435,7 +435,7 @@ impl KeyChooser<'_> {
         GroupTables {
             group: self.group,
             block: self.block,
-            preset: &self.fragment.export.preset,
+            preset: &self.rendered.export.preset,
         }
     }
 

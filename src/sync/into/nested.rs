@@ -182,7 +182,7 @@ impl GroupTables<'_> {
     /// type that the tool would have used.
     fn filled_skeleton(&self, name: &str, skeleton: Value) -> Option<Value> {
         let given_fields = &self.preset.given_fields;
-        let circumstances = self.group.facts_for_tool_defaults(Cell {
+        let facts = self.group.facts_for_tool_defaults(Cell {
             os: self.preset.os,
             mode: self.preset.mode,
         });
@@ -194,7 +194,7 @@ impl GroupTables<'_> {
             let value = if comes_from_the_preset {
                 key.value_for(self.preset)
             } else if key.has_a_default() {
-                key.in_tool_spelling(key.default_in(&circumstances)?)
+                key.in_tool_spelling(key.default_in(&facts)?)
             } else {
                 None
             };

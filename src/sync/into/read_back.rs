@@ -42,29 +42,29 @@ pub fn verify_and_report_groups(
         }
     }
 
-    // Bystanders are the groups that no preset edits, but that share lines with an edited one.
+    // A group that no preset edits may still share lines with an edited one.
     if let Ok(new_file) = &new_file {
-        let bystanders = SideEffectChecker::new(edits, changes, new_texts);
-        report_or_refuse_side_effects(file, new_file, bystanders, may_reach_other_files);
+        let checker = SideEffectChecker::new(edits, changes, new_texts);
+        report_or_refuse_side_effects(file, new_file, checker, may_reach_other_files);
     }
 }
 
-/// Checks the bystanders: the groups that no preset edits, but that differ between `old_file` and
+/// Checks the groups that no preset edits, but that differ between `old_file` and
 /// `new_file` because they share lines, such as a template, with an edited group. Each is added to
 /// that group's report, or stops its edit. If the edits `may_reach_other_files`, the groups in the
 /// other files of the Terraform root are checked too.
 fn report_or_refuse_side_effects(
     old_file: &UserFile,
     new_file: &UserFile,
-    mut bystanders: SideEffectChecker,
+    mut checker: SideEffectChecker,
     may_reach_other_files: bool,
 ) {
-    bystanders.report_changed_groups(&old_file.contents.groups, &new_file.contents.groups);
+    checker.report_changed_groups(&old_file.contents.groups, &new_file.contents.groups);
     if may_reach_other_files {
         // A group of another file may be declared in the same template, and has not been checked.
-        bystanders.checked_lines.clear();
+        checker.checked_lines.clear();
         for path in old_file.root.other_files_than(&old_file.main.path) {
-            bystanders.report_changed_groups(
+            checker.report_changed_groups(
                 &old_file.root.groups_in(&path),
                 &new_file.root.groups_in(&path),
             );
@@ -115,14 +115,16 @@ fn verify_and_record_effects(
     let new_group = verify::check_edited_group(old_file, new_file, edit, &change.export)?;
     change.verdict = effect::verdict_on_group(edit.group, new_group, &change.export);
 
-    // `change.sharers` lists what else uses the launch template: node groups, then module calls.
-    let mut sharers = change.also_affected_groups.iter_mut();
-    for (old, sharer) in groups_sharing_template_with(old_file, edit.group).zip(&mut sharers) {
+    // These are the other users of the launch template: node groups, then module calls.
+    let mut also_affected = change.also_affected_groups.iter_mut();
+    for (old, affected) in
+        groups_sharing_template_with(old_file, edit.group).zip(&mut also_affected)
+    {
         let new = verify::group_after_the_write(old_file, new_file, old)?;
-        verify::check_sharer(old, new, &change.export)?;
-        sharer.verdict = effect::verdict_on_group(old, new, &change.export);
+        verify::check_also_affected_group(old, new, &change.export)?;
+        affected.verdict = effect::verdict_on_group(old, new, &change.export);
     }
-    for module in sharers {
+    for module in also_affected {
         module.verdict = effect::Verdict::for_module_sharing_the_template();
     }
 
@@ -138,7 +140,8 @@ struct SideEffectChecker<'r, 'a> {
     edits: &'r [Option<Edit<'a>>],
     changes: &'r mut [GroupChange],
     new_texts: &'r [NewText],
-    /// The edited groups are declared on these lines. Their sharers, there too, have been checked.
+    /// The edited groups are declared on these lines. The groups that share their launch
+    /// templates are there too, and have been checked.
     checked_lines: HashSet<Option<DeclarationLine<'a>>>,
 }
 
@@ -209,7 +212,7 @@ impl<'r, 'a> SideEffectChecker<'r, 'a> {
 
         let change = &mut self.changes[position];
         match outcome {
-            Ok(sharer) => change.also_affected_groups.push(sharer),
+            Ok(affected) => change.also_affected_groups.push(affected),
             Err(fault) => {
                 change.refuse(pointing_at_a_saved_line(fault, self.new_texts, edit.group))
             }
@@ -264,7 +267,7 @@ impl<'r, 'a> SideEffectChecker<'r, 'a> {
         }
         let new = new.ok_or_else(|| reused_keys_error(old))?;
 
-        verify::check_sharer(old, new, &change.export)?;
+        verify::check_also_affected_group(old, new, &change.export)?;
         Ok(AlsoAffectedGroup {
             name: old.name.clone(),
             verdict: effect::verdict_on_group(old, new, &change.export),

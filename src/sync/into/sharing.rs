@@ -189,13 +189,13 @@ pub fn shared_text_conflict_error(group: &NodeGroup) -> Finding {
 ///
 /// For example, if the groups `a` and `b` share a template and each has a preset, the report on `a`
 /// does not list `b`.
-pub fn drop_sharers_with_a_preset(changes: &mut [GroupChange]) {
+pub fn drop_also_affected_groups_with_a_preset(changes: &mut [GroupChange]) {
     let claimed: HashSet<_> = changes.iter().map(|change| change.name.clone()).collect();
     for change in changes {
-        // A sharer with this change's own name is another group of the same name, and stays.
+        // An entry with this change's own name is another group of the same name, and stays.
         let own_name = &change.name;
         change
             .also_affected_groups
-            .retain(|sharer| sharer.name == *own_name || !claimed.contains(&sharer.name));
+            .retain(|affected| affected.name == *own_name || !claimed.contains(&affected.name));
     }
 }

@@ -224,7 +224,11 @@ fn expect_no_template_or_shell_to_interfere(
 
 /// Checks that another group, which shares the edited text and so changes from `old` to `new`,
 /// still works after the write. The error names that group.
-pub fn check_sharer(old: &NodeGroup, new: &NodeGroup, export: &Export) -> Result<(), Finding> {
+pub fn check_also_affected_group(
+    old: &NodeGroup,
+    new: &NodeGroup,
+    export: &Export,
+) -> Result<(), Finding> {
     expect_the_user_data_to_suit(old, new, export).map_err(|mut fault| {
         fault.append(format!(
             " (this concerns the group {}, which uses the same launch template, node class or lines of the file)",

@@ -346,8 +346,8 @@ impl<'a> Scanner<'a> {
         let keyword = previous
             .map(|operand| operand.text().to_lowercase())
             .unwrap_or_default();
-        if let Some(wait) = self.retry_loop_after(&keyword) {
-            context.flow.retry_loop = Some(wait);
+        if let Some(retry_loop) = self.retry_loop_after(&keyword) {
+            context.flow.retry_loop = Some(retry_loop);
         }
 
         let runs = match keyword.as_str() {

@@ -68,14 +68,14 @@ pub fn value_after(text: &str, name: Range<usize>) -> Option<NamedValue> {
 fn unquoted_value(
     text: &str,
     name_start: usize,
-    joint: Separator,
+    separator: Separator,
     start: usize,
 ) -> Option<Range<usize>> {
     if text[start..].starts_with(['{', '[']) {
         return None;
     }
 
-    let is_yaml_entry = joint == Separator::Colon && starts_an_entry(&text[..name_start]);
+    let is_yaml_entry = separator == Separator::Colon && starts_an_entry(&text[..name_start]);
     if is_yaml_entry {
         return yaml_scalar(text, name_start, start);
     }

@@ -65,21 +65,21 @@ impl App {
         self.step_browsing = None;
         self.awaits_second_escape = false;
 
-        let arrival = if wanted_row.is_some() {
+        let reason = if wanted_row.is_some() {
             FocusReason::ToEdit
         } else {
             FocusReason::PassingThrough
         };
-        self.start_typing(arrival);
+        self.start_typing(reason);
     }
 
     /// Focuses the form's row at `index`, or its last row if it has fewer.
-    pub fn focus_on(&mut self, index: usize, arrival: FocusReason) {
+    pub fn focus_on(&mut self, index: usize, reason: FocusReason) {
         self.stop_typing();
         self.form.focus = index.min(self.form.rows.len() - 1);
         self.form.has_just_closed_item = false;
         self.step_browsing = None;
-        self.start_typing(arrival);
+        self.start_typing(reason);
     }
 
     /// Moves the focus from a file's "Content from" selector to the text field below it, so that
@@ -90,7 +90,7 @@ impl App {
 
     /// Opens an editor on the focused row, unless one is already open or the row is not a text
     /// field.
-    pub fn start_typing(&mut self, arrival: FocusReason) {
+    pub fn start_typing(&mut self, reason: FocusReason) {
         if self.field_editor.is_some() {
             return;
         }
@@ -99,7 +99,7 @@ impl App {
         };
 
         let text = self.session.document().field_text(address);
-        self.field_editor = OpenFieldEditor::new(address, &text, arrival);
+        self.field_editor = OpenFieldEditor::new(address, &text, reason);
         self.shows_preview_alone = false;
 
         // `OpenFieldEditor::new` fails only when the text is too long for the built-in editor.

@@ -163,14 +163,14 @@ impl HomeRow {
         }
     }
 
-    /// Makes a row that shows the name, cluster, OS and description of `preset`. `pick` is what
+    /// Makes a row that shows the name, cluster, OS and description of `preset`. `command` is what
     /// choosing the row does.
-    fn of_listed(section: Section, preset: &ListedPreset, pick: MenuCommand) -> Self {
+    fn of_listed(section: Section, preset: &ListedPreset, command: MenuCommand) -> Self {
         Self {
             cluster: safe_to_show(&preset.cluster),
             os: preset.os.parse().map_or("", Os::name),
             place: safe_to_show(&preset.description),
-            ..Self::new(section, &preset.origin.name, pick)
+            ..Self::new(section, &preset.origin.name, command)
         }
     }
 
@@ -217,10 +217,10 @@ impl HomeRow {
 
     fn of_built_in_preset(source: PresetSource) -> Self {
         let preset_text = source.text.clone();
-        let pick = MenuCommand::OpenPreset(source.origin.clone());
+        let command = MenuCommand::OpenPreset(source.origin.clone());
         Self {
             preset_text,
-            ..Self::of_listed(Section::BuiltIn, &ListedPreset::of_source(source), pick)
+            ..Self::of_listed(Section::BuiltIn, &ListedPreset::of_source(source), command)
         }
     }
 

@@ -107,7 +107,7 @@ fn search(
             .map_err(|_| anyhow!("the scan was dropped"))
     };
 
-    let (inventory, fleet) = Inventory::build(&request)?;
+    let (inventory, destinations) = Inventory::build(&request)?;
     send(ScanResult::Rows(inventory))?;
 
     if version_to_try.is_some() {
@@ -119,5 +119,7 @@ fn search(
         let (inventory, _) = Inventory::build(&trial_request)?;
         send(ScanResult::RowsOnTriedVersion(inventory))?;
     }
-    send(ScanResult::SyncStatuses(fleet.sync_summaries(options)?))
+    send(ScanResult::SyncStatuses(
+        destinations.sync_summaries(options)?,
+    ))
 }

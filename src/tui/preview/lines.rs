@@ -267,7 +267,7 @@ fn typed_line<'a>(
     });
 
     let is_in_a_heredoc = script_line.is_some_and(|index| heredocs.contains(index));
-    let paint = if is_in_a_heredoc {
+    let colouring = if is_in_a_heredoc {
         LineColouring::TypedText
     } else {
         LineColouring::TypedCode
@@ -275,7 +275,7 @@ fn typed_line<'a>(
     PreviewLine {
         label,
         link: LineLink::Field(key, *script_line),
-        ..PreviewLine::new(text, paint)
+        ..PreviewLine::new(text, colouring)
     }
 }
 

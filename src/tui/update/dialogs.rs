@@ -76,15 +76,15 @@ fn show_theme(app: &mut App, name: &str) {
 }
 
 /// Performs the action of a picked menu item or home screen row, and shows the error if it fails.
-pub fn carry_out_and_report(app: &mut App, pick: MenuCommand) {
-    if let Err(error) = carry_out(app, pick) {
+pub fn carry_out_and_report(app: &mut App, command: MenuCommand) {
+    if let Err(error) = carry_out(app, command) {
         app.report_error(&error);
     }
 }
 
 /// Performs the action of the menu item that the operator picked.
-fn carry_out(app: &mut App, pick: MenuCommand) -> Result<()> {
-    match pick {
+fn carry_out(app: &mut App, command: MenuCommand) -> Result<()> {
+    match command {
         MenuCommand::Nothing => {}
         MenuCommand::RunAction(action) => super::update(app, action),
         MenuCommand::OpenPrompt(topic) => app.open_prompt(topic),

@@ -265,13 +265,13 @@ fn describe_stale_files(app: &App, stale_count: usize) -> String {
     }
 }
 
-/// Asks whether to replace a file, and does `pick` if the operator agrees.
-fn confirm_replacing(app: &mut App, reason: String, pick: MenuCommand) {
+/// Asks whether to replace a file, and carries out `command` if the operator agrees.
+fn confirm_replacing(app: &mut App, reason: String, command: MenuCommand) {
     app.show_menu(menus::confirmation(
         "Replace the file?",
         reason,
         "Replace it",
-        pick,
+        command,
     ));
 }
 

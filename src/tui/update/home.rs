@@ -320,12 +320,12 @@ fn ask_to_delete_the_draft(app: &mut App) -> Result<()> {
         );
     };
     let reason = "The changes in this draft were never saved, and will be lost.".to_owned();
-    let pick = MenuCommand::DeleteDraft(path.clone());
+    let command = MenuCommand::DeleteDraft(path.clone());
     app.show_menu(menus::confirmation(
         "Delete this draft?",
         reason,
         "Delete it",
-        pick,
+        command,
     ));
     Ok(())
 }

@@ -273,7 +273,7 @@ pub fn move_vertically(app: &mut App, offset: isize) {
 
 /// Moves the focus to the next focusable row for an `offset` of 1, or the previous one for -1,
 /// wrapping around at the ends of the form.
-pub fn focus_adjacent_row(app: &mut App, offset: isize, arrival: FocusReason) {
+pub fn focus_adjacent_row(app: &mut App, offset: isize, reason: FocusReason) {
     let rows = &app.form.rows;
     let mut index = app.form.focus;
     for _ in 0..rows.len() {
@@ -283,7 +283,7 @@ pub fn focus_adjacent_row(app: &mut App, offset: isize, arrival: FocusReason) {
             break;
         }
     }
-    app.focus_on(index, arrival);
+    app.focus_on(index, reason);
 }
 
 /// Handles the Home key when no text is being edited. Goes to the top of the full-screen preview if

@@ -226,14 +226,14 @@ pub fn plan_sync(app: &App, preset_files: Vec<PathBuf>) -> Result<PendingWrite> 
     let mut search = RepositorySearch::new(SearchScope::Presets);
     // This says whether files outside the git repository may be read.
     search.hints.file_reach = app.file_reach;
-    let fleet = PresetsByDestination::from_repository(search.run(&preset_files)?)?;
-    if fleet.files.is_empty() {
+    let destinations = PresetsByDestination::from_repository(search.run(&preset_files)?)?;
+    if destinations.files.is_empty() {
         bail!(
             "There is nothing to sync, because the preset names no file to write. Open the preset, and set \"Output file\" in its review."
         );
     }
-    let changes = fleet.compare(&app.session.sync_options())?.changes;
-    let report = report_of_sync(app, &fleet, &changes);
+    let changes = destinations.compare(&app.session.sync_options())?.changes;
+    let report = report_of_sync(app, &destinations, &changes);
 
     let changes = changes.into_iter().map(Rc::new).collect();
     Ok(PendingWrite::new(
@@ -244,11 +244,16 @@ pub fn plan_sync(app: &App, preset_files: Vec<PathBuf>) -> Result<PendingWrite> 
     ))
 }
 
-/// Collects what a sync would do to each preset's node group. `fleet` has the presets, grouped by
-/// the file that they write, and `changes` has the planned change to each of those files.
-fn report_of_sync(app: &App, fleet: &PresetsByDestination, changes: &[FileChange]) -> WriteReport {
+/// Collects what a sync would do to each preset's node group. `destinations` has the presets,
+/// grouped by the file that they write, and `changes` has the planned change to each of those
+/// files.
+fn report_of_sync(
+    app: &App,
+    destinations: &PresetsByDestination,
+    changes: &[FileChange],
+) -> WriteReport {
     let mut report = WriteReport::default();
-    for (file, change) in fleet.files.iter().zip(changes) {
+    for (file, change) in destinations.files.iter().zip(changes) {
         for (source, group) in file.sources.iter().zip(&change.groups) {
             report.add_preset(
                 &name_of_preset(app, &source.origin),
@@ -257,7 +262,7 @@ fn report_of_sync(app: &App, fleet: &PresetsByDestination, changes: &[FileChange
             );
         }
     }
-    for origin in &fleet.presets_without_a_file {
+    for origin in &destinations.presets_without_a_file {
         let name = name_of_preset(app, origin);
         report
             .skipped_groups

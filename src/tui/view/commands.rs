@@ -69,15 +69,15 @@ impl ScriptPanes {
     /// Draws the script panes at the top of `area`, and returns the area left for the form below
     /// them. `form_height` is the height that the form wants.
     pub fn draw(self, frame: &mut Frame, area: Rect, app: &App, form_height: u16) -> Rect {
-        let crowding = self.height_sharing(area, form_height);
+        let sharing = self.height_sharing(area, form_height);
 
         let mut heights = Vec::new();
         for pane in &self.panes {
             let has_focus = pane.row_index == app.form.focus;
-            heights.push(match crowding {
+            heights.push(match sharing {
                 // The scripts share the rows that the form does not need.
                 HeightSharing::AllFit => Constraint::Min(pane.wanted_height),
-                _ => crowding.height(has_focus, pane.wanted_height, MIN_PANE_HEIGHT),
+                _ => sharing.height(has_focus, pane.wanted_height, MIN_PANE_HEIGHT),
             });
         }
 
@@ -85,7 +85,7 @@ impl ScriptPanes {
         let form_has_focus = app.form.focused_row().script_key().is_none();
         // A shrunk form keeps two lines, which is one more than a shrunk script.
         let min_form_height = form_height.min(MIN_PANE_HEIGHT + 1);
-        heights.push(crowding.height(form_has_focus, form_height, min_form_height));
+        heights.push(sharing.height(form_has_focus, form_height, min_form_height));
 
         let areas = Layout::vertical(heights).split(area);
         for (pane, pane_area) in self.panes.iter().zip(areas.iter()) {

@@ -92,18 +92,18 @@ fn add_account(lowering: &mut RecipeLowering, name: &str, ssh_keys: &[String], h
             lowering.refuse(Key::OperatorName, reason, instead);
         }
         Os::Al2 | Os::Al2023 | Os::Ubuntu => {
-            let works = linux_account(name, ssh_keys, has_sudo);
-            lowering.add_block(Stage::Pre, Key::SshKeys, works);
+            let steps = linux_account(name, ssh_keys, has_sudo);
+            lowering.add_block(Stage::Pre, Key::SshKeys, steps);
         }
     }
 }
 
 /// Returns the steps that create a login account with these SSH keys on Amazon Linux or Ubuntu.
 fn linux_account(name: &str, ssh_keys: &[String], has_sudo: bool) -> Vec<SetupStep> {
-    let mut works = Vec::new();
+    let mut steps = Vec::new();
     if has_sudo {
         let rule = format!("{name} ALL=(ALL) NOPASSWD:ALL\n");
-        works.push(SetupStep::file(
+        steps.push(SetupStep::file(
             format!("/etc/sudoers.d/{name}"),
             rule,
             0o440,
@@ -115,6 +115,6 @@ fn linux_account(name: &str, ssh_keys: &[String], has_sudo: bool) -> Vec<SetupSt
         shell::without_first_line(ADD_USER),
         &[("NAME", name), ("KEYS", &quoted_keys)],
     );
-    works.push(SetupStep::script(script));
-    works
+    steps.push(SetupStep::script(script));
+    steps
 }

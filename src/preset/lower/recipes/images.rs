@@ -74,15 +74,15 @@ pub fn expand_registry_mirror_recipe(lowering: &mut RecipeLowering) {
         }
         Os::Bottlerocket => set_bottlerocket_mirrors(lowering, &mirrors),
         Os::Al2 | Os::Al2023 | Os::Ubuntu => {
-            let mut works: Vec<_> = mirrors
+            let mut steps: Vec<_> = mirrors
                 .iter()
                 .map(|(registry, url)| hosts_file(registry, url))
                 .collect();
             // Unlike Amazon Linux, Ubuntu has to be told where to find the `hosts.toml` files.
             if lowering.os == Os::Ubuntu {
-                works.push(SetupStep::script(POINT_AT_HOSTS));
+                steps.push(SetupStep::script(POINT_AT_HOSTS));
             }
-            lowering.add_block(Stage::Pre, Key::Mirrors, works);
+            lowering.add_block(Stage::Pre, Key::Mirrors, steps);
         }
     }
 }
@@ -136,10 +136,10 @@ pub fn expand_pre_pull_recipe(lowering: &mut RecipeLowering) {
         Os::Al2 | Os::Al2023 | Os::Ubuntu => pull_in_bash,
     };
 
-    let works = images
+    let steps = images
         .iter()
         .map(|image| SetupStep::script(pull_script(image)));
-    lowering.add_block(Stage::Post, Key::Images, works.collect());
+    lowering.add_block(Stage::Post, Key::Images, steps.collect());
 }
 
 /// Returns the bash command that pulls `image`, with a login if the image is in private ECR.

@@ -100,13 +100,13 @@ fn trust_certificates(lowering: &mut RecipeLowering, certificates: Vec<String>) 
     };
 
     // Ubuntu and Windows read one certificate from each file.
-    let mut works = Vec::new();
+    let mut steps = Vec::new();
     for (number, certificate) in (1..).zip(certificates) {
         let path = format!("{folder}private-ca-{number}.crt");
-        works.push(SetupStep::file(path, certificate, 0o644));
+        steps.push(SetupStep::file(path, certificate, 0o644));
     }
-    works.push(SetupStep::script(install_script));
-    lowering.add_block(Stage::Pre, Key::Certificates, works);
+    steps.push(SetupStep::script(install_script));
+    lowering.add_block(Stage::Pre, Key::Certificates, steps);
 }
 
 /// If the preset installs a private CA and also calls AWS from the node, makes sure that those
@@ -139,7 +139,7 @@ pub fn trust_before_calling_aws(preset: &mut Preset) {
         .iter()
         .filter(|block| block.stage == Stage::Pre)
         .flat_map(SetupBlock::steps)
-        .any(work_calls_aws);
+        .any(step_calls_aws);
     // SSM parameters are read into variables before any ordinary block runs, so the CA's block is
     // then marked to run before even that.
     if reads_parameters || earlier_block_calls_aws {
@@ -175,13 +175,13 @@ fn runs_the_aws_cli(preset: &Preset) -> bool {
     }
 
     let mut scripts = preset.commands.scripts.iter();
-    let mut works = preset.setup.iter().flat_map(SetupBlock::steps);
-    scripts.any(|script| script_calls_aws(&script.text)) || works.any(work_calls_aws)
+    let mut steps = preset.setup.iter().flat_map(SetupBlock::steps);
+    scripts.any(|script| script_calls_aws(&script.text)) || steps.any(step_calls_aws)
 }
 
 /// Says whether a set-up step is a command whose script, test or program calls the aws CLI.
-fn work_calls_aws(work: &SetupStep) -> bool {
-    let SetupStep::Command(command) = work else {
+fn step_calls_aws(step: &SetupStep) -> bool {
+    let SetupStep::Command(command) = step else {
         return false;
     };
     let scripts = [

@@ -107,12 +107,12 @@ pub fn lower(lowering: &mut RecipeLowering) {
             lowering.add_setting(Key::ProxyUrl, "network", network);
         }
         Os::Al2 | Os::Ubuntu => {
-            let works = systemd_drop_ins(&variables, lowering.os);
-            lowering.add_block(Stage::Pre, Key::ProxyUrl, works);
+            let steps = systemd_drop_ins(&variables, lowering.os);
+            lowering.add_block(Stage::Pre, Key::ProxyUrl, steps);
         }
         Os::Windows => {
-            let works = vec![SetupStep::script(winhttp_script(&url, &direct))];
-            lowering.add_block(Stage::Pre, Key::ProxyUrl, works);
+            let steps = vec![SetupStep::script(winhttp_script(&url, &direct))];
+            lowering.add_block(Stage::Pre, Key::ProxyUrl, steps);
 
             let pattern = powershell::quote(&bypass_pattern(&direct));
             let script = text::fill(USE_PROXY, &[("DIRECT", &pattern)]);
@@ -152,16 +152,16 @@ fn systemd_drop_ins(variables: &BTreeMap<String, String>, os: Os) -> Vec<SetupSt
     }
 
     let drop_in = format!("[Service]\n{}", systemd::environment(variables));
-    let mut works = Vec::new();
+    let mut steps = Vec::new();
     for unit in units {
         let path = format!("/etc/systemd/system/{unit}.d/proxy.conf");
         // Only root may read the file, since the proxy's URL may have a password in it.
-        works.push(SetupStep::file(path, &drop_in, 0o600));
+        steps.push(SetupStep::file(path, &drop_in, 0o600));
     }
-    works.push(SetupStep::script(
+    steps.push(SetupStep::script(
         "systemctl daemon-reload\nsystemctl try-restart containerd\n",
     ));
-    works
+    steps
 }
 
 /// Returns the script that sets WinHTTP's proxy to `url`, except for the hosts in `direct`.

@@ -81,11 +81,11 @@ fn load_modules(lowering: &mut RecipeLowering, modules: &[String]) {
         }
         Os::Al2 | Os::Al2023 | Os::Ubuntu => {
             let file = "/etc/modules-load.d/nodesmith.conf";
-            let works = vec![
+            let steps = vec![
                 SetupStep::file(file, modules.join("\n") + "\n", 0o644),
                 SetupStep::script(format!("modprobe -a {}\n", modules.join(" "))),
             ];
-            lowering.add_block(Stage::Pre, Key::Modules, works);
+            lowering.add_block(Stage::Pre, Key::Modules, steps);
         }
     }
 }
@@ -102,11 +102,11 @@ fn set_sysctls(lowering: &mut RecipeLowering, sysctls: &BTreeMap<String, String>
                 .iter()
                 .map(|(name, value)| format!("{name} = {value}\n"))
                 .collect();
-            let works = vec![
+            let steps = vec![
                 SetupStep::file(file, lines, 0o644),
                 SetupStep::script(format!("sysctl -p {file}\n")),
             ];
-            lowering.add_block(Stage::Pre, Key::Sysctls, works);
+            lowering.add_block(Stage::Pre, Key::Sysctls, steps);
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Evaluates for an import, in which a reference stays an unknown that names it.
 //!
 //! A preset must not freeze what a variable happens to hold today. But today's values still decide
-//! which groups there are. So each expression gets one of three treatments, which `ReferenceMode`
+//! which groups there are. So each expression is read in one of three modes, which `ReferenceMode`
 //! describes, according to the key that it stands under.
 //!
 //! The references inside a local module that the root calls are followed. That module is the root's
@@ -115,13 +115,13 @@ impl Evaluator<'_> {
         }
     }
 
-    /// Runs `work` with `treatment` as the rule for evaluating references, then restores the
+    /// Runs `work` with `mode` as the rule for evaluating references, then restores the
     /// earlier rule.
-    pub fn with_reference_mode<T>(&self, treatment: ReferenceMode, work: impl FnOnce() -> T) -> T {
+    pub fn with_reference_mode<T>(&self, mode: ReferenceMode, work: impl FnOnce() -> T) -> T {
         self.module
             .context
             .assumptions
-            .with_reference_mode(treatment, work)
+            .with_reference_mode(mode, work)
     }
 
     /// Says whether an import is evaluating a map of node groups, to list the groups and their
@@ -153,10 +153,10 @@ impl Evaluator<'_> {
         self.with_references_resolved(|| self.evaluate(expression))
     }
 
-    /// Evaluates an expression, with `treatment` deciding whether references such as `var.x` are
+    /// Evaluates an expression, with `mode` deciding whether references such as `var.x` are
     /// resolved.
-    fn evaluate_in_mode(&self, treatment: ReferenceMode, expression: &Expression) -> Tree {
-        self.with_reference_mode(treatment, || self.evaluate(expression))
+    fn evaluate_in_mode(&self, mode: ReferenceMode, expression: &Expression) -> Tree {
+        self.with_reference_mode(mode, || self.evaluate(expression))
     }
 
     /// Evaluates the argument `key = expression` of a block.

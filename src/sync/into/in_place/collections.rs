@@ -55,28 +55,28 @@ pub fn edits<'a>(
 impl<'a> FieldEditor<'a> {
     /// Returns the line on which the value `typed` stands, or `None` if it has none that may be
     /// edited.
-    fn site_of(&self, typed: &Tree) -> Option<EditableLine> {
+    fn editable_line_of(&self, typed: &Tree) -> Option<EditableLine> {
         EditableLine::at(self.snapshot, typed.at.as_ref()?)
     }
 
     /// Finds the text of an existing list item or map entry in its file.
     fn locate(&self, old: &OldMember<'a>) -> Option<MemberInFile<'a>> {
-        MemberInFile::locate(old.member, self.site_of(old.tree)?)
+        MemberInFile::locate(old.member, self.editable_line_of(old.tree)?)
     }
 
     /// Records the edit that replaces the value `old` with `new`, or removes it with its key if
     /// `new` is null. Returns `None` if the value cannot be found or rewritten in the file.
     fn change_single_value(&mut self, typed: &Tree, old: &'a Value, new: &Value) -> Option<()> {
-        let site = self.site_of(typed)?;
+        let editable_line = self.editable_line_of(typed)?;
         if new.is_null() {
-            let member = MemberInFile::locate(Member::Item(old), site)?;
+            let member = MemberInFile::locate(Member::Item(old), editable_line)?;
             self.removed.push(member.with_its_key());
             return Some(());
         }
 
-        if let Some(token) = site.find(&json::to_unquoted_string(old)) {
+        if let Some(token) = editable_line.find(&json::to_unquoted_string(old)) {
             self.edits
-                .push(site.edit_to_replace_value(&token, old, new)?);
+                .push(editable_line.edit_to_replace_value(&token, old, new)?);
             return Some(());
         }
 
@@ -84,9 +84,12 @@ impl<'a> FieldEditor<'a> {
         if !matches!(self.key.kind(), FieldKind::Choice(_)) {
             return None;
         }
-        let token = site.find(&in_capitals(old))?;
-        self.edits
-            .push(site.edit_to_replace_value(&token, old, &in_capitals(new).into())?);
+        let token = editable_line.find(&in_capitals(old))?;
+        self.edits.push(editable_line.edit_to_replace_value(
+            &token,
+            old,
+            &in_capitals(new).into(),
+        )?);
         Some(())
     }
 

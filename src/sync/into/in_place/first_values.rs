@@ -47,8 +47,8 @@ fn edit_that_adds_labels(snapshot: &GroupSnapshot, labels: &Value) -> Option<Tex
         .written_value("scaling_config")
         .at
         .as_ref()?;
-    let site = EditableLine::at(snapshot, place)?;
-    let indent = indent_of(site.line_text());
+    let editable_line = EditableLine::at(snapshot, place)?;
+    let indent = indent_of(editable_line.line_text());
 
     let mut lines = vec![format!("{indent}labels = {{")];
     for (key, value) in labels.as_object()? {
@@ -62,7 +62,7 @@ fn edit_that_adds_labels(snapshot: &GroupSnapshot, labels: &Value) -> Option<Tex
     }
     lines.extend([format!("{indent}}}"), String::new()]);
     hcl::align(&mut lines);
-    Some(site.insertion_above(site.line.start, &lines))
+    Some(editable_line.insertion_above(editable_line.line.start, &lines))
 }
 
 /// Writes the value of a field as kubelet flags. Returns `None` if the kubelet has no flag for it.
@@ -95,20 +95,20 @@ fn edit_that_adds_kubelet_flags(snapshot: &GroupSnapshot, flags: &str) -> Option
     let place = pieces.flat_map(|piece| piece.text.places()).find(|place| {
         place.text().contains(KUBELET_OPTION) && !place.text().trim_start().starts_with('#')
     })?;
-    let site = EditableLine::at(snapshot, place)?;
+    let editable_line = EditableLine::at(snapshot, place)?;
 
-    let (_, after_option) = site.line_text().split_once(KUBELET_OPTION)?;
+    let (_, after_option) = editable_line.line_text().split_once(KUBELET_OPTION)?;
     // The flags follow an opening quote, which has a backslash before it inside a Terraform string.
     let inside_quotes = after_option
         .trim_start()
         .trim_start_matches('\\')
         .strip_prefix(['"', '\''])?;
-    let offset = site.line.end - inside_quotes.len();
+    let offset = editable_line.line.end - inside_quotes.len();
     // If the closing quote comes next, there is no other flag to separate the new ones from.
     let separator = if inside_quotes.starts_with(['"', '\'', '\\']) {
         ""
     } else {
         " "
     };
-    Some(site.edit(offset..offset, site.escape(flags)? + separator))
+    Some(editable_line.edit(offset..offset, editable_line.escape(flags)? + separator))
 }

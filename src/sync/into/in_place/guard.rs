@@ -32,7 +32,7 @@ fn check_every_group(
     }
     change.verdict = verdict_on(old.group(), new.group(), change)?;
 
-    // The sharers are the other groups and modules that change along with the edited group.
+    // List afresh the other groups and modules that change along with the edited group.
     change.also_affected_groups.clear();
     let old_groups = &old.file.contents.groups;
     add_groups_that_change_too(old_groups, &new.file.contents.groups, old.group(), change)?;
@@ -43,7 +43,7 @@ fn check_every_group(
             add_groups_that_change_too(&old_groups, &new_groups, old.group(), change)?;
         }
     }
-    add_modules_as_sharers(old, new, change);
+    add_also_affected_modules(old, new, change);
     Ok(())
 }
 
@@ -92,10 +92,10 @@ fn add_groups_that_change_too(
 
 /// If the group's launch template changes, adds to `change.also_affected_groups` each module call
 /// that uses it.
-fn add_modules_as_sharers(old: &GroupSnapshot, new: &GroupSnapshot, change: &mut GroupChange) {
+fn add_also_affected_modules(old: &GroupSnapshot, new: &GroupSnapshot, change: &mut GroupChange) {
     let differences = effect::differences(old.group(), new.group());
     if !differences
-        .aspects()
+        .change_kinds()
         .any(ChangeKind::is_in_the_launch_template)
     {
         return;

@@ -59,8 +59,8 @@ fn group_after_edits(
     });
 
     // A key that the edits leave empty is first removed, and kept only if that fails.
-    for pruning in ways_to_treat_emptied_keys(edits) {
-        let new_texts = text_edits::apply(edits, pruning)?;
+    for emptied_keys in ways_to_treat_emptied_keys(edits) {
+        let new_texts = text_edits::apply(edits, emptied_keys)?;
         if let Ok(result) = saved.with_texts(current, new_texts, may_affect_other_files)
             && has_only_this_change(current, &result, key, wanted)
         {

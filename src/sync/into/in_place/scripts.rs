@@ -23,7 +23,7 @@ struct ScriptInFile<'a> {
 
 /// A line of a script that is also a whole line of a file.
 struct RowOnItsOwnLine {
-    site: EditableLine,
+    editable_line: EditableLine,
     /// The file indents the script by this much.
     margin: String,
 }
@@ -97,54 +97,59 @@ fn scripts_in_files<'a>(
 /// escaped.
 fn new_list_item(scripts: &[ScriptInFile], position: usize, text: &str) -> Option<TextEdit> {
     let neighbour = scripts.get(position).or(scripts.last())?;
-    let site = neighbour.line_containing_row(0)?;
+    let editable_line = neighbour.line_containing_row(0)?;
     // A block script starts on a line of its own, below its `- |`. Any other script shares its line
     // with the dash, as in `- echo hi`.
     let is_a_block_script = neighbour.row_on_its_own_line(0).is_some();
     let dash_line = if is_a_block_script {
-        layout::line_above(site.file_text(), site.line.start)?
+        layout::line_above(editable_line.file_text(), editable_line.line.start)?
     } else {
-        site.line.clone()
+        editable_line.line.clone()
     };
-    let opening = &site.file_text()[dash_line.clone()];
+    let opening = &editable_line.file_text()[dash_line.clone()];
     if !layout::is_a_dashed_item(opening) {
         return None;
     }
 
-    let lines = list_item_lines(&site, indent_of(opening), text)?;
+    let lines = list_item_lines(&editable_line, indent_of(opening), text)?;
     let goes_last = position >= scripts.len();
     if goes_last {
-        let end_of_neighbour = layout::end_of_block(site.file_text(), dash_line.start);
-        return Some(site.insertion_below(end_of_neighbour, &lines));
+        let end_of_neighbour = layout::end_of_block(editable_line.file_text(), dash_line.start);
+        return Some(editable_line.insertion_below(end_of_neighbour, &lines));
     }
-    Some(site.insertion_above(dash_line.start, &lines))
+    Some(editable_line.insertion_above(dash_line.start, &lines))
 }
 
 /// Writes the script `text` as an item of a YAML list with this `indent`: as `- text` if it fits on
-/// one line, and otherwise as a `- |` block. Returns `None` if it cannot be escaped for `site`.
-fn list_item_lines(site: &EditableLine, indent: &str, text: &str) -> Option<Vec<String>> {
+/// one line, and otherwise as a `- |` block. Returns `None` if it cannot be escaped for
+/// `editable_line`.
+fn list_item_lines(editable_line: &EditableLine, indent: &str, text: &str) -> Option<Vec<String>> {
     if let Some(scalar) = yaml_scalar(text) {
-        return Some(vec![format!("{indent}- {}", site.escape(&scalar)?)]);
+        return Some(vec![format!(
+            "{indent}- {}",
+            editable_line.escape(&scalar)?
+        )]);
     }
     let mut lines = vec![format!("{indent}- |")];
     lines.extend(escaped_and_indented(
-        site,
+        editable_line,
         &format!("{indent}  "),
         text.lines(),
     )?);
     Some(lines)
 }
 
-/// Escapes the `lines` of a script for `site`, and puts `margin` before each that is not empty.
+/// Escapes the `lines` of a script for `editable_line`, and puts `margin` before each that is not
+/// empty.
 fn escaped_and_indented<'t>(
-    site: &EditableLine,
+    editable_line: &EditableLine,
     margin: &str,
     lines: impl IntoIterator<Item = &'t str>,
 ) -> Option<Vec<String>> {
     let mut indented = Vec::new();
     for line in lines {
         let margin = if line.is_empty() { "" } else { margin };
-        indented.push(format!("{margin}{}", site.escape(line)?));
+        indented.push(format!("{margin}{}", editable_line.escape(line)?));
     }
     Some(indented)
 }
@@ -179,19 +184,19 @@ impl ScriptInFile<'_> {
     /// Returns where the script's line `number` is typed. Returns `None` unless it starts a line of
     /// a file, as it does in a heredoc but not in a quoted string.
     fn row_on_its_own_line(&self, number: usize) -> Option<RowOnItsOwnLine> {
-        let site = self.line_containing_row(number)?;
+        let editable_line = self.line_containing_row(number)?;
         let row = &self.rows[number];
-        let line = site.line_text();
+        let line = editable_line.line_text();
 
         let Some(first_word) = row.split_whitespace().next() else {
             // A blank line does not show the margin, so it takes that of a line with text.
             let margin = self
                 .row_on_its_own_line(self.nearest_row_with_text(number)?)?
                 .margin;
-            return line
-                .trim()
-                .is_empty()
-                .then_some(RowOnItsOwnLine { site, margin });
+            return line.trim().is_empty().then_some(RowOnItsOwnLine {
+                editable_line,
+                margin,
+            });
         };
 
         if !may_start_with_word(line, first_word) {
@@ -199,7 +204,10 @@ impl ScriptInFile<'_> {
         }
         // The margin is the indent that the file adds to the script's own.
         let margin = indent_of(line).strip_suffix(indent_of(row))?.to_owned();
-        Some(RowOnItsOwnLine { site, margin })
+        Some(RowOnItsOwnLine {
+            editable_line,
+            margin,
+        })
     }
 
     /// Returns the number of the script's last line above line `number` that is not blank, or else
@@ -257,41 +265,48 @@ impl ScriptInFile<'_> {
         let row_above = number
             .checked_sub(1)
             .and_then(|above| self.row_on_its_own_line(above));
-        if let Some(RowOnItsOwnLine { site, margin }) = row_above {
-            let lines = escaped_and_indented(&site, &margin, lines.iter().copied())?;
-            return Some(site.insertion_below(site.line.start, &lines));
+        if let Some(RowOnItsOwnLine {
+            editable_line,
+            margin,
+        }) = row_above
+        {
+            let lines = escaped_and_indented(&editable_line, &margin, lines.iter().copied())?;
+            return Some(editable_line.insertion_below(editable_line.line.start, &lines));
         }
 
-        let RowOnItsOwnLine { site, margin } = self.row_on_its_own_line(number)?;
-        let lines = escaped_and_indented(&site, &margin, lines.iter().copied())?;
-        Some(site.insertion_above(site.line.start, &lines))
+        let RowOnItsOwnLine {
+            editable_line,
+            margin,
+        } = self.row_on_its_own_line(number)?;
+        let lines = escaped_and_indented(&editable_line, &margin, lines.iter().copied())?;
+        Some(editable_line.insertion_above(editable_line.line.start, &lines))
     }
 
     /// Returns the edits that turn a script that is typed as one string into `new`.
     fn edits_to_change_string(&self, new: &str) -> Option<Vec<TextEdit>> {
-        let site = self.line_containing_row(0)?;
-        let token = site.find_in(self.text, site.line.clone())?;
+        let editable_line = self.line_containing_row(0)?;
+        let token = editable_line.find_in(self.text, editable_line.line.clone())?;
         // The script is a part of a longer string, which is taken to have double quotes.
         if token.quoting == Quoting::Embedded {
-            let escaped = site.escape(&for_double_quotes(new))?;
-            return Some(vec![site.edit(token.span, escaped)]);
+            let escaped = editable_line.escape(&for_double_quotes(new))?;
+            return Some(vec![editable_line.edit(token.span, escaped)]);
         }
 
         // A one-line YAML string that gains lines becomes a `|` block.
         let span = token.outer_span();
-        let ends_a_line_of_yaml = !site.is_terraform_code()
-            && layout::without_comment(site.rest_of_line(span.end)).is_empty();
+        let ends_a_line_of_yaml = !editable_line.is_terraform_code()
+            && layout::without_comment(editable_line.rest_of_line(span.end)).is_empty();
         let gains_lines = new.contains('\n') && !self.text.contains('\n');
         if ends_a_line_of_yaml && gains_lines {
-            let margin = format!("{}  ", indent_of(site.line_text()));
-            let block = site.insertion_below(
+            let margin = format!("{}  ", indent_of(editable_line.line_text()));
+            let block = editable_line.insertion_below(
                 span.end,
-                &escaped_and_indented(&site, &margin, new.lines())?,
+                &escaped_and_indented(&editable_line, &margin, new.lines())?,
             );
-            return Some(vec![site.edit(span, "|"), block]);
+            return Some(vec![editable_line.edit(span, "|"), block]);
         }
 
-        let edit = site.edit_to_replace_value(&token, &self.text.into(), &new.into())?;
+        let edit = editable_line.edit_to_replace_value(&token, &self.text.into(), &new.into())?;
         Some(vec![edit])
     }
 
@@ -309,10 +324,11 @@ impl ScriptInFile<'_> {
         let are_lines_adjacent = edits
             .windows(2)
             .all(|pair| pair[0].span.end == pair[1].span.start);
-        let site = self.line_containing_row(0)?;
+        let editable_line = self.line_containing_row(0)?;
         let lines = edits.first()?.span.start..edits.last()?.span.end;
-        if are_lines_adjacent && let Some(part) = mime_part_around(site.file_text(), lines) {
-            return Some(vec![site.edit(part, "")]);
+        if are_lines_adjacent && let Some(part) = mime_part_around(editable_line.file_text(), lines)
+        {
+            return Some(vec![editable_line.edit(part, "")]);
         }
         Some(edits)
     }
@@ -332,8 +348,8 @@ impl ScriptInFile<'_> {
 impl RowOnItsOwnLine {
     /// Returns the edit that deletes this line from its file.
     fn removal(&self) -> TextEdit {
-        self.site.edit(
-            layout::whole_lines(self.site.file_text(), &self.site.line),
+        self.editable_line.edit(
+            layout::whole_lines(self.editable_line.file_text(), &self.editable_line.line),
             "",
         )
     }
@@ -343,16 +359,16 @@ impl RowOnItsOwnLine {
     /// A template may spell a part of the line in another way, such as by the name of its variable.
     /// So if the line is not in the file as it is, only its changed words are replaced.
     fn edit_to_change(&self, old: &str, new: &str) -> Option<TextEdit> {
-        let site = &self.site;
-        let typed = site
+        let editable_line = &self.editable_line;
+        let typed = editable_line
             .line_text()
             .strip_prefix(&self.margin)
             .unwrap_or_default();
         let has_no_words_to_keep = old.trim().is_empty() || new.is_empty();
-        let is_typed_literally = site.escape(old).as_deref() == Some(typed);
+        let is_typed_literally = editable_line.escape(old).as_deref() == Some(typed);
         if has_no_words_to_keep || is_typed_literally {
-            let new_line = escaped_and_indented(site, &self.margin, [new])?.concat();
-            return Some(site.edit(site.line.clone(), new_line));
+            let new_line = escaped_and_indented(editable_line, &self.margin, [new])?.concat();
+            return Some(editable_line.edit(editable_line.line.clone(), new_line));
         }
 
         self.edit_to_change_words(typed, old, new)
@@ -362,23 +378,23 @@ impl RowOnItsOwnLine {
     /// `typed` is that line as the file spells it. Returns `None` if the words cannot be found
     /// there.
     fn edit_to_change_words(&self, typed: &str, old: &str, new: &str) -> Option<TextEdit> {
-        let site = &self.site;
+        let editable_line = &self.editable_line;
         let old_words: Vec<_> = words_and_separators(old).collect();
         let new_words: Vec<_> = words_and_separators(new).collect();
         let (same_at_start, same_at_end) = count_same_at_each_end(&old_words, &new_words);
         let old_changed = same_at_start..old_words.len() - same_at_end;
         let new_changed = same_at_start..new_words.len() - same_at_end;
 
-        let as_in_the_file = |words: &[&str]| site.escape(&words.concat());
+        let as_in_the_file = |words: &[&str]| editable_line.escape(&words.concat());
         let old_middle = as_in_the_file(&old_words[old_changed.clone()])?;
         let new_middle = as_in_the_file(&new_words[new_changed])?;
         let before = as_in_the_file(&old_words[..old_changed.start]);
         let after = as_in_the_file(&old_words[old_changed.end..]);
 
         let offset = offset_of_words(typed, &old_middle, before.as_deref(), after.as_deref())?;
-        let start_of_typed = site.line.end - typed.len();
+        let start_of_typed = editable_line.line.end - typed.len();
         let start = start_of_typed + offset;
-        Some(site.edit(start..start + old_middle.len(), new_middle))
+        Some(editable_line.edit(start..start + old_middle.len(), new_middle))
     }
 }
 

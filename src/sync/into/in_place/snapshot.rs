@@ -53,7 +53,7 @@ pub struct GroupSnapshot {
     pub lines_not_shown: Vec<Place>,
     /// The unsaved texts may change groups in other files of the Terraform root.
     pub may_affect_other_files: bool,
-    selection: GroupSelector,
+    selector: GroupSelector,
     /// This is the group's position in its file.
     position: usize,
     /// This tree has the place of each value that was imported into `document`.
@@ -102,26 +102,26 @@ impl GroupSelector {
 
 impl GroupSnapshot {
     /// Reads the selected group of `file`, and imports it as the document that the operator edits.
-    pub fn read(file: UserFile, selection: GroupSelector) -> Result<Self, Finding> {
+    pub fn read(file: UserFile, selector: GroupSelector) -> Result<Self, Finding> {
         // The group is read twice: `resolved` has today's value of each reference, such as `var.x`,
         // and `unresolved` has the reference itself.
         let no_default_name = "";
-        let resolved = file.find_group(Some(&selection.name), no_default_name)?;
+        let resolved = file.find_group(Some(&selector.name), no_default_name)?;
         // `resolved` is borrowed from this list, so it always has a position in it.
         let position = file.contents.groups.element_offset(resolved).unwrap_or(0);
         let Some(unresolved_groups) = file.root.read_unresolved_groups(&file.main, &[]) else {
             return Err(cannot_read("its references could not be followed"));
         };
-        let unresolved = selection.group_among(&unresolved_groups, resolved);
+        let unresolved = selector.group_among(&unresolved_groups, resolved);
         let needs_rewriting = import::needs_rewriting(&unresolved);
 
         // The imported preset only refers to scripts in locals or other files. The document that is
         // shown has their text, so that they can be edited. A group that needs rewriting is the
         // exception: its import shows what it will become, and not what is typed.
-        let mut shown = selection.import(&unresolved, &file)?;
+        let mut shown = selector.import(&unresolved, &file)?;
         let imported_preset = shown.document.clone();
         if !needs_rewriting
-            && let Some(inlined) = import_with_scripts_inlined(&file, resolved, &selection)
+            && let Some(inlined) = import_with_scripts_inlined(&file, resolved, &selector)
         {
             shown = inlined;
         }
@@ -138,7 +138,7 @@ impl GroupSnapshot {
             needs_rewriting,
             lines_not_shown,
             may_affect_other_files: false,
-            selection,
+            selector,
             position,
             places: shown.values,
             unsaved_texts: Vec::new(),
@@ -180,7 +180,7 @@ impl GroupSnapshot {
         Ok(Self {
             unsaved_texts,
             may_affect_other_files,
-            ..Self::read(file, self.selection.clone())?
+            ..Self::read(file, self.selector.clone())?
         })
     }
 
@@ -257,7 +257,7 @@ impl GroupSnapshot {
 fn import_with_scripts_inlined(
     file: &UserFile,
     resolved: &NodeGroup,
-    selection: &GroupSelector,
+    selector: &GroupSelector,
 ) -> Option<ImportedPreset> {
     let pieces = &resolved.user_data.pieces;
     let has_handwritten_user_data = pieces.iter().any(|piece| piece.is_user_written());
@@ -266,13 +266,13 @@ fn import_with_scripts_inlined(
     }
 
     let groups = file.root.read_with_scripts_inlined(&file.main)?;
-    let group = selection.group_among(&groups, resolved);
+    let group = selector.group_among(&groups, resolved);
     // The import would not show what is typed if a part of the group could not be read, or if the
     // group has a fault, which the import mends.
     if group.unread.is_some() || import::needs_rewriting(&group) {
         return None;
     }
-    selection.import(&group, file).ok()
+    selector.import(&group, file).ok()
 }
 
 /// Adds to `document`, which was imported from `group`, the settings that an import leaves to the

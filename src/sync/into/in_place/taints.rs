@@ -38,20 +38,21 @@ impl<'a> TaintParts<'a> {
 
 /// Finds a taint that is typed as one word, such as `dedicated=gpu:NoSchedule`. One without a value
 /// may be typed as `key:NoSchedule` or `key=:NoSchedule`.
-pub fn find_as_one_word(site: &EditableLine, taint: &str) -> Option<Token> {
+pub fn find_as_one_word(editable_line: &EditableLine, taint: &str) -> Option<Token> {
     let with_empty_value = taint.replacen(':', "=:", 1);
-    site.find_in(taint, site.line.clone())
-        .or_else(|| site.find_in(&with_empty_value, site.line.clone()))
+    editable_line
+        .find_in(taint, editable_line.line.clone())
+        .or_else(|| editable_line.find_in(&with_empty_value, editable_line.line.clone()))
 }
 
-/// Returns the bytes of the taint at `site`, which is typed with separate parts and not as one
-/// word.
-pub fn span_of_object(site: &EditableLine) -> Option<Range<usize>> {
-    let text = site.file_text();
+/// Returns the bytes of the taint at `editable_line`, which is typed with separate parts and not as
+/// one word.
+pub fn span_of_object(editable_line: &EditableLine) -> Option<Range<usize>> {
+    let text = editable_line.file_text();
 
     // An object in a list, as in `[{ key = "a" }, { key = "b" }]`, ends at its closing brace.
-    let start = site.place_span.start;
-    let before = site.line_up_to(start).trim();
+    let start = editable_line.place_span.start;
+    let before = editable_line.line_up_to(start).trim();
     let is_in_a_list = before.is_empty() || before.ends_with(['[', ',']);
     if text[start..].starts_with('{') && is_in_a_list {
         return Some(start..layout::end_of_braces(text, start)?);
@@ -59,9 +60,9 @@ pub fn span_of_object(site: &EditableLine) -> Option<Range<usize>> {
 
     // A `taint { ... }` block, a map entry or a YAML item is the text of its line, after any dash,
     // and all that is nested below it.
-    let line = site.line_text().trim_start();
+    let line = editable_line.line_text().trim_start();
     let after_dash = line.strip_prefix("- ").unwrap_or(line);
-    let start = site.line.end - after_dash.len();
+    let start = editable_line.line.end - after_dash.len();
     Some(start..layout::end_of_block(text, start).max(start))
 }
 
@@ -69,13 +70,13 @@ pub fn span_of_object(site: &EditableLine) -> Option<Range<usize>> {
 /// may be typed as one word (`dedicated=gpu:NoSchedule`), as an object with an `effect` field, or
 /// as a map entry (`dedicated: gpu:NoSchedule`). Returns `None` if it cannot be edited in place.
 pub fn edits(
-    site: &EditableLine,
+    editable_line: &EditableLine,
     span: &Range<usize>,
     old: &str,
     new: &str,
 ) -> Option<Vec<TextEdit>> {
-    if let Some(token) = find_as_one_word(site, old) {
-        return Some(vec![site.edit_to_replace_value(
+    if let Some(token) = find_as_one_word(editable_line, old) {
+        return Some(vec![editable_line.edit_to_replace_value(
             &token,
             &old.into(),
             &new.into(),
@@ -84,34 +85,40 @@ pub fn edits(
 
     let old = TaintParts::of(old)?;
     let new = TaintParts::of(new)?;
-    if site.find_key("effect", span.clone()).is_some() {
-        edits_of_an_object(site, span, &old, &new)
+    if editable_line.find_key("effect", span.clone()).is_some() {
+        edits_of_an_object(editable_line, span, &old, &new)
     } else {
-        edits_of_an_entry(site, span, &old, &new)
+        edits_of_an_entry(editable_line, span, &old, &new)
     }
 }
 
 /// Returns the edits for a taint that is typed with separate `key`, `value` and `effect` fields.
 fn edits_of_an_object(
-    site: &EditableLine,
+    editable_line: &EditableLine,
     span: &Range<usize>,
     old: &TaintParts,
     new: &TaintParts,
 ) -> Option<Vec<TextEdit>> {
-    let mut edits = vec![edit_of_effect(site, span, old, new)?];
+    let mut edits = vec![edit_of_effect(editable_line, span, old, new)?];
     if old.value != new.value {
-        edits.push(edit_of_field(site, span, "value", old.value, new.value)?);
+        edits.push(edit_of_field(
+            editable_line,
+            span,
+            "value",
+            old.value,
+            new.value,
+        )?);
     }
     if old.key == new.key {
         return Some(edits);
     }
-    edits.push(edit_of_field(site, span, "key", old.key, new.key)?);
+    edits.push(edit_of_field(editable_line, span, "key", old.key, new.key)?);
 
     // In a map of taints, as in `gpu = { key = "gpu" }`, each object has a name that must not be
     // used twice. So the name is changed to the new key.
-    if let Some(name) = name_of_object(site.rest_of_line(span.start)) {
-        let name = site.find_key(name, span.clone())?;
-        edits.push(site.edit_to_replace_key(&name, new.key)?);
+    if let Some(name) = name_of_object(editable_line.rest_of_line(span.start)) {
+        let name = editable_line.find_key(name, span.clone())?;
+        edits.push(editable_line.edit_to_replace_key(&name, new.key)?);
     }
     Some(edits)
 }
@@ -127,13 +134,14 @@ fn name_of_object(line: &str) -> Option<&str> {
 /// Returns the edit that changes the `effect` field of the taint object in `span` from that of
 /// `old` to that of `new`. The effect keeps its style: `NoSchedule` or `NO_SCHEDULE`.
 fn edit_of_effect(
-    site: &EditableLine,
+    editable_line: &EditableLine,
     span: &Range<usize>,
     old: &TaintParts,
     new: &TaintParts,
 ) -> Option<TextEdit> {
-    let change =
-        |old_effect, new_effect| edit_of_field(site, span, "effect", old_effect, new_effect);
+    let change = |old_effect, new_effect| {
+        edit_of_field(editable_line, span, "effect", old_effect, new_effect)
+    };
     // The file has one of the two spellings, and only the attempt with that one finds its text.
     change(old.effect, new.effect)
         .or_else(|| change(old.effect_for_the_api()?, new.effect_for_the_api()?))
@@ -141,35 +149,36 @@ fn edit_of_effect(
 
 /// Returns the edit that turns the field `name` of the object in `span` from `old` into `new`.
 fn edit_of_field(
-    site: &EditableLine,
+    editable_line: &EditableLine,
     span: &Range<usize>,
     name: &str,
     old: &str,
     new: &str,
 ) -> Option<TextEdit> {
-    let start = site.find_key(name, span.clone())?.outer_span().end;
-    let token = site.find_in(old, start..start + site.rest_of_line(start).len())?;
-    site.edit_to_replace_value(&token, &old.into(), &new.into())
+    let start = editable_line.find_key(name, span.clone())?.outer_span().end;
+    let token =
+        editable_line.find_in(old, start..start + editable_line.rest_of_line(start).len())?;
+    editable_line.edit_to_replace_value(&token, &old.into(), &new.into())
 }
 
 /// Returns the edits for a taint that is typed as a map entry, such as `dedicated: gpu:NoSchedule`.
 fn edits_of_an_entry(
-    site: &EditableLine,
+    editable_line: &EditableLine,
     span: &Range<usize>,
     old: &TaintParts,
     new: &TaintParts,
 ) -> Option<Vec<TextEdit>> {
-    let key = site.find_key(old.key, span.clone())?;
+    let key = editable_line.find_key(old.key, span.clone())?;
     let rest = key.outer_span().end..span.end;
 
     let old_text = format!("{}:{}", old.value, old.effect);
     // A taint with no value may be typed with only its effect, as in `dedicated: NoSchedule`.
-    let token = site
+    let token = editable_line
         .find_in(&old_text, rest.clone())
-        .or_else(|| site.find_in(old.effect, rest))?;
+        .or_else(|| editable_line.find_in(old.effect, rest))?;
     let new_text = format!("{}:{}", new.value, new.effect);
     Some(vec![
-        site.edit_to_replace_key(&key, new.key)?,
-        site.edit_to_replace_value(&token, &old_text.into(), &new_text.into())?,
+        editable_line.edit_to_replace_key(&key, new.key)?,
+        editable_line.edit_to_replace_value(&token, &old_text.into(), &new_text.into())?,
     ])
 }

@@ -30,7 +30,7 @@ impl TextEdit {
 }
 
 /// Returns the new text of each file that the `edits` touch, or `None` if two edits overlap.
-pub fn apply(edits: &[TextEdit], pruning: EmptiedKeys) -> Option<Vec<NewText>> {
+pub fn apply(edits: &[TextEdit], emptied_keys: EmptiedKeys) -> Option<Vec<NewText>> {
     let mut by_path: BTreeMap<_, Vec<&TextEdit>> = BTreeMap::new();
     for edit in edits {
         by_path.entry(&edit.file.path).or_default().push(edit);
@@ -40,23 +40,23 @@ pub fn apply(edits: &[TextEdit], pruning: EmptiedKeys) -> Option<Vec<NewText>> {
     for mut edits in by_path.into_values() {
         edits.sort_by_key(|edit| (edit.span.start, edit.span.end));
         let file = edits[0].file.clone();
-        let edited = edited_text(&file.source.text, &edits, pruning)?;
+        let edited = edited_text(&file.source.text, &edits, emptied_keys)?;
         let text = as_saved(&file, &edited);
         new_texts.push(NewText { file, text });
     }
     Some(new_texts)
 }
 
-/// Makes the sorted `edits` in `text`, and then removes the keys that they left empty if `pruning`
-/// asks for that. Returns `None` if two edits overlap.
-fn edited_text(text: &str, edits: &[&TextEdit], pruning: EmptiedKeys) -> Option<String> {
+/// Makes the sorted `edits` in `text`, and then removes the keys that they left empty if
+/// `emptied_keys` asks for that. Returns `None` if two edits overlap.
+fn edited_text(text: &str, edits: &[&TextEdit], emptied_keys: EmptiedKeys) -> Option<String> {
     let mut edited = String::new();
     // Each gap is an offset in `edited` at which text was removed.
     let mut gaps = Vec::new();
     let mut copied_until = 0;
     for edit in edits {
         edited += text.get(copied_until..edit.span.start)?;
-        if edit.is_a_removal() && pruning == EmptiedKeys::Remove {
+        if edit.is_a_removal() && emptied_keys == EmptiedKeys::Remove {
             gaps.push(edited.len());
         }
         edited += &edit.text;

@@ -128,7 +128,7 @@ impl EditableLine {
         self.edit(start..start, lines.join("\n") + "\n")
     }
 
-    /// Finds the token with the value `wanted`. It looks first in the columns that this site points
+    /// Finds the token with the value `wanted`. It looks first in the columns that this line points
     /// at, and then in the whole line and the lines nested below it.
     pub fn find(&self, wanted: &str) -> Option<Token> {
         let block_end = layout::end_of_block(self.file_text(), self.line.start).max(self.line.end);

@@ -22,7 +22,7 @@ impl KeyChooser<'_> {
         let was_generated = alternatives
             .iter()
             .any(|alternative| self.tables().is_generated(alternative));
-        if !was_generated && self.fragment.file_has_same_value(field) {
+        if !was_generated && self.rendered.file_has_same_value(field) {
             return Ok(());
         }
 
@@ -85,7 +85,7 @@ impl KeyChooser<'_> {
             );
         }
 
-        let existing_group = self.fragment.existing_group();
+        let existing_group = self.rendered.existing_group();
         let keys = self.tool.group_keys();
         for key in keys.filter(|key| key.field == Some(field)) {
             if let Some(value) = key.value_for_a_user_file(&existing_group)? {
@@ -110,7 +110,7 @@ impl KeyChooser<'_> {
             if key.needed_by != Some(field) {
                 continue;
             }
-            let Some(value) = key.value_for(&self.fragment.export.preset) else {
+            let Some(value) = key.value_for(&self.rendered.export.preset) else {
                 continue;
             };
 
@@ -136,7 +136,7 @@ impl KeyChooser<'_> {
     /// Adds `use_latest_ami_release_version = false` if the preset pins an AMI release for
     /// terraform-aws-eks. The module would otherwise ignore the pinned release.
     pub(super) fn switch_off_the_newest_release(&mut self) {
-        let given_fields = &self.fragment.export.preset.given_fields;
+        let given_fields = &self.rendered.export.preset.given_fields;
         let names_a_release = self.group.tool == Target::TerraformAwsEks
             && given_fields.contains(&Key::AmiRelease)
             && self.key_and_value_for(Key::AmiRelease).is_ok();

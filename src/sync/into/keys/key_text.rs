@@ -37,7 +37,7 @@ impl KeyChooser<'_> {
         writer.set_nested(name, value, nesting, &HashMap::new());
 
         let mut parts = writer.into_parts();
-        self.fragment
+        self.rendered
             .export
             .preset
             .terraform
@@ -70,9 +70,9 @@ pub(super) fn without_punctuation(text: &str) -> String {
 }
 
 /// Returns the name and the text of each top-level key in rendered HCL.
-pub(super) fn hcl_entries(fragment: &[EntryPart]) -> Vec<(String, KeyValue)> {
+pub(super) fn hcl_entries(rendered: &[EntryPart]) -> Vec<(String, KeyValue)> {
     let mut entries = Vec::new();
-    for part in fragment {
+    for part in rendered {
         if let EntryPart::Entry(entry) = part {
             entries.push((
                 entry.name.clone(),
@@ -88,11 +88,11 @@ pub(super) fn hcl_entries(fragment: &[EntryPart]) -> Vec<(String, KeyValue)> {
 /// the user's file.
 pub(super) fn yaml_entries(
     block: &GroupBlock,
-    fragment: &RenderedPreset,
+    rendered: &RenderedPreset,
     mut chosen_keys: Table,
 ) -> Vec<(String, KeyValue)> {
     for path in SHARED_TABLE_PATHS {
-        copy_in_the_users_keys(path, block, fragment, &mut chosen_keys);
+        copy_in_the_users_keys(path, block, rendered, &mut chosen_keys);
     }
     chosen_keys
         .into_iter()
@@ -106,7 +106,7 @@ pub(super) fn yaml_entries(
 fn copy_in_the_users_keys(
     path: &str,
     block: &GroupBlock,
-    fragment: &RenderedPreset,
+    rendered: &RenderedPreset,
     chosen_keys: &mut Table,
 ) {
     let table_name = path.split('.').next().unwrap_or(path);
@@ -115,12 +115,12 @@ fn copy_in_the_users_keys(
     };
     let mut from_the_file = match block.language {
         FileLanguage::Yaml => read_yaml_entry(block, entry),
-        FileLanguage::Hcl => fragment.literal_table(entry),
+        FileLanguage::Hcl => rendered.literal_table(entry),
     };
 
     // The old value of nodesmith's key is dropped, so that only the user's keys remain.
     let old_value = json::take(&mut from_the_file, path);
-    let writes_the_whole_preset = fragment.additions.is_none();
+    let writes_the_whole_preset = rendered.additions.is_none();
     let removes_the_old_value = old_value.is_some() && writes_the_whole_preset;
     let changes_the_table = removes_the_old_value || chosen_keys.contains_key(table_name);
 

@@ -162,8 +162,8 @@ impl<'a> RearrangedFile<'a> {
             let rearrangement = &candidate.rearrangement;
             if rearrangement.replaces_the_group {
                 change.verdict = Verdict::for_a_first_launch_template();
-                for sharer in &mut change.also_affected_groups {
-                    sharer.verdict = Verdict::for_a_first_launch_template();
+                for affected in &mut change.also_affected_groups {
+                    affected.verdict = Verdict::for_a_first_launch_template();
                 }
             }
 

@@ -135,11 +135,11 @@ impl<'t> ParentNode<'_, 't> {
             flow.is_conditional |= !self.is_loop_sure_to_run;
         }
         // `retry_loop` says whether a retry loop repeats the child until it succeeds.
-        if let Some(waits) = self.loop_retries {
+        if let Some(retries) = self.loop_retries {
             flow.retry_loop = if is_condition {
-                waits.in_condition
+                retries.in_condition
             } else {
-                waits.in_body
+                retries.in_body
             };
         }
         flow
