@@ -136,7 +136,7 @@ fn report_that_nothing_joins(review: &mut Review, what_is_missing: &str, help: &
 
     let finding = if data.pieces.iter().any(may_hide_a_bootstrap) {
         let message = format!(
-            "EKS adds no bootstrap to {kind_of_group}, and it seems that {what_is_missing}; the node joins only if the user data starts another program that bootstraps it"
+            "the node may never join: EKS adds no bootstrap to {kind_of_group}, and as far as nodesmith can read the user data, {what_is_missing}; check that a script or program that the user data runs does the bootstrap"
         );
         Finding::note(Rule::NoBootstrap, message)
     } else if data.form == UserDataForm::Empty {

@@ -376,7 +376,7 @@ fn lost_to_flag(ami_flag: &AmiKubeletFlag) -> Finding {
     } = *ami_flag;
     if ami_flag.is_known_overridable {
         let message = format!(
-            "the AMI passes --{flag}={value}, which overrides {overridden_config_key}, so the setting is lost"
+            "the AMI starts the kubelet with --{flag}={value}, which overrides {overridden_config_key} in the kubelet's config, so this setting is lost"
         );
         return Finding::warning(Rule::SettingLost, message)
             .help(format!("pass --{flag} as a kubelet flag"));
