@@ -260,3 +260,37 @@ fn a_span_holds_the_bytes_of_the_fault_in_a_file_with_crlf() {
         assert_eq!(&text[start..end], "reboot", "{name}");
     }
 }
+
+#[test]
+fn only_a_windows_bootstrap_that_lacks_the_service_cidr_is_said_to_guess_it() {
+    let guesses_the_cidr = |family: &str, user_data: &str| {
+        let folder = Folder::new();
+        let class = format!(
+            "apiVersion: karpenter.k8s.aws/v1
+kind: EC2NodeClass
+metadata: {{name: windows}}
+spec:
+  amiFamily: {family}
+  amiSelectorTerms: [{{id: ami-0123456789abcdef0}}]
+  kubelet: {{clusterDNS: [192.168.0.10]}}
+  userData: |
+    {user_data}
+"
+        );
+        folder.write("class.yaml", class);
+        let run = folder.run("check class.yaml");
+        (run.out + &run.err).contains("is not given the service CIDR")
+    };
+    let own_call = |options: &str| {
+        format!(
+            "<powershell>Start-EKSBootstrap.ps1 -EKSClusterName prod -APIServerEndpoint https://a.example.com -DNSClusterIP 192.168.0.10 {options}</powershell>"
+        )
+    };
+
+    assert!(guesses_the_cidr("Windows2022", "Get-Date"));
+    assert!(guesses_the_cidr("Custom", &own_call("")));
+    assert!(!guesses_the_cidr(
+        "Custom",
+        &own_call("-ServiceCIDR 192.168.0.0/16")
+    ));
+}

@@ -200,7 +200,7 @@ fn wrong_guess_on_windows(
 ) -> Option<Finding> {
     let place = if let Some(call) = users_calls_without_cidr.first() {
         call.at()
-    } else if is_in_a_karpenter_manifest(node, &address) {
+    } else if node.bootstrap_appended_by.is_some() && is_in_a_karpenter_manifest(node, &address) {
         // Karpenter adds its own call, which never passes -ServiceCIDR. That call is not in the
         // manifest, so the warning points at the address.
         address.at
