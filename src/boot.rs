@@ -34,6 +34,7 @@ pub enum Actor {
 }
 
 impl Actor {
+    /// Returns the name that the operator is shown, which for the operator is "you".
     pub fn name(self) -> &'static str {
         match self {
             Self::Operator => "you",
@@ -152,8 +153,10 @@ pub fn order_of_steps(
     let mut order = Vec::new();
     for phase in phases(os) {
         match phase {
-            BootPhase::StepsAt(now) => {
-                let due = planned_steps.iter().filter(|(moment, _)| moment == now);
+            BootPhase::StepsAt(phase_moment) => {
+                let due = planned_steps
+                    .iter()
+                    .filter(|(moment, _)| moment == phase_moment);
                 order.extend(due.map(|(_, step)| step.clone()));
             }
             BootPhase::Bootstrap(what) => {

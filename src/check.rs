@@ -81,9 +81,11 @@ pub fn check_one_group(contents: &Contents, group: &NodeGroup, ask_bash: AskBash
     )
 }
 
-/// Returns those findings of [`check`] that belong to none of the file's groups. They are about the
-/// file itself, or about a placeholder group, which stood in for a collection such as `var.groups`
-/// until the real members were found.
+/// Returns those findings of [`check`] that belong to none of the file's groups.
+///
+/// These are the findings about the file itself, and about its placeholder groups. A placeholder
+/// group stands for a whole collection, such as `var.groups`, and is removed from the file's groups
+/// once the collection's real members are found.
 pub fn check_the_file_alone(contents: &Contents, ask_bash: AskBash) -> Vec<Finding> {
     let scenarios = contents
         .superseded_placeholders
@@ -112,6 +114,7 @@ fn check_scenarios(
     mut scenarios: Vec<&NodeGroup>,
     ask_bash: AskBash,
 ) -> Vec<Finding> {
+    // Each main scenario is also in `scenarios`, where it is recognised by its address.
     let main_scenarios: HashSet<_> = main_scenarios.iter().map(std::ptr::from_ref).collect();
     // Scenarios with no assumption go first, so that a problem is reported as certain if possible.
     scenarios.sort_by_key(|group| group.assumption_clause.is_some());
@@ -225,7 +228,8 @@ pub fn check_group(group: &NodeGroup, ask_bash: AskBash) -> Vec<Finding> {
     findings
 }
 
-/// Says whether to drop a finding that only arises from what nodesmith cannot see.
+/// Says whether a finding would mislead the operator, because it may come only from what nodesmith
+/// cannot see: an unread part of `group`, or the values that will fill in a template.
 fn is_misleading(group: &NodeGroup, finding: &Finding) -> bool {
     match finding.rule {
         // These notes say that the bootstrap seems to be missing, or that the OS is not known. If a
@@ -280,7 +284,7 @@ fn check_contents(review: &mut Review) {
     if review.group.user_data.is_too_large_to_check() {
         let message = format!(
             "the user data is larger than {} KiB, which is the most that nodesmith reads, so its contents are not checked",
-            UserData::MOST_JUDGED / 1024
+            UserData::MOST_BYTES_CHECKED / 1024
         );
         let help =
             "save each script of the user data as a file, and run `nodesmith check` on each file";
@@ -304,22 +308,22 @@ fn merge_findings_of_cells(group: &NodeGroup, by_cell: &[CellFindings]) -> Vec<F
         return Vec::new();
     };
 
-    let mut certain = first.findings.clone();
+    let mut merged = first.findings.clone();
     for other in others {
-        certain = shared_findings(certain, &other.findings);
+        merged = shared_findings(merged, &other.findings);
     }
 
-    let certain_problems: HashSet<_> = certain.iter().map(problem_id).collect();
+    let certain_problems: HashSet<_> = merged.iter().map(problem_id).collect();
     for CellFindings { cell, findings } in by_cell {
         let uncertain = findings
             .iter()
             .find(|finding| !is_note(finding) && !certain_problems.contains(&problem_id(finding)));
         if let Some(finding) = uncertain {
-            certain.push(note_for_one_os_and_mode(group, *cell, finding));
+            merged.push(note_for_one_os_and_mode(group, *cell, finding));
             break;
         }
     }
-    certain
+    merged
 }
 
 /// Returns the `findings` whose problem is also in `others`, each with the milder of its two
@@ -342,7 +346,8 @@ fn shared_findings(findings: Vec<Finding>, others: &[Finding]) -> Vec<Finding> {
 }
 
 /// Rewrites a finding that applies only to one OS and AMI mode (`cell`) as a note. The note names
-/// the assumption, and the flags (`--os`, `--ami-mode`) that would settle it.
+/// the assumption, as in "this file does not show the nodes' OS; assuming --os al2, ...", and its
+/// help names the flags that would settle it.
 fn note_for_one_os_and_mode(group: &NodeGroup, cell: Cell, finding: &Finding) -> Finding {
     let guesses = group.guessed_facts(cell);
     let subjects = join(guesses.iter().map(|guess| guess.subject), " and ");
@@ -350,10 +355,10 @@ fn note_for_one_os_and_mode(group: &NodeGroup, cell: Cell, finding: &Finding) ->
     let assumed_flags = guesses
         .iter()
         .map(|GuessedFact { flag, assumed, .. }| format!("{flag} {assumed}"));
-    let example = join(assumed_flags, " ");
+    let assumption = join(assumed_flags, " ");
 
     let message = message![
-        format!("this file does not show the nodes' {subjects}; assuming {example}, "),
+        format!("this file does not show the nodes' {subjects}; assuming {assumption}, "),
         &finding.message
     ];
     Finding::note(Rule::Undecided, message)

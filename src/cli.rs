@@ -112,6 +112,7 @@ impl Outcome {
 
 /// Runs nodesmith as its binary does. The first argument is the program's name.
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> ExitCode {
+    // clap accepts `--theme X edit` only once it is reordered to `edit --theme X`.
     let arguments = edit::with_command_first(arguments.into_iter().map(Into::into).collect());
     let cli = match Cli::try_parse_from(arguments) {
         Ok(cli) => cli,

@@ -69,7 +69,8 @@ pub fn has_our_header(file: &str) -> bool {
 /// signature.
 fn top_lines(text: &str) -> impl Iterator<Item = &str> {
     const HEADER_LINES: usize = 8;
-    // A Terraform plan is one line of megabytes, and is searched once for each of its groups.
+    // Bytes are limited too, for speed. A Terraform plan in JSON is a single line of megabytes, and
+    // is searched once for each of its groups.
     const HEADER_BYTES: usize = 16 << 10;
 
     text[..text.floor_char_boundary(HEADER_BYTES)]

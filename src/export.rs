@@ -62,7 +62,7 @@ pub struct Export {
     pub text: String,
     pub findings: Vec<Finding>,
     /// These record what became of each field of the preset.
-    pub routes: Vec<FieldFate>,
+    pub field_fates: Vec<FieldFate>,
     pub boot_order: Vec<Step>,
     pub size: Size,
     /// The node with its settings but without its scripts, which are slow to parse.
@@ -78,8 +78,8 @@ struct Exporter {
     write: fn(&mut ExportJob) -> Output,
 }
 
-/// Returns the exporter for `target`. A fragment has to suit the existing group that it goes into,
-/// so that group's `bootstrapper` can call for a variant of the usual exporter.
+/// Returns the exporter for `target`. An export into an existing node group has to match how that
+/// group's nodes are bootstrapped, so `bootstrapper` may select a variant of the usual exporter.
 fn exporter_for(target: Target, bootstrapper: Bootstrapper) -> Exporter {
     match bootstrapper {
         Bootstrapper::AsInAWholeExport => usual_exporter(target),
@@ -118,29 +118,29 @@ pub fn export(document: &Document) -> Export {
 /// presets that it `extends`.
 pub fn export_ignoring(document: &Document, ignored: &[Rule], ask_bash: AskBash) -> Export {
     let document = &*document.merged();
-    let sketch = export_without_linting(document);
-    let verdict = rules::review(&sketch.node(), ask_bash);
-    sketch.with_lint_findings(verdict, &Waivers::of_preset(document, ignored))
+    let unlinted = export_without_linting(document);
+    let lint_findings = rules::review(&unlinted.node(), ask_bash);
+    unlinted.with_lint_findings(lint_findings, &Waivers::of_preset(document, ignored))
 }
 
 /// Exports a preset, and runs the lint rules on its settings but not on its scripts. Parsing
 /// scripts is slow, so this is the version to call when trying many values.
 pub fn export_without_scripts(document: &Document) -> Export {
-    let sketch = export_without_linting(document);
-    let verdict = rules::review(&sketch.node_without_scripts, AskBash::Never);
-    sketch.with_findings(verdict)
+    let unlinted = export_without_linting(document);
+    let lint_findings = rules::review(&unlinted.node_without_scripts, AskBash::Never);
+    unlinted.with_findings(lint_findings)
 }
 
 /// Exports a preset without running the lint rules, which take most of the time. Any error in the
 /// result means that the preset is invalid, or that the text is missing something it asks for.
 pub fn export_without_linting(document: &Document) -> Export {
-    let (sketch, ()) = export_unlinted_and_extract(
+    let (unlinted, ()) = export_unlinted_and_extract(
         preset::lower(document),
         Bootstrapper::AsInAWholeExport,
         BootstrapCallAuthor::Export,
         |_, _| (),
     );
-    sketch
+    unlinted
 }
 
 /// The pieces of a fragment, which is an export of only those keys that go into an existing node
@@ -198,15 +198,15 @@ pub fn export_with_parts(
     call_author: BootstrapCallAuthor,
 ) -> (Export, FragmentParts) {
     let document = &*document.merged();
-    let (sketch, parts) = export_unlinted_and_extract(
+    let (unlinted, parts) = export_unlinted_and_extract(
         preset::lower(document),
         bootstrapper,
         call_author,
         fragment_parts,
     );
 
-    let verdict = rules::review(&sketch.node(), AskBash::InDoubt);
-    let export = sketch.with_lint_findings(verdict, &Waivers::of_preset(document, ignored));
+    let lint_findings = rules::review(&unlinted.node(), AskBash::InDoubt);
+    let export = unlinted.with_lint_findings(lint_findings, &Waivers::of_preset(document, ignored));
     (export, parts)
 }
 
@@ -269,7 +269,8 @@ fn delivery_without_look_ups(preset: &Preset) -> Result<Delivery, Finding> {
 }
 
 /// Plans the node and writes the target's text, for a preset and its findings as [`preset::lower`]
-/// gives them. The result is a sketch: an export on which the lint rules have not been run.
+/// gives them. The lint rules are not run.
+///
 /// `bootstrapper` says who bootstraps the nodes, and `call_author` says whether the export or the
 /// user's own text calls the bootstrap.
 ///
@@ -309,16 +310,16 @@ fn export_unlinted_and_extract<T: Default>(
     };
 
     let boot_order = plan.boot_order(preset.os, &delivery);
-    let sketch = Export {
+    let unlinted = Export {
         preset,
         text,
         findings: ledger.findings,
-        routes: ledger.field_fates,
+        field_fates: ledger.field_fates,
         boot_order,
         size,
         node_without_scripts,
     };
-    (sketch.tidied(), extracted)
+    (unlinted.tidied(), extracted)
 }
 
 /// Asks `exporter` how its tool gets the preset's settings to a node. If the tool cannot express
@@ -342,8 +343,9 @@ fn delivery_or_fallback(
 /// Planning continues with this delivery, so that the operator sees all other problems in the same
 /// run.
 fn fallback_delivery(preset: &Preset) -> Delivery {
-    // The names of the label and taint keys can be empty, since this plan is never written.
-    Delivery::raw(Target::Terraform, preset.mode).with_group_fields("", "")
+    // The tool's keys for labels and taints need no names, since this plan is never written.
+    let (labels_key, taints_key) = ("", "");
+    Delivery::raw(Target::Terraform, preset.mode).with_group_fields(labels_key, taints_key)
 }
 
 /// Exports the document, and returns only the text and the findings.
@@ -462,19 +464,22 @@ impl Export {
         plan::with_scripts(self.node_without_scripts.clone(), &self.preset)
     }
 
-    /// Adds `verdict`, the findings of the lint rules, to an export made by
-    /// [`export_without_linting`], and drops the findings that `waivers` cover. Errors from writing
-    /// the export are kept even if waived.
-    pub fn with_lint_findings(mut self, mut verdict: Vec<Finding>, waivers: &Waivers) -> Self {
+    /// Adds `lint_findings` to an export made by [`export_without_linting`], and drops the findings
+    /// that `waivers` cover. Errors from writing the export are kept even if waived.
+    pub fn with_lint_findings(
+        mut self,
+        mut lint_findings: Vec<Finding>,
+        waivers: &Waivers,
+    ) -> Self {
         self.drop_waived_findings_except_errors(waivers);
 
         // A few errors from reading the preset, such as an unresolved `NEEDS YOU` comment, can be
         // waived like lint findings.
-        verdict.extend(self.preset.waivable_errors.iter().cloned());
-        verdict.retain(|finding| !waivers.waives(finding));
+        lint_findings.extend(self.preset.waivable_errors.iter().cloned());
+        lint_findings.retain(|finding| !waivers.waives(finding));
         // This shortens the list only if it is too long to read.
-        finding::truncate_to_most_severe(&mut verdict);
-        self.with_findings(verdict)
+        finding::truncate_to_most_severe(&mut lint_findings);
+        self.with_findings(lint_findings)
     }
 
     /// Drops the export's warnings and notes that `waivers` cover. An error that they cover stays,
@@ -494,7 +499,7 @@ impl Export {
     /// for example, marks its field as refused.
     fn with_findings(self, new_findings: Vec<Finding>) -> Self {
         let mut ledger = Ledger {
-            field_fates: self.routes,
+            field_fates: self.field_fates,
             findings: self.findings,
         };
         for finding in new_findings {
@@ -502,22 +507,22 @@ impl Export {
         }
 
         let export = Self {
-            routes: ledger.field_fates,
+            field_fates: ledger.field_fates,
             findings: ledger.findings,
             ..self
         };
         export.tidied()
     }
 
-    /// Prepares the export for display: sorts its findings and its routes (the records of where
-    /// each field went), and drops those that would only be noise.
+    /// Prepares the export for display: sorts its findings and its records of where each field
+    /// went, and drops those that would only be noise.
     fn tidied(mut self) -> Self {
         let preset = &self.preset;
         // A field that the operator did not set is worth listing only if it caused an error.
-        self.routes.retain(|field_fate| {
+        self.field_fates.retain(|field_fate| {
             preset.given_fields.contains(&field_fate.key) || field_fate.fate == Fate::Refused
         });
-        self.routes.sort();
+        self.field_fates.sort();
 
         // If a preset that this one extends failed to load, its values all look missing. Report
         // only the failure to load.

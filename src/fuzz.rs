@@ -80,6 +80,7 @@ pub fn log(bytes: &[u8]) {
 pub fn into(text: &str) {
     let document = small_preset();
     let folder = tempfile::tempdir().unwrap();
+    // An eksctl config or a Kubernetes manifest has a `kind:` key.
     let file_name = if text.contains("kind:") {
         "eks.yaml"
     } else {

@@ -112,7 +112,7 @@ fn error_for_no_groups(contents: &Contents) -> anyhow::Error {
     }
 }
 
-/// Lists what `--group` takes for each group of a file.
+/// Lists the file's groups, separated by commas, each as the value of `--group` that selects it.
 fn list_of_groups(contents: &Contents) -> String {
     let selectors = (0..contents.groups.len()).map(|position| contents.selector_of(position));
     safe_to_show(&text::join(selectors, ", "))
@@ -135,9 +135,10 @@ pub fn import(group: &NodeGroup) -> Result<ImportedPreset> {
 /// `file` is the path from the preset to that file. The preset gets only the settings that affect
 /// user data. Sizes, disks and the rest stay in the file.
 ///
-/// User data that the preset cannot hold exactly normally stays in the file too. But if the group
-/// has a fault that writing the preset would fix (see [`needs_rewriting`]), the first `sync`
-/// replaces all its user data, so each such line becomes a `NEEDS YOU` comment.
+/// A line of user data that the preset cannot hold exactly normally stays in the file too. The
+/// exception is a group with a fault that writing the preset would fix (see [`needs_rewriting`]).
+/// The first `sync` replaces all of that group's user data, so the line becomes a `NEEDS YOU`
+/// comment in the preset, for the operator to resolve.
 pub fn import_in_place(group: &NodeGroup, file: &str) -> Result<ImportedPreset> {
     let purpose = if needs_rewriting(group) {
         ImportPurpose::RewriteUserDataInFile

@@ -209,6 +209,7 @@ fn wizard_key_table_is_up_to_date() {
     assert_section("docs/wizard.md", "keys", &tables.join("\n"));
 }
 
+/// Returns the row for `action` in the manual's table of the wizard's keys.
 fn row_of_keys(action: Action) -> Vec<String> {
     let binding = action.binding();
     let (anywhere, outside_text): (Vec<_>, Vec<_>) = binding
@@ -292,14 +293,15 @@ const PROBED_FEATURES: [ProbedFeature; 3] = [
 /// post". It exports a minimal preset, and then that preset with each feature added, to see what
 /// fails.
 fn support_of(target: Target, cell: OsAndMode) -> String {
-    let bare = complete(cell, target);
-    if export(&bare).has_errors() {
+    let minimal_preset = complete(cell, target);
+    if export(&minimal_preset).has_errors() {
         return "refused".to_owned();
     }
 
     let mut unsupported = Vec::new();
     for feature in &PROBED_FEATURES {
-        if export(&with(&bare, feature.fields)).has_errors() {
+        let preset_with_feature = with(&minimal_preset, feature.fields);
+        if export(&preset_with_feature).has_errors() {
             unsupported.push(feature.name);
         }
     }

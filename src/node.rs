@@ -255,7 +255,8 @@ impl<'a> Node<'a> {
         AmiRelease::parse(self.machine.pinned_release.known_str()?, self.os).ok()
     }
 
-    /// Says whether the group is pinned to an AMI older than the release `number`.
+    /// Says whether the group is pinned to an AMI older than the release `number`. That number is a
+    /// date such as 20250620, or on Bottlerocket the minor version.
     pub fn is_pinned_before(&self, number: u32) -> bool {
         self.pinned_release()
             .is_some_and(|release| release.number < number)

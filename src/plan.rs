@@ -74,8 +74,8 @@ pub fn plan(preset: &Preset, delivery: &Delivery, ledger: &mut Ledger) -> (Plan,
     refusals::report_contradictions(preset, delivery.mode, ledger);
     refusals::report_values_from_terraform(preset, delivery.target, ledger);
 
-    // These two need every kubelet setting, so they come before `take_settings_for_tool_keys`
-    // removes some.
+    // `node` and `kubelet_sources` need every kubelet setting, so they are built first. After that,
+    // the settings for which the tool has keys of its own are moved out of `kubelet`.
     let node = node::lint_model_without_scripts(preset, delivery, &kubelet);
     let kubelet_sources = KubeletSources::new(&kubelet);
     let tool_settings = kubelet.take_settings_for_tool_keys(delivery, ledger);

@@ -120,9 +120,10 @@ impl Reader {
         }
     }
 
-    /// Reads the preset or the node groups in `bytes`. `path` is their file, if they came from one.
+    /// Reads the preset or the node groups in `bytes`. `name` is the file name that messages show,
+    /// and helps to tell the kind of file. `path` is the file on disk, if there is one.
     ///
-    /// Fails if the bytes are not text, or are past a limit.
+    /// Fails if the bytes are not text, or exceed a limit such as the number of groups in a file.
     pub fn read(&mut self, name: &str, path: Option<&Path>, bytes: &[u8]) -> Result<FileReading> {
         self.read_any(name, path, bytes)
             .with_context(|| format!("cannot read {name}"))
@@ -249,8 +250,8 @@ impl Reader {
 /// Says whether the text starts like a script, a cloud-config, a Windows `<powershell>` block or a
 /// MIME message.
 fn starts_like_user_data(text: &str) -> bool {
-    let first_characters = ["#!", "#cloud-", "<"];
-    first_characters.iter().any(|mark| text.starts_with(mark)) || multipart::is_multipart(text)
+    let openings = ["#!", "#cloud-", "<"];
+    openings.iter().any(|opening| text.starts_with(opening)) || multipart::is_multipart(text)
 }
 
 /// Says whether the file is source code that may create nodes, such as a CDK or Pulumi program.
@@ -344,7 +345,8 @@ fn render_user_data(
     Some(filled)
 }
 
-/// Returns the text inside any base64 and gzip. The error says why the bytes are not text.
+/// Returns `bytes` as text, after removing any base64 and gzip encoding. The error says why the
+/// bytes are not text.
 pub fn text_of(bytes: &[u8]) -> Result<String> {
     envelope::decode_base64_and_gzip(bytes)
         .map(|decoded| decoded.text)

@@ -204,8 +204,9 @@ impl RepositorySearch {
     fn list(&self, paths: &[PathBuf], is_incomplete: &mut bool) -> Vec<ListedFile> {
         let mut entries = Vec::new();
         for path in paths {
-            // Outside Git, a file may refer to any other file in the searched folder. The home
-            // folder is an exception, since a stranger's file must not reach the operator's keys.
+            // A file may refer to other files in its repository. Where there is no Git repository,
+            // the searched folder counts as one. The home folder never does, since a stranger's
+            // file could then read the operator's keys.
             if path.is_dir() && !glance::holds_the_home_folder(path) {
                 files::treat_as_a_repository(path);
             }
@@ -223,8 +224,9 @@ impl RepositorySearch {
         entries
     }
 
-    /// Says whether only the nearest files of `folder` are listed. The wizard is often started in a
-    /// home folder, which nobody wants to have searched to its end.
+    /// Says whether the search of `folder` is limited in depth and in the number of files. Only the
+    /// wizard's searches are limited, because someone is waiting for them, and the wizard is often
+    /// started in a home folder that would take too long to search in full.
     fn lists_only_nearest_files_of(&self, folder: &Path) -> bool {
         match self.scope {
             SearchScope::QuickSearch => true,

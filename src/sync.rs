@@ -271,8 +271,8 @@ impl GroupChange {
         self.export.findings.insert(0, fault);
     }
 
-    /// Adds `losses`, the errors about lines that the write would remove, unless `--force` was
-    /// given.
+    /// Puts `losses`, the errors about lines that the write would remove, at the front of the
+    /// findings, unless `--force` was given.
     fn add_loss_errors(&mut self, losses: Vec<Finding>, options: &WriteOptions) {
         if !losses.is_empty() && !options.force {
             // Forcing the write helps only if there is no other error.
@@ -291,6 +291,7 @@ impl GroupChange {
         std::iter::once((self.name.as_str(), &self.verdict)).chain(also_affected)
     }
 
+    /// Returns the most disruptive effect that the change has on any affected group's nodes.
     pub fn worst_effect(&self) -> Effect {
         self.verdicts()
             .map(|(_, verdict)| verdict.effect)
@@ -372,7 +373,8 @@ impl FileChange {
     }
 }
 
-/// Returns the unified diff of one file, with its `---` and `+++` header.
+/// Returns the unified diff of one file, with its `---` and `+++` header. A difference between CRLF
+/// and LF line endings is ignored.
 fn diff_of_file(path: &Path, before: &str, after: &str) -> String {
     let before = before.replace("\r\n", "\n");
     let after = after.replace("\r\n", "\n");

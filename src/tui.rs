@@ -72,11 +72,12 @@ pub fn run(mut app: App) -> Result<ExitOutput> {
         app.prepare_frame();
         terminal.draw(|frame| view::view(frame, &app))?;
 
-        // The draft is written after the frame, so that a slow disk does not delay the frame.
+        // The draft is a recovery copy of the unsaved changes. It is written after the frame, so
+        // that a slow disk does not delay the frame.
         let showed_draft_fault = app.draft_fault.is_some();
         app.update_draft();
         if app.draft_fault.is_some() != showed_draft_fault {
-            // The frame on screen is wrong about the draft, so it is drawn again.
+            // Writing the draft has just begun or ceased to fail, so the frame is drawn again.
             continue;
         }
 
@@ -121,7 +122,8 @@ pub fn run(mut app: App) -> Result<ExitOutput> {
 fn handle_pending_events(app: &mut App) -> Result<()> {
     loop {
         let event = event::read().context("cannot read the terminal")?;
-        // A pasted tab belongs in the script, and a pressed Tab goes to the next field.
+        // A pasted tab belongs in the script, and a pressed Tab goes to the next field. A tab
+        // counts as pasted if more input follows it at once.
         if input::is_tab_in_a_script(app, &event) && event::poll(GAP_IN_A_PASTE)? {
             input::insert_pasted_tab(app);
         } else {

@@ -280,7 +280,7 @@ fn page_of_export(export: &Export) -> String {
 /// set that field.
 fn field_destinations_section(export: &Export) -> String {
     let mut rows = Vec::new();
-    for route in &export.routes {
+    for route in &export.field_fates {
         let files = export
             .preset
             .lineage

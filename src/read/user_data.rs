@@ -69,7 +69,7 @@ impl TaggedBlock {
 impl UserData {
     /// At most this many bytes are checked. That is 16 times what EC2 takes, which leaves room for
     /// gzip.
-    pub const MOST_JUDGED: usize = 256 << 10;
+    pub const MOST_BYTES_CHECKED: usize = 256 << 10;
 
     /// Splits user data into its pieces, whether it is MIME, Windows' tags or one bare text.
     pub fn read(text: &MappedText) -> Self {
@@ -346,7 +346,7 @@ impl UserData {
     /// checks.
     pub fn is_too_large_to_check(&self) -> bool {
         let length: usize = self.outer_pieces().map(|piece| piece.text.len()).sum();
-        length > Self::MOST_JUDGED
+        length > Self::MOST_BYTES_CHECKED
     }
 
     fn has_too_many_parts(&self) -> bool {

@@ -227,7 +227,7 @@ fn each_field_included_in_the_export_is_linked_to_a_preview_line() {
             let outline = outline(&document);
             let keys: Vec<_> = outline.lines.iter().flat_map(keys_of).collect();
             for route in export
-                .routes
+                .field_fates
                 .iter()
                 .filter(|route| route.fate == Fate::Carried)
             {

@@ -48,7 +48,7 @@ fn may_have_no_effect(key: Key, changed: &Export) -> bool {
 
 fn has_route(export: &Export, key: Key, fate: Fate) -> bool {
     export
-        .routes
+        .field_fates
         .iter()
         .any(|route| route.key == key && route.fate == fate)
 }

@@ -50,7 +50,7 @@ pub fn findings_of_file(text: &str, hints: Hints) -> Vec<Finding> {
 /// that checks of the preset and of the export have the same information.
 pub fn without_unexported_cluster_fields(preset: &Document) -> Document {
     let mut cleared_fields = Vec::new();
-    for route in export::export_without_linting(preset).routes {
+    for route in export::export_without_linting(preset).field_fates {
         let is_cluster_fact = [Key::Region, Key::Endpoint, Key::ServiceCidr].contains(&route.key);
         if is_cluster_fact && route.fate == Fate::NotNeeded {
             cleared_fields.push((route.key, ""));

@@ -32,7 +32,7 @@ enum FieldOutcome {
 }
 
 /// Checks that each field which the preset sets will be in the user's file after the write, and
-/// adds an error for each that will not. Also corrects the export's routes (its record of where
+/// adds an error for each that will not. Also corrects `field_fates` (the export's record of where
 /// each field went), which assume that the operator pastes the keys by hand.
 pub fn check_each_field_is_written(
     rendered: &mut RenderedPreset,
@@ -58,7 +58,7 @@ pub fn check_each_field_is_written(
             }
         }
     }
-    rendered.export.routes.sort();
+    rendered.export.field_fates.sort();
 }
 
 /// Replaces the export's record of what became of the preset's field `key` with `fate` and
@@ -67,8 +67,10 @@ fn replace_field_fate(export: &mut Export, key: Key, fate: Fate, detail: String)
     export
         .findings
         .retain(|finding| finding.rule != Rule::UpToYou || !finding.is_about(&key.path()));
-    export.routes.retain(|field_fate| field_fate.key != key);
-    export.routes.push(FieldFate { key, fate, detail });
+    export
+        .field_fates
+        .retain(|field_fate| field_fate.key != key);
+    export.field_fates.push(FieldFate { key, fate, detail });
 }
 
 /// Works out whether the user's file will have the preset's value for the field `key` after the
@@ -180,10 +182,10 @@ fn outcome_of_unwritten_field(file_has_same_value: bool) -> FieldOutcome {
 }
 
 /// Returns whether the export gave the preset's field `key` this `fate`, such as refused or left to
-/// the operator. Each of the export's routes records what became of one field.
+/// the operator. Each of the export's `field_fates` records what became of one field.
 fn has_fate(export: &Export, key: Key, fate: Fate) -> bool {
     export
-        .routes
+        .field_fates
         .iter()
         .any(|field_fate| field_fate.key == key && field_fate.fate == fate)
 }

@@ -426,7 +426,7 @@ impl<'a> LayeredPreset<'a> {
         }
     }
 
-    /// Removes from `export` the findings and routes (records of where a field went) for the fields
+    /// Removes from `export` the findings and the records of where a field went, for the fields
     /// that were copied from the user's file, since `nodesmith check` reports on those. An
     /// `Unsupported` error stays, because it means that the rendered text is incomplete.
     fn remove_reports_on_copied_fields(&self, export: &mut Export) {
@@ -437,7 +437,7 @@ impl<'a> LayeredPreset<'a> {
             is_about_the_preset || leaves_text_incomplete
         });
         export
-            .routes
+            .field_fates
             .retain(|field_fate| !copied.contains(&field_fate.key));
         let given_fields = &mut export.preset.given_fields;
         given_fields.retain(|key| !copied.contains(key));

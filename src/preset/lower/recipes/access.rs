@@ -13,7 +13,7 @@ use crate::syntax::{encoding, shell, text};
 const ADD_USER: &str = include_str!("add-user.sh");
 
 /// Checks that `typed` is a public SSH key, as on one line of an `authorized_keys` file.
-fn public_key(typed: &str) -> Result<String, Finding> {
+fn check_public_key(typed: &str) -> Result<String, Finding> {
     if !is_whole_key(typed) || typed.contains(char::is_control) {
         let help = "paste the whole line of the .pub file";
         return Err(invalid_value_error(typed, "a public SSH key", help));
@@ -21,7 +21,8 @@ fn public_key(typed: &str) -> Result<String, Finding> {
     Ok(typed.to_owned())
 }
 
-/// Says whether the line has a key type, followed by base64 that holds a key of that type.
+/// Says whether the line has a key type, such as `ssh-ed25519`, followed by base64 that holds a key
+/// of that type.
 fn is_whole_key(line: &str) -> bool {
     const TYPE_PREFIXES: [&str; 3] = ["ssh-", "ecdsa-", "sk-"];
     let mut words = line.split_whitespace();
@@ -34,7 +35,7 @@ fn is_whole_key(line: &str) -> bool {
         return false;
     };
 
-    // The key's bytes start with a length of four bytes, and then the name of its type.
+    // The decoded key repeats the name of its type, after four bytes that give that name's length.
     key.get(4..)
         .is_some_and(|rest| rest.starts_with(key_type.as_bytes()))
 }
@@ -42,11 +43,12 @@ fn is_whole_key(line: &str) -> bool {
 /// Expands `[recipes.operator]` into a login account with SSH keys: a user on Linux, or the admin
 /// container on Bottlerocket. Reports an error where that is not possible.
 pub fn expand_operator_recipe(lowering: &mut RecipeLowering) {
-    let ssh_keys = lowering.reader.list(Key::SshKeys, public_key);
+    let ssh_keys = lowering.reader.list(Key::SshKeys, check_public_key);
+    let default_name = Key::OperatorName.field().default_description;
     let name = lowering
         .reader
         .parse_value(Key::OperatorName, host::check_account_name)
-        .unwrap_or_else(|| Key::OperatorName.field().default_description.to_owned());
+        .unwrap_or_else(|| default_name.to_owned());
     let has_sudo = lowering.reader.boolean(Key::Sudo).unwrap_or(true);
     lowering.require_one_of(&[Key::SshKeys]);
     if ssh_keys.is_empty() {

@@ -11,7 +11,7 @@ use crate::preset::reader::scalar;
 use crate::preset::setup::SetupStep;
 use crate::preset::{Key, Stage};
 
-const HOSTS: &str = "/etc/containerd/certs.d";
+const HOSTS_FOLDER: &str = "/etc/containerd/certs.d";
 
 /// This script points containerd at the folder of registry hosts, which Amazon's AMIs do already.
 const POINT_AT_HOSTS: &str = r#"template=/usr/local/share/eks/containerd-config.toml
@@ -19,8 +19,9 @@ grep -q 'config_path *= *"/etc/containerd/certs.d' "$template" ||
   printf '\n[plugins."io.containerd.grpc.v1.cri".registry]\nconfig_path = "/etc/containerd/certs.d"\n' >>"$template"
 "#;
 
-/// Returns an error if the mirror is in ECR, because the pull would have no login for it. The
-/// kubelet chooses credentials by the name of the image, and not by the host that is asked.
+/// Returns an error if the mirror of `registry` is hosted in ECR, which refuses a pull without
+/// credentials. The kubelet chooses credentials by the image's name, such as `docker.io/nginx`, so
+/// it sends none for the mirror.
 /// <https://github.com/bottlerocket-os/bottlerocket/issues/2427>
 fn error_for_ecr_mirror(registry: &str, mirror_url: &str) -> Option<Finding> {
     let (_, mirror_host) = mirror_url.split_once("://")?;
@@ -39,7 +40,7 @@ fn error_for_ecr_mirror(registry: &str, mirror_url: &str) -> Option<Finding> {
 }
 
 /// Checks one `REGISTRY=URL` entry, and returns the URL of the mirror.
-fn mirror_url(registry: &str, item: &toml_edit::Item) -> Result<String, Finding> {
+fn check_mirror_entry(registry: &str, item: &toml_edit::Item) -> Result<String, Finding> {
     let is_host = ids::is_alphanumeric_or(registry, "-.:")
         && registry.starts_with(|c: char| c.is_ascii_alphanumeric());
     ids::checked(
@@ -54,7 +55,7 @@ fn mirror_url(registry: &str, item: &toml_edit::Item) -> Result<String, Finding>
 /// Expands `[recipes.registry-mirror]` into containerd's `hosts.toml` files on Linux, or into
 /// Bottlerocket's mirror settings. Reports the mirrors that could not work.
 pub fn expand_registry_mirror_recipe(lowering: &mut RecipeLowering) {
-    let mirrors = lowering.reader.map(Key::Mirrors, mirror_url);
+    let mirrors = lowering.reader.map(Key::Mirrors, check_mirror_entry);
     lowering.require_one_of(&[Key::Mirrors]);
     if mirrors.is_empty() {
         return;
@@ -90,10 +91,10 @@ pub fn expand_registry_mirror_recipe(lowering: &mut RecipeLowering) {
 /// Sets Bottlerocket's registry mirrors, or reports an error if one is a mirror of private ECR.
 /// `mirrors` maps each registry to the URL of its mirror.
 fn set_bottlerocket_mirrors(lowering: &mut RecipeLowering, mirrors: &BTreeMap<String, String>) {
-    let mirrors_ecr = mirrors
+    let has_mirror_of_ecr = mirrors
         .keys()
         .any(|registry| host::ecr_region(registry).is_some());
-    if mirrors_ecr {
+    if has_mirror_of_ecr {
         let reason = "Bottlerocket ignores a mirror of a private ECR registry";
         lowering.refuse(
             Key::Mirrors,
@@ -112,11 +113,12 @@ fn set_bottlerocket_mirrors(lowering: &mut RecipeLowering, mirrors: &BTreeMap<St
 /// Returns the `hosts.toml` that makes containerd try the mirror at `url` for `registry`.
 fn hosts_file(registry: &str, url: &str) -> SetupStep {
     let mut config = format!("[host.\"{url}\"]\ncapabilities = [\"pull\", \"resolve\"]\n");
-    // Without this line, containerd would add a second /v2 to the path.
+    // containerd appends /v2 to a mirror's URL. `override_path` stops that if the URL has it.
     if url.contains("/v2/") {
         config += "override_path = true\n";
     }
-    SetupStep::file(format!("{HOSTS}/{registry}/hosts.toml"), config, 0o644)
+    let path = format!("{HOSTS_FOLDER}/{registry}/hosts.toml");
+    SetupStep::file(path, config, 0o644)
 }
 
 /// Expands `[recipes.pre-pull]` into one `ctr` command for each image, which runs after the node
@@ -125,7 +127,7 @@ pub fn expand_pre_pull_recipe(lowering: &mut RecipeLowering) {
     let images = lowering.reader.list(Key::Images, host::full_image_name);
     lowering.require_one_of(&[Key::Images]);
 
-    let pull_script = match lowering.os {
+    let command_to_pull = match lowering.os {
         Os::Bottlerocket => {
             let reason = "Bottlerocket cannot run a script after the node has joined, so it cannot pre-pull images";
             let instead = "pull the images from a DaemonSet, or start the nodes from a snapshot of a data volume that has them";
@@ -138,7 +140,7 @@ pub fn expand_pre_pull_recipe(lowering: &mut RecipeLowering) {
 
     let steps = images
         .iter()
-        .map(|image| SetupStep::script(pull_script(image)));
+        .map(|image| SetupStep::script(command_to_pull(image)));
     lowering.add_block(Stage::Post, Key::Images, steps.collect());
 }
 
@@ -148,7 +150,7 @@ fn pull_in_bash(image: &str) -> String {
         Some(region) => format!(" --user \"AWS:$(aws ecr get-login-password --region {region})\""),
         None => String::new(),
     };
-    format!("ctr -n k8s.io images pull --hosts-dir {HOSTS}{login} {image} >/dev/null\n")
+    format!("ctr -n k8s.io images pull --hosts-dir {HOSTS_FOLDER}{login} {image} >/dev/null\n")
 }
 
 /// Returns the PowerShell command that pulls `image`, with a login if the image is in private ECR.

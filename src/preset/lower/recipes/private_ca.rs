@@ -15,13 +15,10 @@ const END: &str = "-----END CERTIFICATE-----";
 
 /// Splits PEM text into its certificates, and drops any text between them. Fails if there are none,
 /// if one is malformed, or if the text also contains a private key.
-fn certificates(pem: &str) -> Result<Vec<String>, Finding> {
-    let certificates: Option<Vec<_>> = pem
-        .split(BEGIN)
-        .skip(1)
-        .map(rewrapped_certificate)
-        .collect();
-    if let Some(certificates) = certificates
+fn split_certificates(pem: &str) -> Result<Vec<String>, Finding> {
+    let texts_after_begin = pem.split(BEGIN).skip(1);
+    let well_formed: Option<Vec<_>> = texts_after_begin.map(rewrapped_certificate).collect();
+    if let Some(certificates) = well_formed
         && !certificates.is_empty()
         && !pem.contains("PRIVATE KEY")
     {
@@ -65,10 +62,9 @@ pub fn lower(lowering: &mut RecipeLowering) {
     let Some(pem) = pem else {
         return;
     };
-    let read = certificates(&pem);
     let Some(certificates) = lowering
         .reader
-        .keep_or_report(&Key::Certificates.path(), read)
+        .keep_or_report(&Key::Certificates.path(), split_certificates(&pem))
     else {
         return;
     };
@@ -99,7 +95,7 @@ fn trust_certificates(lowering: &mut RecipeLowering, certificates: Vec<String>) 
         ),
     };
 
-    // Ubuntu and Windows read one certificate from each file.
+    // Each certificate gets its own file, because Ubuntu and Windows read only one from a file.
     let mut steps = Vec::new();
     for (number, certificate) in (1..).zip(certificates) {
         let path = format!("{folder}private-ca-{number}.crt");

@@ -74,8 +74,8 @@ fn addresses_of_cluster(cluster: &Cluster, eks_domain: &str) -> Vec<String> {
     addresses
 }
 
-/// Checks one item of `no-proxy`.
-fn no_proxy_item(typed: &str) -> Result<String, Finding> {
+/// Checks one item of the `no-proxy` list: a host, a domain or a CIDR range.
+fn check_no_proxy_item(typed: &str) -> Result<String, Finding> {
     let is_valid = ids::is_alphanumeric_or(typed, "-.:/");
     let help = "write a domain as .example.com, with no *";
     ids::checked(typed, is_valid, "a host, a domain or a range", help)
@@ -87,7 +87,7 @@ pub fn lower(lowering: &mut RecipeLowering) {
     let url = lowering
         .reader
         .parse_value(Key::ProxyUrl, host::check_http_url);
-    let no_proxy = lowering.reader.list(Key::NoProxy, no_proxy_item);
+    let no_proxy = lowering.reader.list(Key::NoProxy, check_no_proxy_item);
     lowering.require_one_of(&[Key::ProxyUrl]);
     let Some(url) = url else { return };
 
@@ -114,6 +114,7 @@ pub fn lower(lowering: &mut RecipeLowering) {
             let steps = vec![SetupStep::script(winhttp_script(&url, &direct))];
             lowering.add_block(Stage::Pre, Key::ProxyUrl, steps);
 
+            // PowerShell reads neither the variables nor WinHTTP's setting, so it is told too.
             let pattern = powershell::quote(&bypass_pattern(&direct));
             let script = text::fill(USE_PROXY, &[("DIRECT", &pattern)]);
             lowering.preset.commands.proxy_script = Some(script);
@@ -133,8 +134,8 @@ fn proxy_variables(url: &str, direct: &[String], os: Os) -> BTreeMap<String, Str
         ("NO_PROXY", &no_proxy),
     ] {
         variables.insert(name.to_owned(), value.to_owned());
-        // curl reads only the lower-case http_proxy, and Windows has one variable for both
-        // spellings.
+        // Linux also gets each name in lower case, because curl ignores `HTTP_PROXY` in capitals.
+        // On Windows the two spellings are the same variable.
         if os != Os::Windows {
             variables.insert(name.to_lowercase(), value.to_owned());
         }
@@ -164,9 +165,10 @@ fn systemd_drop_ins(variables: &BTreeMap<String, String>, os: Os) -> Vec<SetupSt
     steps
 }
 
-/// Returns the script that sets WinHTTP's proxy to `url`, except for the hosts in `direct`.
+/// Returns the script that sets WinHTTP's proxy to `url`, except for the hosts in `direct`. The
+/// script also passes the proxy variables to the whole machine and to containerd.
 fn winhttp_script(url: &str, direct: &[String]) -> String {
-    // WinHTTP takes patterns with `*`, and no ranges.
+    // WinHTTP takes no CIDR ranges, so those are left out. It writes `.internal` as `*.internal`.
     let mut patterns = Vec::new();
     for name in direct.iter().filter(|name| !name.contains('/')) {
         let wildcard = if name.starts_with('.') { "*" } else { "" };
@@ -190,6 +192,7 @@ fn bypass_pattern(direct: &[String]) -> String {
     let mut ranges = Vec::new();
     let mut names = Vec::new();
     for exemption in direct {
+        // An IPv4 range is expanded to match its addresses. Anything else is matched literally.
         let pattern = match exemption.parse::<Ipv4Net>() {
             Ok(range) => range_pattern(range),
             Err(_) => exemption.trim_start_matches('.').replace('.', r"\."),

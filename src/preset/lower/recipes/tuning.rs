@@ -15,7 +15,7 @@ use crate::preset::{Key, Stage};
 use crate::syntax::{powershell, shell, text};
 
 /// Checks one `NAME=VALUE` sysctl, and returns its value.
-fn sysctl_value(name: &str, item: &toml_edit::Item) -> Result<String, Finding> {
+fn check_sysctl_entry(name: &str, item: &toml_edit::Item) -> Result<String, Finding> {
     // A name is a path under /proc/sys, with `.` or `/` between two or more parts. In a sysctl
     // file, a leading `-` would mean that errors are ignored.
     let is_name = ids::is_alphanumeric_or(name, "._-/")
@@ -47,7 +47,7 @@ fn sysctl_value(name: &str, item: &toml_edit::Item) -> Result<String, Finding> {
 }
 
 /// Checks the name of a kernel module.
-fn module_name(name: &str) -> Result<String, Finding> {
+fn check_module_name(name: &str) -> Result<String, Finding> {
     // `modprobe` would read a leading `-` as an option.
     let is_valid = ids::is_alphanumeric_or(name, "_-") && !name.starts_with('-');
     let help = "write it as br_netfilter";
@@ -56,8 +56,8 @@ fn module_name(name: &str) -> Result<String, Finding> {
 
 /// Expands `[recipes.kernel]` into the steps or settings that load its modules and set its sysctls.
 pub fn expand_kernel_recipe(lowering: &mut RecipeLowering) {
-    let sysctls = lowering.reader.map(Key::Sysctls, sysctl_value);
-    let modules = lowering.reader.list(Key::Modules, module_name);
+    let sysctls = lowering.reader.map(Key::Sysctls, check_sysctl_entry);
+    let modules = lowering.reader.list(Key::Modules, check_module_name);
     lowering.require_one_of(&[Key::Sysctls, Key::Modules]);
 
     // The modules come first, since a sysctl may exist only once its module is loaded.
@@ -141,32 +141,35 @@ pub fn expand_reserved_recipe(lowering: &mut RecipeLowering) {
     lowering.require_one_of(&[Key::KubeReserved, Key::SystemReserved, Key::EvictionHard]);
 }
 
-/// Reads the recipe's field `key`, a map such as `memory=1Gi`, and sets it as `config_key` in the
-/// kubelet's config. `shape` must be a `Shape::Map`, and describes the valid names and amounts.
-fn add_kubelet_map(lowering: &mut RecipeLowering, key: Key, config_key: &str, shape: Shape) {
+/// Copies one field of `[recipes.reserved]` into the kubelet's config, under `config_key`. The
+/// field maps names to amounts, as in `memory=1Gi`. `shape` must be a `Shape::Map`, which says what
+/// names and amounts are valid. An invalid entry is reported and left out.
+fn add_kubelet_map(lowering: &mut RecipeLowering, field: Key, config_key: &str, shape: Shape) {
     let Shape::Map(name_shape, amount_shape) = shape else {
         return;
     };
-    let amounts = lowering.reader.map(key, |name, item| {
-        let amount = scalar(item, key)?;
-        read_with_shape(name, name_shape, key)?;
-        read_with_shape(&amount, amount_shape, key)
+    let amounts = lowering.reader.map(field, |name, item| {
+        let amount = scalar(item, field)?;
+        parse_name_or_amount(name, name_shape, field)?;
+        parse_name_or_amount(&amount, amount_shape, field)
     });
 
     // Later entries override earlier ones, so inserting at the front lets the preset's own
     // `bootstrap.kubelet-config` override the recipe.
     if !amounts.is_empty() {
-        let entry = (key.path().key(config_key), json!(amounts));
+        let entry = (field.path().key(config_key), json!(amounts));
         lowering.preset.bootstrap.kubelet_config.insert(0, entry);
     }
 }
 
-/// Parses `typed`, a name or an amount in the field `key`, as a value of `shape`. The error shows
-/// that field's example.
-fn read_with_shape(typed: &str, shape: &Shape, key: Key) -> Result<Value, Finding> {
-    shape.parse_flag_value(typed).ok_or_else(|| {
-        let help = format!("write an entry such as {}", key.field().example);
-        invalid_value_error(typed, &shape.describe(), help)
+/// Parses one side of an entry such as `memory=1Gi`, so `text` is the name or the amount.
+///
+/// Fails if `text` does not have the `expected` shape. The error's help then shows an example entry
+/// for `preset_field`, which is the field that holds the entry.
+fn parse_name_or_amount(text: &str, expected: &Shape, preset_field: Key) -> Result<Value, Finding> {
+    expected.parse_flag_value(text).ok_or_else(|| {
+        let help = format!("write an entry such as {}", preset_field.field().example);
+        invalid_value_error(text, &expected.describe(), help)
     })
 }
 
@@ -186,7 +189,7 @@ const INTO_SETTINGS: &str = r#"apiclient set --json "$(jq -cn --arg labels "$lab
 /// Expands `[recipes.boot-labels]` into a script that runs each label's command on the node, and
 /// passes the results to the kubelet as node labels.
 pub fn expand_boot_labels_recipe(lowering: &mut RecipeLowering) {
-    let labels = lowering.reader.map(Key::BootLabels, label_command);
+    let labels = lowering.reader.map(Key::BootLabels, check_label_entry);
     lowering.require_one_of(&[Key::BootLabels]);
     check_ami_reads_boot_labels(lowering);
     if labels.is_empty() {
@@ -209,7 +212,7 @@ pub fn expand_boot_labels_recipe(lowering: &mut RecipeLowering) {
 }
 
 /// Checks one `KEY=COMMAND` entry, and returns the command that prints the label's value.
-fn label_command(key: &str, item: &toml_edit::Item) -> Result<String, Finding> {
+fn check_label_entry(key: &str, item: &toml_edit::Item) -> Result<String, Finding> {
     // Only the key can be checked now, because the value is not known until boot.
     label::check(key, "")?;
     let command = scalar(item, Key::BootLabels)?;
@@ -218,8 +221,10 @@ fn label_command(key: &str, item: &toml_edit::Item) -> Result<String, Finding> {
     ids::checked(&command, is_valid, "a command", help)
 }
 
-/// Reports a pinned AL2023 AMI whose nodeadm is too old to read `/etc/eks/nodeadm.d`.
+/// Reports an error if the preset pins an AL2023 AMI that would ignore the boot labels. The labels
+/// are written to `/etc/eks/nodeadm.d`, and an older nodeadm does not read that folder.
 fn check_ami_reads_boot_labels(lowering: &mut RecipeLowering) {
+    /// This is the date of the first AMI release that reads the folder, v20251023.
     const NODEADM_D_SINCE: u32 = 20_251_023;
     let pinned = lowering.preset.group.ami_release.as_ref();
     let is_too_old = pinned.is_some_and(|release| release.number < NODEADM_D_SINCE);
@@ -249,7 +254,8 @@ fn labels_in_bash(labels: &BTreeMap<String, String>) -> String {
     )
 }
 
-/// Returns one line for each label, which calls `function` with the label's key and command.
+/// Returns one line of script for each label, such as `add_label KEY COMMAND`. `function` is the
+/// shell function to call, and `quote` quotes an argument for that shell.
 fn label_calls(
     labels: &BTreeMap<String, String>,
     function: &str,

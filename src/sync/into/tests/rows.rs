@@ -75,7 +75,7 @@ fn outcome(bare: &Document, target: Target, field: Key) -> Option<String> {
     let after = text_after_write(&name, &file, &document, true);
     let (_, marked) = after.split_once("# BEGIN nodesmith").unwrap_or_default();
     let (marked, _) = marked.split_once("# END nodesmith").unwrap_or_default();
-    let Some(route) = export.routes.iter().find(|route| route.key == field) else {
+    let Some(route) = export.field_fates.iter().find(|route| route.key == field) else {
         panic!("{target} says nothing of {field}");
     };
     if route.fate != Fate::Carried {
