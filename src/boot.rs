@@ -268,7 +268,7 @@ pub fn logs_to_read_on_failure(os: Os, user_data_log: Option<LogToRead>) -> Vec<
                 file_or_command: r"C:\ProgramData\Amazon\EC2Launch\log\agent.log",
             },
             LogToRead {
-                subject: "the bootstrap on 2019",
+                subject: "the bootstrap on Server 2019",
                 file_or_command: r"C:\ProgramData\Amazon\EC2-Windows\Launch\Log\UserdataExecution.log",
             },
             LogToRead {
@@ -284,25 +284,26 @@ pub fn logs_to_read_on_failure(os: Os, user_data_log: Option<LogToRead>) -> Vec<
 /// access and an access entry. Each item is a sentence to show to the operator.
 pub fn prerequisites(os: Os, mode: AmiMode) -> Vec<&'static str> {
     let mut prerequisites =
-        vec!["The node's subnets can reach the API server, ECR and the EC2 API."];
+        vec!["The node's subnets must be able to reach the API server, ECR and the EC2 API."];
 
     // A managed Linux group needs no line about access, because EKS creates its access entry.
     if os == Os::Windows {
         prerequisites.extend([
-            "The node role has an EC2_WINDOWS access entry, or eks:kube-proxy-windows in aws-auth.",
-            "Windows IPAM is on: enable-windows-ipam is \"true\" in the ConfigMap kube-system/amazon-vpc-cni.",
-            "The cluster's role has the policy AmazonEKSVPCResourceController.",
-            "A Linux node or Fargate runs CoreDNS.",
+            "The node role must have an EC2_WINDOWS access entry, or the group eks:kube-proxy-windows in aws-auth.",
+            "Windows IPAM must be on: set enable-windows-ipam to \"true\" in the ConfigMap kube-system/amazon-vpc-cni.",
+            "The cluster's role must have the policy AmazonEKSVPCResourceController.",
+            "The cluster must have a Linux node or Fargate to run CoreDNS.",
         ]);
     } else if mode == AmiMode::SelfManaged {
         prerequisites.push(
-            "The node role has an EC2_LINUX access entry, or is listed in the aws-auth ConfigMap.",
+            "The node role must have an EC2_LINUX access entry, or be listed in the aws-auth ConfigMap.",
         );
     }
 
     if os == Os::Bottlerocket {
-        prerequisites
-            .push("The AMI is Bottlerocket 1.34 or later, if the node is to run your commands.");
+        prerequisites.push(
+            "To run your commands, the node needs a Bottlerocket AMI of version 1.34 or later.",
+        );
     }
     prerequisites
 }
