@@ -110,7 +110,7 @@ struct Source {
     /// The plan of the file's first group has this position among all plans.
     first_plan_index: usize,
     /// These are the groups with their references unresolved. Few files need that reading.
-    groups_with_references: OnceCell<Option<UnresolvedGroups>>,
+    unresolved_groups: OnceCell<Option<UnresolvedGroups>>,
 }
 
 impl Source {
@@ -175,7 +175,7 @@ impl MigrationPlanner {
             name,
             contents,
             first_plan_index: self.plans.len(),
-            groups_with_references: OnceCell::new(),
+            unresolved_groups: OnceCell::new(),
         };
 
         for (position, group) in source.contents.groups.iter().enumerate() {

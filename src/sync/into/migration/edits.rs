@@ -116,7 +116,7 @@ impl SavedOffsets {
     /// Converts an offset in the text with LF line ends and no byte order mark to one in the saved
     /// file.
     fn saved_offset(&self, offset: usize) -> usize {
-        let carriage_returns = self.crlf_offsets.partition_point(|end| *end < offset);
+        let carriage_returns = self.crlf_offsets.partition_point(|crlf| *crlf < offset);
         self.byte_order_mark_length + offset + carriage_returns
     }
 }

@@ -238,7 +238,7 @@ pub fn why_a_variable_stays(variable: &str) -> String {
     format!("this value comes from `{variable}`, and nodesmith never edits a variable's value")
 }
 
-/// Returns the key on the line of `place`, which is YAML or JSON.
+/// Returns the key on the line of `place` in a YAML or JSON file, such as `ami` for `- ami: x`.
 fn key_on(place: &Place) -> &str {
     let key = place.text().split(':').next().unwrap_or_default();
     key.trim_matches([' ', '\t', '-', '"', '\''])
@@ -249,7 +249,8 @@ fn generated_line_ranges(text: &str) -> Vec<Range<usize>> {
     let mut ranges = Vec::new();
     let mut start = None;
     for (number, line) in text.lines().enumerate() {
-        if block::has_markers(line) {
+        let is_a_begin_comment = block::has_markers(line);
+        if is_a_begin_comment {
             start = Some(number);
         } else if line.contains(block::END) {
             ranges.extend(start.take().map(|start| start..number + 1));

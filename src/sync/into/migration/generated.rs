@@ -6,7 +6,7 @@ use crate::node::PieceKind;
 use crate::read::NodeGroup;
 use crate::syntax::{hcl, shell};
 
-pub const KUBERNETES_TABLE: &str = "[settings.kubernetes]\n";
+pub const KUBERNETES_HEADER: &str = "[settings.kubernetes]\n";
 pub const SCRIPT_TYPE: &str = "text/x-shellscript";
 
 /// The user data of a group on its new OS. Each reference in it is a placeholder word.

@@ -102,7 +102,7 @@ impl MigrationPlanner {
         exports: &mut EmptyExports,
     ) {
         let source = &self.sources[source_index];
-        let file_fault = new_fault(&source.contents.findings, &new_contents.findings);
+        let file_fault = first_added_fault(&source.contents.findings, &new_contents.findings);
 
         for (group_index, plan_index) in source.plan_indices().enumerate() {
             let plan = &mut self.plans[plan_index];
@@ -265,7 +265,7 @@ fn is_harmed(old: &NodeGroup, new: Option<&NodeGroup>) -> bool {
         .flat_map(|new| new.findings.clone())
         .collect();
     let has_changed = !effect::differences(old, new).is_empty();
-    has_changed || new_fault(&old_findings, &new_findings).is_some()
+    has_changed || first_added_fault(&old_findings, &new_findings).is_some()
 }
 
 /// Checks that a group still works once it is migrated to `target_os`. `old` is the group before
@@ -280,7 +280,7 @@ fn check_migrated_group<'a>(
 ) -> Result<&'a NodeGroup, String> {
     let os = target_os.name();
     if let Some(fault) = file_fault {
-        return Err(message_for_new_fault(fault));
+        return Err(message_for_added_fault(fault));
     }
     let Some(new) = new else {
         return Err(
@@ -294,8 +294,8 @@ fn check_migrated_group<'a>(
         ));
     }
 
-    if let Some(fault) = new_fault(&findings_of(old), &findings_of(new)) {
-        return Err(message_for_new_fault(fault));
+    if let Some(fault) = first_added_fault(&findings_of(old), &findings_of(new)) {
+        return Err(message_for_added_fault(fault));
     }
     if let Some(obstacle) = effect::blocked_rollout_error(old, new) {
         return Err(ToDo::of_finding(&obstacle).message);
@@ -323,7 +323,7 @@ fn count_of_dropped_inputs(group: &NodeGroup) -> usize {
 }
 
 /// Returns the message for a `fault` that the migration would cause.
-fn message_for_new_fault(fault: &Finding) -> String {
+fn message_for_added_fault(fault: &Finding) -> String {
     format!("after the move, {}", ToDo::of_finding(fault).message)
 }
 
@@ -339,7 +339,7 @@ fn findings_of(group: &NodeGroup) -> Vec<Finding> {
 /// Returns a harmful finding among the `new` ones that the `old` ones do not have. Lines are not
 /// compared, since edits move them. A finding that the user has silenced with a
 /// `# nodesmith: ignore` comment does not count.
-fn new_fault<'a>(old: &[Finding], new: &'a [Finding]) -> Option<&'a Finding> {
+fn first_added_fault<'a>(old: &[Finding], new: &'a [Finding]) -> Option<&'a Finding> {
     let known: HashSet<_> = old
         .iter()
         .filter(|finding| is_harmful(finding))

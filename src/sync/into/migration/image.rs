@@ -81,8 +81,10 @@ impl GroupPlanner<'_> {
         let family = self
             .new_image(Architecture::X86, is_accelerated)?
             .eksctl_family();
-        self.plan_setting_key(eksctl::AMI_FAMILY, &family)?;
+        self.plan_to_set_key(eksctl::AMI_FAMILY, &family)?;
 
+        // These checks come after the edit is planned. Even for a group that stays on AL2, the edit
+        // shows which line the group depends on, so that no other group changes it.
         let ami = self.group.field(Key::AmiId);
         if ami.is_set() {
             return Err(self.custom_ami_to_do(ami));
@@ -112,7 +114,7 @@ impl GroupPlanner<'_> {
         }
 
         if family.is_set() {
-            self.plan_setting_key(karpenter::AMI_FAMILY, self.target_os.name())?;
+            self.plan_to_set_key(karpenter::AMI_FAMILY, self.target_os.name())?;
         }
         let terms = group.written_value(karpenter::AMI_TERMS);
         for term in terms.as_items() {
@@ -126,6 +128,8 @@ impl GroupPlanner<'_> {
     fn migrate_karpenter_term(&mut self, term: &Tree) -> Result<(), ToDo> {
         let alias = term.key("alias");
         if !alias.is_set() {
+            // Any other term, such as an `id` or `tags`, is passed whole and reported as a custom
+            // AMI.
             let selector = term.key("ssmParameter").or(term.key("name")).or(term);
             self.migrate_selector(selector, term.key("owner").str())?;
             return Ok(());
@@ -188,7 +192,7 @@ impl GroupPlanner<'_> {
         let is_accelerated = old_type.str().ends_with("_GPU");
         let image = self.new_image(architecture, is_accelerated)?;
         let new_type = image.ami_type().unwrap_or_default();
-        self.plan_setting_key(AMI_TYPE_KEY, &new_type)?;
+        self.plan_to_set_key(AMI_TYPE_KEY, &new_type)?;
         if let Some(error) = effect::ignored_key_error(group, AMI_TYPE_KEY) {
             return Err(ToDo::of_finding(&error));
         }
@@ -220,7 +224,7 @@ impl GroupPlanner<'_> {
 
     /// Plans the edit that sets the group's `key` to `word`. It replaces the old value where that
     /// is written, or adds the key if the group has none.
-    pub fn plan_setting_key(&mut self, key: &'static str, word: &str) -> Result<(), ToDo> {
+    pub fn plan_to_set_key(&mut self, key: &'static str, word: &str) -> Result<(), ToDo> {
         let old = self.group.written_value(key);
         if !old.is_set() {
             let edit = self.edit_to_add_key(key, word)?;

@@ -2,7 +2,7 @@
 
 use super::ToDo;
 use super::entries::{EditableEntry, indent_later_lines};
-use super::generated::{KUBERNETES_TABLE, SCRIPT_TYPE, content_type_of};
+use super::generated::{KUBERNETES_HEADER, SCRIPT_TYPE, content_type_of};
 use super::plan::GroupPlanner;
 use super::user_data::{ConversionContext, text_of_input};
 use crate::eks::{AmiMode, Os, nodeconfig};
@@ -39,8 +39,8 @@ impl GroupPlanner<'_> {
             return Ok(());
         };
 
-        // For a self-managed group with no AMI id, the module looks up the AMI. Only from
-        // `FIRST_WITHOUT_PLATFORM` on does it ignore `platform` and go by `ami_type` alone.
+        // For a self-managed group with no AMI id, the module looks up the AMI. Changing `ami_type`
+        // is enough for that only from `FIRST_WITHOUT_PLATFORM` on, which ignores `platform`.
         let module_picks_the_ami = group.mode == Some(AmiMode::SelfManaged)
             && !group.written_value(AMI_ID).is_set()
             && !group.is_only_user_data();
@@ -51,9 +51,10 @@ impl GroupPlanner<'_> {
         self.select_user_data_template(new_type, version)
     }
 
-    /// Plans the edit of `platform` that makes this `version` of terraform-aws-eks pick the user
-    /// data template for the AMI type `new_type`, if one is needed. Fails if the version has no
-    /// template for AL2023 and the group needs one.
+    /// Makes this `version` of terraform-aws-eks pick the user data template for the AMI type
+    /// `new_type`. Newer versions pick it by `ami_type`, and older ones by the input `platform`, so
+    /// this may plan an edit of that input. Fails if the group needs a template for AL2023, and the
+    /// version has none.
     fn select_user_data_template(
         &mut self,
         new_type: &str,
@@ -62,15 +63,15 @@ impl GroupPlanner<'_> {
         let group = self.group;
         let template_availability =
             ModuleInterface::TemplateAmiTypes.availability(new_type, version);
-        let writes_user_data =
-            self.module_bootstraps() || group.user_data_keys.iter().any(|key| key.has_content);
-        if writes_user_data && let Availability::AddedIn(first_version) = template_availability {
+        let needs_a_template = self.module_writes_the_bootstrap()
+            || group.user_data_keys.iter().any(|key| key.has_content);
+        if needs_a_template && let Availability::AddedIn(first_version) = template_availability {
             // Only a later version picks its user data template from this AMI type. Until then
             // Bottlerocket's can be chosen with `platform`, but AL2023 needs an upgrade.
             if self.target_os == Os::Al2023 {
                 return Err(self.module_too_old(version, first_version));
             }
-            return self.plan_setting_key(PLATFORM, self.target_os.id());
+            return self.plan_to_set_key(PLATFORM, self.target_os.id());
         }
 
         // The group needs no `platform`, but one that it already has is brought up to date. It is
@@ -78,7 +79,7 @@ impl GroupPlanner<'_> {
         let has_a_template_for_the_os =
             self.target_os == Os::Bottlerocket || template_availability == Availability::Present;
         if group.written_value(PLATFORM).is_set() && has_a_template_for_the_os {
-            self.plan_setting_key(PLATFORM, self.target_os.id())?;
+            self.plan_to_set_key(PLATFORM, self.target_os.id())?;
         }
         Ok(())
     }
@@ -95,7 +96,7 @@ impl GroupPlanner<'_> {
 
     /// Says whether terraform-aws-eks writes the user data that joins the node to the cluster. If
     /// it does not, EKS adds that user data itself.
-    fn module_bootstraps(&self) -> bool {
+    fn module_writes_the_bootstrap(&self) -> bool {
         self.group.mode == Some(AmiMode::SelfManaged)
             || self.group.written_value(BOOTSTRAP_SWITCH).is_true()
     }
@@ -124,7 +125,7 @@ impl GroupPlanner<'_> {
         }
 
         // On AL2 the module ran the script under `set -e`, just before the bootstrap.
-        if self.module_bootstraps() && self.has_input(PRE_BOOTSTRAP_USER_DATA) {
+        if self.module_writes_the_bootstrap() && self.has_input(PRE_BOOTSTRAP_USER_DATA) {
             self.note("On AL2 a failure of your pre_bootstrap_user_data script stopped the node from joining the cluster. On AL2023 the node joins anyway.");
         }
         self.migrate_inputs_to_parts(entries, conversion)
@@ -143,7 +144,7 @@ impl GroupPlanner<'_> {
         Err(ToDo::new(Some(&entry.place()), message))
     }
 
-    /// Plans the edits that replace the module's AL2 inputs (`entries`), such as
+    /// Plans the edits that replace terraform-aws-eks's AL2 inputs (`entries`), such as
     /// `pre_bootstrap_user_data`, with cloud-init parts for AL2023.
     fn migrate_inputs_to_parts(
         &mut self,
@@ -168,9 +169,9 @@ impl GroupPlanner<'_> {
         self.replace_with_parts(&entries, PRE_NODEADM, &parts)
     }
 
-    /// Plans the edits that replace the module's AL2 inputs (`entries`) with cloud-init parts, for
-    /// a group whose script works on AL2023. `pre_bootstrap_user_data` becomes a part as it was
-    /// typed, and the other inputs are converted to a NodeConfig.
+    /// Plans the edits that replace terraform-aws-eks's AL2 inputs (`entries`) with cloud-init
+    /// parts, for a group whose script works on AL2023. `pre_bootstrap_user_data` becomes a part as
+    /// it was typed, and the other inputs are converted to a NodeConfig.
     fn migrate_inputs_keeping_the_script(
         &mut self,
         entries: Vec<EditableEntry>,
@@ -199,7 +200,7 @@ impl GroupPlanner<'_> {
         let are_in_different_blocks = entries
             .iter()
             .any(|entry| entry.table_start != entries[0].table_start);
-        if are_in_different_blocks && self.module_bootstraps() {
+        if are_in_different_blocks && self.module_writes_the_bootstrap() {
             return self.replace_with_two_lists(entries, script.as_slice(), node_config.as_slice());
         }
 
@@ -240,12 +241,12 @@ impl GroupPlanner<'_> {
     }
 
     /// Returns the lines that `script` needs at its top to run as a cloud-init part of its own. A
-    /// script that has a shebang gets none. Any other gets a shebang, and also `set -e` if the
-    /// module bootstraps the node, since its template for AL2 ran the script under `set -e`.
+    /// script that has a shebang gets none. Any other gets a shebang. It also gets `set -e` if
+    /// terraform-aws-eks bootstraps the node, since on AL2 that module ran it under `set -e`.
     fn opening_lines(&self, script: &str) -> &'static [&'static str] {
         if script.starts_with("#!") {
             &[]
-        } else if self.module_bootstraps() && !script.trim_start().starts_with("set -e") {
+        } else if self.module_writes_the_bootstrap() && !script.trim_start().starts_with("set -e") {
             &["#!/bin/bash", "set -e"]
         } else {
             &["#!/bin/bash"]
@@ -277,7 +278,8 @@ impl GroupPlanner<'_> {
         })
     }
 
-    /// Replaces the `entries` with the input `key`, which is a list of these `parts`.
+    /// Plans the edits that replace the `entries` with the module input `key`, written as an HCL
+    /// list of the cloud-init `parts`. With no parts, the entries are only removed.
     fn replace_with_parts(
         &mut self,
         entries: &[EditableEntry],
@@ -304,7 +306,7 @@ impl GroupPlanner<'_> {
         self.replace_entries(entries, text)
     }
 
-    /// Plans the edits that replace the module's AL2 inputs (`entries`) with
+    /// Plans the edits that replace terraform-aws-eks's AL2 inputs (`entries`) with
     /// `bootstrap_extra_args`, which on Bottlerocket holds TOML settings.
     fn migrate_inputs_to_settings(
         &mut self,
@@ -319,8 +321,11 @@ impl GroupPlanner<'_> {
             return self.replace_entries(entries, String::new());
         }
 
-        if self.module_bootstraps() {
-            settings = continuing_the_kubernetes_table(&settings);
+        // To join the node to the cluster, the module writes a `[settings.kubernetes]` table and
+        // appends this input to it. TOML forbids a second such header, so ours is dropped, and its
+        // keys go first, where they continue the module's table.
+        if self.module_writes_the_bootstrap() {
+            settings = with_kubernetes_keys_first_and_no_header(&settings);
         }
         let new_entry = format!("{BOOTSTRAP_EXTRA_ARGS} = {}\n", self.heredoc(&settings)?);
         self.replace_entries(entries, indent_later_lines(&new_entry, &last.indent(), Hcl))
@@ -389,12 +394,11 @@ fn heredoc_starting_with(lines: &[&str], opening: &str, rest: &str) -> String {
     heredoc + rest
 }
 
-/// Rewrites Bottlerocket's TOML `settings` so that they start with the keys of
-/// `[settings.kubernetes]`, without that header. Any tables that came before it move to the end.
-/// terraform-aws-eks opens that table just above the user's settings, and TOML lets no table be
-/// opened twice.
-fn continuing_the_kubernetes_table(settings: &str) -> String {
-    let Some((before, table_and_after)) = settings.split_once(KUBERNETES_TABLE) else {
+/// Returns Bottlerocket's TOML `settings` in a form that can be appended to a
+/// `[settings.kubernetes]` table, whose header TOML allows only once. That header is removed, and
+/// any tables above it move to the end, so that the text starts with the keys that were below it.
+fn with_kubernetes_keys_first_and_no_header(settings: &str) -> String {
+    let Some((before, table_and_after)) = settings.split_once(KUBERNETES_HEADER) else {
         return settings.to_owned();
     };
     if before.is_empty() {

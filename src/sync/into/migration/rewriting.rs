@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use super::ToDo;
 use super::entries::EditableEntry;
-use super::generated::{KUBERNETES_TABLE, NewUserData, without_signature};
+use super::generated::{KUBERNETES_HEADER, NewUserData, without_signature};
 use super::plan::GroupPlanner;
 use super::user_data::ConversionContext;
 use crate::eks::{AmiMode, Os, Target};
@@ -42,8 +42,8 @@ impl GroupPlanner<'_> {
     }
 
     /// Renders the preset `document` as a NodeConfig or as Bottlerocket's TOML, without the
-    /// cluster's details. Fails if the export also needs a script, or has a gap that the tool fills
-    /// in later.
+    /// cluster's details. Fails if the export also needs a script, or if its text is incomplete
+    /// until Terraform fills in a value.
     fn export_settings(
         &self,
         mut document: Document,
@@ -71,10 +71,11 @@ impl GroupPlanner<'_> {
             _ => return Err(self.cannot_rewrite(conversion)),
         };
 
-        // terraform-aws-eks writes `[settings.kubernetes]` itself, so its export lacks that line.
+        // An export for terraform-aws-eks leaves out the `[settings.kubernetes]` header, which that
+        // module writes itself. The header is put back, so that the TOML is complete for any tool.
         if self.target_os == Os::Bottlerocket && !settings.is_empty() && !settings.starts_with('[')
         {
-            settings.insert_str(0, KUBERNETES_TABLE);
+            settings.insert_str(0, KUBERNETES_HEADER);
         }
         Ok(settings)
     }
@@ -140,12 +141,11 @@ impl GroupPlanner<'_> {
     /// left unresolved, and without the node settings that stay in keys of their own, such as
     /// labels. Fails if the user data cannot be read well enough in that form.
     fn group_to_convert(&self, conversion: &ConversionContext) -> Result<NodeGroup, ToDo> {
-        let Some(mut unresolved_group) = self.reread_with_references(conversion) else {
+        let Some(mut unresolved_group) = self.reread_with_references_unresolved(conversion) else {
             return Err(self.cannot_rewrite(conversion));
         };
 
-        // A script that has to change cannot be converted unless all of the user data could be
-        // read, which is what `Complete` means.
+        // Rewriting a script that was only partly read would lose its other lines.
         let may_miss_script_lines = conversion.line_to_change.is_some()
             && unresolved_group.coverage().completeness != Completeness::Complete;
         if unresolved_group.unread.is_some() || may_miss_script_lines {
@@ -168,9 +168,12 @@ impl GroupPlanner<'_> {
 
     /// Returns the group with references such as `var.env` left unresolved, or `None` if its file
     /// cannot be read that way. The file is read once for all its groups.
-    fn reread_with_references(&self, conversion: &ConversionContext) -> Option<NodeGroup> {
+    fn reread_with_references_unresolved(
+        &self,
+        conversion: &ConversionContext,
+    ) -> Option<NodeGroup> {
         let source = self.source;
-        let groups = source.groups_with_references.get_or_init(|| {
+        let groups = source.unresolved_groups.get_or_init(|| {
             let path = Some(source.path.as_path());
             let reader = conversion.reader;
             reader
@@ -194,8 +197,10 @@ impl GroupPlanner<'_> {
         document.set_text(Key::To, target.id());
         document.set_text(Key::Fragment, "true");
         let bootstrapper = Bootstrapper::AsInAWholeExport;
+        let ignored_rules = [];
+        let call_author = BootstrapCallAuthor::Export;
         let (export, fragment) =
-            export::export_with_parts(&document, &[], bootstrapper, BootstrapCallAuthor::Export);
+            export::export_with_parts(&document, &ignored_rules, bootstrapper, call_author);
 
         let mut findings = export.findings.iter();
         match findings.find(|finding| finding.is_error() || is_left_out_setting(finding)) {

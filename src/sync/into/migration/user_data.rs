@@ -251,8 +251,8 @@ impl<'a> GroupPlanner<'a> {
     }
 
     /// Plans the edits of the user data inputs of Cloud Posse's module. On AL2023 they stay as they
-    /// are, apart from the options of `bootstrap.sh`, which are removed if they are needless and
-    /// are a to-do otherwise.
+    /// are, apart from the options of `bootstrap.sh`. Those are removed if AL2023 needs none of
+    /// them, as with `--container-runtime containerd`, and otherwise the operator gets a to-do.
     ///
     /// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/userdata.tf>
     fn migrate_cloudposse_inputs(&mut self, conversion: &ConversionContext) -> Result<(), ToDo> {
@@ -307,7 +307,8 @@ impl<'a> GroupPlanner<'a> {
     }
 }
 
-/// Returns the first line of the group's user data that cannot stay as it is on `target_os`.
+/// Returns a line of the group's user data that cannot stay as it is on `target_os`, from the first
+/// part that has such a line. Returns `None` if every line can stay.
 fn line_to_change(group: &NodeGroup, target_os: Os) -> Option<Place> {
     for piece in &group.user_data.pieces {
         // The lines that a module builds from inputs such as `bootstrap_extra_args` are not the
