@@ -324,7 +324,7 @@ fn count_of_dropped_inputs(group: &NodeGroup) -> usize {
 
 /// Returns the message for a `fault` that the migration would cause.
 fn message_for_added_fault(fault: &Finding) -> String {
-    format!("after the move, {}", ToDo::of_finding(fault).message)
+    format!("after the migration, {}", ToDo::of_finding(fault).message)
 }
 
 /// Runs the checks on each scenario of the group (its form under one outcome of the conditions in
