@@ -291,7 +291,7 @@ impl Repository {
                 self.groups.push(GroupRow::of_broken_preset(&name));
                 self.findings.push(LocatedFinding::clone(fault));
             }
-            Ok(document) if stands_alone && !document.lacks_os_and_ami_mode() => {
+            Ok(document) if stands_alone && !document.is_usable_only_as_a_base() => {
                 self.groups.push(GroupRow::of_preset(document, &name));
             }
             // A base preset describes no node group of its own.

@@ -89,7 +89,7 @@ impl Document {
     /// Says whether this merged preset sets neither `os` nor `ami-mode`, and so is useful only as a
     /// base for other presets. Returns false if one of its own bases could not be read, because
     /// that base might set them.
-    pub fn lacks_os_and_ami_mode(&self) -> bool {
+    pub fn is_usable_only_as_a_base(&self) -> bool {
         !self.lineage.is_broken && !self.is_set(Key::Os) && !self.is_set(Key::AmiMode)
     }
 
@@ -97,7 +97,7 @@ impl Document {
     /// node group itself. That is so if it sets neither `os` nor `ami-mode`, or if other presets
     /// extend it (`is_extended`) and it names no file to export to.
     pub fn serves_only_as_a_base(&self, is_extended: bool) -> bool {
-        self.lacks_os_and_ami_mode() || (is_extended && !self.has_own_destination())
+        self.is_usable_only_as_a_base() || (is_extended && !self.has_own_destination())
     }
 
     /// Says whether the preset's own file, not counting its bases, says where its export is

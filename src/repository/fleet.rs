@@ -194,7 +194,7 @@ fn looks_like_a_base(document: &Document, is_extended: bool, is_named: bool) -> 
         return false;
     }
     // A preset with no OS counts as a base, unless the operator asked for it by name.
-    is_extended || (document.lacks_os_and_ami_mode() && !is_named)
+    is_extended || (document.is_usable_only_as_a_base() && !is_named)
 }
 
 /// Says whether the preset `document` may describe a node group inside an existing file, its
@@ -202,7 +202,7 @@ fn looks_like_a_base(document: &Document, is_extended: bool, is_named: bool) -> 
 /// file is read.
 fn may_have_a_group_in(destination: Option<&Destination>, document: &Document) -> bool {
     matches!(destination, Some(Destination::GroupInFile { .. }))
-        && !document.lacks_os_and_ami_mode()
+        && !document.is_usable_only_as_a_base()
 }
 
 /// Returns the error for a preset that the operator asked to sync, and that names no file.

@@ -176,7 +176,8 @@ fn sort_into_batches<'a>(
     for to_judge in presets_to_judge(opened, stands_alone) {
         let document = to_judge.document;
         // A target from the command line overrides the preset's own, so its file does not apply.
-        let is_judged_in_its_file = checking.target.is_none() && !document.lacks_os_and_ami_mode();
+        let is_judged_in_its_file =
+            checking.target.is_none() && !document.is_usable_only_as_a_base();
         match preset::destination(document) {
             Some(Destination::GroupInFile { file, .. }) if is_judged_in_its_file => {
                 let path = files::resolved(&file);
@@ -227,7 +228,7 @@ fn request_of(document: &Document) -> Option<WriteRequest> {
 /// Checks a preset by itself, without reading any file that it would be written into. A full preset
 /// gets a trial export. A base preset with no OS only has its key names and its `extends` checked.
 fn judge_alone(document: &Document, checking: &CheckOptions) -> Vec<Finding> {
-    if !document.lacks_os_and_ami_mode() {
+    if !document.is_usable_only_as_a_base() {
         return export::export_ignoring(document, &checking.ignored, checking.ask_bash).findings;
     }
 

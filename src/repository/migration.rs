@@ -173,7 +173,7 @@ impl PresetsByFile {
         for document in presets.flat_map(|preset| &preset.document) {
             match preset::destination(document) {
                 Some(Destination::GroupInFile { file, group })
-                    if !document.lacks_os_and_ami_mode() =>
+                    if !document.is_usable_only_as_a_base() =>
                 {
                     let presets = presets_by_file.of_groups.entry(files::resolved(&file));
                     presets

@@ -138,7 +138,7 @@ impl GroupImporter<'_> {
             if let Ok(document) = &preset.document
                 && let Some(Destination::GroupInFile { file, group }) =
                     preset::destination(document)
-                && !document.lacks_os_and_ami_mode()
+                && !document.is_usable_only_as_a_base()
             {
                 let presets = by_file.entry(files::resolved(&file)).or_default();
                 presets.push(ExistingPreset::new(document, group));

@@ -132,7 +132,7 @@ fn positions_managed_by(preset: &Document, file: &SourceOfGroups) -> Vec<usize> 
         Some(Destination::GroupInFile { file: path, group }) if is_this_file(&path) => {
             // A preset without an OS and an AMI mode is only a base for other presets. It names
             // the file so that they inherit the path, and has no group of its own there.
-            if preset.lacks_os_and_ami_mode() {
+            if preset.is_usable_only_as_a_base() {
                 return Vec::new();
             }
             ExistingPreset::new(preset, group).positions_in(&file.contents)
