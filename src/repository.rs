@@ -93,6 +93,7 @@ impl Progress {
         self.listed_files.load(Ordering::Relaxed)
     }
 
+    /// Returns how many of the listed files the search has opened so far.
     pub fn opened_files(&self) -> usize {
         self.opened_files.load(Ordering::Relaxed)
     }
@@ -200,13 +201,14 @@ impl RepositorySearch {
     }
 
     /// Lists the files to open: each of `paths` that is a file, and the contents of each folder.
-    /// Sets `is_incomplete` if a limit made the search skip any.
+    /// Sets `is_incomplete` if a limit made the search skip any. As a side effect, each folder is
+    /// registered as a repository, whose files are allowed to read each other.
     fn list(&self, paths: &[PathBuf], is_incomplete: &mut bool) -> Vec<ListedFile> {
         let mut entries = Vec::new();
         for path in paths {
-            // A file may refer to other files in its repository. Where there is no Git repository,
-            // the searched folder counts as one. The home folder never does, since a stranger's
-            // file could then read the operator's keys.
+            // The registration stands in for a Git repository where there is none. The home folder
+            // and those above it are left out, since a stranger's file could then read the
+            // operator's keys.
             if path.is_dir() && !glance::holds_the_home_folder(path) {
                 files::treat_as_a_repository(path);
             }
@@ -283,7 +285,8 @@ impl Repository {
     }
 
     /// Adds a preset to the search results, and returns a `FileContentKind` with its index among
-    /// the presets. The preset is also listed as a node group, unless it is only a base for others.
+    /// the presets. The preset is also listed as a node group, unless it is only a base for others,
+    /// because it has no OS or is checked through the presets that extend it (`!stands_alone`).
     fn add_preset(&mut self, preset: FoundPreset, stands_alone: bool) -> FileContentKind {
         let name = preset.source.origin.label();
         match &preset.document {

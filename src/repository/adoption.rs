@@ -188,7 +188,7 @@ impl<'a> GroupImporter<'a> {
     /// Returns the group as read from the file that declares it, which is the file that a preset
     /// would write into. For a group in a local Terraform module, that is the module's file. The
     /// module serves all its callers, so only the OS and the AMI mode are taken from the caller in
-    /// `found`.
+    /// `found`. If the module's file does not allow those, the group is returned as it was found.
     fn group_at_its_declaration(&mut self, found: &FoundGroup) -> Result<AdoptableGroup> {
         let as_called = self.with_references_unresolved(found)?;
         let Some(in_module) = self.in_its_own_module(found.group()) else {
@@ -254,8 +254,9 @@ impl<'a> GroupImporter<'a> {
 }
 
 impl AdoptableGroup {
-    /// Pairs a group with `unresolved_group`, its form with references unresolved. That form gets
-    /// the name that selects the group in its file, such as `web#2`.
+    /// Pairs `found` with `unresolved_group`, which is the same group with references such as
+    /// `var.name` left as they are. The latter gets the name by which a user selects it in its
+    /// file, such as `web#2` for the second group that is called `web`.
     fn new(found: FoundGroup, mut unresolved_group: NodeGroup) -> Self {
         unresolved_group.name = found.source.contents.selector_of(found.position);
         Self {
@@ -293,8 +294,8 @@ fn ensure_importable_standalone(
         bail!("{}; {}", write_back_fault.message, write_back_fault.help);
     }
 
-    // A group that cannot be read at all can still take its user data from a new preset, so the
-    // error also gives the advice for writing into its file.
+    // Nothing can be imported from a group that cannot be read at all. The operator can still write
+    // a preset by hand, so the error also says how to get that preset's output into the file.
     if let Some(unread) = &found.group().unread {
         bail!(
             "{}; {}\nTo go on without an import, {}",

@@ -20,10 +20,10 @@ impl PresetsByDestination {
     /// Works out what `nodesmith sync` would change in each file that the presets write, and
     /// gathers the findings. Nothing is written.
     pub fn compare(&self, options: &WriteOptions) -> Result<SyncComparison> {
-        // The files of one Terraform root may share a template, so one planner has to see them all.
+        // The Terraform files of a folder may share a template, so one planner has to see them all.
         let batches: Vec<_> = self
             .files
-            .chunk_by(DestinationFile::is_in_one_root_with)
+            .chunk_by(DestinationFile::shares_terraform_folder_with)
             .collect();
         let mut changes = cores::map_in_chunks(&batches, |batches| {
             let mut planner = Planner::new(options);
@@ -53,7 +53,8 @@ fn findings_of(
         }
     }
 
-    // If a preset has an error, the text generated from it could wrongly seem to have no preset.
+    // Leftovers are generated text that no preset updates any more. They are not looked for after
+    // an error, because the text of a broken preset could be mistaken for one.
     if !findings.iter().any(|located| located.finding.is_error()) {
         findings.extend(leftover_warnings(destinations, changes, options));
     }

@@ -12,8 +12,8 @@ const STACK_BYTES: usize = 8 << 20;
 /// cores may still limit that with `ulimit -v`.
 const MOST_THREADS: usize = 8;
 
-/// Splits `items` into one chunk for each core, and runs `work` on the chunks in parallel. The
-/// results keep the order of the items.
+/// Splits `items` into one chunk for each core, up to `MOST_THREADS`, and runs `work` on the chunks
+/// in parallel. The results keep the order of the items. Fails if a thread cannot be started.
 pub fn map_in_chunks<T: Sync, R: Send>(
     items: &[T],
     work: impl Fn(&[T]) -> Vec<R> + Sync,

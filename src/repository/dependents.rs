@@ -11,8 +11,8 @@ use crate::preset::{Document, PresetSource};
 use crate::system::files::{self, FileReach};
 
 /// Returns each preset that describes a node group and extends `base`, directly or not, with its
-/// bases merged in. The search covers the Git repository of `base`, or else `folder` if that
-/// contains `base`.
+/// bases merged in. The search covers the Git repository of `base`. Outside Git, it covers `folder`
+/// if that contains `base`, and otherwise a folder around `base`.
 pub fn presets_that_extend(base: &Path, folder: &Path, reach: FileReach) -> Result<Vec<Document>> {
     let resolved_base = files::resolved(base);
     let searched = folder_to_search(base, &resolved_base, folder);

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::judge::unknown_key_findings;
 use super::{FoundPreset, Repository};
 use crate::finding::{Finding, Rule, message};
 use crate::preset::locate::{LocatedFinding, locate};
@@ -34,15 +35,29 @@ pub struct DestinationFile {
     requests: Vec<WriteRequest>,
 }
 
+/// What `sync` takes a preset to be.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum PresetRole {
+    /// The preset describes a node group.
+    NodeGroup,
+    /// The preset exists only for other presets to extend, so nothing is written for it.
+    OnlyABase,
+    /// The preset is only a base, unless the file in its `export.into` has a group for it. The
+    /// planner finds that out when it reads the file.
+    BaseUnlessFileHasItsGroup,
+}
+
 impl DestinationFile {
     /// Returns whether this file and `other` are hand-written Terraform files of one folder.
-    pub fn is_in_one_root_with(&self, other: &Self) -> bool {
-        let root = self.terraform_root();
-        root.is_some() && root == other.terraform_root()
+    pub fn shares_terraform_folder_with(&self, other: &Self) -> bool {
+        let folder = self.terraform_folder();
+        folder.is_some() && folder == other.terraform_folder()
     }
 
-    /// Returns the resolved folder of the file, if presets write into hand-written Terraform there.
-    fn terraform_root(&self) -> Option<PathBuf> {
+    /// Returns the resolved folder of this file if it is hand-written Terraform, in which presets
+    /// update single groups. Returns `None` for a file that is generated as a whole, or is not HCL.
+    fn terraform_folder(&self) -> Option<PathBuf> {
+        // There is at least one request, and all of them name the same file.
         let Destination::GroupInFile { file, .. } = &self.requests[0].destination else {
             return None;
         };
@@ -52,6 +67,7 @@ impl DestinationFile {
 
     /// Plans the change that the presets make to their file. Nothing is written.
     pub fn plan(&self, planner: &mut Planner) -> FileChange {
+        // There is at least one request, and all of them name the same file.
         planner.plan(self.requests[0].destination.file(), &self.requests)
     }
 }
@@ -118,9 +134,9 @@ impl PresetsByDestination {
 
         let file = source.origin.file.as_deref();
         let is_extended = file.is_some_and(|file| extended.contains(&files::resolved(file)));
-        let may_be_only_a_base =
-            looks_like_a_base(&document, is_extended, preset.is_named_by_operator);
-        if may_be_only_a_base && !may_have_a_group_in(destination.as_ref(), &document) {
+        let is_named = preset.is_named_by_operator;
+        let role = role_of(&document, destination.as_ref(), is_extended, is_named);
+        if role == PresetRole::OnlyABase {
             self.add_base(&source, &document, is_extended);
             return None;
         }
@@ -128,7 +144,7 @@ impl PresetsByDestination {
         let Some(destination) = destination else {
             // A preset need not name a file. That is an error only if the operator asked to sync
             // this very preset.
-            if faults.is_empty() && preset.is_named_by_operator {
+            if faults.is_empty() && is_named {
                 faults.push(no_file_to_write());
             }
             self.add_preset_without_a_file(source, &document, &faults);
@@ -137,7 +153,7 @@ impl PresetsByDestination {
         let request = WriteRequest {
             document,
             destination,
-            may_be_only_a_base,
+            may_be_only_a_base: role == PresetRole::BaseUnlessFileHasItsGroup,
             leaves_no_marker: false,
             lines_approved_for_replacing: Default::default(),
         };
@@ -157,16 +173,15 @@ impl PresetsByDestination {
         self.presets_without_a_file.push(source.origin);
     }
 
-    /// Counts a preset that writes no file, and only serves as a base for others. If nothing
-    /// extends it although it sets `export.into`, its unknown keys are reported.
+    /// Adds one to the count of base presets, for which nothing is written. If no preset extends
+    /// this base although it names a file to update (`export.into`), its unknown keys are reported.
     fn add_base(&mut self, source: &PresetSource, document: &Document, is_extended: bool) {
         self.base_count += 1;
 
-        // A file that nothing extends may look like a base only because `extends` or `os` is
-        // misspelt.
+        // Such a preset was probably meant as a node group, and lacks an OS only because the key
+        // `os` or `extends` is misspelt.
         if !is_extended && !document.field_text(Key::Into).is_empty() {
-            let (_, mut faults) = preset::lower(document);
-            faults.retain(|fault| fault.rule == Rule::UnknownKey);
+            let faults = unknown_key_findings(document);
             self.findings
                 .extend(locate(&faults, source, &document.lineage, &[]));
         }
@@ -185,24 +200,40 @@ pub(super) fn extended_files(presets: &[FoundPreset]) -> HashSet<PathBuf> {
     paths.into_iter().map(files::resolved).collect()
 }
 
-/// Says whether a preset seems to exist only for others to extend. `is_extended` says that another
-/// preset does extend it, and `is_named` that the operator named it on the command line.
-fn looks_like_a_base(document: &Document, is_extended: bool, is_named: bool) -> bool {
-    // A preset that names its own file describes a real group. One with a broken `extends` is not
-    // passed over as a base either, so that its error is reported.
+/// Decides whether the preset `document` describes a node group, or is only a base that other
+/// presets inherit from. `destination` is where it would be written, which may be inherited too.
+/// `is_extended` says that another preset extends it, and `is_named` that the operator named it on
+/// the command line.
+fn role_of(
+    document: &Document,
+    destination: Option<&Destination>,
+    is_extended: bool,
+    is_named: bool,
+) -> PresetRole {
+    // A preset that names its own file or group describes a real group. A preset with a broken
+    // `extends` is treated the same, so that its error is reported.
     if document.has_own_destination() || document.lineage.has_unreadable_base() {
-        return false;
+        return PresetRole::NodeGroup;
     }
-    // A preset with no OS counts as a base, unless the operator asked for it by name.
-    is_extended || (document.is_usable_only_as_a_base() && !is_named)
-}
 
-/// Says whether the preset `document` may describe a node group inside an existing file, its
-/// `destination`. That is possible even if other presets extend it, and is only certain once the
-/// file is read.
-fn may_have_a_group_in(destination: Option<&Destination>, document: &Document) -> bool {
-    matches!(destination, Some(Destination::GroupInFile { .. }))
-        && !document.is_usable_only_as_a_base()
+    // A preset that sets neither `os` nor `ami-mode` cannot be exported. If the operator named it
+    // and nothing extends it, it was meant as a node group, and its errors have to be reported.
+    if document.is_usable_only_as_a_base() {
+        return if is_named && !is_extended {
+            PresetRole::NodeGroup
+        } else {
+            PresetRole::OnlyABase
+        };
+    }
+
+    if !is_extended {
+        return PresetRole::NodeGroup;
+    }
+    match destination {
+        // A preset can find its group in the file by name, without setting `export.group`.
+        Some(Destination::GroupInFile { .. }) => PresetRole::BaseUnlessFileHasItsGroup,
+        Some(Destination::WholeFile(_)) | None => PresetRole::OnlyABase,
+    }
 }
 
 /// Returns the error for a preset that the operator asked to sync, and that names no file.

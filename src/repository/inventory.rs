@@ -165,16 +165,16 @@ impl InventoryRow {
         }
     }
 
-    /// Adds to this preset's row the findings of `kept`, the group that the preset writes into. The
-    /// group also supplies the cluster and the Kubernetes version, if the preset has none.
-    fn merge_written_group(&mut self, kept: &GroupRow) {
-        for located in &kept.findings {
+    /// Adds to this preset's row the findings of `written`, the group that the preset writes into.
+    /// The group also supplies the cluster and the Kubernetes version, if the preset has none.
+    fn merge_written_group(&mut self, written: &GroupRow) {
+        for located in &written.findings {
             self.add_finding(located);
         }
         if self.group.cluster.is_empty() {
-            self.group.cluster.clone_from(&kept.cluster);
+            self.group.cluster.clone_from(&written.cluster);
         }
-        self.group.kubernetes = self.group.kubernetes.or(kept.kubernetes);
+        self.group.kubernetes = self.group.kubernetes.or(written.kubernetes);
     }
 }
 
@@ -280,9 +280,9 @@ fn indices_by_file(groups: &[GroupRow]) -> HashMap<PathBuf, Vec<usize>> {
 
 /// Finds the groups that a preset means by `selector`, among the groups of one file. `indices` and
 /// the result are positions in `groups`. The selector is a name, and `web#2` selects the second
-/// group that is called `web`.
+/// group that is called `web`. If the file has only one group, every selector selects it.
 fn indices_selected_by(selector: &str, indices: &[usize], groups: &[GroupRow]) -> Vec<usize> {
-    // The selector may be only the preset's own name, which need not match the file's only group.
+    // A preset that names no group passes its own name, which need not be the group's name.
     if indices.len() == 1 {
         return indices.to_vec();
     }

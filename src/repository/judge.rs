@@ -44,7 +44,8 @@ impl RepositorySearch {
     /// Checks the node groups of one file, and returns the findings. If the search only lists
     /// groups, this returns just the findings that explain why a group may not have been read.
     pub(super) fn judge_groups(&self, contents: &Contents) -> Vec<Finding> {
-        // Each group's findings go into its row instead.
+        // In this scope, `add_findings_and_boot_order` puts each group's findings into its row, so
+        // only the findings that belong to no group are returned here.
         if let SearchScope::FindingsPerGroup(checking, _) = &self.scope {
             return check::check_the_file_alone(contents, checking.ask_bash);
         }
@@ -63,8 +64,14 @@ impl RepositorySearch {
         findings
     }
 
-    /// Gives the `row` of a group its findings and its boot order, if the search wants them there.
-    pub(super) fn add_details(&self, row: &mut GroupRow, contents: &Contents, group: &NodeGroup) {
+    /// Fills in the `row` of `group` with the group's findings, and the order in which its user
+    /// data runs at boot. Does nothing unless the search's scope is `FindingsPerGroup`.
+    pub(super) fn add_findings_and_boot_order(
+        &self,
+        row: &mut GroupRow,
+        contents: &Contents,
+        group: &NodeGroup,
+    ) {
         let SearchScope::FindingsPerGroup(checking, _) = &self.scope else {
             return;
         };
@@ -175,7 +182,9 @@ fn sort_into_batches<'a>(
 
     for to_judge in presets_to_judge(opened, stands_alone) {
         let document = to_judge.document;
-        // A target from the command line overrides the preset's own, so its file does not apply.
+        // A preset that updates a group in an existing file is checked against that file. That is
+        // not possible if the command line asks for a target (an output format) in place of the
+        // file's, or if the preset has no OS and so cannot be exported.
         let is_judged_in_its_file =
             checking.target.is_none() && !document.is_usable_only_as_a_base();
         match preset::destination(document) {
@@ -232,9 +241,7 @@ fn judge_alone(document: &Document, checking: &CheckOptions) -> Vec<Finding> {
         return export::export_ignoring(document, &checking.ignored, checking.ask_bash).findings;
     }
 
-    // Without an OS, only the keys can be judged.
-    let (_, mut findings) = preset::lower(document);
-    findings.retain(|finding| finding.rule == Rule::UnknownKey);
+    let mut findings = unknown_key_findings(document);
     findings.extend(document.lineage.findings().iter().cloned());
 
     let message = message![
@@ -246,6 +253,13 @@ fn judge_alone(document: &Document, checking: &CheckOptions) -> Vec<Finding> {
     ];
     let help = "run nodesmith on the presets that extend this base preset, or give the base an OS and an AMI mode";
     findings.push(Finding::note(Rule::NotChecked, message).help(help));
+    findings
+}
+
+/// Returns a finding for each key in the preset that nodesmith does not know.
+pub(super) fn unknown_key_findings(document: &Document) -> Vec<Finding> {
+    let (_preset, mut findings) = preset::lower(document);
+    findings.retain(|finding| finding.rule == Rule::UnknownKey);
     findings
 }
 
@@ -261,6 +275,8 @@ fn drop_waived_and_locate(
     findings.retain(|finding| !waivers.waives(finding));
 
     let mut located = locate(&findings, source, &document.lineage, &[]);
+    // Locating a finding may point it into another file, such as a script that the preset loads,
+    // which can have a `# nodesmith: ignore` comment of its own.
     located.retain(|located| !located.finding.is_waived_in_own_source());
     located
 }

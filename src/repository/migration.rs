@@ -48,7 +48,7 @@ struct PlannedFile {
 impl Migration {
     /// Plans the move to `to` of each AL2 group in the files and folders at `paths`.
     pub fn plan(paths: &[PathBuf], to: Os, hints: Hints, inputs: &TerraformValues) -> Result<Self> {
-        Self::plan_some(paths, |_| true, to, hints, inputs)
+        Self::plan_groups_where(paths, |_| true, to, hints, inputs)
     }
 
     /// Plans the move of the `chosen` groups alone. Any other group of their files stays as it is.
@@ -56,11 +56,12 @@ impl Migration {
         let paths: BTreeSet<_> = chosen.iter().map(|source| (&source.file).into()).collect();
         let is_chosen = |source: &RowSource| chosen.contains(source);
         let inputs = TerraformValues::default();
-        Self::plan_some(&Vec::from_iter(paths), is_chosen, to, hints, &inputs)
+        Self::plan_groups_where(&Vec::from_iter(paths), is_chosen, to, hints, &inputs)
     }
 
-    /// Says what is different on any node after a move to `os`.
-    /// The facts are those of <https://docs.aws.amazon.com/eks/latest/userguide/al2023.html>.
+    /// Returns a warning for the operator about what is different on every node after a migration
+    /// from AL2 to `os`, which must be AL2023 or Bottlerocket.
+    /// Source: <https://docs.aws.amazon.com/eks/latest/userguide/al2023.html>.
     pub fn what_changes_on_every_node(os: Os) -> &'static str {
         if os == Os::Al2023 {
             "AL2023 uses cgroup v2, in which old Java and .NET runtimes misread their memory limits, and by default it requires IMDSv2."
@@ -71,7 +72,7 @@ impl Migration {
 
     /// Plans the migration to the OS `to` of each AL2 group under `paths` that passes `is_chosen`.
     /// Returns a row for each group, and the changes to the files. Nothing is written.
-    fn plan_some(
+    fn plan_groups_where(
         paths: &[PathBuf],
         is_chosen: impl Fn(&RowSource) -> bool,
         to: Os,
@@ -168,6 +169,8 @@ impl MigrationRow {
 
 impl PresetsByFile {
     /// Indexes the presets by the file that each writes, either as a whole or in one node group.
+    /// A preset is left out if it names no file, or if it names a file to update (`export.into`)
+    /// but has no OS or AMI mode, and so only passes that file on to the presets that extend it.
     fn of<'a>(presets: impl Iterator<Item = &'a FoundPreset>) -> Self {
         let mut presets_by_file = Self::default();
         for document in presets.flat_map(|preset| &preset.document) {

@@ -166,7 +166,7 @@ impl RepositorySearch {
 
     /// Says whether a file is taken for a node's user data because of its name alone. Such a file
     /// may be for any machine, so it counts only if the operator has given its OS, or if the
-    /// wizard, which searches with `QuickListing`, can ask for the OS.
+    /// wizard, which searches with `QuickSearch`, can ask for the OS.
     fn counts_as_user_data(&self, path: &Path) -> bool {
         let will_know_the_os =
             self.hints.os.is_some() || matches!(self.scope, SearchScope::QuickSearch);
@@ -203,7 +203,7 @@ impl RepositorySearch {
         let mut rows = Vec::new();
         for (position, group) in contents.groups.iter().enumerate() {
             let mut row = GroupRow::of_group(group, name, position);
-            self.add_details(&mut row, contents, group);
+            self.add_findings_and_boot_order(&mut row, contents, group);
             rows.push(row);
         }
 
@@ -242,18 +242,18 @@ impl OpenedFile {
     }
 
     /// Says whether the file should be listed and checked by itself. It should not if it is in
-    /// `included`, the files that others pull in as a template, a module or a base preset. A base
-    /// preset that writes its own file is still checked.
+    /// `included`, the files that others pull in as a template, a module or a base preset. A preset
+    /// that names its own destination, or whose `extends` is broken, always stands alone.
     pub fn stands_alone(&self, included: &HashSet<PathBuf>) -> bool {
         let path = match self {
             Self::Groups(file) => file.canonical_path.clone(),
             Self::Preset(preset) => {
-                // A preset with a broken `extends` counts too, or presets that extend each other in
-                // a cycle would all be skipped.
-                let counts_anyway = preset.document.as_ref().is_ok_and(|document| {
+                // A cycle of presets counts as a broken `extends`. Each preset in it is included by
+                // another, so without this exception none of them would be checked.
+                let always_stands_alone = preset.document.as_ref().is_ok_and(|document| {
                     document.has_own_destination() || document.lineage.has_unreadable_base()
                 });
-                if counts_anyway {
+                if always_stands_alone {
                     return true;
                 }
                 preset.source.origin.file.as_deref().and_then(canonical)
@@ -264,12 +264,14 @@ impl OpenedFile {
     }
 }
 
+/// Returns the absolute path with its links resolved, or `None` if the file cannot be reached.
 fn canonical(path: &Path) -> Option<PathBuf> {
     path.canonicalize().ok()
 }
 
-/// Summarises a parsed file for the wizard's file list: its tool and its number of node groups, or
-/// `NothingToOpen` if it has no group that could be imported.
+/// Summarises a parsed file for the wizard's file list: its tool and its number of node groups.
+/// Returns `NothingToOpen` if no group fits any OS and AMI mode, or if the reader has probably
+/// mistaken other data, such as an unfinished preset, for a node group.
 fn content_kind_of(contents: &Contents, name: &str) -> FileContentKind {
     let importable = contents
         .groups
@@ -292,9 +294,9 @@ fn content_kind_of(contents: &Contents, name: &str) -> FileContentKind {
 /// `reading`. `is_user_data` says that the file's name already marks it as a node's user data.
 fn is_about_eks(reading: &FileReading, is_user_data: bool) -> bool {
     match reading {
-        // The text alone has to look like a preset (hence the empty name), since another program's
-        // TOML may have similar tables.
-        FileReading::Preset(text) => read::is_preset("", text),
+        // The reader also takes a file for a preset because of its tables. That is not enough here,
+        // since another program's TOML may have similar tables.
+        FileReading::Preset(text) => resemblance::starts_like_a_preset(text),
         FileReading::Groups(contents) => {
             contents.is_for_eks || (is_user_data && !contents.groups.is_empty())
         }

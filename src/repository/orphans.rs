@@ -12,14 +12,16 @@ use crate::read::Contents;
 use crate::read::candidate::is_native_configuration;
 use crate::system::files;
 
-/// Says whether a file is nothing but user data that waits for Terraform to fill it in.
+/// Says whether a file is a bare user data template, with variables for Terraform's
+/// `templatefile()` to fill in. A template that nodesmith exported does not count.
 pub fn is_an_unfilled_template(contents: &Contents) -> bool {
     let [group] = contents.groups.as_slice() else {
         return false;
     };
-    // A declared group is more than user data. A file that nodesmith exported may simply be newer
-    // than the Terraform that will read it.
-    if group.at.is_some() || group.is_our_export() {
+    let declares_a_node_group = group.at.is_some();
+    // The search skips a template that nothing refers to. An export should still be checked, since
+    // the Terraform that reads it may not have been written yet.
+    if declares_a_node_group || group.is_our_export() {
         return false;
     }
     group.tool == Target::Templatefile || uses_a_template_variable(&contents.text)
@@ -50,7 +52,8 @@ pub fn skip_unused_templates(
 ) {
     let mut orphans = unused_templates(entries, opened, stands_alone);
 
-    // A file may name a template even though reading that file did not pull the template in.
+    // The reader does not follow every reference, so a template also counts as used if the text of
+    // any listed file may refer to it.
     for entry in entries {
         if orphans.is_empty() {
             return;

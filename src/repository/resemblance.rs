@@ -25,9 +25,9 @@ pub enum Resemblance {
 
 /// Says how much the text of a TOML file looks like a preset.
 pub fn to_a_preset(text: &str) -> Resemblance {
-    // With no file name, `is_preset` goes only by top-level keys such as `os` and `extends`. Other
-    // programs may have those too, so the text also has to be about nodes or extend a preset.
-    let starts_like_a_preset = is_preset("", text);
+    // Other programs may have top-level keys such as `os` too, so the text also has to be about
+    // nodes or extend a preset. `is_worth_reading` tests that for any name that ends in `.toml`.
+    let starts_like_a_preset = starts_like_a_preset(text);
     if starts_like_a_preset && is_worth_reading(".toml", text) {
         return Resemblance::Strong;
     }
@@ -48,6 +48,14 @@ pub fn to_a_preset(text: &str) -> Resemblance {
     } else {
         Resemblance::Slight
     }
+}
+
+/// Says whether the keys before the first table of a TOML `text` are those of a preset: `ami-mode`,
+/// an `os` that nodesmith knows, or an `extends` that seems to name another preset.
+pub fn starts_like_a_preset(text: &str) -> bool {
+    // `is_preset` also looks at the tables, but only if the file's name ends in `.toml`.
+    let no_file_name = "";
+    is_preset(no_file_name, text)
 }
 
 /// Says whether a TOML file has an `export` table that names a file to write. `table` is the parsed

@@ -63,7 +63,7 @@ impl GroupRow {
 
     /// Builds the `nodesmith groups` row for a node group that was read from `file`. If the group
     /// was evaluated in several ways, under different assumptions, the row shows the most complete
-    /// one.
+    /// one. `position` is the group's index among the groups that were read from `file`.
     pub(super) fn of_group(group: &NodeGroup, file: &str, position: usize) -> Self {
         let best = group.most_fully_read_scenario();
         let Coverage {

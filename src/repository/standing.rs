@@ -31,24 +31,24 @@ pub enum SyncStatus {
 }
 
 impl PresetsByDestination {
-    /// Compares each preset with the file that it writes. The result is keyed by the preset's
-    /// resolved path.
+    /// Returns what `nodesmith sync` would do for each preset, keyed by the preset's resolved path.
+    /// A preset that turns out to be only a base for others is left out. Nothing is written.
     pub fn sync_summaries(&self, options: &WriteOptions) -> Result<HashMap<PathBuf, SyncSummary>> {
         let changes = self.compare(options)?.changes;
 
-        let mut standings = HashMap::new();
+        let mut summaries = HashMap::new();
         for (file, change) in self.files.iter().zip(&changes) {
             let diff = diff_of(change);
             for (source, group) in file.sources.iter().zip(&change.groups) {
                 if let Some(preset_file) = &source.origin.file
                     && !group.is_only_a_base
                 {
-                    let standing = SyncSummary::of(group, diff.clone());
-                    standings.insert(files::resolved(preset_file), standing);
+                    let summary = SyncSummary::of(group, diff.clone());
+                    summaries.insert(files::resolved(preset_file), summary);
                 }
             }
         }
-        Ok(standings)
+        Ok(summaries)
     }
 }
 

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use ignore::{DirEntry, WalkBuilder};
 
+use super::resemblance::starts_like_a_preset;
 use crate::read::candidate::{
     is_native_configuration, is_skipped_folder, is_worth_opening, mentions_nodes,
 };
-use crate::read::is_preset;
 use crate::system::files;
 use crate::system::files::FileReach;
 
@@ -168,10 +168,11 @@ fn has_a_file_about_nodes(folder: &Path) -> bool {
     paths.any(|path| path.is_file() && is_worth_opening(&path) && may_be_about_nodes(&path))
 }
 
-/// Says whether a file of any size or encoding mentions EKS nodes, or looks like a preset. Returns
-/// true if the file cannot be opened, since nothing is ruled out then.
+/// Says whether a file of any size or encoding mentions EKS nodes, or looks like a preset. A zip
+/// file never counts. Returns true if the file cannot be opened, since nothing is ruled out then.
 pub fn may_be_about_nodes(path: &Path) -> bool {
-    // A saved Terraform plan is a zip, and only repeats the files beside it.
+    // The only zip file that is likely to mention nodes is a saved Terraform plan, which just
+    // repeats the Terraform files beside it.
     if files::is_a_zip(path) {
         return false;
     }
@@ -179,6 +180,6 @@ pub fn may_be_about_nodes(path: &Path) -> bool {
     let name = path.to_string_lossy();
     // A preset that extends others may have no word about nodes of its own.
     let is_about_nodes =
-        |text: &str| mentions_nodes(&name, text) || (is_toml(path) && is_preset("", text));
+        |text: &str| mentions_nodes(&name, text) || (is_toml(path) && starts_like_a_preset(text));
     files::any_chunk_matches(path, is_about_nodes).unwrap_or(true)
 }
