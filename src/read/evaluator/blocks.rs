@@ -42,9 +42,9 @@ impl<'a> Evaluator<'a> {
     /// `iterator_name` is `each`, or the iterator of a `dynamic` block. Returns `None` if the block
     /// has neither argument, or its value is unknown.
     fn iterations(&self, block: &Block, iterator_name: &str) -> Option<Vec<BlockIteration<'a>>> {
-        // An import copies taints into the preset, so variables in a `dynamic "taint"` loop stay
-        // unresolved. Any other loop only decides which instances exist, so its variables are
-        // resolved.
+        // `nodesmith import` copies a group's taints into a preset, which must not freeze what a
+        // variable holds today. So references in a `dynamic "taint"` loop stay unresolved. Any
+        // other loop only decides which instances exist, so its references are resolved.
         let makes_taints = block
             .labels
             .first()
@@ -211,7 +211,8 @@ impl<'a> Evaluator<'a> {
             return Tree::list(documents, self.place_of(expression));
         }
 
-        // An import leaves `local.x` unresolved. Each step counts against the limit on work.
+        // An import leaves `local.x` unresolved. Otherwise the local is followed, provided that the
+        // limit on evaluation work allows one more step.
         let may_follow_a_local = depth_left > 0 && !self.is_for_an_import();
         if may_follow_a_local
             && self.module.try_spend(STEP_COST)

@@ -12,7 +12,8 @@ impl Evaluator<'_> {
     /// Evaluates `condition ? a : b`. As in Terraform, the chosen value is converted to a type that
     /// both branches share. The result is `Unknown` if the condition is.
     pub fn evaluate_conditional(&self, conditional: &Conditional) -> Evaluated {
-        // Even an import resolves references here, if the condition may decide which groups exist.
+        // An import normally leaves references such as `var.x` unresolved, but not in a condition
+        // that may decide which node groups exist.
         let condition =
             self.resolving_if_listing_groups(|| self.evaluate_condition(&conditional.cond_expr));
         let holds = condition.known().ok_or(NoValue::Unknown)?;
@@ -36,7 +37,7 @@ impl Evaluator<'_> {
         conditional: &Conditional,
     ) -> Tree {
         let value_type = types::type_of(&value);
-        let is_failure_caught = self.is_in_an_attempt();
+        let is_failure_caught = self.is_inside_try();
         // A string stays a string. The untaken branch can only make the expression fail, which is
         // worth finding out only for a `try()` or `can()`.
         let is_settled = value_type == TerraformType::String && !is_failure_caught;
@@ -57,7 +58,7 @@ impl Evaluator<'_> {
         if converted.outcome == Outcome::Fails && !is_failure_caught {
             self.report_inconsistent_branches(conditional);
         }
-        self.record_and_take_value(converted)
+        self.tell_enclosing_try_and_take_value(converted)
     }
 
     /// Reports a conditional whose branches have no type in common.
@@ -73,7 +74,7 @@ impl Evaluator<'_> {
     /// Returns the type of the branch that the condition does not take. Terraform ignores a failure
     /// in that branch, but still uses its type. The result is `Any` if the branch has no type.
     fn type_of_untaken_branch(&self, branch: &Expression) -> TerraformType {
-        let peeked = self.evaluate_for_type_only(|| self.evaluate(branch));
+        let trial = self.evaluate_for_type_only(|| self.evaluate(branch));
 
         // A template such as `"a-${x}"` is a string, even if `x` fails.
         if let Expression::StringTemplate(elements) = branch
@@ -82,12 +83,12 @@ impl Evaluator<'_> {
             return TerraformType::String;
         }
 
-        match peeked.outcome {
+        match trial.outcome {
             Outcome::Fails if fails_without_a_type(branch) => TerraformType::Any,
             Outcome::Fails => TerraformType::Unknown,
             // A call has a type only if it succeeds, which is not known here.
             Outcome::MayFail if branch.is_func_call() => TerraformType::Unknown,
-            Outcome::MayFail | Outcome::Succeeds => types::type_of(&peeked.value),
+            Outcome::MayFail | Outcome::Succeeds => types::type_of(&trial.value),
         }
     }
 }

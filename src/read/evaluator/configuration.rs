@@ -153,7 +153,7 @@ pub struct ModuleInstance<'a> {
     pub caller: Option<&'a ModuleInstance<'a>>,
     /// A value is `None` while it is being worked out, so that a cycle of references ends.
     cache: RefCell<HashMap<CacheKey, Option<Rc<Tree>>>>,
-    /// The values that were worked out while peeking are kept apart, since less of them is known.
+    /// Values that were worked out only for their type are kept apart, since less of them is known.
     type_only_cache: RefCell<HashMap<CacheKey, Option<Rc<Tree>>>>,
 }
 
@@ -192,6 +192,7 @@ impl<'a> ModuleInstance<'a> {
         }
     }
 
+    /// Says whether this module is nested so deeply that its own module calls are not followed.
     pub fn is_too_deep_to_call(&self) -> bool {
         self.call_chain().count() > MAX_CALL_DEPTH
     }
@@ -251,7 +252,8 @@ impl<'a> ModuleInstance<'a> {
             .call_chain()
             .map(|module| module.files.clone())
             .collect();
-        // Terragrunt copies the Terraform files beside a unit into the module, so they count too.
+        // Terragrunt copies the Terraform files beside a `terragrunt.hcl` into the module that it
+        // calls, so they count too.
         for module in self.call_chain() {
             if let Some(path) = &module.folder {
                 folders.push(self.context.folders.folder(path));
@@ -268,7 +270,8 @@ impl<'a> ModuleInstance<'a> {
         files
     }
 
-    /// Says whether `path` is in the root's repository, or the operator allows files outside it.
+    /// Says whether the file at `path` may be read. It has to be in the same repository as the root
+    /// module, unless the operator has allowed files outside that repository.
     pub fn may_read(&self, path: &Path) -> bool {
         if self.context.hints.file_reach == FileReach::Anywhere {
             return true;
@@ -321,14 +324,14 @@ impl<'a> ModuleInstance<'a> {
         }
     }
 
-    /// Returns the cached value for `key`, calling `work_out` to compute it the first time.
-    /// Peeking, which evaluates unused code only for its type, leaves more unknown and so has its
-    /// own cache.
+    /// Returns the cached value for `key`, calling `work_out` to compute it the first time. Returns
+    /// `None` if `work_out` does, or if the value refers to itself.
     pub fn cached(
         &self,
         key: CacheKey,
         work_out: impl FnOnce() -> Option<Tree>,
     ) -> Option<Rc<Tree>> {
+        // Evaluating unused code only for its type leaves more unknown, so it has its own cache.
         let cache = if self.context.is_evaluating_for_type_only.get() {
             &self.type_only_cache
         } else {
@@ -340,7 +343,12 @@ impl<'a> ModuleInstance<'a> {
 
         // A value that refers to itself finds this `None`, and becomes an unknown.
         cache.borrow_mut().insert(key.clone(), None);
-        let value = self.context.outside_attempts(work_out).map(Rc::new);
+        // Terraform works such values out beforehand, so `try(local.x, ...)` catches no failure in
+        // the definition of `x`.
+        let value = self
+            .context
+            .hidden_from_enclosing_try(work_out)
+            .map(Rc::new);
         cache.borrow_mut().insert(key, value.clone());
         value
     }
@@ -398,7 +406,8 @@ impl<'a> ModuleInstance<'a> {
         self.call_local_module(source, Rc::unwrap_or_clone(arguments))
     }
 
-    /// Records the module's files as a part of the root, so that they are not checked on their own.
+    /// Records that this module's files were read through the root module that calls it, so that
+    /// they are not also checked on their own.
     pub fn mark_as_included(&self) {
         let paths = self
             .files

@@ -149,7 +149,8 @@ impl<'a> Evaluator<'a> {
     /// Evaluates an expression that is used as a key or an index, and returns it as text. An
     /// unknown key gives its placeholder, and a null or a collection gives an empty text.
     pub fn evaluate_key_expression(&self, expression: &Expression) -> String {
-        // The key may be the name of a node group, which even an import has to know.
+        // An import normally leaves references such as `var.x` unresolved. But this key may be the
+        // name of a node group, which the import has to know.
         let key = self.resolving_if_listing_groups(|| self.evaluate(expression));
         self.text_of(&key).as_str().to_owned()
     }
@@ -159,14 +160,14 @@ impl<'a> Evaluator<'a> {
     /// `try()`.
     pub fn text_of(&self, value: &Tree) -> MappedText {
         match types::string_of(value) {
-            // An unknown may turn out to be null.
+            // An unknown may turn out to be null, which Terraform cannot use as a string.
             Ok(text) if value.is_unknown() => {
-                self.record_outcome(Outcome::MayFail);
+                self.tell_enclosing_try(Outcome::MayFail);
                 text
             }
             Ok(text) => text,
             Err(reason) => {
-                self.record_outcome(reason.into());
+                self.tell_enclosing_try(reason.into());
                 MappedText::default()
             }
         }
@@ -176,7 +177,9 @@ impl<'a> Evaluator<'a> {
     /// deployment, if Terraform would fail on it, or if a size or depth limit is reached.
     pub fn evaluate(&self, expression: &Expression) -> Tree {
         self.evaluate_within_limits(expression).unwrap_or_else(|| {
-            self.record_outcome(Outcome::MayFail);
+            // Without a value, Terraform is not sure to succeed. Any `try()` around this expression
+            // that has already been told of a sure failure keeps that worse outcome.
+            self.tell_enclosing_try(Outcome::MayFail);
             self.unknown_for(expression)
         })
     }
@@ -186,7 +189,7 @@ impl<'a> Evaluator<'a> {
     /// enclosing `try()` argument has already failed.
     fn evaluate_within_limits(&self, expression: &Expression) -> Option<Tree> {
         let depth = &self.module.context.expression_depth;
-        if self.attempt_has_failed() || !self.module.try_spend(STEP_COST) {
+        if self.enclosing_try_has_failed() || !self.module.try_spend(STEP_COST) {
             return None;
         }
         if depth.get() >= MAX_DEPTH {
@@ -195,7 +198,7 @@ impl<'a> Evaluator<'a> {
         }
 
         depth.update(|depth| depth + 1);
-        // Outside an import this is plain evaluation. An import leaves some references unresolved.
+        // The mode matters only to an import, which leaves references such as `var.x` unresolved.
         let value = self.evaluate_in_current_mode(expression);
         depth.update(|depth| depth - 1);
 
@@ -211,8 +214,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Saves the location of the first expression that is nested too deeply, for a warning. Code
-    /// that is evaluated only to learn its type ("peeking") gets no warning, as its value is not
-    /// used.
+    /// that is evaluated only to learn its type gets no warning, as its value is not used.
     fn note_as_too_deep(&self, expression: &Expression) {
         let mut first_too_deep = self.module.context.first_too_deep.borrow_mut();
         if first_too_deep.is_none() && !self.is_evaluating_for_type_only() {
@@ -224,7 +226,7 @@ impl<'a> Evaluator<'a> {
     /// which of the two it is for an enclosing `try()`, and returns `None`.
     fn evaluate_and_record_failure(&self, expression: &Expression) -> Option<Tree> {
         self.evaluate_by_kind(expression)
-            .inspect_err(|reason| self.record_outcome((*reason).into()))
+            .inspect_err(|reason| self.tell_enclosing_try((*reason).into()))
             .ok()
     }
 

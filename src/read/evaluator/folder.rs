@@ -72,7 +72,7 @@ struct LocalIndex {
 impl ParsedModule {
     /// Builds a module from its parsed files, and indexes their blocks and locals.
     pub fn from_files(files: Vec<Rc<ParsedFile>>) -> Self {
-        let mut folder = Self::default();
+        let mut module = Self::default();
         for (file_index, file) in files.iter().enumerate() {
             for (block_index, structure) in file.body.iter().enumerate() {
                 let Some(block) = structure.as_block() else {
@@ -82,16 +82,17 @@ impl ParsedModule {
                     file: file_index,
                     block: block_index,
                 };
-                folder.add_to_index(file, block, position);
+                module.add_to_index(file, block, position);
             }
         }
 
-        folder.file_pointers = files.iter().map(Rc::as_ptr).collect();
-        folder.files = files;
-        folder
+        module.file_pointers = files.iter().map(Rc::as_ptr).collect();
+        module.files = files;
+        module
     }
 
-    /// Makes a view of the `saved` folder, with `edited` in place of the files in `replaced_names`.
+    /// Makes the module as it stands while one of its files has unsaved edits. It has the files of
+    /// `saved`, the module on disk, with `edited` in place of those named in `replaced_names`.
     pub fn with_edited(
         saved: Rc<Self>,
         edited: Rc<ParsedFile>,
@@ -132,7 +133,7 @@ impl ParsedModule {
         self.files.iter().map(Rc::as_ref).chain(saved_files)
     }
 
-    /// Says whether the folder holds this very `Rc`, and not just a file of the same name.
+    /// Says whether the module holds this very `Rc`, and not just a file of the same name.
     pub fn holds(&self, file: &Rc<ParsedFile>) -> bool {
         self.file_pointers.contains(&Rc::as_ptr(file))
     }
@@ -163,6 +164,7 @@ impl ParsedModule {
         }
 
         groups.sort_by_key(|(file, block)| (&file.file.name, block.span().map(|span| span.start)));
+        // A group that names several of the templates was found once for each.
         groups.dedup_by_key(|(_, block)| std::ptr::from_ref(*block));
         Some(groups)
     }

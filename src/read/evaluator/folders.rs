@@ -186,9 +186,9 @@ impl ModuleCache {
         ))
     }
 
-    /// Says whether the module at `path`, or a local module that it calls, contains a keyword
-    /// related to EKS nodes. Also returns `true` if the calls nest more than `calls_left` levels
-    /// deep.
+    /// Says whether the module at `path` may declare node groups: its files, or those of a local
+    /// module that it calls, contain a keyword related to EKS nodes. Calls are followed at most
+    /// `calls_left` levels deep. A deeper module is not searched, so it counts as a possible match.
     pub fn may_hold_groups(&self, path: &Path, calls_left: usize) -> bool {
         let folder = self.folder(path);
         if let Some(known) = folder.may_hold_groups.get() {
@@ -202,7 +202,8 @@ impl ModuleCache {
         *folder.may_hold_groups.get_or_init(|| may_hold)
     }
 
-    /// Says whether a local module that is called from `folder`, at `path`, may hold node groups.
+    /// Says whether any local module that is called from `folder`, at `path`, may hold node groups.
+    /// With no `calls_left` a called module is not searched, so it counts as a possible match.
     fn calls_may_hold_groups(&self, folder: &ParsedModule, path: &Path, calls_left: usize) -> bool {
         for (_, call) in folder.blocks("module") {
             let Some(source) = local_source(call) else {

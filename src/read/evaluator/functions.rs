@@ -48,7 +48,7 @@ const FAMILIES: [FunctionFamily; 8] = [
 ];
 
 impl Call<'_> {
-    /// Makes the result of the call, which has the call's place.
+    /// Wraps `data` as the result of this function call, with the call's source location.
     fn result(&self, data: Data) -> Tree {
         Tree::new(data, self.at.clone())
     }
@@ -58,10 +58,11 @@ impl Call<'_> {
         Tree::from_json(&value.into(), &self.at)
     }
 
-    /// Converts an argument to the type that the function takes.
+    /// Converts an argument to the type that the function takes. Whether Terraform would fail on
+    /// the conversion is passed on to any enclosing `try()`.
     fn convert(&self, argument: &Tree, wanted: &TerraformType) -> Evaluated {
         let converted = types::convert(argument.clone(), wanted);
-        self.evaluator.record_outcome(converted.outcome);
+        self.evaluator.tell_enclosing_try(converted.outcome);
         converted.unless_failed()
     }
 
@@ -87,7 +88,8 @@ impl Evaluator<'_> {
     /// Evaluates a call of a function.
     pub fn evaluate_call(&self, syntax: &FuncCall, at: Option<Place>) -> Evaluated {
         let name = syntax.name.name.as_str();
-        // A provider's function may have the name of one that is built in.
+        // A provider's function, written `provider::p::f()`, is not evaluated. Its last name may
+        // equal that of a built-in function, so it must not reach the look-up below.
         if syntax.name.is_namespaced() {
             return Err(NoValue::Unknown);
         }
@@ -122,7 +124,7 @@ impl Evaluator<'_> {
             .iter()
             .map(|argument| self.evaluate(argument))
             .collect();
-        if self.attempt_has_failed() {
+        if self.enclosing_try_has_failed() {
             return Err(NoValue::Fails);
         }
 
@@ -135,7 +137,7 @@ impl Evaluator<'_> {
 
         // An unknown argument may turn out to be null, which most functions fail on.
         if arguments.iter().any(Tree::is_unknown) {
-            self.record_outcome(Outcome::MayFail);
+            self.tell_enclosing_try(Outcome::MayFail);
         }
         Ok(arguments)
     }
@@ -155,7 +157,7 @@ impl Evaluator<'_> {
                 Outcome::Fails => {}
                 Outcome::MayFail if has_a_fallback => return self.result_of_doubtful_try(attempt),
                 Outcome::MayFail | Outcome::Succeeds => {
-                    return Ok(self.record_and_take_value(attempt));
+                    return Ok(self.tell_enclosing_try_and_take_value(attempt));
                 }
             }
         }
@@ -171,7 +173,7 @@ impl Evaluator<'_> {
         let names_the_likely_source = !self.refers_to_possibly_absent_data_source(&attempt.value)
             && attempt.value.is_unknown();
         if names_the_likely_source {
-            let placeholder = self.record_and_take_value(attempt);
+            let placeholder = self.tell_enclosing_try_and_take_value(attempt);
             return Ok(placeholder.with_type(TerraformType::Unknown));
         }
         Err(NoValue::Unknown)
@@ -190,8 +192,7 @@ impl Evaluator<'_> {
         let ["data", source_type, label, "0]" | "0", ..] = steps.as_slice() else {
             return false;
         };
-        // The `count` is not worked out while peeking, which evaluates unused code only for its
-        // type.
+        // The `count` is not worked out for unused code, which is evaluated only for its type.
         !self.is_evaluating_for_type_only()
             && self.module.has_data_source(source_type, label) == Truth::Unknown
     }

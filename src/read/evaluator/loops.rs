@@ -95,7 +95,8 @@ fn result_for_unknown_rest(for_expression: &ForExpr, item: LoopItem) -> (String,
 impl Evaluator<'_> {
     /// Evaluates the collection of a loop, and returns its items.
     pub fn items_of(&self, collection: &Expression) -> Evaluated<Vec<LoopItem>> {
-        // Even an import resolves references here, if the loop may decide which groups exist.
+        // An import normally leaves references such as `var.x` unresolved, but not in a loop that
+        // may decide which node groups exist.
         loop_items(self.resolving_if_listing_groups(|| self.evaluate(collection)))
     }
 
@@ -108,14 +109,14 @@ impl Evaluator<'_> {
 
     /// Returns an evaluator for one iteration of a `for` expression, with its variables set to
     /// `item`.
-    fn with_variables_set(&self, for_expression: &ForExpr, item: LoopItem) -> Self {
+    fn with_loop_variables_set(&self, for_expression: &ForExpr, item: LoopItem) -> Self {
         let intro = &for_expression.intro;
         let key_name = intro.key_var.as_ref().map(|name| name.as_str());
         self.with_loop_item(key_name, intro.value_var.as_str(), item)
     }
 
     /// Returns an evaluator in which the variables of a `for` expression are unknown.
-    fn with_variables_unknown(&self, for_expression: &ForExpr) -> Self {
+    fn with_loop_variables_unknown(&self, for_expression: &ForExpr) -> Self {
         let intro = &for_expression.intro;
         let value_variable = &intro.value_var;
         // With no key variable the key is never used, so any name will do for its placeholder.
@@ -126,7 +127,7 @@ impl Evaluator<'_> {
             stands_for_unknown_rest: false,
         };
 
-        self.with_variables_set(for_expression, any_item)
+        self.with_loop_variables_set(for_expression, any_item)
     }
 
     /// Works out whether Terraform would fail on the `if` clause of a `for` expression. Terraform
@@ -136,15 +137,15 @@ impl Evaluator<'_> {
         let Some(filter) = &for_expression.cond else {
             return Outcome::Succeeds;
         };
-        let evaluator = self.with_variables_unknown(for_expression);
-        let peeked = self.evaluate_for_type_only(|| evaluator.evaluate_condition(&filter.expr));
+        let evaluator = self.with_loop_variables_unknown(for_expression);
+        let trial = self.evaluate_for_type_only(|| evaluator.evaluate_condition(&filter.expr));
 
         // The unknown variables alone give `MayFail` here, although Terraform accepts them. So that
         // outcome is kept only if the condition may call a function, which could really fail.
         let may_have_a_call = self
             .code_of(&filter.expr)
             .is_none_or(|code| code.contains('('));
-        match peeked.outcome {
+        match trial.outcome {
             Outcome::MayFail if !may_have_a_call => Outcome::Succeeds,
             outcome => outcome,
         }
@@ -156,15 +157,15 @@ impl Evaluator<'_> {
         let collection = self.resolving_if_listing_groups(|| self.evaluate(collection));
         // A loop over an unknown collection is approximated. That is skipped if the enclosing
         // `try()` argument has already failed, since the result is then thrown away.
-        if collection.is_unknown() && !self.attempt_has_failed() {
+        if collection.is_unknown() && !self.enclosing_try_has_failed() {
             return self.evaluate_unknown_loop(for_expression);
         }
 
         // Terraform can fail on the loop's `if` clause even with no items, which matters to an
         // enclosing `try()`.
         let is_empty = !collection.is_set();
-        if is_empty && self.is_in_an_attempt() {
-            self.record_outcome(self.outcome_of_filter(for_expression));
+        if is_empty && self.is_inside_try() {
+            self.tell_enclosing_try(self.outcome_of_filter(for_expression));
         }
 
         self.run_loop(for_expression, collection)
@@ -195,13 +196,16 @@ impl Evaluator<'_> {
     }
 
     /// Evaluates a `for` expression whose collection is unknown. A loop that builds a map of
-    /// objects gives a map with one sample entry, and any other loop gives `Unknown`.
+    /// objects gives a map with one sample entry, made with the loop's variables unknown, so that
+    /// the object can still be checked. Any other loop gives `Unknown`.
     fn evaluate_unknown_loop(&self, for_expression: &ForExpr) -> Evaluated {
-        self.record_outcome(Outcome::MayFail);
+        // Terraform might fail on the unknown collection, or on one of its items.
+        self.tell_enclosing_try(Outcome::MayFail);
 
-        // The collection may be empty, so the loop need not fail if the sample does.
+        // A failure in the sample is not a sure failure of the loop, whose collection may be empty.
         let context = self.module.context;
-        let sample = context.outside_attempts(|| self.sample_of_unknown_loop(for_expression));
+        let sample =
+            context.hidden_from_enclosing_try(|| self.sample_of_unknown_loop(for_expression));
         Ok(Tree::new(sample.ok_or(NoValue::Unknown)?, None))
     }
 
@@ -218,9 +222,10 @@ impl Evaluator<'_> {
             return Ok(Some(result_for_unknown_rest(for_expression, item)));
         }
 
-        let evaluator = self.with_variables_set(for_expression, item);
+        let evaluator = self.with_loop_variables_set(for_expression, item);
         if let Some(filter) = &for_expression.cond {
-            // Even an import resolves references here, if the `if` may decide which groups exist.
+            // An import normally leaves references such as `var.x` unresolved, but not in an `if`
+            // that may decide which node groups exist.
             let is_kept =
                 self.resolving_if_listing_groups(|| evaluator.evaluate_condition(&filter.expr));
             if !is_kept.known().ok_or(NoValue::Unknown)? {
@@ -246,7 +251,7 @@ impl Evaluator<'_> {
         }
         let key_expression = for_expression.key_expr.as_ref()?;
 
-        let evaluator = self.with_variables_unknown(for_expression);
+        let evaluator = self.with_loop_variables_unknown(for_expression);
         let key = evaluator.evaluate(key_expression);
         let sample = evaluator.evaluate(&for_expression.value_expr);
         if sample.entries().is_empty() {

@@ -11,11 +11,13 @@ const MOST_DIGITS: usize = 15;
 const STEPS_IN_ONE: f64 = 256.0;
 
 /// Reads the text of a number, such as `1.30` or `1e3`. Fails on a text that is no number. Gives
-/// `Unknown` for a number that an `f64` cannot hold, or in a form that only Terraform may read.
+/// `Unknown` for a number that an `f64` cannot hold, and for a rare spelling such as `Inf` that
+/// Terraform may accept.
 pub fn parse(text: &str) -> Evaluated<f64> {
     let is_decimal = text.chars().all(|c| "0123456789+-.eE".contains(c));
     if !is_decimal {
-        // Go's `big.ParseFloat` also reads an infinity, and a binary exponent as in `1p3`.
+        // Terraform uses Go's `big.ParseFloat`, which also reads `Inf`, `inf`, and a binary
+        // exponent as in `1p3`.
         let may_be_a_number = text.chars().all(|c| "0123456789+-.pPIinf".contains(c));
         return Err(if may_be_a_number {
             NoValue::Unknown

@@ -19,7 +19,7 @@ impl Evaluator<'_> {
         let value = self.evaluate(expression);
         match types::bool_of(&value) {
             Ok(holds) => return Truth::from(holds),
-            Err(reason) => self.record_outcome(reason.into()),
+            Err(reason) => self.tell_enclosing_try(reason.into()),
         }
 
         // An unknown value is a placeholder word in the text, and assumed answers are looked up by
@@ -27,6 +27,7 @@ impl Evaluator<'_> {
         match unknown::placeholders_in(value.str()).next() {
             Some(condition) if self.may_guess_conditions() => {
                 let assumptions = self.module.context.assumptions;
+                // The place is noted so that the same condition on another line is tracked apart.
                 assumptions.note_condition_at(self.place_of(expression));
                 assumptions.guess_whether(&condition.expression)
             }
@@ -54,8 +55,8 @@ impl Evaluator<'_> {
             BinaryOperator::And => self.evaluate_and_or(left, right, Truth::No),
             BinaryOperator::Or => self.evaluate_and_or(left, right, Truth::Yes),
             operator => {
-                // Both sides are evaluated before an error is returned, so that the variable
-                // defaults that the right side asks for are recorded too.
+                // The right side is evaluated even if the left has no value. That records which
+                // variable defaults it needs, so that a later pass over the file can assume them.
                 let left = self.evaluate_number(left);
                 let right = self.evaluate_number(right);
                 return apply_to_numbers(*operator, left?, right?);
@@ -71,9 +72,9 @@ impl Evaluator<'_> {
         let left = self.evaluate_operand(left);
         if left == decisive {
             // The right side cannot change the value, but a `try` has to know if it may fail.
-            if self.is_in_an_attempt() {
-                let peeked = self.evaluate_for_type_only(|| self.evaluate_operand(right));
-                self.record_outcome(peeked.outcome);
+            if self.is_inside_try() {
+                let trial = self.evaluate_for_type_only(|| self.evaluate_operand(right));
+                self.tell_enclosing_try(trial.outcome);
             }
             return decisive;
         }
@@ -93,13 +94,13 @@ impl Evaluator<'_> {
     /// that it may fail: since version 1.12, Terraform ignores the failure if the other side
     /// settles the result.
     fn evaluate_operand(&self, operand: &Expression) -> Truth {
-        if !self.is_in_an_attempt() {
+        if !self.is_inside_try() {
             return self.evaluate_condition(operand);
         }
 
         let attempt = self.attempt(|| self.evaluate_condition(operand));
         let at_worst_may_fail = attempt.outcome.min(Outcome::MayFail);
-        self.record_outcome(at_worst_may_fail);
+        self.tell_enclosing_try(at_worst_may_fail);
         attempt.value
     }
 

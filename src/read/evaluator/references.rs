@@ -177,7 +177,8 @@ impl Evaluator<'_> {
     }
 
     /// Returns the value of `terraform.workspace`: the one given on the command line, or else
-    /// `default` if this pass over the file assumes defaults.
+    /// `default`. That fallback is only a guess, so it is used only in those of nodesmith's passes
+    /// over the file that assume defaults. In any other pass the result is `None`.
     fn workspace(&self) -> Option<&str> {
         let context = self.module.context;
         if let Some(workspace) = &context.inputs.workspace {

@@ -42,8 +42,8 @@ const ESCAPES: [TemplateEscape; 2] = [
     },
 ];
 
-/// Replaces `$${` and `%%{` with placeholder characters before parsing, because the hcl-edit parser
-/// misreads `$$${`.
+/// Replaces the escapes `$${` and `%%{` with stand-in characters before parsing, because the
+/// hcl-edit parser misreads `$$${`. [`expand_hidden_escapes`] removes the stand-ins afterwards.
 pub fn hide_escapes(text: &str) -> String {
     let mut text = text.to_owned();
     for escape in ESCAPES {
@@ -78,7 +78,7 @@ impl ModuleInstance<'_> {
         let template = hcl_edit::parser::parse_template(&hide_escapes(&text)).ok()?;
 
         let mut evaluator = Evaluator::new(self, Rc::new(text.tagged_as_terraform_template()));
-        // Only if the variables are a fully known map is any other name in the template an error.
+        // If all the keys of `variables` are known, any other name in the template is an error.
         evaluator.knows_every_variable = collections::entries_if_size_is_known(variables).is_some();
         for (name, value) in variables.entries() {
             evaluator = evaluator.with_binding(name, value.clone());
@@ -107,16 +107,15 @@ impl Evaluator<'_> {
         outer: TrimmedEnds,
     ) -> MappedText {
         let elements: Vec<_> = elements.collect();
+        // An import copies `%{ if }` and `%{ for }` blocks as they were typed, without evaluating
+        // them, so a `~` in their tags must not trim anything yet.
         let keeps_directives = self.may_copy_code_to_preset();
         elements
             .iter()
             .enumerate()
             .map(|(position, element)| {
-                self.render_element(
-                    element,
-                    layout,
-                    trimmed_ends_of_element(&elements, position, outer, keeps_directives),
-                )
+                let trim = trimmed_ends_of_element(&elements, position, outer, keeps_directives);
+                self.render_element(element, layout, trim)
             })
             .collect()
     }
@@ -145,7 +144,7 @@ impl Evaluator<'_> {
                 self.text_of(&self.with_assumed_boolean(value))
             }
             Element::Directive(_) if self.may_copy_code_to_preset() => {
-                self.placeholder_for_kept_directive(element, layout)
+                self.placeholder_for_imported_directive(element, layout)
             }
             Element::Directive(directive) => {
                 let rendered = match directive.as_ref() {
@@ -157,17 +156,14 @@ impl Evaluator<'_> {
         }
     }
 
-    /// Replaces an unknown such as `var.enabled` by `true` or `false`, if the file also uses it as
-    /// a condition and that answer is being assumed. The printed value then agrees with the branch
-    /// taken.
+    /// Replaces an unknown `value`, as in `${var.enabled}`, by `true` or `false` if the file also
+    /// has a condition such as `%{ if var.enabled }` whose answer nodesmith is guessing. The
+    /// printed value then agrees with the branch taken. Any other value is returned unchanged.
     fn with_assumed_boolean(&self, value: Tree) -> Tree {
+        let assumptions = self.module.context.assumptions;
         if self.may_guess_conditions()
-            && let Some(switch) = unknown::sole_placeholder(value.str())
-            && let Some(answer) = self
-                .module
-                .context
-                .assumptions
-                .assumed_boolean_of(&switch.expression)
+            && let Some(placeholder) = unknown::sole_placeholder(value.str())
+            && let Some(answer) = assumptions.assumed_boolean_of(&placeholder.expression)
         {
             return Tree::from_json(&answer.into(), &value.at);
         }
@@ -196,7 +192,8 @@ impl Evaluator<'_> {
         )
     }
 
-    /// Gives each line of the `text` of a `literal` its source location.
+    /// Gives each line of the `text` of a `literal` its source location. The stand-in characters
+    /// that hid the escapes `$${` and `%%{` from the parser become `${` and `%{`.
     fn with_places(&self, text: &str, literal: &Spanned<String>, layout: TextLayout) -> MappedText {
         let start = self.place_of(literal);
 
@@ -211,14 +208,17 @@ impl Evaluator<'_> {
         })
     }
 
-    /// Returns the placeholder text for an `%{ if }` or `%{ for }` that an import keeps as it was
-    /// typed.
-    fn placeholder_for_kept_directive(
+    /// Returns the placeholder word that stands for a whole `%{ if }` or `%{ for }` block, which
+    /// `nodesmith import` does not evaluate. The word encodes the block's code, and whether the
+    /// import may copy that code into the preset that it writes.
+    fn placeholder_for_imported_directive(
         &self,
         directive: &Element,
         layout: TextLayout,
     ) -> MappedText {
-        self.record_outcome(Outcome::MayFail);
+        // Without evaluating the block, it is not known whether Terraform would fail on it. A
+        // `try()` around the template has to know that, since it might then take its fallback.
+        self.tell_enclosing_try(Outcome::MayFail);
 
         let mut code = MappedText::from(self.code_of(directive).unwrap_or_default());
         if let TextLayout::IndentedHeredoc(indent) = layout {
@@ -227,9 +227,10 @@ impl Evaluator<'_> {
             code = white_space::unindent(&code, indent, starts_a_line);
         }
 
-        // An escape such as `\n` in a quoted string would lose its meaning in a preset. Such code
-        // gets a plain placeholder, which an import does not copy.
-        let word = if layout == TextLayout::Quoted && code.contains('\\') {
+        // In a quoted string `\n` is a newline, but in a preset it would be two plain characters.
+        let would_change_meaning_if_copied = layout == TextLayout::Quoted && code.contains('\\');
+        let word = if would_change_meaning_if_copied {
+            // This kind of placeholder tells the import not to copy the code.
             unknown::directive_placeholder(&code)
         } else {
             self.placeholder_with_whole_directive(&code)
@@ -245,7 +246,8 @@ impl Evaluator<'_> {
         element: &Element,
         layout: TextLayout,
     ) -> MappedText {
-        self.record_outcome(Outcome::MayFail);
+        // Terraform might fail on the block, and a `try()` around it would then take its fallback.
+        self.tell_enclosing_try(Outcome::MayFail);
 
         let span = directive.span().or(element.span());
         let code = span.and_then(|span| self.code.get(span));
@@ -278,8 +280,8 @@ impl Evaluator<'_> {
         Some(self.render_trimmed(body.template.iter(), layout, body.trim))
     }
 
-    /// Renders `%{ for }`. Returns `None` if its collection cannot be known, or the budget runs
-    /// out.
+    /// Renders `%{ for }`. Returns `None` if its collection is unknown, if Terraform would fail to
+    /// loop over it, or if the limit on evaluation work is used up.
     fn render_for(&self, directive: &ForDirective, layout: TextLayout) -> Option<MappedText> {
         let header = &directive.for_expr;
         let body = Body::of_for(directive);
@@ -287,7 +289,7 @@ impl Evaluator<'_> {
 
         let items = self
             .items_of(&header.collection_expr)
-            .inspect_err(|reason| self.record_outcome((*reason).into()))
+            .inspect_err(|reason| self.tell_enclosing_try((*reason).into()))
             .ok()?;
 
         let mut rounds = Vec::new();

@@ -130,8 +130,9 @@ impl ModuleInstance<'_> {
         }
 
         let file = self.context.folders.file(&path)?;
-        // The file is evaluated as a module of its own. It keeps the unit's `root_folder`, since
-        // Terragrunt resolves paths from there, and `caller` limits how deep includes nest.
+        // The file is evaluated as a module of its own. Terragrunt resolves paths from the folder
+        // of the `terragrunt.hcl` that is being run, so `root_folder` is kept. Setting `caller`
+        // lets the check above limit how deep includes nest.
         let only_file = Rc::new(ParsedModule::from_files(vec![file]));
         let mut other =
             ModuleInstance::root(self.context, only_file, Some(files::folder_of(&path)));
@@ -141,7 +142,8 @@ impl ModuleInstance<'_> {
     }
 }
 
-/// Lays the `later` inputs over the `earlier` ones, either at every depth or at the top level only.
+/// Merges two maps of inputs, with `later` overriding `earlier`. If `merges_deeply`, nested maps
+/// are merged too. Otherwise a key of `later` replaces the whole value under that key.
 fn merge_inputs(mut earlier: Tree, later: Tree, merges_deeply: bool) -> Tree {
     // An unknown or empty `later` has no keys to merge deeply. The shallow merge keeps `earlier`,
     // and adds a placeholder for an unknown.

@@ -43,7 +43,8 @@ impl TerraformValues {
         }
     }
 
-    /// Returns the same inputs for an import, which leaves the references in a group unresolved.
+    /// Returns a copy of these values for `nodesmith import`, which leaves references such as
+    /// `var.x` in a node group's settings unresolved.
     pub fn keeping_references(&self) -> Self {
         Self {
             keeps_references: true,
@@ -290,9 +291,11 @@ impl ModuleInstance<'_> {
         Some(value)
     }
 
-    /// Returns a variable's default, or `None` if it has none. A variable of the root module also
-    /// gives `None` if this pass over the file does not assume defaults, and always gives an
-    /// unknown in code that is evaluated only to learn its type ("peeking").
+    /// Returns a variable's default, or `None` if it has none.
+    ///
+    /// A variable of the root module may be set at deploy time, so its default is only a guess.
+    /// nodesmith reads the file in several passes, and such a variable gives `None` in a pass that
+    /// assumes no defaults. In code that is evaluated only to learn its type, it gives an unknown.
     fn default_of_variable(&self, name: &str, declaration: &ModuleBlock) -> Option<Tree> {
         let is_root = self.caller.is_none();
         // Asking for the default of a root variable costs another pass over the file, which
@@ -302,10 +305,12 @@ impl ModuleInstance<'_> {
         }
         let default = declaration.attribute("default")?;
 
-        // A root variable may be set at deploy time, so its default is only a guess.
-        let assumptions = self.context.assumptions;
-        if is_root && !assumptions.request_default_of(&format!("var.{name}")) {
-            return None;
+        if is_root {
+            let assumptions = self.context.assumptions;
+            let may_use_default = assumptions.request_default_of(&format!("var.{name}"));
+            if !may_use_default {
+                return None;
+            }
         }
         Some(default)
     }

@@ -64,7 +64,7 @@ fn coalesce(call: &Call, options: &[Tree]) -> Evaluated {
         return Err(NoValue::Unknown);
     }
 
-    call.evaluator.record_outcome(converted.outcome);
+    call.evaluator.tell_enclosing_try(converted.outcome);
     converted.unless_failed()
 }
 

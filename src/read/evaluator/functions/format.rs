@@ -30,7 +30,7 @@ fn format(call: &Call, pattern: &MappedText, values: &[Tree]) -> Evaluated<Mappe
     // The unknown part of a pattern may have verbs of its own, so the number of values may be right
     // even if it does not fit the verbs that can be seen.
     let wrong_count_error = if unknown::has_placeholder(pattern) {
-        call.evaluator.record_outcome(Outcome::MayFail);
+        call.evaluator.tell_enclosing_try(Outcome::MayFail);
         NoValue::Unknown
     } else {
         NoValue::Fails

@@ -52,7 +52,7 @@ fn check_merge_arguments(call: &Call, arguments: &[Tree]) -> Evaluated<()> {
         // not a map, or if all the arguments are null.
         let is_a_typed_null = argument.is_null() && argument.value_type().is_some();
         if is_a_typed_null && (!is_mergeable || arguments.iter().all(Tree::is_null)) {
-            call.evaluator.record_outcome(Outcome::MayFail);
+            call.evaluator.tell_enclosing_try(Outcome::MayFail);
         }
     }
     Ok(())

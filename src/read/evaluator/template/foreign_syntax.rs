@@ -52,7 +52,8 @@ impl ModuleInstance<'_> {
     }
 }
 
-/// Returns the place of each `${…}` and `%{…}` that belongs to another language and is not escaped.
+/// Returns the byte range of each `${…}` and `%{…}` that is not escaped and belongs to another
+/// language, as bash's `${name:-default}` does.
 fn foreign_spans(template: &str) -> Vec<Range<usize>> {
     let Some(pattern) = FOREIGN_FORM.as_ref() else {
         return Vec::new();
@@ -64,6 +65,7 @@ fn foreign_spans(template: &str) -> Vec<Range<usize>> {
         // The sign is `$` or `%`, and is escaped by doubling it.
         let sign = &code[..1];
         let is_escaped = template[..found.start()].ends_with(sign);
+        // A tag such as `%{endif}` is valid, although it does not parse on its own.
         let is_valid_terraform =
             CLOSING_DIRECTIVES.contains(&code) || hcl_edit::parser::parse_template(code).is_ok();
         if !is_escaped && !is_valid_terraform {

@@ -79,7 +79,9 @@ pub fn trims_text_after(element: &Element) -> bool {
 
 /// Returns which ends of the template element at `position` are trimmed by a `~` in its neighbours.
 /// `outer` gives the answer for the start of the first element and the end of the last.
-/// If an import `keeps_directives` as they were typed, the white space around those stays too.
+///
+/// `keeps_directives` is true if an import copies `%{ if }` and `%{ for }` blocks as they were
+/// typed. A `~` in such a block is copied with it, and so trims nothing here.
 pub fn trimmed_ends_of_element(
     elements: &[&Element],
     position: usize,
@@ -186,6 +188,7 @@ impl Evaluator<'_> {
 
         let mut indents = Vec::new();
         for (position, literal) in literals.iter().enumerate() {
+            // A tag stands between any two literal texts, so each but the last has one after it.
             let is_before_a_tag = position + 1 < literals.len();
             if is_before_a_tag && literal.ends_at_a_line_start() {
                 return 0;
@@ -208,6 +211,7 @@ impl Evaluator<'_> {
         for (position, element) in elements.iter().enumerate() {
             if let Element::Literal(literal) = element {
                 let typed = MappedText::from(self.typed_text_of(literal));
+                // The text is wanted as Terraform sees it, so every `~` trims, even in an import.
                 let keeps_directives = false;
                 let trim = trimmed_ends_of_element(&elements, position, outer, keeps_directives);
                 literals.push(TrimmedLiteral {
