@@ -132,7 +132,7 @@ impl Reader {
     /// Says whether the file can be skipped, because it is Terraform and a quick search of its
     /// root module shows that the module cannot hold a node group.
     pub fn can_skip_file(&mut self, path: &Path) -> bool {
-        let is_terraform = file_names::is_configuration(&path.to_string_lossy());
+        let is_terraform = file_names::has_terraform_extension(&path.to_string_lossy());
         // The quick search of the root's files cannot see what `--var` or `--var-file` would add.
         if !is_terraform || self.terraform_inputs.has_values() {
             return false;

@@ -14,7 +14,7 @@ use crate::finding::{
 };
 use crate::node::{Piece, PieceKind};
 use crate::preset::{Document, Key};
-use crate::read::candidate::is_native_configuration;
+use crate::read::candidate::has_terraform_hcl_extension;
 use crate::read::{Cell, NodeGroup};
 use crate::syntax::source::MappedText;
 use crate::syntax::tree::Tree;
@@ -324,7 +324,7 @@ fn quote_of_resolved_scripts(group: &NodeGroup) -> String {
 /// Says whether the line `row` of a script appears literally in a Terraform configuration file.
 fn is_literal_in_terraform(row: &MappedText) -> bool {
     row.place_at(0).is_some_and(|place| {
-        is_native_configuration(&place.file.name) && place.text().contains(row.trim())
+        has_terraform_hcl_extension(&place.file.name) && place.text().contains(row.trim())
     })
 }
 

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::evaluator::evaluate::DECIDING_KEYS;
-use super::file_names::is_configuration;
+use super::file_names::has_terraform_extension;
 use super::group::UnreadReason;
 use super::{FileReading, NodeGroup, Reader, terraform};
 use crate::eks::Os;
@@ -112,7 +112,8 @@ impl UnresolvedGroups {
     /// Says whether the group is declared in another Terraform module than the file's own.
     fn is_in_a_called_module(&self, group: &NodeGroup) -> bool {
         group.at.as_ref().is_some_and(|at| {
-            is_configuration(&at.file.name) && resolved_folder_of(&at.file.name) != self.folder
+            has_terraform_extension(&at.file.name)
+                && resolved_folder_of(&at.file.name) != self.folder
         })
     }
 

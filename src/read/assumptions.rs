@@ -28,6 +28,15 @@ pub enum ReferenceMode {
     LeaveUnresolved,
 }
 
+/// What a pass over a file does with a condition that the file does not decide, such as `var.gpu`.
+#[derive(Default)]
+enum ConditionMode {
+    #[default]
+    LeaveUnknown,
+    /// The pass takes each condition to be true or false, as the plan says.
+    Guess(AnswerPlan),
+}
+
 /// The assumptions of one reading. `Assumptions::default()` assumes nothing, and only notes what it
 /// was asked.
 ///
@@ -35,8 +44,7 @@ pub enum ReferenceMode {
 #[derive(Default)]
 pub struct Assumptions {
     uses_defaults: bool,
-    /// With `None`, conditions stay unknown.
-    plan: Option<AnswerPlan>,
+    condition_mode: ConditionMode,
     exploration: BranchExploration,
     /// This reading or an earlier one has met these subjects as conditions of their own.
     boolean_subjects: RefCell<HashSet<String>>,
@@ -53,7 +61,7 @@ pub struct Assumptions {
     condition_at: RefCell<Option<Place>>,
     /// The subjects that are taken to equal one of their literals.
     subjects_assumed_equal: RefCell<HashSet<String>>,
-    was_asked_a_condition: Cell<bool>,
+    met_an_undecided_condition: Cell<bool>,
     /// How references are treated in the expression that is being worked out.
     reference_mode: Cell<ReferenceMode>,
 }
@@ -92,6 +100,7 @@ impl Assumptions {
         !self.requested_defaults.borrow().is_empty()
     }
 
+    /// Returns the current rule for evaluating references such as `var.x` during an import.
     pub fn reference_mode(&self) -> ReferenceMode {
         self.reference_mode.get()
     }
@@ -132,7 +141,7 @@ impl Assumptions {
     /// Returns the value to print for `${var.gpu}` if the file also has a condition such as
     /// `if var.gpu`, so that the printed text agrees with the branch that this pass over the file
     /// takes. `subject` is the expression, here `var.gpu`. Returns `None` if `subject` has not been
-    /// used as a whole condition (a "switch"), or if nothing may be guessed.
+    /// used as a whole condition, or if nothing may be guessed.
     pub fn assumed_boolean_of(&self, subject: &str) -> Option<bool> {
         if self.reference_mode() == ReferenceMode::LeaveUnresolved
             || !self.boolean_subjects.borrow().contains(subject)
@@ -153,7 +162,7 @@ impl Assumptions {
         if self.reference_mode() == ReferenceMode::LeaveUnresolved {
             return Truth::Unknown;
         }
-        self.was_asked_a_condition.set(true);
+        self.met_an_undecided_condition.set(true);
         // A subject that is a condition by itself is a boolean, which `assumed_boolean_of` may
         // print.
         if literal.is_none() {
@@ -187,7 +196,9 @@ impl Assumptions {
     /// or `var.os == "al2"`. The answer is the same each time that it is asked for. Returns `None`
     /// in a pass that makes no guesses.
     fn answer_for_this_pass(&self, question: &UndecidedCondition) -> Option<bool> {
-        let plan = self.plan.as_ref()?;
+        let ConditionMode::Guess(plan) = &self.condition_mode else {
+            return None;
+        };
         if let Some(earlier) = self.answers.borrow().get(question) {
             return Some(*earlier);
         }
@@ -204,27 +215,27 @@ impl Assumptions {
         Some(answer)
     }
 
-    /// Returns the assumptions for the next pass over the file, or `None` once every branch of
-    /// every condition has been read.
+    /// Returns the assumptions for the next pass over the file, or `None` if no branch is left to
+    /// read.
+    ///
+    /// A condition that the file does not decide, such as `var.gpu`, is left unknown at first. Each
+    /// later pass guesses whether it is true or false, until both of its branches have been read.
     pub fn for_next_pass(&self) -> Option<Self> {
-        let has_guessed_answers = self.plan.is_some();
-        if !has_guessed_answers && !self.was_asked_a_condition.get() {
-            // This pass met no open condition, so there are no branches to try.
-            return None;
-        }
-
         let mut exploration = self.exploration.clone();
-        let plan = if has_guessed_answers {
-            // The next pass aims at a branch that neither this pass nor an earlier one took.
-            exploration.record_branches_taken(&self.branches_taken.borrow());
-            exploration.plan_next_pass()?
-        } else {
-            // The first pass that guesses answers `true` wherever it can.
-            AnswerPlan::default()
+        let next_plan = match self.condition_mode {
+            // There is nothing to guess, so no further pass is needed.
+            ConditionMode::LeaveUnknown if !self.met_an_undecided_condition.get() => return None,
+            // Guessing starts with the default plan, which is to try `true` for every condition.
+            ConditionMode::LeaveUnknown => AnswerPlan::default(),
+            // Guessing goes on with a branch that no pass has taken yet, if there is one.
+            ConditionMode::Guess(_) => {
+                exploration.record_branches_taken(&self.branches_taken.borrow());
+                exploration.plan_next_pass()?
+            }
         };
         Some(Self {
             uses_defaults: self.uses_defaults,
-            plan: Some(plan),
+            condition_mode: ConditionMode::Guess(next_plan),
             exploration,
             boolean_subjects: self.boolean_subjects.clone(),
             ..Self::default()
@@ -234,8 +245,10 @@ impl Assumptions {
     /// Returns the expression, such as `var.gpu`, whose unread branch this pass over the file is
     /// meant to reach. Returns `None` if the pass aims at no particular branch.
     pub fn subject_with_untaken_branch(&self) -> Option<&str> {
-        let aim = self.plan.as_ref()?.target_condition.as_ref()?;
-        Some(&aim.subject)
+        match &self.condition_mode {
+            ConditionMode::LeaveUnknown => None,
+            ConditionMode::Guess(plan) => Some(&plan.target_condition.as_ref()?.subject),
+        }
     }
 
     /// Returns what this pass over the file assumed about `uses`, the unresolved expressions of a
@@ -252,7 +265,7 @@ impl Assumptions {
         RelevantAssumptions {
             defaults: Arc::new(defaults),
             answers_description: self.describe_answers_used_in(&expressions),
-            has_answered_conditions: self.plan.is_some(),
+            has_answered_conditions: matches!(self.condition_mode, ConditionMode::Guess(_)),
             uses,
         }
     }

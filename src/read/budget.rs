@@ -9,7 +9,6 @@ use super::{NodeGroup, UserData};
 use crate::eks::Target;
 use crate::finding::{Finding, Rule};
 use crate::syntax::source::Place;
-use crate::syntax::tree::Tree;
 
 const LIMIT_IN_MIB: usize = 96;
 
@@ -47,10 +46,7 @@ impl Budget {
     /// read, and carries the warning about the limit.
     pub fn placeholder_if_used_up(&self, tool: Target, at: Option<Place>) -> Option<NodeGroup> {
         let findings = vec![self.warning_if_used_up(at.clone())?];
-        // The text of an unknown is a placeholder word. User data that holds only such a word is
-        // listed as not checked.
-        let user_data =
-            UserData::read(&Tree::unknown("the remaining node groups", at.clone()).text());
+        let user_data = UserData::unknown("the remaining node groups", at.clone());
         Some(NodeGroup {
             findings,
             user_data,

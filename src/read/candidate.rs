@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::file_names::{is_configuration, is_terragrunt};
-pub use super::file_names::{is_native_configuration, overriding_tofu_file};
+use super::file_names::{has_terraform_extension, is_terragrunt};
+pub use super::file_names::{has_terraform_hcl_extension, overriding_tofu_file};
 use super::{presets, programs};
 
 /// These folders hold other people's code or the inputs of tests, so they are skipped even if no
@@ -34,7 +34,7 @@ const NODE_WORDS: [&str; 28] = [
 
 /// Terraform with one of these may get its groups from other files.
 #[rustfmt::skip]
-const REFERS_ONWARD: [&str; 10] = [
+const SIGNS_OF_OTHER_FILES: [&str; 10] = [
     "\"./", "\"../", "\"..\"", "_manifest", "helm_release", "user_data", "userdata", "nodegroup", "/eks", "-eks",
 ];
 
@@ -89,7 +89,8 @@ pub fn is_worth_reading(name: &str, text: &str) -> bool {
         || is_preset_with_a_base(name, text)
         // A Terragrunt file points to a module elsewhere, which may hold the node groups.
         || is_terragrunt(name)
-        || (is_configuration(name) && REFERS_ONWARD.iter().any(|mark| text.contains(mark)))
+        || (has_terraform_extension(name)
+            && SIGNS_OF_OTHER_FILES.iter().any(|sign| text.contains(sign)))
 }
 
 /// Says whether the file is a nodesmith preset that `extends` another one.

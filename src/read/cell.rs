@@ -96,7 +96,7 @@ impl NodeGroup {
     /// Says whether this could be the user data of a running node in a managed group, into which
     /// EKS has merged its own bootstrap.
     fn could_be_copied_from_a_managed_node(&self) -> bool {
-        // A file that is not "raw" is a tool's definition of a group.
+        // A copy from a node is only user data, with no tool's definition of a group around it.
         let is_plain_user_data = self.tool.is_raw_user_data();
         let may_be_managed = matches!(self.mode, None | Some(AmiMode::Managed));
         // On Linux EKS merges by adding a MIME part, so a lone script cannot be merged user data.

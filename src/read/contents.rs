@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use super::NodeGroup;
-use super::file_names::is_configuration;
+use super::file_names::has_terraform_extension;
 use crate::finding::Finding;
 use crate::node::PieceKind;
 
@@ -44,8 +44,8 @@ impl Contents {
         }
     }
 
-    /// Replaces `included` with the other files that count as parts of the file `file_name`: the
-    /// Terraform files of the modules that it calls, and any file other than Terraform or
+    /// Replaces `included_files` with the other files that count as parts of the file `file_name`:
+    /// the Terraform files of the modules that it calls, and any file other than Terraform or
     /// Terragrunt that supplied a group or its user data.
     pub(super) fn keep_used_includes(&mut self, file_name: &str) {
         let mut sources = HashSet::new();
@@ -60,10 +60,10 @@ impl Contents {
 
         // A Terraform or Terragrunt file that only supplied some text, such as a local, may have
         // groups of its own. So it is not treated as a part of this file.
-        sources.retain(|source| !is_configuration(source) && !source.ends_with(".hcl"));
-        // The Terraform files of called modules are parts of this file, and `included` lists them.
+        sources.retain(|source| !has_terraform_extension(source) && !source.ends_with(".hcl"));
+        // The Terraform files of called modules are parts of this file, so they stay in the list.
         let included = self.included_files.iter().filter_map(|path| path.to_str());
-        let files_of_called_modules = included.filter(|path| is_configuration(path));
+        let files_of_called_modules = included.filter(|path| has_terraform_extension(path));
         sources.extend(files_of_called_modules);
 
         sources.remove(file_name);

@@ -1,14 +1,13 @@
 //! How much of a group could be read.
 
 use super::assumptions::UnresolvedUse;
-use super::file_names::is_configuration;
+use super::file_names::has_terraform_extension;
 use super::group::UnreadReason;
 use super::{NodeGroup, UserData};
 use crate::eks::Target;
 use crate::finding::{Finding, Rule};
 use crate::node::{Piece, PieceKind};
 use crate::syntax::source::Place;
-use crate::syntax::tree::Tree;
 use crate::syntax::unknown::Unknown;
 use crate::syntax::{text, unknown};
 
@@ -40,6 +39,7 @@ pub enum Completeness {
 impl Completeness {
     pub const ALL: [Self; 3] = [Self::Complete, Self::Partial, Self::NotChecked];
 
+    /// Returns the word for this level of completeness in JSON output.
     pub fn id(self) -> &'static str {
         match self {
             Self::Complete => "judged",
@@ -67,21 +67,20 @@ impl Coverage {
 
 impl NodeGroup {
     /// Creates a placeholder for a group that nodesmith found but cannot read, so that it is still
-    /// listed. `maker` is the id of the tool that creates the group, such as `cdk`.
+    /// listed. `tool_id` is the id of the tool that creates the group, such as `cdk`.
     pub fn unread(
         name: &str,
         at: Option<Place>,
-        maker: &'static str,
+        tool_id: &'static str,
         unread: UnreadReason,
     ) -> Self {
-        // The text of an unknown is a placeholder word, so the user data counts as unknown, not
-        // empty.
-        let user_data = UserData::read(&Tree::unknown("the user data", at.clone()).text());
-        // `Target` has only the tools that nodesmith exports to, so the real tool goes in `maker`.
+        let user_data = UserData::unknown("the user data", at.clone());
+        // `Target` has only the tools that nodesmith exports to, so the real tool is recorded in
+        // `other_tool_id`.
         let group = Self::new(Target::UserData, name, at);
         Self {
             user_data,
-            other_tool_id: Some(maker),
+            other_tool_id: Some(tool_id),
             unread: Some(unread),
             ..group
         }
@@ -193,7 +192,7 @@ impl NodeGroup {
         let is_in_a_terraform_file = self
             .at
             .as_ref()
-            .is_some_and(|at| is_configuration(&at.file.name));
+            .is_some_and(|at| has_terraform_extension(&at.file.name));
         self.tool.is_terraform() || self.address.starts_with("module.") || is_in_a_terraform_file
     }
 
@@ -231,6 +230,8 @@ pub fn exists_only_once_deployed(value: &Unknown, text: &str) -> bool {
         return true;
     }
 
+    // Terraform gets such a value from an attribute such as `aws_vpc.main.id`, and CloudFormation
+    // from a pseudo parameter such as `AWS::Region`.
     let is_an_attribute = expression.contains('.')
         && has_word_starting_with(expression, &["data.", "module.", "aws_"]);
     let is_given_by_aws = is_an_attribute || expression.starts_with("AWS::");

@@ -77,7 +77,8 @@ pub fn text_inside_base64(text: &str) -> Option<String> {
         .map(|decoded| decoded.text)
 }
 
-/// Decodes `text` if it is base64 of text or of gzip. It may be wrapped, quoted or unpadded.
+/// Removes one layer of base64 from `text`, which may be split over lines, quoted or unpadded.
+/// Returns `None` unless the result is printable text or gzip.
 pub fn unwrap_base64(text: &str) -> Option<Vec<u8>> {
     // The value may have been copied out of JSON, with its quotes and its trailing comma.
     let unquoted = text.trim().trim_end_matches(',').trim_matches(['"', '\'']);

@@ -71,6 +71,7 @@ fn is_exported_template(text: &str) -> bool {
 /// Returns `None` if the text does not parse as a template.
 pub fn render_lone_template(text: &MappedText, assumptions: &Assumptions) -> Option<MappedText> {
     EvaluationContext::with_empty_module(assumptions, |module| {
-        module.render_template(text.clone(), Tree::NULL)
+        let unknown_variables = Tree::NULL;
+        module.render_template(text.clone(), unknown_variables)
     })
 }

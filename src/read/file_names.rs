@@ -11,15 +11,15 @@ pub const TERRAGRUNT: &str = "terragrunt.hcl";
 const EXTENSIONS: [(&str, &str); 2] = [(".tf", ".tofu"), (".tf.json", ".tofu.json")];
 
 /// Says whether this is the name of a Terraform or OpenTofu file, in HCL or in JSON.
-pub fn is_configuration(name: &str) -> bool {
+pub fn has_terraform_extension(name: &str) -> bool {
     EXTENSIONS
         .iter()
         .any(|(terraform, tofu)| name.ends_with(terraform) || name.ends_with(tofu))
 }
 
-/// Says whether the file is a configuration in HCL's own syntax, and not in JSON.
-pub fn is_native_configuration(name: &str) -> bool {
-    is_configuration(name) && !name.ends_with(".json")
+/// Says whether this is the name of a Terraform or OpenTofu file in HCL, and not in JSON.
+pub fn has_terraform_hcl_extension(name: &str) -> bool {
+    has_terraform_extension(name) && !name.ends_with(".json")
 }
 
 /// Returns the file that OpenTofu loads in place of this one: `x.tofu` for `x.tf`, if there is one.

@@ -228,8 +228,8 @@ impl NodeGroup {
     ///
     /// - `user_data_keys`, if the key holds the user data or a part of it.
     /// - `written_keys`, unless the key holds just a part, as `preBootstrapCommands` does.
-    /// - `keys_without_a_field`, if it goes in `written_keys` and is not among the `read_keys`, which are the
-    ///   keys that nodesmith reads.
+    /// - `keys_without_a_field`, if it goes in `written_keys` and is not among the `read_keys`,
+    ///   which are the keys that nodesmith reads.
     fn record_key(&mut self, name: &str, value: &Tree, read_keys: &[&ToolKey]) {
         let is_a_part_of_user_data = UserDataInput::named(name).is_some();
         let is_the_whole_user_data = [
@@ -414,9 +414,9 @@ impl NodeGroup {
     /// group pins. An input of the module decides that, and is on by default from version 21.
     /// <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/modules/eks-managed-node-group/main.tf>
     pub fn takes_the_newest_release(&self) -> bool {
-        let switch = self.written_value(NEWEST_RELEASE);
-        if switch.is_set() {
-            switch.str() != "false"
+        let use_latest_input = self.written_value(NEWEST_RELEASE);
+        if use_latest_input.is_set() {
+            use_latest_input.str() != "false"
         } else {
             self.has_module_21_defaults()
         }
@@ -492,7 +492,8 @@ impl NodeGroup {
         } else if is_arguments {
             // Bootstrap arguments are wrapped in a made-up call of the bootstrap script, so that
             // they can be parsed like any other call.
-            let call = Piece::bootstrap_call_with(MappedText::default(), text, os);
+            let no_variables = MappedText::default();
+            let call = Piece::bootstrap_call_with(no_variables, text, os);
             self.dropped_inputs.push(call);
         } else {
             // `IgnoredByNode` is text in no known format, which was most likely meant as a script.
@@ -549,13 +550,12 @@ impl NodeGroup {
 
     /// Returns every call of the bootstrap script, even those in a part that never runs.
     pub fn bootstrap_calls(&self) -> Vec<BootstrapCall<'_>> {
-        // `IgnoredByNode` parts are those that the node ignores, such as a script with no `#!`
-        // line.
-        let inert = self.user_data.of_kind(PieceKind::IgnoredByNode);
+        // A script with no `#!` line is an example of a part that never runs.
+        let ignored_parts = self.user_data.of_kind(PieceKind::IgnoredByNode);
         self.user_data
             .scripts()
             .into_iter()
-            .chain(inert)
+            .chain(ignored_parts)
             .flat_map(Piece::bootstrap_calls)
             .collect()
     }

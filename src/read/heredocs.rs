@@ -8,6 +8,7 @@ use super::group::UnreadReason;
 use super::{Contents, Hints, NodeGroup, scenarios, yaml};
 use crate::syntax::source::{MappedText, SourceFile};
 use crate::syntax::tree::{self, Tree};
+use crate::syntax::unknown::{self, KnownAt};
 
 /// Matches the start of a here-document, and captures its dash, its quote and its delimiter.
 static OPENER: LazyLock<Option<Regex>> =
@@ -130,5 +131,5 @@ fn replacement_for(captures: &Captures) -> String {
         return escaped.as_str().to_owned();
     }
     let expression = captures[0].trim_start_matches('$').trim_matches(['{', '}']);
-    Tree::unknown(expression, None).str().to_owned()
+    unknown::placeholder(KnownAt::Deploy, expression)
 }

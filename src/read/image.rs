@@ -36,8 +36,9 @@ pub fn published_ami(names: &str) -> Option<PublishedAmi> {
     Some(first)
 }
 
-/// Returns a warning if the arguments of an AMI lookup, in `lookup`, select both the x86 and the
-/// Arm AMIs of EKS. The lookup then gives whichever was published last.
+/// Returns a warning if a Terraform lookup such as `data "aws_ami"` selects both the x86 and the
+/// Arm AMIs of EKS, and so gives whichever was published last. `lookup` holds the values of its
+/// arguments, separated by spaces.
 pub fn ambiguous_lookup_warning(lookup: &str) -> Option<Finding> {
     // Another filter, or a regular expression, may narrow the choice.
     if lookup.contains("architecture") || lookup.contains(['^', '\\']) {
@@ -211,7 +212,8 @@ fn version_skew(ami: Kubernetes, cluster: Kubernetes) -> Option<Finding> {
     Some(finding.help(format!("select the AMI for Kubernetes {cluster}")))
 }
 
-/// Says whether the value is literal, with no template mark such as `${x}`, `{{ x }}` or `<x>`.
+/// Says whether an AMI type, family or alias is written out: it has only letters, digits and
+/// `_-.@`, and no unresolved expression. That rules out `${x}`, `{{ x }}` and `<x>`.
 pub fn is_literal(value: &str) -> bool {
     value
         .chars()

@@ -19,7 +19,6 @@ impl NodeGroup {
             return Actor::Eks;
         }
 
-        // A call is "typed" if the user wrote it, and not a tool.
         let has_generated_call = self
             .bootstrap_calls()
             .iter()
@@ -287,6 +286,6 @@ fn post_stage_step(script: &Piece) -> Option<Step> {
     // Those commands are a preset's "post stage". Only an export that has any contains the word
     // `wait-for-node`.
     let has_post_stage = script.text.contains(SIGNATURE) && script.text.contains("wait-for-node");
-    let means = "from a unit or task that the script installs";
-    has_post_stage.then(|| Step::new(Actor::Nodesmith, "the post stage", means))
+    let detail = "from a unit or task that the script installs";
+    has_post_stage.then(|| Step::new(Actor::Nodesmith, "the post stage", detail))
 }

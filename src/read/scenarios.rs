@@ -27,8 +27,8 @@ pub fn read_every_scenario(read: impl Fn(&Assumptions) -> Contents) -> Contents 
     }
 
     if no_assumptions.met_a_variable_with_a_default() {
-        // `MOST_PASSES` counts only the passes that guess the answers to conditions. The first pass
-        // with defaults makes no guesses, so it comes on top.
+        // `MOST_PASSES` limits only the passes in which conditions are guessed. One more is allowed
+        // here, because the first pass with defaults guesses nothing.
         let most_passes = MOST_PASSES + 1;
         merged.read_every_branch(&read, Some(Assumptions::with_defaults()), most_passes);
     }
@@ -94,7 +94,7 @@ struct MergedPasses {
 /// The groups that later passes over a file found, which may replace a placeholder group.
 struct GroupsFromLaterPasses {
     /// The addresses of the declarations for which a group that is no placeholder was found.
-    addresses: HashSet<String>,
+    addresses_with_real_groups: HashSet<String>,
     /// For each address, the literal text in the names of the placeholders that were found there.
     partial_names: HashMap<String, Vec<String>>,
 }
@@ -104,23 +104,23 @@ impl GroupsFromLaterPasses {
     /// collection of groups can be matched with its members. `groups` has the groups of all passes,
     /// of which the first `first_pass_count` come from the first pass.
     fn from_groups(groups: &[NodeGroup], first_pass_count: usize) -> Self {
-        // An `assumption_clause` marks a group that was read under assumptions, and
-        // `is_collection_placeholder` marks a placeholder.
-        let addresses = groups
+        // An `assumption_clause` marks a group that was read under assumptions.
+        let addresses_with_real_groups = groups
             .iter()
             .filter(|group| group.assumption_clause.is_some() && !group.is_collection_placeholder)
             .map(|group| group.address.clone())
             .collect();
         let later_groups = groups.iter().skip(first_pass_count);
         Self {
-            addresses,
+            addresses_with_real_groups,
             partial_names: literal_names_by_address(later_groups),
         }
     }
 
     /// Says whether a real group was found in the collection that `placeholder` represents.
     fn has_real_members_of(&self, placeholder: &NodeGroup) -> bool {
-        self.addresses.contains(&placeholder.address)
+        self.addresses_with_real_groups
+            .contains(&placeholder.address)
     }
 
     /// Says whether a later pass over the file resolved more of the name of `placeholder`, though
@@ -198,7 +198,8 @@ fn keys_across_passes(groups: &[NodeGroup]) -> Vec<GroupKeyAcrossPasses> {
 fn literal_text_of(name: &str) -> String {
     let mut known = String::new();
     let mut depth = 0_usize;
-    // The sample entry of a loop over an unknown collection is named "each of" its key.
+    // Where a loop makes groups from an unknown collection, nodesmith puts "each of " in front of
+    // the unresolved key that names them. Those words are no part of the real name.
     for character in name.replace("each of ", "").chars() {
         match character {
             '{' => depth += 1,
@@ -233,7 +234,9 @@ impl MergedPasses {
         most_passes: usize,
     ) -> Option<Assumptions> {
         for _ in 0..most_passes {
-            let assumptions = next?;
+            let Some(assumptions) = next else {
+                break;
+            };
             let reading = read(&assumptions);
             next = if was_cut_by_a_limit(&reading) {
                 None

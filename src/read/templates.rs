@@ -279,11 +279,11 @@ pub fn fails_as_unrendered_template(text: &str, faulty_line: &str) -> bool {
 }
 
 /// Creates a placeholder group for a template that is not valid `language` (YAML or HCL) until it
-/// is rendered. `offset` is where the file declares the group, and `maker` is the id of its tool.
+/// is rendered. `offset` is where the file declares the group, and `tool_id` is the id of its tool.
 pub fn unrendered_group(
     file: &Arc<SourceFile>,
     offset: usize,
-    maker: &'static str,
+    tool_id: &'static str,
     language: &str,
 ) -> NodeGroup {
     let reason = format!("this template is not valid {language} until it is rendered");
@@ -291,5 +291,5 @@ pub fn unrendered_group(
         reason,
         help: RENDER_IT,
     };
-    NodeGroup::unread("", Some(file.at(offset)), maker, unread)
+    NodeGroup::unread("", Some(file.at(offset)), tool_id, unread)
 }

@@ -50,7 +50,7 @@ use super::evaluator::configuration::{EvaluationContext, ModuleInstance};
 use super::evaluator::folders::ModuleCache;
 use super::evaluator::parsed_file::ParsedFile;
 use super::evaluator::variables::{self, TerraformValues};
-use super::file_names::{is_configuration, is_terragrunt};
+use super::file_names::{has_terraform_extension, is_terragrunt};
 use super::{Contents, Hints, scenarios, templates};
 use crate::finding::{Finding, Rule};
 use crate::syntax::source::SourceFile;
@@ -68,7 +68,9 @@ const MENTIONS_OF_NODES: [&str; 5] = [
 
 /// Says whether a file is Terraform or Terragrunt, judging by its name or else by its text.
 pub fn is_terraform(name: &str, text: &str) -> bool {
-    is_configuration(name) || is_terragrunt(name) || text.lines().any(opens_a_resource_or_module)
+    has_terraform_extension(name)
+        || is_terragrunt(name)
+        || text.lines().any(opens_a_resource_or_module)
 }
 
 fn opens_a_resource_or_module(line: &str) -> bool {

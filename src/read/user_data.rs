@@ -95,6 +95,13 @@ impl UserData {
         data
     }
 
+    /// Returns a stand-in for user data that cannot be seen, so that its group is listed as not
+    /// checked, and not as having no user data. `subject` is what messages call the missing text.
+    pub(super) fn unknown(subject: &str, at: Option<Place>) -> Self {
+        let placeholder = Tree::unknown(subject, at).text();
+        Self::read(&placeholder)
+    }
+
     /// Reads the user data in a field that should hold base64. Returns `None` if it holds other
     /// text.
     pub fn from_base64(value: &Tree) -> Option<Self> {
@@ -299,8 +306,8 @@ impl UserData {
         scripts.into_iter().map(|(position, _)| position).collect()
     }
 
-    /// Says whether the file names are known by which cloud-init orders the scripts. They are known
-    /// only if each top-level script is a part of a MIME message that the operator wrote.
+    /// Says whether the scripts have known file names, by which cloud-init sorts them. That is so
+    /// only if each top-level script is a MIME part that the operator wrote.
     fn are_script_names_known(&self) -> bool {
         let mut scripts = self.outer_pieces().filter(|piece| piece.is_script());
         // A part that a tool generates has no source location.
@@ -377,7 +384,7 @@ impl NodeGroup {
     /// group is listed as not checked. The note about that points at `value`.
     pub(super) fn set_unknown_user_data(&mut self, subject: &str, value: &Tree) {
         let at = value.at.clone().or(self.at.clone());
-        self.user_data = UserData::read(&Tree::unknown(subject, at).text());
+        self.user_data = UserData::unknown(subject, at);
     }
 }
 

@@ -23,7 +23,7 @@ use anyhow::{Result, bail, ensure};
 use super::{RepositorySearch, RowSource, SearchScope};
 use crate::finding::{Finding, Rule};
 use crate::import::{self, ImportedPreset};
-use crate::read::candidate::is_native_configuration;
+use crate::read::candidate::has_terraform_hcl_extension;
 use crate::read::{Contents, FileReading, Hints, NodeGroup, Reader, UnresolvedGroups};
 use crate::sync::{WriteBack, WriteBackChecker, WriteOptions};
 use crate::system::files;
@@ -216,7 +216,7 @@ impl<'a> GroupImporter<'a> {
     /// readable HCL, has no group on the same line, or is where `group` was read from already.
     fn in_its_own_module(&mut self, group: &NodeGroup) -> Option<FoundGroup> {
         let at = group.at.as_ref()?;
-        if !is_native_configuration(&at.file.name) {
+        if !has_terraform_hcl_extension(&at.file.name) {
             return None;
         }
         let path = files::for_display(Path::new(&at.file.name));

@@ -10,7 +10,7 @@ use super::{FoundPreset, Repository};
 use crate::finding::{Finding, Rule, message};
 use crate::preset::locate::{LocatedFinding, locate};
 use crate::preset::{self, Destination, Document, Key, PresetOrigin, PresetSource};
-use crate::read::candidate::is_native_configuration;
+use crate::read::candidate::has_terraform_hcl_extension;
 use crate::sync::{FileChange, Planner, WriteRequest};
 use crate::system::files;
 
@@ -61,7 +61,7 @@ impl DestinationFile {
         let Destination::GroupInFile { file, .. } = &self.requests[0].destination else {
             return None;
         };
-        is_native_configuration(&file.to_string_lossy())
+        has_terraform_hcl_extension(&file.to_string_lossy())
             .then(|| files::resolved(files::folder_of(file)))
     }
 

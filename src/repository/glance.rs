@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::walk::{self, ListedFile};
 use crate::read::candidate::{
-    has_known_extension, is_named_like_user_data, is_native_configuration, is_skipped_folder,
+    has_known_extension, has_terraform_hcl_extension, is_named_like_user_data, is_skipped_folder,
 };
 use crate::system::files;
 
@@ -119,7 +119,7 @@ fn is_quick_to_open(path: &Path) -> bool {
 
 /// Returns the folder of a Terraform file, or `None` for any other file.
 fn terraform_root_of(path: &Path) -> Option<&Path> {
-    if !is_native_configuration(&path.to_string_lossy()) {
+    if !has_terraform_hcl_extension(&path.to_string_lossy()) {
         return None;
     }
     Some(files::folder_of(path))

@@ -9,7 +9,7 @@ use super::walk::ListedFile;
 use crate::eks::Target;
 use crate::finding::{Finding, Rule};
 use crate::read::Contents;
-use crate::read::candidate::is_native_configuration;
+use crate::read::candidate::has_terraform_hcl_extension;
 use crate::system::files;
 
 /// Says whether a file is a bare user data template, with variables for Terraform's
@@ -85,7 +85,7 @@ fn unused_templates<'a>(
     let terraform_folders: HashSet<_> = entries
         .iter()
         .map(ListedFile::path)
-        .filter(|path| is_native_configuration(&path.to_string_lossy()))
+        .filter(|path| has_terraform_hcl_extension(&path.to_string_lossy()))
         .filter_map(Path::parent)
         .collect();
 
@@ -119,7 +119,7 @@ fn may_refer_to(path: &Path, text: &str, template: &Path) -> bool {
         .parent()
         .is_some_and(|folder| template.starts_with(folder));
     is_in_a_folder_above
-        && is_native_configuration(&path.to_string_lossy())
+        && has_terraform_hcl_extension(&path.to_string_lossy())
         && reads_a_computed_path(text)
 }
 

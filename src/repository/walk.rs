@@ -7,7 +7,7 @@ use ignore::{DirEntry, WalkBuilder};
 
 use super::resemblance::starts_like_a_preset;
 use crate::read::candidate::{
-    is_native_configuration, is_skipped_folder, is_worth_opening, mentions_nodes,
+    has_terraform_hcl_extension, is_skipped_folder, is_worth_opening, mentions_nodes,
 };
 use crate::system::files;
 use crate::system::files::FileReach;
@@ -123,7 +123,7 @@ fn listing_of_link(link: PathBuf, folder: &Path, reach: FileReach) -> Option<Lis
     // its file means something different in each module that links to it.
     let is_a_duplicate = is_searched_anyway
         && is_worth_opening(&target)
-        && !is_native_configuration(&link.to_string_lossy());
+        && !has_terraform_hcl_extension(&link.to_string_lossy());
     if !target.is_file() || !is_worth_opening(&link) || is_a_duplicate {
         return None;
     }

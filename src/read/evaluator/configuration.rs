@@ -19,7 +19,7 @@ use crate::eks::PublishedAmi;
 use crate::finding::Finding;
 use crate::read::assumptions::{Assumptions, ReferenceMode};
 use crate::read::budget::{self, Budget};
-use crate::read::file_names::is_configuration;
+use crate::read::file_names::has_terraform_extension;
 use crate::read::{Hints, image};
 use crate::syntax::source::{Place, SourceFile};
 use crate::syntax::tree::{MAX_DEPTH, Tree};
@@ -237,7 +237,7 @@ impl<'a> ModuleInstance<'a> {
         let is_terraform = self
             .files
             .files()
-            .any(|parsed| is_configuration(&parsed.file.name));
+            .any(|parsed| has_terraform_extension(&parsed.file.name));
         is_terraform && self.folder.as_deref().map(files::shortest_path).as_deref() == Some(folder)
     }
 

@@ -12,7 +12,7 @@ use super::folder::ParsedModule;
 use super::parsed_file::ParsedFile;
 use crate::finding::{Finding, Rule};
 use crate::read::candidate;
-use crate::read::file_names::{self, is_configuration};
+use crate::read::file_names::{self, has_terraform_extension};
 use crate::syntax::source::SourceFile;
 use crate::syntax::tree::TreeFault;
 use crate::system::files;
@@ -128,7 +128,7 @@ impl ModuleCache {
     fn load_folder(&self, folder_path: &Path) -> ParsedModule {
         let mut parsed_files = Vec::new();
         let mut warnings = Vec::new();
-        for path in files::files_named(folder_path, is_configuration) {
+        for path in files::files_named(folder_path, has_terraform_extension) {
             // OpenTofu ignores `x.tf` where there is an `x.tofu`.
             if file_names::overriding_tofu_file(&path).is_some() {
                 continue;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use hcl_edit::structure::Body;
 
 use super::{json, limits, template};
-use crate::read::file_names::is_configuration;
+use crate::read::file_names::has_terraform_extension;
 use crate::syntax::source::{MappedText, SourceFile};
 use crate::syntax::tree::{self, TreeFault};
 
@@ -52,7 +52,7 @@ fn hcl_code_of(file: &Arc<SourceFile>) -> Result<MappedText, TreeFault> {
     // JSON is valid YAML, and the YAML parser keeps source locations.
     let documents = tree::from_yaml(&text)?;
     let document = documents.into_iter().next().unwrap_or_default();
-    if is_configuration(&file.name) {
+    if has_terraform_extension(&file.name) {
         Ok(json::configuration_to_hcl(&document))
     } else {
         Ok(json::values_to_hcl(&document))

@@ -14,7 +14,7 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 
 use crate::read::candidate::is_skipped_folder;
-use crate::read::file_names::is_configuration;
+use crate::read::file_names::has_terraform_extension;
 use crate::system::files;
 
 /// A *node keyword* is a word of the bootstraps, of Karpenter and the other tools, or of the
@@ -193,7 +193,7 @@ impl NodeKeywordSearch {
     /// Terraform files are skipped, because they are searched separately.
     fn entry_has_a_node_keyword(&mut self, entry: &DirEntry, patterns: &KeywordPatterns) -> bool {
         let name = entry.file_name();
-        if is_skipped_folder(&name) || is_configuration(&name.to_string_lossy()) {
+        if is_skipped_folder(&name) || has_terraform_extension(&name.to_string_lossy()) {
             return false;
         }
 
@@ -225,7 +225,7 @@ impl FolderKeywords {
     /// and stops at the first definite one.
     fn read(folder: &Path, patterns: &KeywordPatterns) -> Self {
         let paths = files::files_named(folder, |name| {
-            is_configuration(name) || name.contains(".tfvars")
+            has_terraform_extension(name) || name.contains(".tfvars")
         });
 
         let mut keywords = Self::default();

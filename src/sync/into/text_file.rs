@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use crate::finding::{Finding, Rule, message};
 use crate::preset::Key;
-use crate::read::candidate::is_native_configuration;
+use crate::read::candidate::has_terraform_hcl_extension;
 use crate::syntax::encoding;
 use crate::syntax::source::{Place, SourceFile};
 use crate::system::files;
@@ -191,7 +191,7 @@ impl LineEdit {
 
 /// Returns whether the file of this name is written in Terraform's native syntax.
 pub fn is_hcl(name: &str) -> bool {
-    is_native_configuration(name) || name.ends_with(".hcl")
+    has_terraform_hcl_extension(name) || name.ends_with(".hcl")
 }
 
 fn not_editable(path: &Path, cause: &str) -> Finding {

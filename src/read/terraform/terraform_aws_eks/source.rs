@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{MANAGED_SUBMODULE, SELF_MANAGED_SUBMODULE, USER_DATA_SUBMODULE};
 use crate::read::evaluator::configuration::{CacheKey, ModuleInstance};
-use crate::read::file_names::is_configuration;
+use crate::read::file_names::has_terraform_extension;
 use crate::read::terraform::pin::Pin;
 use crate::read::terraform::values::is_a_relative_path;
 use crate::syntax::tree::Tree;
@@ -85,7 +85,7 @@ fn submodule_of_copy<'a>(
 /// Records the Terraform files in `folder`, part of a vendored terraform-aws-eks, as included by
 /// the caller. They are then not checked separately for node groups.
 fn mark_as_read(caller: &ModuleInstance, folder: &Path) {
-    let paths = files::files_named(folder, is_configuration);
+    let paths = files::files_named(folder, has_terraform_extension);
     caller.context.included_files.borrow_mut().extend(paths);
 }
 

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use super::ToDo;
 use super::outline::HclOutline;
-use crate::read::candidate::{is_native_configuration, overriding_tofu_file};
+use crate::read::candidate::{has_terraform_hcl_extension, overriding_tofu_file};
 use crate::sync::into::block;
 use crate::sync::into::text_file::TextFile;
 use crate::syntax::source::Place;
@@ -187,7 +187,7 @@ impl EditableFiles {
     fn read_blocks(&mut self, folder: &Path) -> HashMap<String, BlockInFile> {
         let mut blocks = HashMap::new();
         let mut instance_amis = Vec::new();
-        for path in files::files_named(folder, is_native_configuration) {
+        for path in files::files_named(folder, has_terraform_hcl_extension) {
             // OpenTofu ignores `x.tf` where there is an `x.tofu`.
             if overriding_tofu_file(&path).is_some() {
                 continue;
