@@ -227,9 +227,9 @@ struct ScriptReads {
 }
 
 impl ScriptReads {
-    /// Says whether `assignment`, whose statement is `source`, can be deleted because only deleted
-    /// statements use its variable. `is_read_implicitly` says that one of those reads the variable
-    /// from its environment, without naming it.
+    /// Says whether `assignment`, whose statement is `source`, can be deleted because it served
+    /// only deleted statements. `is_read_implicitly` says that a deleted statement reads the
+    /// variable from its environment, without naming it.
     fn allow_deleting(
         &self,
         assignment: &Assignment,
@@ -245,11 +245,20 @@ impl ScriptReads {
             return false;
         }
 
-        // A `$NAME` in a deleted statement is no reason to delete an export, which any program that
-        // the script runs may read too.
-        let is_named_and_unexported = removed_reads > 0 && !assignment.is_exported;
-        let served_removed_statements = is_read_implicitly || is_named_and_unexported;
-        may_be_deleted(assignment, served_removed_statements)
+        // AWS's Windows template saves the bootstrap's status in `$LastError`, only for cfn-signal.
+        if name.eq_ignore_ascii_case("LastError") {
+            return true;
+        }
+        // Any program that the script runs may read an exported variable, so a `$NAME` in a deleted
+        // statement does not show that the variable was meant for that statement alone.
+        if assignment.is_exported {
+            return is_read_implicitly;
+        }
+
+        // An assignment such as `A=$(command)` stays. The preset cannot hold its value, so a
+        // comment mentions `$A`, and the user needs to see where that came from.
+        let is_used_by_removed_statements = is_read_implicitly || removed_reads > 0;
+        is_used_by_removed_statements && !holds_command_output(assignment)
     }
 }
 
@@ -262,21 +271,9 @@ fn conditionally_set_names(assignments: &[Assignment]) -> HashSet<&String> {
         .collect()
 }
 
-/// Says whether an assignment may be deleted, given that nothing left in the script reads its
-/// variable. It may if statements that are being deleted used it (`served_removed_statements`),
-/// unless it holds a command's output and is not exported. `$LastError` may always be deleted.
-fn may_be_deleted(assignment: &Assignment, served_removed_statements: bool) -> bool {
-    // AWS's Windows template keeps the status of the bootstrap call in $LastError, for cfn-signal.
-    let is_call_status = assignment.name.eq_ignore_ascii_case("LastError");
-    // An assignment such as `A=$(command)` stays. The preset cannot hold its value, so a comment
-    // mentions `$A`, and the user needs to see where that came from.
-    is_call_status || (served_removed_statements && !is_unexported_command_output(assignment))
-}
-
-/// Says whether the assignment gives a command's output to a variable that is not exported.
-fn is_unexported_command_output(assignment: &Assignment) -> bool {
-    !assignment.is_exported
-        && unknown::placeholders_in(&assignment.value).any(|unknown| unknown.is_command_output())
+/// Says whether the assigned value includes a command's output, as in `A=$(command)`.
+fn holds_command_output(assignment: &Assignment) -> bool {
+    unknown::placeholders_in(&assignment.value).any(|unknown| unknown.is_command_output())
 }
 
 /// Counts how often each variable is read, by its name in lower case.

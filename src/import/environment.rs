@@ -90,9 +90,9 @@ fn may_use_proxy_recipe(builder: &PresetBuilder, piece: &Piece, call_span: &Rang
     proxy_reached_bootstrap_sh && !builder.leaves_the_file_alone()
 }
 
-/// Removes from the `lost` variables those that the bootstrap call only used as `$NAME`, because
-/// their values were imported as its arguments. The call is `call_text`, at `call_span` in its
-/// script.
+/// Takes a variable off the `lost` list if the bootstrap call used it only in its arguments, as in
+/// `bootstrap.sh $NAME`. Its value was imported with those arguments, and so is not lost. The call
+/// is `call_text`, at `call_span` in its script.
 fn drop_imported_arguments(lost: &mut Vec<&Assignment>, call_text: &str, call_span: &Range<usize>) {
     let names_in_call: HashSet<_> = script::variable_names_in(call_text).collect();
     lost.retain(|assignment| {
@@ -135,8 +135,8 @@ fn report_shell_state(builder: &mut PresetBuilder, piece: &Piece, command: &Comm
         .without_generated_text();
     let is_sourced = text.starts_with("source ") || text.starts_with(". ");
 
-    // The program of a `source` command is the file that it reads. The export misses nothing that
-    // one of the `STOCK_FILES` or the bootstrap script itself sets.
+    // The program of a `source` command is the file that it reads. Sourcing one of the
+    // `STOCK_FILES` or the bootstrap script sets nothing that the new user data would miss.
     let sources_a_users_file =
         is_sourced && !STOCK_FILES.contains(&command.program()) && !commands::is_bootstrap(command);
 

@@ -13,7 +13,7 @@ use crate::syntax::source::MappedText;
 
 /// Checks the ways in which the script could end before its bootstrap call at `call_offset`, and
 /// adds a `NEEDS YOU` comment for each `exit` or EXIT trap that a preset cannot reproduce. Returns
-/// true if a failure skipped the bootstrap, so that the preset needs `on-failure = "stop"`.
+/// true if a failure would have skipped the bootstrap, so the preset needs `on-failure = "stop"`.
 pub fn review_exits(builder: &mut PresetBuilder, piece: &Piece, call_offset: usize) -> bool {
     let mut stops_on_failure = has_errexit(piece, call_offset);
     // A preset reproduces a failing `exit` with `on-failure = "stop"`, which also stops at every

@@ -132,7 +132,8 @@ fn why_keys_are_lost(tool: Target, paths: &[&str]) -> String {
 /// if it is `true`. The IMDS hop limit is passed on even if it is not literal.
 fn import_field(builder: &mut PresetBuilder, key: &ToolKey, value: &Tree) {
     let Some(field) = key.field else { return };
-    // The tool's switch is the inverse of the preset's, so its `true` is the preset's `false`.
+    // A key such as `associate_public_ip_address` is the inverse of `private-networking`, so its
+    // `true` is the preset's `false`. Its `false` needs no import, since that matches the default.
     if key.value_type == ValueType::InvertedSwitch {
         if value.is_true() {
             builder.put(field, Tree::from_json(&false.into(), &value.at));

@@ -207,7 +207,7 @@ fn with_comment_above(
     line_prefix: &str,
 ) -> String {
     let Statement { span, text, .. } = statement;
-    let commented: String = text
+    let prefixed_lines: String = text
         .lines()
         .map(|line| format!("\n{line_prefix}{line}"))
         .collect();
@@ -227,7 +227,7 @@ fn with_comment_above(
     } else {
         "\n"
     };
-    format!("{break_before}# {NEEDS_YOU}: {why}.{commented}{filler}")
+    format!("{break_before}# {NEEDS_YOU}: {why}.{prefixed_lines}{filler}")
 }
 
 impl Statement<'_> {

@@ -267,7 +267,8 @@ fn convert_configs(builder: &mut PresetBuilder, from: Os) {
         // The other systems have no config document of their own.
         _ => {}
     }
-    // These systems refuse some kubelet flags. With one flag in each item, only those are removed.
+    // These systems refuse some kubelet flags, and a later step removes each list item that has a
+    // refused flag. Giving every flag its own item keeps the accepted flags from going too.
     if matches!(to, Os::Bottlerocket | Os::Windows) {
         separate_kubelet_flags(builder);
     }
@@ -610,7 +611,7 @@ fn flag_script_line(builder: &mut PresetBuilder, finding: &Finding) {
     if finding.rule == Rule::Secret {
         return;
     }
-    let Some((key, line)) = script_line(finding) else {
+    let Some((key, line)) = script_field_and_line(finding) else {
         return;
     };
     let row = builder.get(key).text().rows().nth(line).unwrap_or_default();
@@ -644,7 +645,7 @@ fn export_findings(builder: &PresetBuilder, base: &Document) -> Vec<Finding> {
 fn comment_out_refused_settings(builder: &mut PresetBuilder, findings: &[Finding]) -> bool {
     let mut has_changed = false;
     for finding in findings {
-        if !finding.is_error() || script_line(finding).is_some() {
+        if !finding.is_error() || script_field_and_line(finding).is_some() {
             continue;
         }
         let Some(path) = finding.key() else {
@@ -664,7 +665,7 @@ fn comment_out_refused_settings(builder: &mut PresetBuilder, findings: &[Finding
 
 /// If the finding is about a line of a script, returns the script's field and the index of that
 /// line, counted from 0.
-fn script_line(finding: &Finding) -> Option<(Key, usize)> {
+fn script_field_and_line(finding: &Finding) -> Option<(Key, usize)> {
     let key = Key::containing(finding.key()?).filter(|key| key.kind() == FieldKind::Script)?;
     Some((key, finding.line()?))
 }

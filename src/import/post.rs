@@ -61,9 +61,9 @@ pub fn make_standalone(
     }
 
     let post = preamble.then(rest);
-    warn_of_functions(builder, piece, cut, &post);
-    warn_of_variables(builder, piece, cut, &post);
-    warn_of_uncertain_options(builder, piece, cut);
+    report_missing_functions(builder, piece, cut, &post);
+    report_lost_values(builder, piece, cut, &post);
+    report_conditional_options(builder, piece, cut);
 
     note_wait_for_registration(builder, &post);
     PostScript {
@@ -246,7 +246,7 @@ fn definitions_for(piece: &Piece, text: &str, cut: usize) -> Vec<Range<usize>> {
 /// Adds a `NEEDS YOU` comment for each function that the script `piece` defines before its
 /// bootstrap call at the offset `cut`, and that the commands after that call (`post`) use without
 /// having a copy. `post` will run in a separate process.
-fn warn_of_functions(builder: &mut PresetBuilder, piece: &Piece, cut: usize, post: &str) {
+fn report_missing_functions(builder: &mut PresetBuilder, piece: &Piece, cut: usize, post: &str) {
     let words_in_post = words(post);
     let copied: HashSet<_> = post.lines().filter_map(function_name).collect();
     for row in piece.text.slice(0..cut).without_generated_text().rows() {
@@ -265,7 +265,7 @@ fn warn_of_functions(builder: &mut PresetBuilder, piece: &Piece, cut: usize, pos
 /// Adds a `NEEDS YOU` comment for each variable that the script `piece` sets before its bootstrap
 /// call at the offset `cut`, and whose value the commands after that call (`post`) will miss once
 /// they run in a separate process.
-fn warn_of_variables(builder: &mut PresetBuilder, piece: &Piece, cut: usize, post: &str) {
+fn report_lost_values(builder: &mut PresetBuilder, piece: &Piece, cut: usize, post: &str) {
     for span in spans_of_lost_values(piece, cut, post) {
         let why = message![
             short_field_name(Key::Post),
@@ -340,7 +340,7 @@ fn is_local(piece: &Piece, assignment: &Range<usize>) -> bool {
 /// Adds a `NEEDS YOU` comment for each conditional `set` or `shopt` before the offset `cut`, such
 /// as `a && set -u`. The commands after `cut` move to a new process, and nodesmith cannot tell
 /// whether the option should be on there.
-fn warn_of_uncertain_options(builder: &mut PresetBuilder, piece: &Piece, cut: usize) {
+fn report_conditional_options(builder: &mut PresetBuilder, piece: &Piece, cut: usize) {
     for command in piece.script.commands_in(&(0..cut)) {
         if changes_shell_behaviour(command)
             && command.flow.is_conditional

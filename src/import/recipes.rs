@@ -54,24 +54,29 @@ impl AnalysedStatement<'_> {
 /// `from`.
 pub fn convert_scripts_to_recipes(builder: &mut PresetBuilder, from: Os) {
     // Scripts survive a migration only between the systems that run them with cloud-init.
-    let keeps_commands = builder.os.has_cloud_init() && from.has_cloud_init();
+    let scripts_survive = builder.os.has_cloud_init() && from.has_cloud_init();
     for &stage in Stage::ALL {
         // `post` runs after the node has joined, and a recipe would do its work too early. That is
         // still better than losing the work, if the new OS cannot run the script.
-        if stage == Stage::Post && keeps_commands {
+        if stage == Stage::Post && scripts_survive {
             continue;
         }
         for key in [stage.key_of_preceding_scripts(), stage.key()] {
-            convert_field_to_recipes(builder, key, from, keeps_commands);
+            convert_field_to_recipes(builder, key, from, scripts_survive);
         }
     }
-    convert_field_to_recipes(builder, Key::ExtraParts, from, keeps_commands);
+    convert_field_to_recipes(builder, Key::ExtraParts, from, scripts_survive);
 }
 
 /// Replaces commands with recipes in the preset field `key`, which holds a script or a list of
-/// scripts written for the OS `from`, and stores what is left. `keeps_commands` says that the new
+/// scripts written for the OS `from`, and stores what is left. `scripts_survive` says that the new
 /// OS will still run the rest.
-fn convert_field_to_recipes(builder: &mut PresetBuilder, key: Key, from: Os, keeps_commands: bool) {
+fn convert_field_to_recipes(
+    builder: &mut PresetBuilder,
+    key: Key,
+    from: Os,
+    scripts_survive: bool,
+) {
     let scripts = builder.get(key).clone();
     // Each script gives what is left of it, or `None` if it is unchanged.
     let mut remainders = Vec::new();
@@ -80,7 +85,7 @@ fn convert_field_to_recipes(builder: &mut PresetBuilder, key: Key, from: Os, kee
             builder,
             script.text(),
             from,
-            keeps_commands,
+            scripts_survive,
         ));
     }
     if remainders.iter().any(Option::is_some) {
@@ -118,12 +123,12 @@ fn put_remainders(
 
 /// Moves the work of one script's commands into the preset's recipes (sysctls, proxy, CA, mirrors)
 /// where it can. Returns the rest of the script, or `None` if no command was removed.
-/// `keeps_commands` says that the new OS will still run that rest.
+/// `scripts_survive` says that the new OS will still run that rest.
 fn convert_script_to_recipes(
     builder: &mut PresetBuilder,
     script: MappedText,
     from: Os,
-    keeps_commands: bool,
+    scripts_survive: bool,
 ) -> Option<MappedText> {
     let kind = if from == Os::Windows {
         PieceKind::PowerShell
@@ -144,14 +149,14 @@ fn convert_script_to_recipes(
 
     // A statement stays in the script if it needs a recipe that cannot be used here. Effects of
     // `None` mark a statement that no recipe replaces.
-    let barred = barred_recipes(builder, &piece.text, &analysed, keeps_commands);
+    let barred = barred_recipes(builder, &piece.text, &analysed, scripts_survive);
     for entry in &mut analysed {
         if entry.recipes().any(|recipe| barred.contains(&recipe)) {
             entry.effects = None;
         }
     }
 
-    let removed = replace_statements_with_recipes(builder, &analysed, keeps_commands);
+    let removed = replace_statements_with_recipes(builder, &analysed, scripts_survive);
     if removed.is_empty() {
         return None;
     }
@@ -159,12 +164,12 @@ fn convert_script_to_recipes(
 }
 
 /// Adds what the statements do (set a sysctl, a proxy, ...) to the preset's recipes, and returns
-/// the spans of the statements that can then be deleted. `keeps_commands` says that the new OS will
-/// still run the rest of the script.
+/// the spans of the statements that can then be deleted. `scripts_survive` says that the new OS
+/// will still run the rest of the script.
 fn replace_statements_with_recipes(
     builder: &mut PresetBuilder,
     analysed: &[AnalysedStatement],
-    keeps_commands: bool,
+    scripts_survive: bool,
 ) -> Vec<Range<usize>> {
     let remainder = ScriptAfterConversion::of(analysed);
 
@@ -179,7 +184,7 @@ fn replace_statements_with_recipes(
 
         let is_still_needed = effects.iter().any(|effect| match effect {
             // The recipe does not set the proxy for login shells or the package manager.
-            ScriptEffect::SetsSystemWideProxy => keeps_commands,
+            ScriptEffect::SetsSystemWideProxy => scripts_survive,
             ScriptEffect::OnlyHelperFor(recipes) => remainder.still_needs_helper_for(recipes),
             // The recipe now does all of this work.
             _ => false,
@@ -277,13 +282,13 @@ fn script_without(
 }
 
 /// Returns the recipes that must not replace any of this script's commands, because the result
-/// would differ or the new OS does not support them. `keeps_commands` says that the new OS will
+/// would differ or the new OS does not support them. `scripts_survive` says that the new OS will
 /// still run the rest of the script.
 fn barred_recipes(
     builder: &PresetBuilder,
     script: &str,
     analysed: &[AnalysedStatement],
-    keeps_commands: bool,
+    scripts_survive: bool,
 ) -> Vec<Recipe> {
     let is_for_windows = builder.os == Os::Windows;
     let mut barred = Vec::new();
@@ -293,7 +298,7 @@ fn barred_recipes(
     }
     // Windows has no sysctls or kernel modules. Elsewhere the recipe runs before the script, and so
     // before any command there that it depends on.
-    if is_for_windows || (keeps_commands && kernel_needs_earlier_commands(analysed)) {
+    if is_for_windows || (scripts_survive && kernel_needs_earlier_commands(analysed)) {
         barred.push(Recipe::Kernel);
     }
     // nodesmith cannot set registry mirrors on Windows.

@@ -11,7 +11,7 @@ use crate::preset::{FieldKind, FieldScope, Key, expression};
 use crate::syntax::unknown::{self, CodeScope, Unknown};
 
 /// These functions give a piece of YAML, JSON or TOML, and not one value.
-const MAKING_DOCUMENTS: [&str; 4] = ["jsonencode(", "yamlencode(", "indent(", "join("];
+const DOCUMENT_FUNCTIONS: [&str; 4] = ["jsonencode(", "yamlencode(", "indent(", "join("];
 
 impl PresetBuilder {
     /// Says whether the preset can keep a reference, such as `var.name`, as Terraform code. It can
@@ -118,7 +118,7 @@ fn is_one_value(text: &str) -> bool {
     unknown::placeholders_in(text).all(|reference| {
         let code = &reference.expression;
         let makes_a_document = unknown::is_one_placeholder(text)
-            && MAKING_DOCUMENTS.iter().any(|call| code.starts_with(call));
+            && DOCUMENT_FUNCTIONS.iter().any(|call| code.starts_with(call));
         !reference.is_directive() && !makes_a_document
     })
 }

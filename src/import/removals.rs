@@ -1,5 +1,5 @@
-//! Takes out the commands of a script that the export has its own version of: the bootstrap call,
-//! and helpers such as cfn-signal.
+//! Takes out the commands of a script that nodesmith generates by itself when it exports a preset:
+//! the bootstrap call, and helpers such as cfn-signal.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -21,16 +21,16 @@ pub type Replacement = (Range<usize>, &'static str);
 // These programs may follow a bootstrap call in its statement, and are removed with it.
 const SILENT: [&str; 3] = ["exit", "true", "Out-Null"];
 const LOGGING: [&str; 4] = ["tee", "echo", "logger", "Out-File"];
-const GIVING_UP: [&str; 4] = ["shutdown", "poweroff", "halt", "reboot"];
+const SHUTTING_DOWN: [&str; 4] = ["shutdown", "poweroff", "halt", "reboot"];
 
 /// These words may stand in front of a program without changing what it does.
 const PLAIN_WRAPPERS: [&str; 10] = [
     "sudo", "exec", "bash", "sh", "source", ".", "&", "-x", "-E", "\\",
 ];
 
-/// Imports a script's bootstrap `calls`, and plans the removal of everything that the export now
-/// does itself: those calls, helpers such as `cfn-signal`, proxy exports, and the variables that
-/// only they read. Returns the edits in script order.
+/// Imports a script's bootstrap `calls`, and plans the removal of the code that the preset
+/// replaces: those calls, helpers such as `cfn-signal`, proxy variables, and the variables that
+/// only the removed code read. Returns the edits in script order.
 pub fn import_calls_and_plan_removals(
     builder: &mut PresetBuilder,
     group: &NodeGroup,
@@ -70,7 +70,7 @@ struct RemovalPlan {
 
 impl RemovalPlan {
     /// Imports the bootstrap `calls` of the script `piece`, and plans their removal. A statement
-    /// that did more than the export's bootstrap does is kept as a `NEEDS YOU` comment.
+    /// that did more than call the bootstrap, such as logging, is quoted in a `NEEDS YOU` comment.
     fn remove_calls(
         &mut self,
         builder: &mut PresetBuilder,
@@ -93,8 +93,8 @@ impl RemovalPlan {
         }
     }
 
-    /// Plans the removal of the helper commands in the script `piece` that the export makes
-    /// unnecessary, such as `cfn-signal`.
+    /// Plans the removal of the helper commands in the script `piece` that the preset does not
+    /// need, such as `cfn-signal`.
     fn remove_helpers(&mut self, builder: &mut PresetBuilder, group: &NodeGroup, piece: &Piece) {
         for command in &piece.script.commands {
             let Some((span, new_text)) = remove_helper(builder, group, piece, command) else {
@@ -197,7 +197,7 @@ fn import_and_remove_calls(builder: &mut PresetBuilder, calls: &[BootstrapCall])
 /// starts with the call, and its `other_programs` only log, exit or shut down:
 /// `bootstrap.sh ... || exit 1`.
 fn can_delete_whole_statement(piece: &Piece, command: &Command, other_programs: &[&str]) -> bool {
-    let removable_programs = [&SILENT[..], &LOGGING, &GIVING_UP].concat();
+    let removable_programs = [&SILENT[..], &LOGGING, &SHUTTING_DOWN].concat();
     command.span.start == command.statement.start
         && other_programs
             .iter()
@@ -220,21 +220,21 @@ fn delete_statement_of_call(
 }
 
 /// Returns a message for the operator if deleting the statement of the bootstrap call `command`
-/// loses something: a shutdown, logging, or a wrapper such as `timeout`. `other_programs` are the
-/// other programs in that statement.
+/// loses something: a shutdown (`|| halt`), logging (`| tee`, `|| echo`, `>FILE`), or a wrapper
+/// such as `timeout`. `other_programs` are the other programs in that statement.
 fn what_the_call_loses(
     piece: &Piece,
     command: &Command,
     other_programs: &[&str],
 ) -> Option<&'static str> {
-    let gives_up = other_programs
+    let shuts_down = other_programs
         .iter()
-        .any(|program| GIVING_UP.contains(program));
+        .any(|program| SHUTTING_DOWN.contains(program));
     let logs = other_programs
         .iter()
         .any(|program| LOGGING.contains(program));
 
-    if gives_up {
+    if shuts_down {
         Some(
             "the export does not shut down or reboot the instance when the bootstrap fails, as this line did; check that you can do without that",
         )
@@ -251,7 +251,7 @@ fn what_the_call_loses(
     }
 }
 
-/// Returns the edit that removes a helper command which the export makes unnecessary, such as
+/// Returns the edit that removes a helper command which the preset does not need, such as
 /// `cfn-signal` or `nodeadm init`, and reports the removal. Other commands in its statement stay.
 /// Returns `None` if the command is no such helper, or has to stay.
 fn remove_helper(
@@ -287,8 +287,8 @@ fn remove_helper(
 }
 
 /// Returns a message for the operator if removing the helper `command`, whose source is `text`,
-/// loses something: a signal that the export will not send, or the variables, redirection or
-/// wrapper around the command. `why` is the reason for the removal.
+/// loses something: a CloudFormation signal that the new nodes will not send, or the variables,
+/// redirection or wrapper around the command. `why` is the reason for the removal.
 fn what_the_helper_loses(
     group: &NodeGroup,
     piece: &Piece,
@@ -313,8 +313,8 @@ fn what_the_helper_loses(
     }
 }
 
-/// Returns the reason why an export does not need `command`, which runs `program`, or `None` if it
-/// is not one of the helpers that the export replaces.
+/// Returns the reason why a preset does not need `command`, which runs `program`, or `None` if the
+/// command is not one of the helpers whose work nodesmith or the AMI does instead.
 fn why_helper_is_needless(group: &NodeGroup, program: &str, command: &Command) -> Option<Message> {
     let why = match program {
         "bootstrap.helper.sh" => "this call of eksctl's helper script was removed, because the export reads eksctl's variables itself".into(),

@@ -97,8 +97,8 @@ fn edited_part(
 }
 
 /// Reports each `exit` before the bootstrap of the script `piece` that a preset cannot reproduce,
-/// and returns true if a failure in the script skipped the bootstrap. `calls` are the script's
-/// bootstrap calls. If it has none, and EKS appends one, that call stands at the offset `cut`.
+/// and returns true if a failure in the script would have skipped the bootstrap. `calls` are the
+/// script's bootstrap calls. If there are none and EKS appends a call, its offset is `cut`.
 fn report_exits_before_bootstrap(
     builder: &mut PresetBuilder,
     piece: &Piece,
