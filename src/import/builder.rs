@@ -284,13 +284,13 @@ impl PresetBuilder {
             return;
         }
 
-        let why = "this value is only known at deploy time, so the preset leaves it unset; the export will look it up or ask for it";
+        let why = "this value is only known at deploy time, so the preset leaves it unset; the files that nodesmith exports will look the value up or ask you for it";
         self.report.mark_rewritten(&value.at, why);
         // A reference that nodesmith generated will be generated again, and needs no comment.
         if !self.source_is_our_export {
             self.keep_as_comment(
                 &as_assignment(path, value),
-                "These values are left unset, and the export will look them up or ask for them:",
+                "These values are left unset. The files that nodesmith exports will look them up or ask for them:",
             );
         }
     }

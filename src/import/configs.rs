@@ -121,7 +121,7 @@ fn text_without_runcmd(
     import_layout_and_comments(builder, &piece.text, &piece.documents);
     builder.report.mark_rewritten(
         &other_keys.places(),
-        "the preset writes this cloud-config as JSON, apart from `runcmd`; its meaning is unchanged",
+        "the preset holds this cloud-config as JSON with the same meaning, except for `runcmd`, which is imported separately",
     );
     MappedText::with_place(other_keys.to_json().to_string(), other_keys.at.clone())
 }

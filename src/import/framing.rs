@@ -137,7 +137,7 @@ fn mark_as_framing(builder: &mut PresetBuilder, row: &MappedText) {
     builder.report.mark(
         row.places(),
         Disposition::Framing,
-        "the export writes its own MIME headers, boundaries and tags",
+        "the preset does not hold MIME headers, boundaries or Windows tags, because nodesmith generates them",
     );
 }
 

@@ -379,7 +379,7 @@ fn note_assumed_os(builder: &mut PresetBuilder, group: &NodeGroup, pairs: &[Cell
 
     if os_that_eks_chooses(group).is_some() {
         let message = format!(
-            "the group names no AMI type, so it runs what EKS chose when it was created; nodesmith assumes {os}"
+            "the node group names no AMI type, so EKS chose the OS when the group was created; nodesmith assumes {os}"
         );
         note_assumption(builder, &message, Remedy::StateOs);
     }

@@ -284,7 +284,7 @@ fn convert_kubelet_edit(builder: &mut PresetBuilder, statement: &Statement) -> O
     Some(message![
         "this edit of the kubelet's config is now in ",
         Key::KubeletConfig,
-        ", or in the preset's own field for that setting"
+        ", except that `maxPods` and `clusterDNS` go to preset settings of their own"
     ])
 }
 

@@ -190,7 +190,7 @@ fn calls_bootstrap(os: Os, entry: &Tree) -> bool {
 fn report_bootstrap_command(builder: &mut PresetBuilder, name: &str, entry: &Tree) {
     for (key, value) in entry.entries() {
         if key != "command" || builder.os == Os::Windows {
-            let why = "the export calls the bootstrap itself, so cfn-init's bootstrap command was left out, and this key with it; check whether the nodes need the key";
+            let why = "this key belongs to the cfn-init command that ran the bootstrap, and was left out because the preset bootstraps the node; check whether the nodes need the key";
             builder.leave_value_to_operator(&format!("commands.{name}.{key}"), value, why);
         } else {
             builder.report.mark_carried(&value.at);

@@ -212,7 +212,7 @@ fn change_os_and_ami(builder: &mut PresetBuilder, from: Os) {
     }
     for key in [Key::AmiId, Key::AmiRelease, Key::Release] {
         let why = format!(
-            "this setting was removed, because it selects an AMI of {}; unless you set a new one, the export looks up the current AMI of {}",
+            "this setting was removed, because it selects an AMI of {}; unless you choose another AMI, the nodes get the current AMI of {}",
             from.name(),
             to.name()
         );
@@ -425,7 +425,7 @@ fn convert_bootstrap_option(
         "--use-max-pods" if !builder.is_unresolved(Key::MaxPods) => {
             builder.set(Key::MaxPods, "110", at.clone());
             message![
-                "with this --use-max-pods option the nodes had the kubelet's default limit of 110 pods; that limit is now set in ",
+                "this --use-max-pods option left the nodes with the kubelet's default limit of 110 pods; that limit is now set in ",
                 Key::MaxPods
             ]
         }

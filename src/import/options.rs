@@ -487,7 +487,7 @@ fn import_argument(builder: &mut PresetBuilder, call: &BootstrapCall, argument: 
         {
             builder.report.mark_rewritten(
                 &at,
-                "the export derives the cluster DNS address from the service CIDR",
+                "the cluster DNS address is not in the preset, because nodesmith derives the address from the service CIDR",
             );
         }
         // This address beats the one in the kubelet's config and loses to a kubelet flag, which is
@@ -536,7 +536,7 @@ fn import_stray_words(builder: &mut PresetBuilder, script: &Piece, words: Placed
 
     // Unquoted kubelet flags never reached the kubelet, but that is where they were meant to go.
     import_flags(builder, &kubelet_flags, Some(script));
-    let why = "this kubelet flag never reached the kubelet, because quotes were missing; in the preset it takes effect";
+    let why = "this flag never reached the kubelet, because it was not inside the quoted kubelet arguments of the bootstrap call; with the preset the flag takes effect";
     builder
         .report
         .mark_rewritten(kubelet_flags.iter().flat_map(|(at, _)| at), why);

@@ -204,7 +204,7 @@ fn replace_statements_with_recipes(
 fn why_statement_is_removed(effects: &[ScriptEffect]) -> Message {
     match effects.iter().find_map(ScriptEffect::recipe) {
         Some(recipe) => message!["the work of this command is now done by ", recipe.path()],
-        None => "this command was removed, because it was needed only for lines that a built-in recipe of the preset now replaces".into(),
+        None => "this command was removed, because it was needed only for lines that are now settings in the preset's `recipes`".into(),
     }
 }
 
@@ -273,7 +273,7 @@ fn script_without(
     for span in assignments::unused_after(piece, &removed, &HashSet::new()) {
         builder.mark_rewritten(
             &piece.text.slice(span.clone()),
-            "this variable was removed, because a built-in recipe of the preset now replaces the only lines that used it",
+            "this variable was removed, because the only lines that used it are now settings in the preset's `recipes`",
         );
         removed.push(span);
     }

@@ -172,7 +172,7 @@ fn import_and_remove_calls(builder: &mut PresetBuilder, calls: &[BootstrapCall])
         )
     } else if !stands_alone {
         Some(
-            "the export calls the bootstrap itself, so the commands that shared a shell statement with the old call now all run before the bootstrap; check that they still work",
+            "nodesmith replaces this bootstrap call with its own, so the other commands in the same shell statement now all run before the bootstrap; check that they still work",
         )
     } else {
         what_the_call_loses(piece, command, &other_programs)
@@ -213,8 +213,7 @@ fn delete_statement_of_call(
     command: &Command,
 ) -> Replacement {
     let span = whole_statement(piece, command);
-    let why =
-        "the export now makes this bootstrap call, and its arguments are settings in the preset";
+    let why = "this bootstrap call was removed from the script, because the preset bootstraps the node; the call's arguments are now settings in the preset";
     builder.mark_rewritten(&piece.text.slice(span.clone()), why);
     (span, "")
 }
@@ -236,15 +235,15 @@ fn what_the_call_loses(
 
     if shuts_down {
         Some(
-            "the export does not shut down or reboot the instance when the bootstrap fails, as this line did; check that you can do without that",
+            "nodesmith replaces this bootstrap call with its own, but drops the shutdown or reboot that follows it; check that the nodes do not need that step",
         )
     } else if logs || is_redirected(&piece.text[command.statement.clone()]) {
         Some(
-            "the export sends the bootstrap's output to the boot log, without this line's redirection or message; check that nothing relies on them",
+            "nodesmith rewrites this bootstrap call without its redirection or logging (such as `>FILE`, `| tee` or `|| echo`), so the bootstrap's output goes only to the node's boot log; check that nothing relies on the old logging",
         )
     } else if is_wrapped(piece, command) {
         Some(
-            "the export calls the bootstrap directly, without this line's wrapper (such as `timeout` or `env`); check that you can do without it",
+            "nodesmith replaces this bootstrap call with its own, but drops the program that ran it (such as `timeout` or `env`); check that the bootstrap works without that program",
         )
     } else {
         None
@@ -317,7 +316,7 @@ fn what_the_helper_loses(
 /// command is not one of the helpers whose work nodesmith or the AMI does instead.
 fn why_helper_is_needless(group: &NodeGroup, program: &str, command: &Command) -> Option<Message> {
     let why = match program {
-        "bootstrap.helper.sh" => "this call of eksctl's helper script was removed, because the export reads eksctl's variables itself".into(),
+        "bootstrap.helper.sh" => "this call of eksctl's helper script was removed, because the user data that nodesmith generates reads eksctl's variables itself".into(),
         "cfn-signal" => message![
             "the ",
             Target::Cloudformation,

@@ -231,7 +231,7 @@ fn import_ignored_node_config(builder: &mut PresetBuilder, piece: &Piece) {
         configs::import(builder, &config);
         builder.mark_rewritten(
             &piece.text,
-            "nodeadm never read the NodeConfig in this MIME part; in the preset its settings take effect",
+            "nodeadm ignored this NodeConfig, because its MIME part has the wrong content type; with the preset the NodeConfig's settings take effect",
         );
     }
 }
