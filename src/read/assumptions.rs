@@ -1,4 +1,4 @@
-//! What one reading of a file takes for granted: the defaults of variables, and the answers to
+//! What one pass over a file takes for granted: the defaults of variables, and the answers to
 //! conditions that the file does not settle.
 
 mod branches;
@@ -37,7 +37,7 @@ enum ConditionMode {
     Guess(AnswerPlan),
 }
 
-/// The assumptions of one reading. `Assumptions::default()` assumes nothing, and only notes what it
+/// The assumptions of one pass. `Assumptions::default()` assumes nothing, and only notes what it
 /// was asked.
 ///
 /// A condition has a *subject*, such as `var.os`, and may compare that subject with a literal.
@@ -46,18 +46,18 @@ pub struct Assumptions {
     uses_defaults: bool,
     condition_mode: ConditionMode,
     exploration: BranchExploration,
-    /// This reading or an earlier one has met these subjects as conditions of their own.
+    /// This pass or an earlier one has met these subjects as conditions of their own.
     boolean_subjects: RefCell<HashSet<String>>,
-    /// The variables whose defaults this reading asked for.
+    /// The variables whose defaults this pass asked for.
     requested_defaults: RefCell<BTreeSet<String>>,
     /// This is true while a chart is rendered whose values are all known.
     are_defaults_certain: Cell<bool>,
-    /// The answers that this reading has given.
+    /// The answers that this pass has given.
     answers: RefCell<BTreeMap<UndecidedCondition, bool>>,
-    /// The branches that this reading has taken, in their order and each once.
+    /// The branches that this pass has taken, in their order and each once.
     branches_taken: RefCell<Vec<Branch>>,
     branches_taken_set: RefCell<HashSet<Branch>>,
-    /// The condition that is being worked out is typed here.
+    /// The source location of the condition that is being evaluated.
     condition_at: RefCell<Option<Place>>,
     /// The subjects that are taken to equal one of their literals.
     subjects_assumed_equal: RefCell<HashSet<String>>,
@@ -120,17 +120,17 @@ impl Assumptions {
         self.condition_at.replace(at);
     }
 
-    /// Returns the answer to assume for a boolean expression that the file does not decide, such as
-    /// `var.gpu`. Returns `Unknown` if this pass over the file makes no guesses.
-    pub fn guess_whether(&self, condition: &str) -> Truth {
-        self.guess_and_record_branch(condition, None)
+    /// Returns the answer to assume for `subject`, a boolean expression that the file does not
+    /// decide, such as `var.gpu`. Returns `Unknown` if this pass over the file makes no guesses.
+    pub fn guess_whether(&self, subject: &str) -> Truth {
+        self.guess_and_record_branch(subject, None)
     }
 
     /// Returns the answer to assume for `subject == literal`, such as `var.os == "al2"`, or
     /// `Unknown` if this pass over the file makes no guesses. In one pass a subject equals at most
     /// one literal.
     pub fn guess_whether_equal(&self, subject: &str, literal: &str) -> Truth {
-        // `var.gpu == true` is the same question as `var.gpu`, so it must get the same answer.
+        // `var.gpu == true` is the same condition as `var.gpu`, so it must get the same answer.
         match literal {
             "true" => self.guess_whether(subject),
             "false" => !self.guess_whether(subject),
@@ -195,23 +195,23 @@ impl Assumptions {
     /// Returns the answer that this pass over the file assumes for a condition, such as `var.gpu`
     /// or `var.os == "al2"`. The answer is the same each time that it is asked for. Returns `None`
     /// in a pass that makes no guesses.
-    fn answer_for_this_pass(&self, question: &UndecidedCondition) -> Option<bool> {
+    fn answer_for_this_pass(&self, condition: &UndecidedCondition) -> Option<bool> {
         let ConditionMode::Guess(plan) = &self.condition_mode else {
             return None;
         };
-        if let Some(earlier) = self.answers.borrow().get(question) {
+        if let Some(earlier) = self.answers.borrow().get(condition) {
             return Some(*earlier);
         }
 
-        let mut answer = plan.answer_to(question);
+        let mut answer = plan.answer_to(condition);
         // The plan may answer `true` to both `var.os == "al2"` and `var.os == "windows"`. Only one
         // can hold, so the first stays `true`, and later ones about that subject become `false`.
-        if answer && question.literal.is_some() {
+        if answer && condition.literal.is_some() {
             let mut matched_subjects = self.subjects_assumed_equal.borrow_mut();
-            let is_its_first_match = matched_subjects.insert(question.subject.clone());
+            let is_its_first_match = matched_subjects.insert(condition.subject.clone());
             answer = is_its_first_match;
         }
-        self.answers.borrow_mut().insert(question.clone(), answer);
+        self.answers.borrow_mut().insert(condition.clone(), answer);
         Some(answer)
     }
 
@@ -276,8 +276,8 @@ impl Assumptions {
         let answers = self.answers.borrow();
         let clauses = answers
             .iter()
-            .filter(|(question, _)| text::has_word(expressions, &question.subject))
-            .map(|(question, &answer)| question.describe_with_answer(answer));
+            .filter(|(condition, _)| text::has_word(expressions, &condition.subject))
+            .map(|(condition, &answer)| condition.describe_with_answer(answer));
         text::join(clauses.take(MOST_NAMED), " and ")
     }
 }

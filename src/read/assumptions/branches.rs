@@ -1,10 +1,10 @@
-//! Plans the answers of each reading, so that every branch of every condition is read at least
-//! once.
+//! Plans the answers of each pass over a file, so that every branch of every condition is read at
+//! least once.
 //!
-//! Each reading aims at one branch that no reading has taken. It repeats the answers that led to
-//! that condition before, and gives the condition its other answer. On the way it takes as many
-//! further untaken branches as it can. So conditions that stand side by side need two readings in
-//! all, and a chain of `else if` needs one reading for each of its branches.
+//! Each pass aims at one branch that no pass has taken, its *target*. It repeats the answers that
+//! led to the target's condition before, and gives that condition its other answer. On the way it
+//! takes as many further untaken branches as it can. So conditions that stand side by side need two
+//! passes in all, and a chain of `else if` needs one pass for each of its branches.
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
@@ -31,14 +31,14 @@ impl UndecidedCondition {
         }
     }
 
-    /// Says whether both questions compare the same subject with a literal, as `os == "al2"` and
+    /// Says whether both conditions compare the same subject with a literal, as `os == "al2"` and
     /// `os == "windows"` do. If their literals differ, at most one of them can hold.
     fn compares_same_subject_as(&self, other: &Self) -> bool {
         self.subject == other.subject && self.literal.is_some() && other.literal.is_some()
     }
 }
 
-/// One side of a condition. The same question on another line has branches of its own.
+/// One side of a condition. The same condition on another line has branches of its own.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Branch {
     pub condition: UndecidedCondition,
@@ -47,6 +47,7 @@ pub struct Branch {
 }
 
 impl Branch {
+    /// Returns the other branch of the same condition, on the same line.
     fn opposite(&self) -> Self {
         Self {
             answer: !self.answer,
@@ -55,104 +56,115 @@ impl Branch {
     }
 }
 
-/// A branch that a reading passed by, with the way to it.
+/// A branch that no pass has taken, although an earlier pass met its condition.
 #[derive(Clone)]
 struct UntakenBranch {
     branch: Branch,
-    /// That reading took these branches, in this order.
-    route: Rc<[Branch]>,
-    /// The branch's condition has this position in the route.
-    position: usize,
+    /// The branches that the earlier pass took, in order.
+    earlier_route: Rc<[Branch]>,
+    /// The index in `earlier_route` at which that pass took the opposite of `branch`.
+    fork_index: usize,
 }
 
-/// What the readings so far have seen of a file's conditions.
+/// What the passes so far have seen of a file's conditions.
 #[derive(Clone, Default)]
 pub struct BranchExploration {
-    /// These branches have yet to be read, in the order in which they were passed.
+    /// These branches have yet to be read, in the order in which their conditions were met.
     untaken: Vec<UntakenBranch>,
-    /// A reading has taken each of these branches, or has aimed at it and found it unreachable.
-    visited: HashSet<Branch>,
+    /// A pass has taken each of these branches, or has aimed at it and found it unreachable.
+    tried: HashSet<Branch>,
 }
 
-/// The answers that one reading is to give.
+/// The answers that one pass is to give.
 #[derive(Default)]
 pub struct AnswerPlan {
-    /// A question that is not in here gets the answer `true`.
+    /// A condition that is not in here gets the answer `true`.
     answers: HashMap<UndecidedCondition, bool>,
-    /// The reading is made to reach a branch of this question.
+    /// The pass is meant to take an untaken branch of this condition.
     pub target_condition: Option<UndecidedCondition>,
 }
 
 impl AnswerPlan {
     /// Returns the answer that is planned for a condition. A condition that the plan does not
     /// mention gets `true`, and a later pass over the file tries `false`.
-    pub fn answer_to(&self, question: &UndecidedCondition) -> bool {
-        self.answers.get(question).copied().unwrap_or(true)
+    pub fn answer_to(&self, condition: &UndecidedCondition) -> bool {
+        self.answers.get(condition).copied().unwrap_or(true)
+    }
+
+    /// Plans the answer that selects each of `branches`, unless its condition has an answer
+    /// already.
+    fn take_if_unanswered<'a>(&mut self, branches: impl IntoIterator<Item = &'a Branch>) {
+        for branch in branches {
+            self.answers
+                .entry(branch.condition.clone())
+                .or_insert(branch.answer);
+        }
+    }
+
+    /// Plans the answer that selects the branch `target`, and changes every planned answer that
+    /// contradicts it.
+    ///
+    /// This may change an answer that is needed to get to `target`, as when `if os == "al2"` is
+    /// nested in `if os == "windows"`. The pass then misses `target`, which cannot run there.
+    fn aim_at(&mut self, target: &Branch) {
+        // If `os == "al2"` is to be true, then `os` cannot equal any other literal.
+        if target.answer {
+            for (condition, answer) in &mut self.answers {
+                if condition.compares_same_subject_as(&target.condition) {
+                    *answer = false;
+                }
+            }
+        }
+        self.answers.insert(target.condition.clone(), target.answer);
+        self.target_condition = Some(target.condition.clone());
     }
 }
 
 impl BranchExploration {
     /// Records `route`, the branches that one pass over the file took, in order. The opposite of
-    /// each is queued for a later pass, unless it has been visited already.
+    /// each is queued for a later pass, unless some pass has already taken it or aimed at it.
     pub fn record_branches_taken(&mut self, route: &[Branch]) {
         let route: Rc<[Branch]> = route.into();
-        for (position, taken) in route.iter().enumerate() {
-            let is_new = self.visited.insert(taken.clone());
+        for (index, taken) in route.iter().enumerate() {
+            let is_new = self.tried.insert(taken.clone());
             if is_new {
                 self.untaken.push(UntakenBranch {
                     branch: taken.opposite(),
-                    route: route.clone(),
-                    position,
+                    earlier_route: route.clone(),
+                    fork_index: index,
                 });
             }
         }
         self.untaken
-            .retain(|untaken| !self.visited.contains(&untaken.branch));
+            .retain(|untaken| !self.tried.contains(&untaken.branch));
     }
 
-    /// Chooses the answers to conditions for the next pass over the file, so that it reaches the
-    /// first branch that no pass has taken yet (its `aim`). Returns `None` if there is no such
-    /// branch.
+    /// Chooses the answers to conditions for the next pass over the file, so that it takes the
+    /// first branch that no pass has taken yet. Returns `None` if there is no such branch.
     pub fn plan_next_pass(&mut self) -> Option<AnswerPlan> {
         let target = self.untaken.first()?;
         // Each branch is aimed at only once, since the conditions around it may rule it out.
-        self.visited.insert(target.branch.clone());
+        self.tried.insert(target.branch.clone());
 
-        Some(AnswerPlan {
-            answers: self.answers_that_reach(target),
-            target_condition: Some(target.branch.condition.clone()),
-        })
+        let mut plan = self.plan_route_to_fork(target);
+        plan.aim_at(&target.branch);
+        Some(plan)
     }
 
-    /// Returns the answer to give to each condition, so that a pass over the file takes the
-    /// `target` branch, and as many other untaken branches as it can on the way.
-    fn answers_that_reach(&self, target: &UntakenBranch) -> HashMap<UndecidedCondition, bool> {
-        let aim = &target.branch;
-        // An earlier pass met the aim's condition and answered it the other way. `earlier_route` is
-        // every branch that it took, and `way_there` is those before that condition.
-        let earlier_route = &target.route;
-        let way_there = &earlier_route[..target.position];
+    /// Returns answers that lead a pass over the file to the `if` (the fork) that `target` is a
+    /// branch of. An earlier pass got there and took the other branch. The caller still has to set
+    /// the answer at the fork itself.
+    fn plan_route_to_fork(&self, target: &UntakenBranch) -> AnswerPlan {
+        let (before_fork, from_fork_on) = target.earlier_route.split_at(target.fork_index);
+        let untaken_newest_first = self.untaken.iter().rev().map(|untaken| &untaken.branch);
 
-        // Each step below overrides the answers of the steps before it.
-        let mut answers = HashMap::new();
-        for taken in earlier_route.iter() {
-            answers.insert(taken.condition.clone(), taken.answer);
-        }
-        // Taking other untaken branches at the same time saves passes.
-        for UntakenBranch { branch, .. } in &self.untaken {
-            answers.insert(branch.condition.clone(), branch.answer);
-        }
-        // The answers that led to the aim's condition have to stay as they were.
-        for taken in way_there {
-            answers.insert(taken.condition.clone(), taken.answer);
-        }
-        // If the aim is `os == "al2"`, then `os` must not equal any other literal.
-        for (question, answer) in &mut answers {
-            if aim.answer && aim.condition.compares_same_subject_as(question) {
-                *answer = false;
-            }
-        }
-        answers.insert(aim.condition.clone(), aim.answer);
-        answers
+        let mut plan = AnswerPlan::default();
+        // Repeating the earlier pass's answers leads to the fork again, so they have priority.
+        plan.take_if_unanswered(before_fork);
+        // Taking other untaken branches in the same pass saves passes.
+        plan.take_if_unanswered(untaken_newest_first);
+        // The remaining conditions are answered as in the earlier pass.
+        plan.take_if_unanswered(from_fork_on);
+        plan
     }
 }

@@ -1,7 +1,8 @@
-//! Words what a reading assumed, as in "with the default of var.os, when var.gpu is true".
+//! Describes what a pass assumed, as in "with the default of var.os, when var.gpu is true".
 //!
-//! A reading takes the default of every variable at once, and most of those have nothing to do with
-//! a given finding. The first reading, which leaves them all unknown, shows where each one is used.
+//! A pass over a file takes the default of every variable at once, and most of those have nothing
+//! to do with a given finding. The first pass, which leaves them all unknown, shows where each one
+//! is used.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -16,7 +17,7 @@ use crate::syntax::{text, unknown};
 /// An assumption clause names at most this many defaults, and this many conditions.
 pub const MOST_NAMED: usize = 3;
 
-/// An expression that the first reading of a group could not resolve.
+/// An expression that the first pass over a file could not resolve.
 #[derive(Clone, Debug)]
 pub struct UnresolvedUse {
     pub expression: String,
@@ -46,6 +47,7 @@ impl UnresolvedUse {
             ));
         }
 
+        // `fields` holds the group's settings by their preset keys.
         for (key, field) in &group.fields {
             let extent = match key {
                 // These decide which image the nodes run.
@@ -56,6 +58,8 @@ impl UnresolvedUse {
                 uses.extend(Self::all_in_text(&value.text(), extent));
             }
         }
+
+        // `written_keys` holds the settings by the keys that the user's file gives them.
         for (key, written) in &group.written_keys {
             // A deciding key, such as `ami_type`, picks the user data or whether the group exists.
             let extent = if DECIDING_KEYS.contains(&key.as_str()) {
@@ -107,10 +111,10 @@ impl UnresolvedUse {
     }
 }
 
-/// What one reading assumed for the groups of one declaration.
+/// What one pass assumed for the groups of one declaration.
 #[derive(Debug)]
 pub struct RelevantAssumptions {
-    /// The reading took the defaults of these variables.
+    /// The pass took the defaults of these variables.
     pub(super) defaults: Arc<BTreeSet<String>>,
     pub(super) uses: Arc<Vec<UnresolvedUse>>,
     /// This names the assumed answers that the groups depend on. It may be empty.
@@ -138,8 +142,9 @@ impl RelevantAssumptions {
         self.describe_with_defaults(&defaults)
     }
 
-    /// Returns the variables, such as `var.os`, whose assumed defaults affect the line `at`. That
-    /// is the variable whose `variable` block holds the line, or else those that the line uses.
+    /// Returns the variables, such as `var.os`, whose assumed defaults affect the line `at`. A
+    /// line inside a `variable` block is affected by the default of that variable, if it was
+    /// assumed. Any other line is affected by the defaults of the variables that it uses.
     fn defaults_affecting_line(&self, at: &Place) -> Vec<&str> {
         if let Some(declared) = variable_declared_around(at)
             && let Some(name) = self.defaults.get(&declared)
@@ -170,7 +175,8 @@ impl RelevantAssumptions {
     }
 
     /// Returns a clause for a message that names the variables in `defaults` and the assumed
-    /// conditions, such as "with the default of var.os, when var.gpu is true".
+    /// conditions, such as "with the default of var.os, when var.gpu is true". If conditions were
+    /// guessed but none can be named, the clause says only that, and leaves `defaults` out.
     fn describe_with_defaults(&self, defaults: &[&str]) -> String {
         let conditions = &self.answers_description;
         let mut names = text::join(defaults.iter().take(MOST_NAMED), ", ");
