@@ -28,7 +28,8 @@ use configs::{merge_containerd_config, merge_kubelet_config};
 use options::{add_preset_options, cluster_options, kubelet_extra_args};
 
 const ADD_FLAGS: &str = include_str!("templates/add-kubelet-flags.sh");
-const EKSCTL_HELPER: &str =
+/// These lines load eksctl's helper script, which sets variables such as `$CLUSTER_NAME`.
+const LOAD_EKSCTL_VARIABLES: &str =
     "# shellcheck source=/dev/null\nsource /var/lib/cloud/scripts/eksctl/bootstrap.helper.sh\n";
 
 /// Plans an AL2 or Ubuntu node: a script that runs the operator's commands, and gets the preset's
@@ -44,8 +45,9 @@ pub fn plan(job: &mut PlanningJob, mut kubelet: PresetKubeletSettings) {
     };
     let dns_address = take_dns_address(job, &mut kubelet, slot);
     let mut options = cluster_options(job, dns_address.as_deref());
-    // Stop bootstrap.sh from working out a max-pods value of its own. Where an option would need an
-    // edit of the script, this one is left out, since the kubelet flag wins either way.
+    // `--use-max-pods false` stops bootstrap.sh from working out a max-pods value of its own. The
+    // preset's value is a kubelet flag and wins anyway, so the option is left out if passing it
+    // would mean editing the script.
     if kubelet.get(MAX_PODS).is_some() && !must_edit_bootstrap_sh(job) {
         options.push(QuotedOption::new("--use-max-pods", "false"));
     }
@@ -227,7 +229,7 @@ fn call_bootstrap(
 fn start_of_the_call(job: &mut PlanningJob) -> Text {
     if job.delivery.cluster_value_origin == ClusterValueOrigin::EksctlVariable {
         Text::from(format!(
-            "{EKSCTL_HELPER}/etc/eks/bootstrap.sh \"$CLUSTER_NAME\""
+            "{LOAD_EKSCTL_VARIABLES}/etc/eks/bootstrap.sh \"$CLUSTER_NAME\""
         ))
     } else {
         job.required_cluster_value(Hole::ClusterName)

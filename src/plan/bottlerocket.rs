@@ -350,11 +350,11 @@ fn set_dropped_keys_at_boot(job: &mut PlanningJob, kubernetes: &mut Table, setti
 }
 
 /// Returns the words of an `apiclient set` command for `entries` of Bottlerocket's
-/// `settings.kubernetes`. If the command needs JSON and EKS merges the user data, this also reports
-/// an error, which lists the entries as `names`.
+/// `settings.kubernetes`. If the command needs `--json`, which is not allowed in user data that EKS
+/// merges with its own, this also reports an error that lists the entries as `names`.
 fn apiclient_set_command(job: &mut PlanningJob, entries: &Table, names: &str) -> Vec<String> {
     let mut command = vec!["apiclient".to_owned(), "set".to_owned()];
-    // An IP address is safe as plain `key=value`. Other values need JSON, which EKS cannot merge.
+    // An IP address is safe as plain `key=value`. Any other value needs `--json`.
     if entries.values().all(may_be_an_ip_address) {
         for (key, value) in entries {
             command.push(format!(
@@ -366,7 +366,7 @@ fn apiclient_set_command(job: &mut PlanningJob, entries: &Table, names: &str) ->
         command.push("--json".to_owned());
         command.push(json!({ "kubernetes": entries }).to_string());
         if job.delivery.is_merged_by_eks() {
-            refuse_json_command(job, names);
+            refuse_settings_that_need_json(job, names);
         }
     }
     command
@@ -380,9 +380,12 @@ fn may_be_an_ip_address(value: &Value) -> bool {
     })
 }
 
-/// Reports an error for the Bottlerocket settings listed in `names`. They could be set only by an
-/// `apiclient set --json` command, and EKS cannot merge user data that contains one.
-fn refuse_json_command(job: &mut PlanningJob, names: &str) {
+/// Reports that the Bottlerocket settings listed in `names` cannot reach a managed group's nodes.
+///
+/// The target tool drops them, so only an `apiclient set --json` command in the user data could set
+/// them. But EKS merges this group's user data with its own TOML. That merge does not support
+/// escaped quotes in a value, and JSON is full of quotes.
+fn refuse_settings_that_need_json(job: &mut PlanningJob, names: &str) {
     let reason = format!(
         "{} does not pass {names} on to Bottlerocket; nodesmith's workaround is an `apiclient set --json` command, which EKS cannot merge into a managed group's user data",
         job.delivery.target
@@ -398,8 +401,8 @@ fn refuse_json_command(job: &mut PlanningJob, names: &str) {
         .refuse(field, reason, Remedy::export_to([Target::Terraform]));
 }
 
-/// Adds `entry` to `settings.bootstrap-commands`. A finding about it will point at the field
-/// `source`.
+/// Adds `entry` to Bottlerocket's `settings` as `bootstrap-commands.<name>`. A finding about the
+/// command will point at the preset field `source`.
 fn add_bootstrap_command(
     job: &mut PlanningJob,
     settings: &mut Table,

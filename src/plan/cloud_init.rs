@@ -129,6 +129,7 @@ fn record_part_without_mime(job: &mut PlanningJob, part: &ExtraPart) {
     job.ledger.refuse(&part.path, reason, instead);
 }
 
+/// Returns the MIME type by which cloud-init recognises a part of this `kind`.
 fn content_type(kind: PartKind) -> &'static str {
     match kind {
         PartKind::Script => SCRIPT_TYPE,

@@ -129,6 +129,7 @@ pub fn record_console_option(job: &mut PlanningJob, slot: &'static str) {
     job.ledger.record_exported(Key::Console, slot);
 }
 
+/// Returns the error for `commands.console = "tail"` on Bottlerocket.
 fn tail_is_unsupported() -> Finding {
     let reason = "Bottlerocket cannot copy the output of failed commands to the EC2 console, because the output goes to the journal";
     Finding::error(Rule::Unsupported, reason)
@@ -137,6 +138,7 @@ fn tail_is_unsupported() -> Finding {
         .at_key(Key::Console)
 }
 
+/// Returns the warning that `commands.console = "tail"` can put secrets on the EC2 console.
 fn tail_may_show_secrets() -> Finding {
     let message = "when your commands fail, the end of their output goes to the EC2 console, where anyone with ec2:GetConsoleOutput can read any secret in it";
     Finding::warning(Rule::Secret, message)

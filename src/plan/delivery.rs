@@ -130,7 +130,8 @@ impl Delivery {
             return bootstrapped_by_us;
         }
 
-        // EKS merges the user data with its own, and registers the node itself.
+        // EKS merges the user data with its own, and registers the node itself. It takes the labels
+        // and taints from the node group, so the operator has to set them there.
         Self {
             bootstrap_caller: BootstrapCaller::EksOrTool(Actor::Eks),
             mime_part_support: MimePartSupport::UnencodedOnly,

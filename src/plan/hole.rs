@@ -59,8 +59,8 @@ impl Hole {
             Self::ClusterName => cluster.name.clone(),
             Self::Endpoint => cluster.endpoint.clone(),
             Self::CertificateAuthority => cluster.certificate_authority.clone(),
-            // If the preset gives the service CIDR as a Terraform expression, the next two values
-            // are placeholder words, which are replaced by code when the export is finished.
+            // If the preset gives the service CIDR as a Terraform expression, the CIDR and the
+            // DNS address are placeholder words. The finished export has code in their place.
             Self::ServiceCidr => match terraform.placeholder_for(Key::ServiceCidr) {
                 Some(word) => Some(word.to_owned()),
                 None => Some(cluster.service_cidr?.to_string()),

@@ -51,7 +51,7 @@ impl PresetKubeletSettings {
     /// operator reorders flags or moves one to its own field.
     fn sort(&mut self) {
         self.settings.sort_by_key(|setting| {
-            // `None` sorts before `Some`, so the settings that are not in the list come first.
+            // `None` sorts before `Some`, so the settings outside `WRITTEN_LAST` come first.
             let rank = WRITTEN_LAST
                 .iter()
                 .position(|flag| setting.has_flag_name(flag));

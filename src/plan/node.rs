@@ -151,8 +151,8 @@ fn disk_size(preset: &Preset) -> Tree {
     }
 }
 
-/// Returns whether the instances require IMDSv2. Each launch template that nodesmith writes does,
-/// and nothing is known about the user's own.
+/// Returns whether the instances require IMDSv2. Every launch template that nodesmith writes
+/// requires it. If the export has no launch template, the answer is unknown.
 fn requires_metadata_token(preset: &Preset, target: Target) -> Truth {
     let writes_launch_template = !target.is_raw_user_data() && !preset.export.is_fragment;
     if writes_launch_template {
@@ -165,7 +165,8 @@ fn requires_metadata_token(preset: &Preset, target: Target) -> Truth {
 /// Returns the CPU architecture of the node, or `None` if the export to `target` leaves it open.
 fn known_architecture(preset: &Preset, target: Target) -> Option<Architecture> {
     let chosen = preset.group.architecture;
-    // A Karpenter alias covers AMIs of every architecture, so only an explicit choice counts.
+    // A Karpenter AMI alias, such as `al2023@latest`, covers every architecture. The node's is then
+    // known only if the preset chooses one.
     if target == Target::Karpenter && preset.fits_a_karpenter_alias() {
         return chosen;
     }

@@ -10,6 +10,9 @@ use crate::syntax::unknown;
 
 /// Reports errors for preset fields that contradict each other, such as an AMI id in the `managed`
 /// AMI mode. Also adds a note listing the settings that `allow-unknown` exempts from checks.
+///
+/// `delivered_mode` is the AMI mode that the export uses. It can differ from the preset's:
+/// Karpenter's nodes, for example, are always self-managed.
 pub fn report_contradictions(preset: &Preset, delivered_mode: AmiMode, ledger: &mut Ledger) {
     let group = &preset.group;
     let findings = [
@@ -90,6 +93,7 @@ fn check_ami_exists(preset: &Preset, image: &Image) -> Option<Finding> {
 /// Returns an error if the `arn` in the field `key` is in another AWS partition than the cluster.
 fn check_partition(preset: &Preset, key: Key, arn: Option<&str>) -> Option<Finding> {
     let region = preset.cluster.region.as_deref()?;
+    // The partition is the ARN's second field, such as `aws-cn` in `arn:aws-cn:iam::...`.
     let actual = arn?.strip_prefix("arn:")?.split(':').next()?;
     let expected = ids::partition(region);
     // A partition or a region that Terraform fills in later (`unknown::has_placeholder`) cannot be

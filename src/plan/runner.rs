@@ -177,6 +177,7 @@ impl Runner {
         self.cases += &format!("    {name}) {prefix}{timeout}{interpreter} {path} ;;\n");
     }
 
+    /// Returns the path on the node of the saved script `name`.
     fn path_of(&self, name: &str) -> String {
         format!("{}/{name}", self.folder)
     }

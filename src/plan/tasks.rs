@@ -49,7 +49,7 @@ pub fn save_files(job: &mut PlanningJob) -> Text {
         command_to_save(RUNNER, runner_script(job)).tagged_as_scaffolding(job.runner_purpose()),
     );
 
-    // Only the Linux signal script needs to be told its folder.
+    // The PowerShell signal script finds its folder through `$PSScriptRoot`.
     let no_folder = "";
     if let Some(script) = job.signal_script(no_folder) {
         let signal = command_to_save("signal", script)
@@ -277,6 +277,7 @@ fn set_variables(job: &mut PlanningJob) -> Text {
         return lines;
     }
 
+    // In `run.ps1`, `$Stage` is the name of the script to run.
     let exempt_scripts = scripts_without_variables(job.preset);
     let condition = format!("  if ($Stage -notin {exempt_scripts}) {{\n");
     lines.between(&condition, "  }\n")
@@ -284,10 +285,11 @@ fn set_variables(job: &mut PlanningJob) -> Text {
 
 /// Returns a PowerShell list of the scripts that run without the variables of `commands.env`.
 fn scripts_without_variables(preset: &Preset) -> String {
-    // Looking a variable's value up can fail, which must not stop nodesmith's own scripts.
+    // Reading a variable from SSM can fail, and that must not stop nodesmith's own scripts.
     let mut names = "'wait-for-node', 'signal'".to_owned();
 
-    // A look-up may need the private CA, so the script that installs the CA cannot wait for one.
+    // Reading from SSM may need the private CA, so the script that installs the CA has to run
+    // without the variables.
     let installs_a_private_ca = preset
         .setup
         .iter()
