@@ -140,7 +140,7 @@ fn overwritten_dns_address(job: &PlanningJob, dns_address: Option<String>) -> Op
 /// Reports that Ubuntu's `bootstrap.sh` would overwrite the preset's DNS address, in a call after
 /// which nodesmith cannot run anything.
 fn refuse_overwritten_dns_address(job: &mut PlanningJob) {
-    let reason = "on an IPv6 cluster Ubuntu's bootstrap.sh overwrites this DNS address; nodesmith cannot restore it afterwards, because the tool that you export to calls bootstrap.sh itself";
+    let reason = "this DNS address would be lost: the tool that you export to calls Ubuntu's bootstrap.sh, which overwrites the address on an IPv6 cluster";
     let instead = Remedy::export_to([Target::Terraform]);
     job.ledger.refuse(Key::ClusterDnsIp, reason, instead);
 }

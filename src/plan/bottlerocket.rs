@@ -387,7 +387,7 @@ fn may_be_an_ip_address(value: &Value) -> bool {
 /// escaped quotes in a value, and JSON is full of quotes.
 fn refuse_settings_that_need_json(job: &mut PlanningJob, names: &str) {
     let reason = format!(
-        "{} does not pass {names} on to Bottlerocket; nodesmith's workaround is an `apiclient set --json` command, which EKS cannot merge into a managed group's user data",
+        "{} does not pass {names} on to Bottlerocket, so the nodes of this managed group would not get your value; remove the setting, or export to another target",
         job.delivery.target
     );
     // The usual cause is a list of several DNS addresses, so the error points at that field if the

@@ -99,7 +99,7 @@ fn to_mime_part(job: &mut PlanningJob, part: &ExtraPart) -> Option<OutgoingPart<
         return Some(OutgoingPart::encoded(content_type, part_text));
     }
 
-    let reason = "this cloud-config part needs base64 transfer encoding, which may be lost when EKS or the target tool merges the user data";
+    let reason = "this cloud-config part has text that must be sent in base64, such as a non-ASCII character, but EKS or the target tool may lose that encoding when it merges the user data";
     let instead = r#"keep the part in ASCII: write "\u00e9" for é, or use `encoding: b64`"#;
     job.ledger.refuse(&part.path, reason, instead);
     None
