@@ -139,7 +139,7 @@ impl Document {
     }
 
     pub(super) fn get_mut(&mut self, path: &KeyPath) -> Option<&mut Item> {
-        // `get_or_create_path` would create the tables of a path that does not exist.
+        // A missing path must return here, or `get_or_create_path` would add it to the document.
         self.get(path)?;
         get_or_create_path(self.toml.as_item_mut(), path.segments())
     }
@@ -174,13 +174,13 @@ impl Document {
             return serde_json::Value::Null;
         };
         match (key.kind(), item.as_str()) {
-            (FieldKind::ForeignConfig, Some(typed)) => {
-                form::read_data(typed).unwrap_or_default().into()
-            }
+            (FieldKind::ForeignConfig, Some(typed)) => form::parse_toml_yaml_or_json(typed)
+                .unwrap_or_default()
+                .into(),
             // A string that happens to spell `{ expr = "..." }` stays a string. `parse_input` would
             // turn it into Terraform code.
             (FieldKind::Text | FieldKind::Script, Some(typed))
-                if form::read_code(typed).is_some() =>
+                if form::parse_terraform_code(typed).is_some() =>
             {
                 typed.into()
             }
@@ -460,13 +460,13 @@ fn value_inside_field(address: FieldAddress, path: &KeyPath, typed: &str) -> Res
         // One entry of a map or a list may be Terraform code, such as `{ expr = "var.team" }`.
         (FieldKind::Map, [Segment::Key(_)])
         | (FieldKind::List | FieldKind::Args | FieldKind::ScriptList, [Segment::Index(_)])
-            if let Some(code) = form::read_code(typed) =>
+            if let Some(code) = form::parse_terraform_code(typed) =>
         {
             Ok(code)
         }
         // A variable may be a reference, such as `{ ssm = "/path" }`.
-        (FieldKind::Env, [Segment::Key(_)]) if form::read_entry(typed).is_inline_table() => {
-            Ok(form::read_entry(typed))
+        (FieldKind::Env, [Segment::Key(_)]) if form::parse_entry_value(typed).is_inline_table() => {
+            Ok(form::parse_entry_value(typed))
         }
         // These values are always text. They include `commands.pre.file` and `commands.env.A.ssm`.
         (FieldKind::Map | FieldKind::Env | FieldKind::Script, [Segment::Key(_)])

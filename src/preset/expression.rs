@@ -149,7 +149,8 @@ impl PresetTerraformCode {
     /// which is the address of the cluster's DNS service.
     pub fn dns_address(&self) -> Option<String> {
         let cidr_placeholder = self.placeholder_for(Key::ServiceCidr)?;
-        // The placeholder and its quotes give way to the code, as in `cidrhost(var.cidr, 10)`.
+        // `restore_in_line` replaces the quoted placeholder with the Terraform code that it stands
+        // for, which gives, for example, `cidrhost(var.cidr, 10)`.
         let code = self
             .expressions
             .restore_in_line(&format!("cidrhost(\"{cidr_placeholder}\", 10)"));

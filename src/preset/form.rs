@@ -13,6 +13,7 @@ use crate::syntax::{json, text, toml, yaml};
 const NEXT_PART: &str = "\n--- next part ---\n";
 
 impl FieldKind {
+    /// Says whether the wizard edits a field of this kind in an editor of several lines.
     pub fn is_multiline(self) -> bool {
         matches!(
             self,
@@ -83,12 +84,12 @@ impl FieldKind {
             Self::ScriptList => {
                 let parts: Array = typed
                     .split(NEXT_PART)
-                    .map(|part| read_code(part).unwrap_or_else(|| block_string(part)))
+                    .map(|part| parse_terraform_code(part).unwrap_or_else(|| block_string(part)))
                     .collect();
                 Some(toml_edit::value(parts))
             }
             Self::Map | Self::Env => self.read_entries(typed).map(toml_edit::value),
-            Self::ForeignConfig => read_table(typed).map(Item::Table),
+            Self::ForeignConfig => parse_toml_table(typed).map(Item::Table),
             Self::Text | Self::Choice(_) | Self::Script | Self::SetupBlocks => None,
         }
     }
@@ -133,7 +134,7 @@ impl FieldKind {
             for entry in entries.into_iter().filter(|entry| !entry.trim().is_empty()) {
                 let (name, value) = entry.split_once('=').unwrap_or((entry, ""));
                 let name = name.trim().trim_matches('"');
-                if table.insert(name, read_entry(value)).is_some() {
+                if table.insert(name, parse_entry_value(value)).is_some() {
                     return None;
                 }
             }
@@ -205,7 +206,7 @@ impl FieldKind {
 
         let would_be_split =
             text.contains(char::is_control) || (self == Self::Map && text.contains(','));
-        let reads_back = read_entry(text).as_str() == Some(text) && !would_be_split;
+        let reads_back = parse_entry_value(text).as_str() == Some(text) && !would_be_split;
         if reads_back {
             text.to_owned()
         } else {
@@ -311,7 +312,7 @@ pub(super) fn read_bool(typed: &str) -> Option<bool> {
 
 /// Parses the text after the `=` of a `NAME=VALUE` entry. The result is a string, or an inline
 /// table such as `{ ssm = "/path" }`.
-pub(super) fn read_entry(typed: &str) -> Value {
+pub(super) fn parse_entry_value(typed: &str) -> Value {
     const TRIPLE_QUOTE: &str = r#"""""#;
     let typed = typed.trim();
 
@@ -338,7 +339,7 @@ fn between_quotes(text: &str, quote: char) -> Option<&str> {
 }
 
 /// Parses `typed` if it is `{ expr = "..." }` or `{ template = "..." }`.
-pub(super) fn read_code(typed: &str) -> Option<Value> {
+pub(super) fn parse_terraform_code(typed: &str) -> Option<Value> {
     let typed = typed.trim();
     if !typed.starts_with('{') {
         return None;
@@ -385,7 +386,7 @@ fn list_from_typed_items<'a>(items: impl Iterator<Item = &'a str>) -> Item {
     let list: Array = items
         .map(str::trim)
         .filter(|item| !item.is_empty())
-        .map(|item| read_code(item).unwrap_or_else(|| item.into()))
+        .map(|item| parse_terraform_code(item).unwrap_or_else(|| item.into()))
         .collect();
     toml_edit::value(list)
 }
@@ -410,7 +411,7 @@ fn block_string(text: &str) -> Value {
 
 /// Parses `typed` as a TOML table. Returns `None` if it is not TOML, or if it ends in a comment,
 /// which a table cannot store.
-fn read_table(typed: &str) -> Option<Table> {
+fn parse_toml_table(typed: &str) -> Option<Table> {
     let document = typed.parse::<DocumentMut>().ok()?;
 
     // A comment after the last key belongs to no key, and would be lost.
@@ -447,7 +448,7 @@ fn show_table(mut table: Table) -> String {
 }
 
 /// Parses text in TOML, YAML or JSON as a table. The error is a message for the user.
-pub(super) fn read_data(typed: &str) -> Result<json::Table, String> {
+pub(super) fn parse_toml_yaml_or_json(typed: &str) -> Result<json::Table, String> {
     let toml_error = match typed.parse::<DocumentMut>() {
         Ok(document) => return Ok(toml::to_table(document.as_table())),
         Err(error) => error,

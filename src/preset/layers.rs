@@ -52,7 +52,7 @@ impl Document {
         search.add_bases_of(self);
         let mut layers = search.layers;
         let mut findings = search.findings;
-        let is_broken = !findings.is_empty();
+        let has_unreadable_base = !findings.is_empty();
 
         let mut merger = Merger::new(&self.origin);
         for (index, base) in layers.iter().enumerate() {
@@ -60,7 +60,8 @@ impl Document {
         }
         // The result of the bases alone is kept, so that a later edit can be compared with it.
         let inherited = merger.document.clone();
-        merger.apply_preset(layers.len(), self);
+        let own_layer_index = layers.len();
+        merger.apply_preset(own_layer_index, self);
         layers.push(Layer {
             source: PresetSource {
                 origin: self.origin.clone(),
@@ -70,7 +71,7 @@ impl Document {
         });
 
         // With a base missing, a warning that `unset` finds nothing to remove could be wrong.
-        if is_broken {
+        if has_unreadable_base {
             merger.findings.retain(Finding::is_error);
         }
         findings.extend(merger.findings);
@@ -81,7 +82,7 @@ impl Document {
             sources: merger.sources,
             inherited: Some(inherited),
             findings,
-            is_broken,
+            has_unreadable_base,
         });
         document
     }
@@ -90,7 +91,7 @@ impl Document {
     /// base for other presets. Returns false if one of its own bases could not be read, because
     /// that base might set them.
     pub fn is_usable_only_as_a_base(&self) -> bool {
-        !self.lineage.is_broken && !self.is_set(Key::Os) && !self.is_set(Key::AmiMode)
+        !self.lineage.has_unreadable_base && !self.is_set(Key::Os) && !self.is_set(Key::AmiMode)
     }
 
     /// Says whether this merged preset exists only for others to inherit from, and describes no

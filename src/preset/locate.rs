@@ -161,7 +161,8 @@ pub(super) fn place_of_key(file: &Arc<SourceFile>, path: &KeyPath) -> Option<Pla
 /// Returns `None` if the saved file has no such line.
 fn matching_line_in_saved_file(file: &Arc<SourceFile>, place: &Place) -> Option<Place> {
     let line_text = place.text();
-    if place.file.text == file.text {
+    let is_copy_unedited = place.file.text == file.text;
+    if is_copy_unedited {
         let line = file.at(0).lines_below(place.line);
         let underlined = &line_text[place.columns()];
         let skipped_matches = 0;

@@ -51,8 +51,9 @@ pub fn lower(document: &Document) -> (Preset, Vec<Finding>) {
         plain::refuse_what_needs_the_runner(&mut reader, &mut preset);
     }
 
-    // Open `NEEDS YOU` comments and `SettingLost` errors still leave a complete export. They are
-    // kept apart from the other findings, because `# nodesmith: ignore` may silence them.
+    // Two kinds of error still leave a complete export: an unresolved `# NEEDS YOU` comment, and a
+    // setting that never takes effect on the node (`SettingLost`). They are kept apart from the
+    // other findings, because `# nodesmith: ignore` may silence them.
     preset.waivable_errors = needs_you::errors_for_comments(document, &preset);
     let lost_settings = reader
         .findings
@@ -125,6 +126,8 @@ fn add_setup_blocks(reader: &mut FieldReader, preset: &mut Preset) {
         setup::set_pipefail_on_piped_downloads(&mut blocks);
     }
     preset.setup.extend(blocks);
+
+    // If the preset installs a private CA, the node's calls to AWS must trust that CA too.
     recipes::trust_before_calling_aws(preset);
 }
 
@@ -195,7 +198,7 @@ fn group(reader: &mut FieldReader, os: Os, preset_name: &str) -> GroupOptions {
             .integer(Key::DiskSize)
             .unwrap_or(os.default_disk_size()),
         kms_key: reader.id(Key::DiskKms, ids::kms_key),
-        // Karpenter's default, for Windows too:
+        // The default hop limit is 1 on every OS, even Windows, as it is in Karpenter:
         // https://github.com/aws/karpenter-provider-aws/blob/main/pkg/apis/v1/ec2nodeclass.go
         imds_hop_limit: reader.integer(Key::ImdsHopLimit).unwrap_or(1),
         tags: reader.map(Key::Tags, tag_value),
@@ -242,7 +245,8 @@ fn release(reader: &mut FieldReader, os: Os) -> Option<Release> {
 /// Derives a default node group name from the preset's name, using only characters that every tool
 /// accepts. For example, `My_Pool.v2` gives `my-pool-v2`.
 fn group_name_from(preset_name: &str) -> String {
-    /// The name becomes the value of a label on each node.
+    /// The name becomes the value of a label on each node, and Kubernetes allows a label's value
+    /// only this many characters.
     const LONGEST: usize = 63;
     let words = preset_name
         .split(|c: char| !c.is_ascii_alphanumeric())

@@ -459,7 +459,8 @@ impl Preset {
     }
 
     /// Says whether a Karpenter AMI alias, such as `al2023@latest`, can select the preset's AMI.
-    /// There is no alias for Ubuntu, Windows Full or a pinned Windows build.
+    /// There is no alias for an explicit AMI id or variant, Ubuntu, Windows Full or a pinned
+    /// Windows build.
     pub fn fits_a_karpenter_alias(&self) -> bool {
         // An alias chooses the architecture and drivers from the instance type. It cannot ask for
         // one AMI, or for a variant such as FIPS.
@@ -467,7 +468,7 @@ impl Preset {
             return false;
         }
 
-        // Only Windows and Ubuntu have an OS release.
+        // Only Windows and Ubuntu have an OS release, such as `2022`. Every other OS has an alias.
         let image = self.image();
         let Some(release) = image.release else {
             return true;

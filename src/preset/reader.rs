@@ -76,7 +76,7 @@ impl<'a> FieldReader<'a> {
 
     /// Returns a field's TOML value, or `None` if it is missing or a blank string. A list or map
     /// that is written as a string, such as `taints = "a, b"`, is parsed first.
-    fn item(&self, address: FieldAddress) -> Option<Cow<'a, Item>> {
+    fn non_blank_value(&self, address: FieldAddress) -> Option<Cow<'a, Item>> {
         let item = self.document.item_at(address)?;
         match (item.as_str(), address.kind()) {
             (Some(text), _) if text.trim().is_empty() => None,
@@ -92,9 +92,10 @@ impl<'a> FieldReader<'a> {
         }
     }
 
-    /// Says whether the field is set to anything but a blank string. The value is not checked.
+    /// Says whether the preset gives the field a value, whether valid or not. A blank string counts
+    /// as no value.
     pub fn is_present(&self, address: impl Into<FieldAddress>) -> bool {
-        self.item(address.into()).is_some()
+        self.non_blank_value(address.into()).is_some()
     }
 
     /// Unwraps the result of parsing the preset value at `path`. On success, records that its field
@@ -121,8 +122,8 @@ impl<'a> FieldReader<'a> {
         parse: impl Fn(&str) -> Result<T, Finding>,
     ) -> Option<T> {
         let address = address.into();
-        let read =
-            scalar(self.item(address)?.as_ref(), address).and_then(|typed| parse(typed.trim()));
+        let read = scalar(self.non_blank_value(address)?.as_ref(), address)
+            .and_then(|typed| parse(typed.trim()));
         self.keep_or_report(&address.path(), read)
     }
 
@@ -188,7 +189,7 @@ impl<'a> FieldReader<'a> {
     /// reported, and gives no items.
     pub fn items(&mut self, address: impl Into<FieldAddress>) -> Vec<(KeyPath, Item)> {
         let address = address.into();
-        let Some(item) = self.item(address) else {
+        let Some(item) = self.non_blank_value(address) else {
             return Vec::new();
         };
         let Some(list) = item.as_array() else {
@@ -204,7 +205,8 @@ impl<'a> FieldReader<'a> {
         items
     }
 
-    /// Reads each item of a list with `parse`. An item that is repeated counts once.
+    /// Reads each item of a list field with `parse`. Invalid items are reported and left out, and
+    /// an item that is repeated counts once.
     pub fn list<T: PartialEq>(
         &mut self,
         address: impl Into<FieldAddress>,
@@ -242,13 +244,14 @@ impl<'a> FieldReader<'a> {
     }
 
     /// Reads each entry of a table with `parse`, which is given the entry's name and its value.
+    /// Invalid entries are reported and left out.
     pub fn map<T>(
         &mut self,
         address: impl Into<FieldAddress>,
         parse: impl Fn(&str, &Item) -> Result<T, Finding>,
     ) -> BTreeMap<String, T> {
         let address = address.into();
-        let Some(item) = self.item(address) else {
+        let Some(item) = self.non_blank_value(address) else {
             return BTreeMap::new();
         };
         let Some(table) = item.as_table_like() else {
@@ -276,7 +279,7 @@ impl<'a> FieldReader<'a> {
     /// which is also reported.
     pub fn script(&mut self, address: impl Into<FieldAddress>) -> Option<String> {
         let address = address.into();
-        let item = self.item(address)?;
+        let item = self.non_blank_value(address)?;
         self.script_at(&address.path(), &item)
     }
 
@@ -368,7 +371,7 @@ impl<'a> FieldReader<'a> {
     pub fn table(&mut self, address: impl Into<FieldAddress>, wrapper: &str) -> (KeyPath, Table) {
         let address = address.into();
         let path = address.path();
-        let read = match self.item(address) {
+        let read = match self.non_blank_value(address) {
             Some(item) => foreign_config_to_table(&item, address),
             None => Ok(Table::new()),
         };
@@ -438,7 +441,7 @@ fn parse_choice<T: FromStr<Err = Finding>>(typed: &str) -> Result<T, Finding> {
 /// a TOML table, or a string of TOML, YAML or JSON.
 fn foreign_config_to_table(item: &Item, address: FieldAddress) -> Result<Table, Finding> {
     if let Some(typed) = item.as_str() {
-        return form::read_data(typed)
+        return form::parse_toml_yaml_or_json(typed)
             .map_err(|cause| Finding::error(Rule::Syntax, cause).help(help_with_example(address)));
     }
 

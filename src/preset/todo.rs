@@ -45,7 +45,7 @@ impl Document {
         }
     }
 
-    /// Looks up the `# NEEDS YOU` comment that a finding reports in the preset as it is now.
+    /// Searches the preset's current text for the `# NEEDS YOU` comment that a finding reports.
     /// Returns `None` if the comment has moved or changed, or is in a separate script file.
     fn find_needs_you_comment(&self, finding: &Finding) -> Option<NeedsYouComment> {
         let reported = NeedsYouComment::of_finding(finding)?;

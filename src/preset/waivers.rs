@@ -75,7 +75,8 @@ impl FileWithWaivers {
     /// is the path in this file of the value that the finding is about.
     fn waives(&self, finding: &Finding, key: Option<&KeyPath>) -> bool {
         let file = &self.file;
-        if finding.is_waived_in(&file.text) {
+        let is_waived_for_whole_file = finding.is_waived_in(&file.text);
+        if is_waived_for_whole_file {
             return true;
         }
 

@@ -16,7 +16,7 @@ pub struct Lineage {
     pub(in crate::preset) findings: Vec<Finding>,
     /// This is set if a base could not be read, so values may be missing for no fault of the
     /// preset.
-    pub(in crate::preset) is_broken: bool,
+    pub(in crate::preset) has_unreadable_base: bool,
 }
 
 /// A layer is one file of a merged preset: a base, or the preset itself.
@@ -46,7 +46,7 @@ impl Lineage {
     /// Says whether one of the base presets could not be read, so that the merged preset may lack
     /// values.
     pub fn has_unreadable_base(&self) -> bool {
-        self.is_broken
+        self.has_unreadable_base
     }
 
     pub fn findings(&self) -> &[Finding] {

@@ -425,7 +425,7 @@ pub(super) fn as_table(kind: FieldKind, item: &Item) -> Option<Table> {
     let item = match (kind, item.as_str()) {
         (FieldKind::Map | FieldKind::Env, Some(typed)) => kind.parse_input(typed),
         (FieldKind::ForeignConfig, Some(typed)) => {
-            kind.item_for(&form::read_data(typed).ok()?.into())?
+            kind.item_for(&form::parse_toml_yaml_or_json(typed).ok()?.into())?
         }
         (FieldKind::Map | FieldKind::Env | FieldKind::ForeignConfig, None) => item.clone(),
         _ => return None,
