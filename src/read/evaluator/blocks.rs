@@ -181,9 +181,9 @@ impl<'a> Evaluator<'a> {
         iterations.map(|iteration| iteration.evaluator).collect()
     }
 
-    /// Evaluates an attribute that holds documents, such as a manifest. Where the attribute is
-    /// `jsonencode(value)`, this returns the value, whose lines still know where they were typed.
-    /// Returns `None` if the block does not have the attribute.
+    /// Evaluates an attribute that holds Kubernetes manifests or Helm values, such as `yaml_body`.
+    /// For `jsonencode(value)` this returns `value` without encoding it, so that each of its parts
+    /// keeps its source location. Returns `None` if the block does not have the attribute.
     pub fn evaluate_documents(&self, block: &Block, name: &str) -> Option<Tree> {
         let attribute = block.body.get_attribute(name)?;
         Some(self.evaluate_skipping_jsonencode(name, &attribute.value, MAX_DEPTH))

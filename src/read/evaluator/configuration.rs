@@ -199,7 +199,7 @@ impl<'a> ModuleInstance<'a> {
 
     /// Loads the local module at `source`, with `arguments` as its variables. Returns `None` if the
     /// call is cyclic, too deeply nested or outside the repository, or if no file in the folder
-    /// parses.
+    /// parses. A warning is recorded for each file in the folder that cannot be read.
     pub fn call_local_module(&'a self, source: &str, arguments: Tree) -> Option<Self> {
         let folder = files::shortest_path(&self.folder.as_ref()?.join(source));
         let is_a_cycle = self.call_chain().any(|caller| caller.is_module_in(&folder));

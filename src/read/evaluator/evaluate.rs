@@ -22,9 +22,9 @@ use crate::read::assumptions::ReferenceMode;
 use crate::read::budget::STEP_COST;
 use crate::syntax::source::{MappedText, Place};
 use crate::syntax::tree::{Data, MAX_DEPTH, Tree};
-use crate::syntax::unknown;
+use crate::syntax::unknown::{self, KnownAt};
 
-/// An unknown holds no more than this many bytes of its expression.
+/// A placeholder holds at most this many bytes of its expression, unless an import may copy it.
 const LONGEST_EXPRESSION: usize = 300;
 
 /// Evaluates the expressions of one file, with the names that loops and templates have bound.
@@ -33,8 +33,9 @@ pub struct Evaluator<'a> {
     pub module: &'a ModuleInstance<'a>,
     /// This is the text that the spans of the expressions point into.
     pub code: Rc<MappedText>,
-    /// This is true in a template whose variables are all known. Any other name is then a fault.
-    pub knows_every_variable: bool,
+    /// This is true in a template if the names of all the variables that are passed to it are
+    /// known. Any other name is then a fault.
+    pub knows_all_template_variables: bool,
     bindings: Vec<Rc<BoundName>>,
 }
 
@@ -51,12 +52,14 @@ impl<'a> Evaluator<'a> {
         Self {
             module,
             code,
-            knows_every_variable: false,
+            knows_all_template_variables: false,
             bindings: Vec::new(),
         }
     }
 
-    /// Returns a copy of this evaluator in which `name` has this value.
+    /// Returns a copy of this evaluator in which `name`, a variable of a loop or a template, has
+    /// this value. The binding also records whether an import is leaving references such as `var.x`
+    /// unresolved at this point, which decides whether the import may use the value.
     pub fn with_binding(&self, name: &str, value: Tree) -> Self {
         let mut evaluator = self.clone();
         evaluator.bindings.push(Rc::new(BoundName {
@@ -102,19 +105,20 @@ impl<'a> Evaluator<'a> {
         self.code.get(syntax.span()?)
     }
 
-    /// Returns the placeholder value for an expression that cannot be evaluated. The placeholder
-    /// holds the expression's source text: all of it if an import may copy that code into a preset,
-    /// and otherwise a short, one-line form for messages.
+    /// Returns the unknown value that stands in for an expression that cannot be evaluated. An
+    /// unknown value is a string that consists of one placeholder word, and that word encodes the
+    /// expression's code.
     pub fn unknown_for(&self, expression: &dyn Span) -> Tree {
         let code = self.code_of(expression).unwrap_or("...");
-        let at = self.place_of(expression);
-        if self.may_copy_code_to_preset() {
-            return Tree::string(self.placeholder_with_whole_expression(code.trim()), at);
-        }
 
-        let shortened = &code[..code.floor_char_boundary(LONGEST_EXPRESSION)];
-        let words: Vec<_> = shortened.split_whitespace().collect();
-        Tree::unknown(&words.join(" "), at)
+        // `nodesmith import` needs all of the code in order to copy it into a preset. Otherwise a
+        // short form is enough to name the expression, as a message does.
+        let placeholder = if self.may_copy_code_to_preset() {
+            self.placeholder_with_whole_expression(code.trim())
+        } else {
+            placeholder_with_shortened_expression(code)
+        };
+        Tree::string(placeholder, self.place_of(expression))
     }
 
     /// Sets the source location of `value` to `entry_at`, its `key = value` line. A value that was
@@ -131,7 +135,8 @@ impl<'a> Evaluator<'a> {
         value.with_place(entry_at)
     }
 
-    /// Says whether `at` is outside the file that this evaluator is working on.
+    /// Says whether `at` is outside the file that this evaluator is working on. If the evaluator's
+    /// code comes from no file, every place counts as outside.
     fn is_in_another_file(&self, at: &Place) -> bool {
         self.code
             .place_near(0)
@@ -152,13 +157,13 @@ impl<'a> Evaluator<'a> {
         // An import normally leaves references such as `var.x` unresolved. But this key may be the
         // name of a node group, which the import has to know.
         let key = self.resolving_if_listing_groups(|| self.evaluate(expression));
-        self.text_of(&key).as_str().to_owned()
+        self.convert_to_text(&key).as_str().to_owned()
     }
 
-    /// Returns the text of a value that is used where Terraform needs a string. A null or a
-    /// collection gives an empty text. Whether Terraform would fail is recorded for any enclosing
-    /// `try()`.
-    pub fn text_of(&self, value: &Tree) -> MappedText {
+    /// Converts a value that is used where Terraform needs a string. Terraform fails on a null or a
+    /// collection, which gives an empty text here. Any enclosing `try()` is told if Terraform would
+    /// fail or may fail.
+    pub fn convert_to_text(&self, value: &Tree) -> MappedText {
         match types::string_of(value) {
             // An unknown may turn out to be null, which Terraform cannot use as a string.
             Ok(text) if value.is_unknown() => {
@@ -177,8 +182,8 @@ impl<'a> Evaluator<'a> {
     /// deployment, if Terraform would fail on it, or if a size or depth limit is reached.
     pub fn evaluate(&self, expression: &Expression) -> Tree {
         self.evaluate_within_limits(expression).unwrap_or_else(|| {
-            // Without a value, Terraform is not sure to succeed. Any `try()` around this expression
-            // that has already been told of a sure failure keeps that worse outcome.
+            // With no value here, nodesmith cannot be sure that Terraform succeeds. If a sure
+            // failure has already been recorded, `MayFail` does not overwrite it.
             self.tell_enclosing_try(Outcome::MayFail);
             self.unknown_for(expression)
         })
@@ -188,22 +193,28 @@ impl<'a> Evaluator<'a> {
     /// `None` if a limit is reached, the value is unknown, Terraform would fail on it, or the
     /// enclosing `try()` argument has already failed.
     fn evaluate_within_limits(&self, expression: &Expression) -> Option<Tree> {
-        let depth = &self.module.context.expression_depth;
-        if self.enclosing_try_has_failed() || !self.module.try_spend(STEP_COST) {
+        if self.enclosing_try_has_failed() {
             return None;
         }
-        if depth.get() >= MAX_DEPTH {
+        let can_afford_the_step = self.module.try_spend(STEP_COST);
+        if !can_afford_the_step {
+            return None;
+        }
+        let nesting_depth = &self.module.context.expression_depth;
+        if nesting_depth.get() >= MAX_DEPTH {
             self.note_as_too_deep(expression);
             return None;
         }
 
-        depth.update(|depth| depth + 1);
+        nesting_depth.update(|depth| depth + 1);
         // The mode matters only to an import, which leaves references such as `var.x` unresolved.
         let value = self.evaluate_in_current_mode(expression);
-        depth.update(|depth| depth - 1);
-
+        nesting_depth.update(|depth| depth - 1);
         let value = value?;
-        if !self.module.try_spend(value.size_in_memory()) {
+
+        // A short expression can give a large or deep value, so the value is limited too.
+        let can_afford_the_value = self.module.try_spend(value.size_in_memory());
+        if !can_afford_the_value {
             return None;
         }
         if value.depth() > MAX_DEPTH {
@@ -294,10 +305,11 @@ impl<'a> Evaluator<'a> {
         Data::Text(self.render(heredoc.template.iter(), layout))
     }
 
+    /// Evaluates `[a, b]`. Stops early if the limit on evaluation work is used up, since
+    /// [`Self::evaluate`] then replaces the whole list by an unknown value.
     fn evaluate_array(&self, array: &Array) -> Data {
         let mut items = Vec::new();
         for item in array.iter() {
-            // Past the budget the whole list becomes unknown, so no further item is worth keeping.
             if !self.module.has_budget_left() {
                 break;
             }
@@ -306,21 +318,31 @@ impl<'a> Evaluator<'a> {
         Data::List(items)
     }
 
+    /// Evaluates `{ a = b }`, in which the last of two equal keys wins. Stops early if the limit on
+    /// evaluation work is used up, since [`Self::evaluate`] then replaces the whole map by an
+    /// unknown value.
     fn evaluate_object(&self, object: &Object) -> Data {
         let mut entries = Vec::new();
         for (key, value) in object.iter() {
-            // Past the budget the whole map becomes unknown, so no further entry is worth keeping.
             if !self.module.has_budget_left() {
                 break;
             }
 
             let name = self.evaluate_key(key);
             let entry_at = self.place_of_entry(key, value.expr());
-            let value = self.evaluate_member(&name, value.expr());
+            let value = self.evaluate_object_entry(&name, value.expr());
             entries.push((name, self.placed_at_entry(value, entry_at)));
         }
         Data::Map(collections::last_of_each_key(entries))
     }
+}
+
+/// Returns the placeholder word that stands for the unresolved expression `code` inside a text. The
+/// word encodes the code cut off at [`LONGEST_EXPRESSION`] bytes and joined into one line.
+fn placeholder_with_shortened_expression(code: &str) -> String {
+    let shortened = &code[..code.floor_char_boundary(LONGEST_EXPRESSION)];
+    let words: Vec<_> = shortened.split_whitespace().collect();
+    unknown::placeholder(KnownAt::Deploy, &words.join(" "))
 }
 
 /// Turns a boolean, a number or any other JSON value into the data of a tree.

@@ -224,6 +224,7 @@ pub fn display_name(path: &Path) -> String {
     path.strip_prefix(".").unwrap_or(path).display().to_string()
 }
 
+/// Reads and parses the file at `path`. If that fails, the result holds a warning with the cause.
 fn load_file(folders: &ModuleCache, path: &Path) -> LoadedFile {
     let name = display_name(path);
     let bytes = match folders.bytes_of(path) {

@@ -165,18 +165,23 @@ impl Evaluator<'_> {
     }
 
     /// Returns the result of `try(a, b)` when it cannot be told whether `a` fails. `attempt` is the
-    /// evaluation of `a`. The result is never a known value. If `a` is an unresolved reference such
-    /// as `var.x`, its placeholder is returned, since that names where the value probably comes
-    /// from. Otherwise the result is `Unknown`.
+    /// evaluation of `a`. The result is never a known value.
+    ///
+    /// If `a` is an unresolved reference such as `var.x`, this returns the placeholder for `a`,
+    /// which names where the value probably comes from. Otherwise it returns `Err(Unknown)`, and
+    /// the caller makes a placeholder for the whole `try(a, b)`.
     fn result_of_doubtful_try(&self, attempt: Attempt) -> Evaluated {
-        // If `a` names a data source that may not exist, the value may just as well come from `b`.
-        let names_the_likely_source = !self.refers_to_possibly_absent_data_source(&attempt.value)
-            && attempt.value.is_unknown();
-        if names_the_likely_source {
-            let placeholder = self.tell_enclosing_try_and_take_value(attempt);
-            return Ok(placeholder.with_type(TerraformType::Unknown));
+        if !attempt.value.is_unknown() {
+            return Err(NoValue::Unknown);
         }
-        Err(NoValue::Unknown)
+        // If `a` names a data source that may not exist, the value may just as well come from `b`.
+        if self.refers_to_possibly_absent_data_source(&attempt.value) {
+            return Err(NoValue::Unknown);
+        }
+
+        let placeholder = self.tell_enclosing_try_and_take_value(attempt);
+        // Any type that `a` has is dropped, since `b` may have another.
+        Ok(placeholder.with_type(TerraformType::Unknown))
     }
 
     /// Says whether `value` is an unresolved reference such as `data.a.b[0].id`, to a data source

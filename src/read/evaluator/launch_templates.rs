@@ -14,10 +14,12 @@ const GROUP_TYPES: [&str; 2] = [keys::NODE_GROUP_TYPE, keys::AUTO_SCALING_TYPE];
 /// such as `aws_launch_template.nodes`.
 pub fn templates_named_in(code: &str) -> BTreeSet<String> {
     let mut addresses = BTreeSet::new();
+    // This quick test saves splitting code that names neither type of resource.
     if !code.contains("aws_launch_") {
         return addresses;
     }
 
+    // `aws_launch_template.nodes.id` splits into its type, its label and `id`.
     let names: Vec<_> = code.split(ends_a_name).collect();
     for [resource_type, label] in names.array_windows() {
         if TEMPLATE_TYPES.contains(resource_type) {

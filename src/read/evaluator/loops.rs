@@ -154,7 +154,10 @@ impl Evaluator<'_> {
     /// Evaluates `[for ...]` or `{for ...}`.
     pub fn evaluate_for(&self, for_expression: &ForExpr) -> Evaluated {
         let collection = &for_expression.intro.collection_expr;
+        // An import normally leaves references such as `var.x` unresolved, but not in a loop that
+        // may decide which node groups exist.
         let collection = self.resolving_if_listing_groups(|| self.evaluate(collection));
+
         // A loop over an unknown collection is approximated. That is skipped if the enclosing
         // `try()` argument has already failed, since the result is then thrown away.
         if collection.is_unknown() && !self.enclosing_try_has_failed() {

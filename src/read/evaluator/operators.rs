@@ -52,6 +52,7 @@ impl Evaluator<'_> {
         let holds = match operation.operator.value() {
             BinaryOperator::Eq => self.evaluate_equality(left, right),
             BinaryOperator::NotEq => !self.evaluate_equality(left, right),
+            // One false side settles `&&`, and one true side settles `||`.
             BinaryOperator::And => self.evaluate_and_or(left, right, Truth::No),
             BinaryOperator::Or => self.evaluate_and_or(left, right, Truth::Yes),
             operator => {

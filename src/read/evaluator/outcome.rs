@@ -101,8 +101,10 @@ impl Evaluator<'_> {
     /// its argument. The worst outcome of all the steps is kept. If nothing is catching failures,
     /// this does nothing.
     pub fn tell_enclosing_try(&self, outcome: Outcome) {
-        let outcome_so_far = &self.module.context.worst_outcome_in_try;
-        outcome_so_far.update(|so_far| so_far.map(|so_far| so_far.max(outcome)));
+        let worst_outcome = &self.module.context.worst_outcome_in_try;
+        if let Some(worst_so_far) = worst_outcome.get() {
+            worst_outcome.set(Some(worst_so_far.max(outcome)));
+        }
     }
 
     /// Returns the value of a finished `attempt`, and passes on whether it would fail to the

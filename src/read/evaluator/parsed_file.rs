@@ -96,7 +96,8 @@ fn parse_allowing_repeated_keys(mut code: MappedText) -> Result<(MappedText, Bod
 }
 
 /// Rewrites the object key at `offset` as `(["key", number][0])`. That has the same value, but the
-/// parser no longer sees it as a repeat. Returns `None` if no key is found there.
+/// parser no longer sees it as a repeat. `number` has to differ in each call, so that two rewritten
+/// keys are not repeats of each other. Returns `None` if no key is found at `offset`.
 fn respell_key(code: &MappedText, offset: usize, number: usize) -> Option<MappedText> {
     let rest = code.get(offset..)?;
     let leading_space = rest.len() - rest.trim_start().len();

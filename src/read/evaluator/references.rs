@@ -72,8 +72,8 @@ impl Evaluator<'_> {
     }
 
     /// Returns the value of a Terraform reference. For `var.groups["a"]`, `name` is `var` and
-    /// `steps` is `["groups", "a"]`. In a template, reports a name that is known not to be passed
-    /// to it.
+    /// `steps` is `["groups", "a"]`. Reports an error if a template uses a variable that its
+    /// `templatefile()` call does not pass.
     pub fn resolve_reference(&self, name: &str, steps: &[&str], at: Option<Place>) -> Evaluated {
         if let Some(value) = self.bound_value(name) {
             return follow_steps(&value, steps);
@@ -81,7 +81,7 @@ impl Evaluator<'_> {
 
         let module = self.module;
         // This is a `templatefile()` whose variables are all bound, so any other name is an error.
-        if self.knows_every_variable {
+        if self.knows_all_template_variables {
             let finding = missing_template_variable(name).at_place(at);
             module.context.report(finding);
             return Err(NoValue::Unknown);
@@ -313,9 +313,11 @@ fn refuse_a_null_list(value: &Tree) -> Evaluated<()> {
 }
 
 /// Returns the type to record for the `results` of a splat such as `source[*].a.b`, for which
-/// `steps` is `["a", "b"]`. The type is a list if `source` is a list or a set. If the length or the
-/// element type of `source` is unknown, the type says that instead. Returns `None` if the results
-/// are a tuple, which needs no recorded type.
+/// `steps` is `["a", "b"]`.
+///
+/// A splat of a list or a set gives a list, unless the length or the element type of `source` is
+/// unknown. A splat of anything else gives a tuple, which needs no recorded type, so this returns
+/// `None`.
 fn type_of_splat(
     source: &Tree,
     results: &Tree,

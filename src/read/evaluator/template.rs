@@ -79,7 +79,8 @@ impl ModuleInstance<'_> {
 
         let mut evaluator = Evaluator::new(self, Rc::new(text.tagged_as_terraform_template()));
         // If all the keys of `variables` are known, any other name in the template is an error.
-        evaluator.knows_every_variable = collections::entries_if_size_is_known(variables).is_some();
+        evaluator.knows_all_template_variables =
+            collections::entries_if_size_is_known(variables).is_some();
         for (name, value) in variables.entries() {
             evaluator = evaluator.with_binding(name, value.clone());
         }
@@ -136,12 +137,12 @@ impl Evaluator<'_> {
                 if self.module.try_spend(LITERAL_COST_PER_BYTE * text.len()) {
                     text
                 } else {
-                    self.text_of(&self.unknown_for(element))
+                    self.convert_to_text(&self.unknown_for(element))
                 }
             }
             Element::Interpolation(interpolation) => {
                 let value = self.evaluate(&interpolation.expr);
-                self.text_of(&self.with_assumed_boolean(value))
+                self.convert_to_text(&self.with_assumed_boolean(value))
             }
             Element::Directive(_) if self.may_copy_code_to_preset() => {
                 self.placeholder_for_imported_directive(element, layout)
@@ -238,8 +239,8 @@ impl Evaluator<'_> {
         MappedText::with_place(word, self.place_of(directive))
     }
 
-    /// Returns the "unknown" placeholder text for an `%{ if }` or `%{ for }` that cannot be
-    /// evaluated.
+    /// Returns the placeholder word that stands in for an `%{ if }` or `%{ for }` block that cannot
+    /// be evaluated. `element` is the element of the template that wraps the `directive`.
     fn unknown_for_directive(
         &self,
         directive: &Directive,

@@ -18,8 +18,16 @@ use crate::system::files;
 /// A file that an `include` block merges into a Terragrunt file.
 struct MergedInclude {
     config: Rc<Tree>,
-    /// This is true if the block has `merge_strategy = "deep"`.
-    merges_deeply: bool,
+    strategy: MergeStrategy,
+}
+
+/// How two maps of inputs are merged, as an `include` block's `merge_strategy` chooses.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum MergeStrategy {
+    /// A key of the later map replaces the whole value under that key.
+    Shallow,
+    /// Nested maps are merged too.
+    Deep,
 }
 
 impl ModuleInstance<'_> {
@@ -48,16 +56,16 @@ impl ModuleInstance<'_> {
         let mut inputs = Tree::new(Data::Map(Vec::new()), None);
         if let Some(attribute) = file.body.get_attribute("inputs") {
             let own_inputs = Evaluator::new(self, file.code.clone()).evaluate(&attribute.value);
-            // Merging into the empty map makes a map even of inputs that are unknown.
-            let merges_deeply = false;
-            inputs = merge_inputs(inputs, own_inputs, merges_deeply);
+            // The result has to be a map. If the inputs are unknown, merging them into the empty
+            // map gives a map with one placeholder entry.
+            inputs = merge_inputs(inputs, own_inputs, MergeStrategy::Shallow);
         }
 
         // Terragrunt works back from the last include to the first. At each step, the inputs
         // gathered so far override those of the include, under that include's merge strategy.
         for include in includes.iter().rev() {
             let included_inputs = include.config.key("inputs").clone();
-            inputs = merge_inputs(included_inputs, inputs, include.merges_deeply);
+            inputs = merge_inputs(included_inputs, inputs, include.strategy);
         }
         inputs
     }
@@ -86,13 +94,13 @@ impl ModuleInstance<'_> {
                 continue;
             };
 
-            let strategy = include.attribute("merge_strategy").unwrap_or_default();
-            if strategy.str() != "no_merge" {
-                includes.push(MergedInclude {
-                    config,
-                    merges_deeply: strategy.str() == "deep",
-                });
-            }
+            let strategy_name = include.attribute("merge_strategy").unwrap_or_default();
+            let strategy = match strategy_name.str() {
+                "no_merge" => continue,
+                "deep" => MergeStrategy::Deep,
+                _ => MergeStrategy::Shallow,
+            };
+            includes.push(MergedInclude { config, strategy });
         }
         includes
     }
@@ -142,12 +150,12 @@ impl ModuleInstance<'_> {
     }
 }
 
-/// Merges two maps of inputs, with `later` overriding `earlier`. If `merges_deeply`, nested maps
-/// are merged too. Otherwise a key of `later` replaces the whole value under that key.
-fn merge_inputs(mut earlier: Tree, later: Tree, merges_deeply: bool) -> Tree {
+/// Merges two maps of inputs, with `later` overriding `earlier`. Nested maps are merged too if the
+/// `strategy` is `Deep`. Otherwise a key of `later` replaces the whole value under that key.
+fn merge_inputs(mut earlier: Tree, later: Tree, strategy: MergeStrategy) -> Tree {
     // An unknown or empty `later` has no keys to merge deeply. The shallow merge keeps `earlier`,
     // and adds a placeholder for an unknown.
-    if merges_deeply && !later.is_unknown() && later.is_set() {
+    if strategy == MergeStrategy::Deep && !later.is_unknown() && later.is_set() {
         earlier.merge(later);
         return earlier;
     }

@@ -61,8 +61,8 @@ pub fn is_a_set(value: &Tree) -> bool {
 /// list gives `Unknown`, and any other value passes.
 pub fn refuse_a_set(value: &Tree) -> Evaluated<()> {
     match value.value_type() {
-        // A set gets this type from a conversion to a type that the files do not show. That
-        // conversion may have made it a list.
+        // `Set(Unknown)` marks a set that has been converted to a type that the files do not show,
+        // so it may be a list by now.
         Some(TerraformType::Set(element)) if **element == TerraformType::Unknown => {
             Err(NoValue::Unknown)
         }
@@ -118,7 +118,7 @@ pub fn common_type(types: &[&TerraformType]) -> Option<TerraformType> {
     let has_a_string = types.contains(&&TerraformType::String);
     let has_a_collection = types
         .iter()
-        .any(|other| is_a_sequence(other) || has_keys(other));
+        .any(|other| is_a_sequence(other) || is_a_map_or_object(other));
     if has_a_string && !has_a_collection {
         return Some(TerraformType::String);
     }
@@ -137,7 +137,7 @@ fn common_collection_type(types: &[&TerraformType]) -> Option<TerraformType> {
     if types.iter().all(|other| is_a_sequence(other)) {
         return common_sequence_type(types).or_else(|| unknown_if_kinds_differ(types));
     }
-    if types.iter().all(|other| has_keys(other)) {
+    if types.iter().all(|other| is_a_map_or_object(other)) {
         return common_map_type(types).or_else(|| unknown_if_kinds_differ(types));
     }
     None
@@ -158,7 +158,7 @@ fn is_a_sequence(value_type: &TerraformType) -> bool {
     )
 }
 
-fn has_keys(value_type: &TerraformType) -> bool {
+fn is_a_map_or_object(value_type: &TerraformType) -> bool {
     matches!(value_type, TerraformType::Map(_) | TerraformType::Object(_))
 }
 
@@ -201,7 +201,8 @@ fn common_type_of_each_member(types: &[&TerraformType]) -> Option<Vec<TerraformT
     Some(members)
 }
 
-/// Returns the common type of lists, sets and tuples.
+/// Returns the common type of one or more lists, sets and tuples, or `None` if they have none.
+/// Tuples of one length give a tuple, sets give a set, and any other mix with no set gives a list.
 fn common_sequence_type(types: &[&TerraformType]) -> Option<TerraformType> {
     let length = types[0].inner_types().len();
     let are_tuples_of_one_length = types

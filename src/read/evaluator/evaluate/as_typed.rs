@@ -35,7 +35,7 @@ const LINKING_KEYS: [&str; 8] = [
 ];
 
 /// A `variable` and Terragrunt's `include` find their values with these arguments.
-const SETTING_UP_KEYS: [&str; 4] = ["default", "nullable", "path", "merge_strategy"];
+const KEYS_NEEDED_BY_REFERENCES: [&str; 4] = ["default", "nullable", "path", "merge_strategy"];
 
 /// These inputs of cloudposse's module are lists of strings.
 const LISTS_OF_SCRIPTS: [&str; 2] = [
@@ -53,6 +53,7 @@ const READING_FUNCTIONS: [&str; 6] = [
     "get_env",
 ];
 
+/// These are the ways to declare node groups with a module whose inputs nodesmith knows.
 const INTERFACES: [ModuleInterface; 6] = [
     ModuleInterface::ManagedGroupEntry,
     ModuleInterface::SelfManagedGroupEntry,
@@ -87,7 +88,7 @@ fn holds_groups(key: &str) -> bool {
 /// Says whether `key` is the name of a setting: an input of terraform-aws-eks or of cloudposse's
 /// module, or a key such as `count` or `image_id` that an import needs to find a group and its AMI.
 /// Inside a map of node groups, any other key is taken for the name of a group.
-fn is_a_known_input(key: &str) -> bool {
+fn is_a_setting(key: &str) -> bool {
     if LINKING_KEYS.contains(&key) || DECIDING_KEYS.contains(&key) {
         return true;
     }
@@ -168,7 +169,7 @@ impl Evaluator<'_> {
             return self.evaluate(expression);
         }
         // These keys, such as a variable's `default`, are needed to resolve other references.
-        if SETTING_UP_KEYS.contains(&key) {
+        if KEYS_NEEDED_BY_REFERENCES.contains(&key) {
             return self.evaluate_resolved(expression);
         }
         // A map of node groups is resolved only far enough to list the groups and their keys.
@@ -225,8 +226,8 @@ impl Evaluator<'_> {
     /// While an import lists the node groups, an entry may be a group's setting, such as
     /// `max_size`, or hold further groups. Such an entry is evaluated like the argument of a block,
     /// so its key decides whether references such as `var.x` are resolved.
-    pub(super) fn evaluate_member(&self, key: &str, expression: &Expression) -> Tree {
-        if self.is_listing_groups() && (is_a_known_input(key) || holds_groups(key)) {
+    pub(super) fn evaluate_object_entry(&self, key: &str, expression: &Expression) -> Tree {
+        if self.is_listing_groups() && (is_a_setting(key) || holds_groups(key)) {
             self.evaluate_argument(key, expression)
         } else {
             self.evaluate(expression)
@@ -364,6 +365,8 @@ impl Evaluator<'_> {
     /// that each one sets, but leaves references in the values unresolved. Returns `None` if the
     /// map is unknown, or Terraform would fail on it.
     fn evaluate_to_list_groups(&self, expression: &Expression) -> Option<Tree> {
+        // Nothing has to be replaced in groups that are written out, whose settings are evaluated
+        // one by one, or in a called module, where the root's references arrive unresolved.
         if may_spell_out_groups(expression) || !self.is_in_root_module() {
             return self.evaluate_and_record_failure(expression);
         }
@@ -373,7 +376,7 @@ impl Evaluator<'_> {
         let resolved_groups =
             self.with_references_resolved(|| self.evaluate_and_record_failure(expression))?;
 
-        // The placeholder for the expression holds its source text, such as `var.groups`.
+        // The unknown value for the expression encodes its code, such as `var.groups`, on one line.
         let as_unknown = self.unknown_for(expression);
         let reference = unknown::placeholders_in(as_unknown.str())
             .next()?
@@ -434,10 +437,11 @@ fn with_settings_as_references(groups: Tree, reference: &str, at: &Option<Place>
     let mut new_entries = Vec::new();
     for (key, value) in entries {
         let inner_reference = format!("{reference}.{key}");
-        // A placeholder entry or a null has no value that could be copied.
+        // A key that is only a placeholder stands for unknown further entries. Neither such an
+        // entry nor a null has a value that could be copied.
         let value = if unknown::is_one_placeholder(&key) || value.is_null() {
             with_place_replaced(value, at.clone())
-        } else if !is_a_known_input(&key) {
+        } else if !is_a_setting(&key) {
             // The key is the name of a group.
             with_settings_as_references(value, &inner_reference, at)
         } else if may_use_resolved_value(&key, &value) {

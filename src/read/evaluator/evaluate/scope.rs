@@ -18,10 +18,10 @@ impl Evaluator<'_> {
 
     /// Returns the placeholder word that stands for the unresolved expression `code` inside a text.
     /// The word encodes all of the code and its scope, which tells an import where it may copy the
-    /// code to. Code that a preset would reject gets the scope `Nowhere`.
+    /// code to. Code that would not be valid in a preset gets the scope `Nowhere`.
     pub(super) fn placeholder_with_whole_expression(&self, code: &str) -> String {
         let word = unknown::placeholder(KnownAt::Deploy, code);
-        // Until it is given a scope, the word has the scope `Nowhere`.
+        // A new placeholder word starts with the scope `Nowhere`.
         if typed::expression_to_placeholder(code).is_err() {
             return word;
         }
@@ -34,10 +34,10 @@ impl Evaluator<'_> {
 
     /// Returns the placeholder word that stands for `code`, a whole `%{ if }` or `%{ for }` block,
     /// inside a text. The word encodes all of the code and its scope, which tells an import where
-    /// it may copy the code to. Code that a preset would reject gets the scope `Nowhere`.
+    /// it may copy the code to. Code that would not be valid in a preset gets the scope `Nowhere`.
     pub fn placeholder_with_whole_directive(&self, code: &str) -> String {
         let word = unknown::directive_placeholder(code);
-        // Until it is given a scope, the word has the scope `Nowhere`.
+        // A new placeholder word starts with the scope `Nowhere`.
         if typed::template_with_placeholders(code).is_err() {
             return word;
         }
