@@ -282,7 +282,7 @@ fields! {
     IntoGroup = "export.group", "Group in that file", FieldKind::Text, "the group's name, or the only one", "web",
         "The name of the node group that this preset updates in your existing file.";
     Fragment = "export.fragment", "Fragment only", FieldKind::Bool, "false", "true",
-        "Exports only the keys to paste into a node group that you already have.";
+        "Exports only the keys that you paste into your existing node group, instead of a whole new group.";
     ClusterModule = "export.terraform.cluster", "Cluster module", FieldKind::Text, "a data source", "module.eks",
         "Terraform: where the export reads the cluster's details. Name a terraform-aws-eks module or an aws_eks_cluster in the same root module.";
     Provider = "export.terraform.provider", "Provider block", FieldKind::Bool, "true", "false",
@@ -294,7 +294,7 @@ fields! {
     CloudposseExtra = "export.cloudposse.extra", "Other inputs", FieldKind::ForeignConfig, "", "detailed_monitoring_enabled = true",
         "cloudposse: more inputs for the module. Strings are literal, so write { expr = \"var.name\" } for an expression.";
     KarpenterExtra = "export.karpenter.extra", "Other keys", FieldKind::ForeignConfig, "", "limits.cpu = 100",
-        "Karpenter: more keys for the EC2NodeClass spec. NodePool keys, such as `limits`, go to the NodePool.";
+        "Karpenter: more keys for the EC2NodeClass or NodePool spec. Write both kinds here, and nodesmith puts each key in the right resource.";
     Namespace = "export.instance-manager.namespace", "Namespace", FieldKind::Text, "instance-manager", "nodes",
         "instance-manager: the namespace of the InstanceGroup.";
 
@@ -309,7 +309,7 @@ fields! {
     MinSuccessPercent = "export.cloudformation.min-success-percent", "Must succeed, %", FieldKind::Integer(0, 100), "100", "80",
         "The percentage of nodes that must signal SUCCESS for the stack to succeed.";
     IgnoreFailures = "export.cloudformation.ignore-failures", "Ignore failures", FieldKind::Bool, "false", "true",
-        "Nodes always signal SUCCESS to CloudFormation, so that a failed node keeps running and you can inspect it.";
+        "Makes even a failed node signal SUCCESS to CloudFormation, so that the node keeps running and you can inspect it.";
     Update = "export.cloudformation.update", "On a change", FieldKind::Choice(Update::CHOICES), "rolling", "replacing",
         "How CloudFormation replaces the nodes of a self-managed group after a change. It does not drain pods.";
     MaxBatchSize = "export.cloudformation.max-batch-size", "Batch size", FieldKind::Integer(1, 100), "1", "2",

@@ -291,7 +291,7 @@ fn missing_base(path: &Path, typed: &str, error: &std::io::Error) -> Finding {
             command_line_only(command)
         ]
     } else {
-        "correct the base preset's path, which is relative to the preset that extends that base"
+        "correct the base preset's path; a relative path starts from the folder of the preset that lists the base"
             .into()
     };
     let message = format!(
