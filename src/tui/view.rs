@@ -199,8 +199,8 @@ fn draw_body(frame: &mut Frame, body: Rect, app: &App) {
     }
 }
 
-/// Fills `body` with the preview. In the folded mode, the boot order is drawn below it if that
-/// needs no more than half of the rows.
+/// Fills `body` with the preview. If the preview shows an outline of the export, the list of what
+/// runs at boot is drawn below it, provided that the list needs no more than half of the rows.
 fn draw_preview_alone(frame: &mut Frame, body: Rect, app: &App) {
     let wanted_height = boot_order::height_without_details(app);
     let shows_boot_order =

@@ -7,7 +7,7 @@ use ratatui::widgets::Block;
 use unicode_width::UnicodeWidthStr;
 
 use super::draw::{
-    Focus, draw_lines, draw_pane, highlighted, limit_lines, pane, to_u16, truncated,
+    BORDER_SIZE, Focus, draw_lines, draw_pane, highlighted, limit_lines, pane, to_u16, truncated,
     with_side_margins, wrapped,
 };
 use super::{editor, field, help};
@@ -155,11 +155,11 @@ fn wanted_height(app: &App, key: Key, has_focus: bool, step_area: Rect) -> u16 {
     }
 
     if line_count == 0 {
-        // An empty pane has two lines to say what its stage is for.
+        // An empty pane has two lines to say what its script is for.
         return MIN_PANE_HEIGHT + 1;
     }
     let max_lines = usize::from(step_area.height / 7).max(1);
-    to_u16(line_count.min(max_lines) + 2)
+    to_u16(line_count.min(max_lines) + usize::from(BORDER_SIZE))
 }
 
 /// Draws one script's pane. It shows the editor if the script is being edited, help text if the
@@ -236,15 +236,15 @@ fn script_title(app: &App, key: Key, has_focus: bool, width: u16) -> String {
         Some(files) => format!("runs after {files}"),
         None => failure_policy(app, key).to_owned(),
     };
-    // A script that is not plain text says which form it has.
-    let form = if app.session.document().is_a_template(key) {
+    // The title also says if the script is a template, or has Terraform code in it.
+    let kind_suffix = if app.session.document().is_a_template(key) {
         " · template"
     } else if app.session.export().preset.terraform.has_code_at(&path) {
         " · from Terraform"
     } else {
         ""
     };
-    let name = format!("{pointer}{label} ({}){form}", path.last_key());
+    let name = format!("{pointer}{label} ({}){kind_suffix}", path.last_key());
 
     let whole_title = format!("{name} · {remark}");
     if whole_title.width() <= usize::from(width) {

@@ -91,6 +91,7 @@ fn room_for_editor(
 fn value_spans(app: &App, address: FieldAddress, value: &str, width: u16) -> Vec<Span<'static>> {
     let line_count = value.lines().count();
     let shown_count = if line_count > MAX_VALUE_LINES {
+        // The last line is kept for the remark "and N more lines".
         MAX_VALUE_LINES - 1
     } else {
         line_count
@@ -99,7 +100,7 @@ fn value_spans(app: &App, address: FieldAddress, value: &str, width: u16) -> Vec
 
     let mut spans = Vec::new();
     for line in value.lines().take(shown_count) {
-        let mut span = value_with_base(app, line, &path_of_line(address, line), width);
+        let mut span = value_span(app, line, &path_of_line(address, line), width);
         if let Some(finding) = finding_about_line(&findings, line) {
             span = span.style(app.theme.severity_style(finding.severity));
         }
@@ -179,7 +180,7 @@ fn selected_value(app: &App, row: FormRow, choices: &Choices, width: u16) -> Spa
     if is_unset {
         default_span(app, text, width)
     } else {
-        value_with_base(app, text, &row.path().unwrap_or_default(), width)
+        value_span(app, text, &row.path().unwrap_or_default(), width)
     }
 }
 
@@ -208,7 +209,7 @@ fn choice_picker(app: &App, choices: &Choices, width: u16) -> Line<'static> {
     Span::styled("‹ ", muted) + Span::styled(label, bright) + Span::styled(counter, muted)
 }
 
-/// Draws an empty text field as a blank to fill in, which starts with its default if it has one.
+/// Builds what an empty text field shows: its `default`, if it has one, and then underscores.
 fn empty_field(app: &App, default: &str, width: u16) -> Line<'static> {
     let mut default = default_span(app, default, width);
     let mut blank_width = usize::from(width.min(EMPTY_FIELD_WIDTH));
@@ -227,8 +228,9 @@ fn default_span(app: &App, text: &str, width: u16) -> Span<'static> {
     )
 }
 
-/// Styles a value. One that comes from a base preset is dim, and is followed by that file's name.
-fn value_with_base(app: &App, value: &str, path: &KeyPath, width: u16) -> Span<'static> {
+/// Styles the `value` that is set at `path`, and cuts it to `width`. A value that is inherited from
+/// a base preset is dim, and is followed by that preset's file name.
+fn value_span(app: &App, value: &str, path: &KeyPath, width: u16) -> Span<'static> {
     let Some(base_file) = app.session.document().lineage.base_file_name(path) else {
         // Strings are green in most themes, and in the review green means that all is well.
         let role = match app.form.step {

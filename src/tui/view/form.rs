@@ -361,6 +361,7 @@ fn write_button_label(app: &App, length: LabelLength, pane_width: u16) -> String
     label.to_owned()
 }
 
+/// Builds a button for the pane's border, such as `[ Continue ]`, with a `▸` if it has the focus.
 fn border_button(app: &App, label: &str, has_focus: bool) -> Line<'static> {
     let pointer = if has_focus { "▸" } else { " " };
     let role = if has_focus {

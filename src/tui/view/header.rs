@@ -18,6 +18,7 @@ use crate::tui::theme::{StyleRole, severity_symbol};
 /// A narrower header leaves out the program's name.
 const MIN_WIDTH_FOR_PROGRAM_NAME: u16 = 60;
 
+/// Draws the wizard's two header lines: the heading, and below it a tab for each step.
 pub fn draw(frame: &mut Frame, area: Rect, app: &App) {
     let [first_line, second_line] = Layout::vertical([Constraint::Length(1); 2]).areas(area);
     draw_heading(frame, with_side_margins(first_line), app);
@@ -90,8 +91,8 @@ fn details_after_target(app: &App) -> String {
 
     let cluster = unknown::restore_source_code(&cluster);
 
-    // A base preset may borrow its OS and AMI mode for the preview, so each is listed only if the
-    // preset sets it.
+    // A base preset that sets no OS or AMI mode is previewed with stand-in values, so each is
+    // listed only if the preset sets it.
     let is_set = |key| !app.session.document().field_text(key).is_empty();
     let os = if is_set(Key::Os) {
         preset.os.name()

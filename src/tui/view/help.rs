@@ -104,9 +104,9 @@ fn about_continue_button(app: &App) -> &'static str {
     // For Karpenter, Continue skips the AMI mode step, so the help names the step after that one.
     let skips_the_ami_mode = app.form.step == WizardStep::Os && !app.asks_for_the_ami_mode();
     if skips_the_ami_mode {
-        about_next_step(WizardStep::AmiMode)
+        about_the_step_after(WizardStep::AmiMode)
     } else {
-        about_next_step(app.form.step)
+        about_the_step_after(app.form.step)
     }
 }
 
@@ -114,9 +114,9 @@ fn about_continue_button(app: &App) -> &'static str {
 fn about_local_file(app: &App) -> String {
     let preset_folder = app.session.document().origin.folder();
     let absolute_folder = std::path::absolute(preset_folder).unwrap_or_default();
+    let folder = absolute_folder.display();
     format!(
-        "The file is copied into the export. Its path is relative to the preset's folder, {}",
-        absolute_folder.display()
+        "The file is copied into the export. Its path is relative to the preset's folder, {folder}"
     )
 }
 
@@ -154,8 +154,8 @@ fn about_button(action: Action) -> &'static str {
     }
 }
 
-/// Returns the help for the Continue button of `step`.
-fn about_next_step(step: WizardStep) -> &'static str {
+/// Returns the help for the Continue button of `step`, which says what the following step asks.
+fn about_the_step_after(step: WizardStep) -> &'static str {
     match step {
         WizardStep::Target => "Next: the OS.",
         WizardStep::Os => "Next: who picks the AMI.",

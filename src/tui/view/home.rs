@@ -145,10 +145,8 @@ fn filter_label(app: &App, width: u16) -> Line<'static> {
     let mut label =
         Span::styled(" / ", accent) + Span::styled(filter, theme.on_border(StyleRole::Title));
     if home.is_typing_filter {
-        label.push_span(Span::styled(
-            " ",
-            theme.on_border(StyleRole::Base).reversed(),
-        ));
+        let cursor = Span::styled(" ", theme.on_border(StyleRole::Base).reversed());
+        label.push_span(cursor);
     }
     label + Span::raw(" ")
 }

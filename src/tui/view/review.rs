@@ -159,7 +159,7 @@ pub fn finding_lines(app: &App, row_index: usize, width: u16) -> Vec<Line<'stati
     };
 
     let headline = status::headline(finding, &worded.message);
-    finding_row(app, row_index, finding.severity, [headline, advice], width)
+    finding_row(app, row_index, finding.severity, headline, advice, width)
 }
 
 /// Builds the Review step's row at `row_index` for a finding about the node group as it stands on
@@ -191,7 +191,8 @@ pub fn file_finding_lines(
         app,
         row_index,
         finding.severity,
-        [headline, worded.advice()],
+        headline,
+        worded.advice(),
         width,
     )
 }
@@ -201,7 +202,8 @@ fn finding_row(
     app: &App,
     row_index: usize,
     severity: Severity,
-    [headline, advice]: [String; 2],
+    headline: String,
+    advice: String,
     width: u16,
 ) -> Vec<Line<'static>> {
     let has_focus = row_index == app.form.focus;
@@ -235,22 +237,22 @@ fn finding_row(
 /// run.
 pub fn how_to_apply(app: &App, width: u16) -> Vec<Line<'static>> {
     if let Some(group) = app.session.group_in_place() {
-        return about_the_edit(app, group, width);
+        return about_the_in_place_edit(app, group, width);
     }
 
     let theme = &app.theme;
+    let write_key = app.key_for(Action::Write);
     if app.session.is_a_base() {
         let text = format!(
-            "A base preset writes no file of its own. Press {} to save the preset and see what changes in the groups that extend it.",
-            app.key_for(Action::Write)
+            "A base preset writes no file of its own. Press {write_key} to save the preset and see what changes in the groups that extend it."
         );
         return wrapped(&text, width, theme.get(StyleRole::Base));
     }
     if let Some(destination) = &app.session.export().preset.export.destination {
+        let path = files::for_display(destination.file());
+        let file = path.display();
         let text = format!(
-            "Press {} to see what changes in {} and on the nodes. You can then write that file and save the preset.",
-            app.key_for(Action::Write),
-            files::for_display(destination.file()).display()
+            "Press {write_key} to see what changes in {file} and on the nodes. You can then write that file and save the preset."
         );
         return wrapped(&text, width, theme.get(StyleRole::Base));
     }
@@ -284,9 +286,10 @@ fn steps_to_apply(app: &App, width: u16) -> Vec<Line<'static>> {
     lines
 }
 
-/// Builds the Review step's lines for a group that is edited in place: whether there is anything to
-/// write, and what the wizard does not show of the group.
-fn about_the_edit(app: &App, group: &InPlaceGroup, width: u16) -> Vec<Line<'static>> {
+/// Builds the Review step's lines for a node group that is edited in its own file, with no preset.
+/// They say whether there is anything to write, and how many of the group's lines the wizard does
+/// not show.
+fn about_the_in_place_edit(app: &App, group: &InPlaceGroup, width: u16) -> Vec<Line<'static>> {
     let file = group.path().display();
     let write_key = app.key_for(Action::Write);
     let state = if app.session.is_unsaved() {
@@ -304,10 +307,10 @@ fn about_the_edit(app: &App, group: &InPlaceGroup, width: u16) -> Vec<Line<'stat
     };
     let mut lines = wrapped(&state, width, app.theme.get(StyleRole::Base));
 
-    if let [first, ..] = group.lines_not_shown() {
-        let count = text::count_with_noun(group.lines_not_shown().len(), "line");
+    if let Some(file_and_line_number) = group.lines_not_shown().first() {
+        let number_of_lines = text::count_with_noun(group.lines_not_shown().len(), "line");
         let remark = format!(
-            "nodesmith neither shows nor changes {count} of the group, starting at {first}."
+            "nodesmith neither shows nor changes {number_of_lines} of the group, starting at {file_and_line_number}."
         );
         lines.extend(wrapped(&remark, width, app.theme.get(StyleRole::Muted)));
     }

@@ -235,7 +235,7 @@ fn question_lines(
         let is_chosen = choices.chosen == Some(position);
         let mut answer = answer_line(app, row_index, choice, is_chosen);
         // An export target has a column for its tool, such as "Terraform", on its left.
-        let tool_column = family_label(app, key, position);
+        let tool_column = tool_column_of_answer(app, key, position);
         let indent = EXPLANATION_INDENT + tool_column.width();
         answer.spans.insert(0, tool_column);
 
@@ -272,13 +272,13 @@ fn answer_line(app: &App, row_index: usize, choice: &Choice, is_chosen: bool) ->
 /// Returns the column to the left of the answer at `position` in the question about `key`. The
 /// export targets are grouped by tool, and the first target of each group has the tool's name
 /// there, such as "Terraform". For any other question the span is empty.
-fn family_label(app: &App, key: Key, position: usize) -> Span<'static> {
+fn tool_column_of_answer(app: &App, key: Key, position: usize) -> Span<'static> {
     if key != Key::To {
         return Span::raw("");
     }
-    let family = family_of(TARGETS[position]);
-    let starts_a_family = position == 0 || family_of(TARGETS[position - 1]) != family;
-    let label = if starts_a_family { family } else { "" };
+    let tool = family_of(TARGETS[position]);
+    let starts_a_group = position == 0 || family_of(TARGETS[position - 1]) != tool;
+    let label = if starts_a_group { tool } else { "" };
     Span::styled(format!(" {label:10}"), app.theme.get(StyleRole::Title))
 }
 

@@ -85,8 +85,9 @@ fn run_order_prefix(document: &Document, item: SetupItem) -> String {
     let position = recipes
         .iter()
         .position(|recipe| SetupItem::Recipe(*recipe) == item);
+    let position_in_the_form = |recipe: &Recipe| *recipe as usize;
     match position {
-        Some(position) if !recipes.is_sorted_by_key(|recipe| *recipe as usize) => {
+        Some(position) if !recipes.is_sorted_by_key(position_in_the_form) => {
             format!("runs {} of {}: ", position + 1, recipes.len())
         }
         _ => String::new(),

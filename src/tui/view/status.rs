@@ -17,6 +17,21 @@ use crate::tui::vocabulary::WordedFinding;
 
 const MOST_NOTICE_LINES: usize = 8;
 
+/// Holds a message for the status lines, before it is wrapped.
+struct StatusText {
+    text: String,
+    role: StyleRole,
+}
+
+impl StatusText {
+    fn new(text: impl Into<String>, role: StyleRole) -> Self {
+        Self {
+            text: text.into(),
+            role,
+        }
+    }
+}
+
 /// Returns the warning that unsaved changes cannot be written to a draft file, or no lines if they
 /// can. It is drawn apart from the status lines, so that no other message replaces it.
 pub fn draft_warning(app: &App, width: u16) -> Vec<Line<'static>> {
@@ -56,7 +71,8 @@ fn lines_in_the_wizard(app: &App, width: u16, max_lines: usize) -> Vec<Line<'sta
         let text = format!(
             "Waiting for the aws CLI. You can keep working, or press {leave_key} to cancel."
         );
-        wrap_status_text(app, (text, StyleRole::Accent), width, max_lines)
+        let status = StatusText::new(text, StyleRole::Accent);
+        wrap_status_text(app, status, width, max_lines)
     } else if let Some(counts) = counts_in_the_review(app) {
         wrap_status_text(app, counts, width, max_lines)
     } else if let Some(finding) = app.finding_for_status_line() {
@@ -69,31 +85,32 @@ fn lines_in_the_wizard(app: &App, width: u16, max_lines: usize) -> Vec<Line<'sta
 /// Wraps a status text to `width` in the colour of its role, and cuts it down to `max_lines`.
 fn wrap_status_text(
     app: &App,
-    (text, role): (String, StyleRole),
+    status: StatusText,
     width: u16,
     max_lines: usize,
 ) -> Vec<Line<'static>> {
-    let lines = wrapped(&text, width, app.theme.get(role));
+    let lines = wrapped(&status.text, width, app.theme.get(status.role));
     limit_lines(max_lines, lines, width)
 }
 
 /// Returns the home screen's status text: why the search for node groups failed, or that it skipped
 /// some files. The text is empty if all went well.
-fn about_the_search(home: &HomeScreen) -> (String, StyleRole) {
+fn about_the_search(home: &HomeScreen) -> StatusText {
     if let Some(fault) = &home.scan_error {
-        return (format!("✗ {fault}"), StyleRole::Error);
+        return StatusText::new(format!("✗ {fault}"), StyleRole::Error);
     }
     let text = if home.is_scan_incomplete {
         "Only nearby files were searched. For a full search, start in a repository."
     } else {
         ""
     };
-    (text.to_owned(), StyleRole::Muted)
+    StatusText::new(text, StyleRole::Muted)
 }
 
-/// In the review, which shows every finding in full, counts the errors and the warnings. Returns
-/// `None` if there are none, or if another step or the full preview is on screen.
-fn counts_in_the_review(app: &App) -> Option<(String, StyleRole)> {
+/// Returns the Review step's status text: the number of errors or, if there are none, of warnings.
+/// A number is enough, because that step lists every finding in full. Returns `None` if there are
+/// no warnings either, or if another step or the full preview is on screen.
+fn counts_in_the_review(app: &App) -> Option<StatusText> {
     if app.form.step != WizardStep::Review || app.shows_preview_alone {
         return None;
     }
@@ -112,79 +129,79 @@ fn counts_in_the_review(app: &App) -> Option<(String, StyleRole)> {
                 "! You can export, in spite of {}.",
                 text::count_with_noun(warnings, "warning")
             );
-            Some((text, StyleRole::Warning))
+            Some(StatusText::new(text, StyleRole::Warning))
         }
         (errors, _) => {
             let key = app.keys_in_command_mode().key_for(Action::Choose);
+            let number_of_errors = text::count_with_noun(errors, "error");
             let text = format!(
-                "✗ {} left to fix. Press {key} on a finding to go to its field.",
-                text::count_with_noun(errors, "error")
+                "✗ {number_of_errors} left to fix. Press {key} on a finding to go to its field."
             );
-            Some((text, StyleRole::Error))
+            Some(StatusText::new(text, StyleRole::Error))
         }
     }
 }
 
-fn notice_text(notice: &Notice) -> (String, StyleRole) {
+fn notice_text(notice: &Notice) -> StatusText {
     match notice {
-        Notice::Done(text) => (text.clone(), StyleRole::Success),
-        Notice::Hint(text) => (text.clone(), StyleRole::Muted),
-        Notice::Caution(text) => (format!("! {text}"), StyleRole::Warning),
-        Notice::Fault(text) => (format!("✗ {text}"), StyleRole::Error),
+        Notice::Done(text) => StatusText::new(text, StyleRole::Success),
+        Notice::Hint(text) => StatusText::new(text, StyleRole::Muted),
+        Notice::Caution(text) => StatusText::new(format!("! {text}"), StyleRole::Warning),
+        Notice::Fault(text) => StatusText::new(format!("✗ {text}"), StyleRole::Error),
     }
 }
 
 /// Returns the status text for when there is no finding to show: the fields that are still to be
-/// answered, or that the preset is ready. It is empty while checks are pending or problems remain.
-fn readiness(app: &App) -> (String, StyleRole) {
+/// answered, the problems in the node group's saved file, or that the preset is ready. It is empty
+/// while the syntax check is pending, or while the preset has other errors or warnings.
+fn readiness(app: &App) -> StatusText {
     let mut problems = app.session.findings();
     problems.retain(|finding| finding.severity != Severity::Note);
 
     let missing_fields = labels_of_missing_fields(app, &problems);
     if !missing_fields.is_empty() {
         let text = format!("Still to answer: {}.", missing_fields.join(", "));
-        return (text, StyleRole::Muted);
+        return StatusText::new(text, StyleRole::Muted);
     }
 
     // A preset is called ready only after it has passed every check.
     if app.session.awaits_syntax_check() || !problems.is_empty() {
-        return (String::new(), StyleRole::Muted);
+        return StatusText::new("", StyleRole::Muted);
     }
     if let Some(status) = problems_in_the_saved_file(app) {
         return status;
     }
     // Neither a group that is edited in its own file nor a base preset is meant to be exported.
     if app.session.group_in_place().is_some() || app.session.is_a_base() {
-        return ("✓ No errors or warnings.".to_owned(), StyleRole::Success);
+        return StatusText::new("✓ No errors or warnings.", StyleRole::Success);
     }
     if app.session.export().text.is_empty() {
         let text = "Nothing to export yet: these nodes need only the user data that EKS adds.";
-        return (text.to_owned(), StyleRole::Muted);
+        return StatusText::new(text, StyleRole::Muted);
     }
-    ("✓ Ready to export.".to_owned(), StyleRole::Success)
+    StatusText::new("✓ Ready to export.", StyleRole::Success)
 }
 
-/// Returns the status text, and its colour, for problems of the node group as it stands on disk: a
-/// mistake that nodesmith would correct by writing the group back, or else the number of findings.
-/// Returns `None` if there is neither.
-fn problems_in_the_saved_file(app: &App) -> Option<(String, StyleRole)> {
+/// Returns the status text for problems of the node group as it stands on disk: a mistake that
+/// nodesmith would correct by writing the group back, or else the number of findings. Returns
+/// `None` if there is neither.
+fn problems_in_the_saved_file(app: &App) -> Option<StatusText> {
     let group_in_place = app.session.group_in_place();
     if group_in_place.is_some_and(InPlaceGroup::has_a_fault_to_mend) {
         let write_key = app.key_for(Action::Write);
         let text = format!(
             "! The file has a mistake that nodesmith can fix. Press {write_key} to see the fix."
         );
-        return Some((text, StyleRole::Warning));
+        return Some(StatusText::new(text, StyleRole::Warning));
     }
 
     let findings = app.session.file_findings();
     let worst = findings.first()?;
-    let text = format!(
-        "{} The group has {} in its file. The review shows where.",
-        severity_symbol(worst.severity),
-        text::count_with_noun(findings.len(), "finding")
-    );
-    Some((text, severity_role(worst.severity)))
+    let symbol = severity_symbol(worst.severity);
+    let number_of_findings = text::count_with_noun(findings.len(), "finding");
+    let text =
+        format!("{symbol} The group has {number_of_findings} in its file. The review shows where.");
+    Some(StatusText::new(text, severity_role(worst.severity)))
 }
 
 /// Returns the form labels of the fields that `findings` report as missing.
