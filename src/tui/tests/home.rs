@@ -358,7 +358,10 @@ fn a_group_with_a_fault_is_called_sound_only_once_its_file_is_written() {
         .press("Enter Esc")
         .pause()
         .words(120, 35);
-    assert!(screen.contains("The file has a mistake"), "{screen}");
+    assert!(
+        screen.contains("The group's file has a mistake"),
+        "{screen}"
+    );
 
     let screen = wizard.press("w w Up").pause().words(120, 35);
     assert!(screen.contains("✓ No errors or warnings"), "{screen}");

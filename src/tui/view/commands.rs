@@ -287,7 +287,7 @@ fn bases_that_run_first(app: &App, key: Key) -> Option<String> {
 fn enter_key_hint(app: &App, typing: &OpenFieldEditor) -> Option<String> {
     if typing.script_file().is_some() {
         let key = app.key_for(Action::ExternalEditor);
-        return Some(format!(" {key} edits that file; Enter moves on "));
+        return Some(format!(" {key} edits the script's file; Enter moves on "));
     }
     if typing.enter_adds_a_line() {
         let key = app.keys_in_command_mode().key_for(Action::NextField);
@@ -311,7 +311,7 @@ fn draw_script_editor(
 ) {
     let is_windows = app.session.export().preset.os == Os::Windows;
     let language = if is_windows { "PowerShell" } else { "bash" };
-    let placeholder = format!("Type or paste {language}, or press Enter to skip this script.");
+    let placeholder = format!("Type or paste a {language} script, or press Enter to skip it.");
     editor::draw_script(frame, area, app, typing, &placeholder, findings);
 
     if typing.editor.widget().is_empty() && area.height > 1 {

@@ -73,11 +73,11 @@ fn about_row(app: &App, row: FormRow, about_choice: &str) -> String {
         }
         FormRow::SuggestedSetting(offer) => offer.about(),
         FormRow::InheritedScript(_) => {
-            "This script comes from a base preset, and runs before yours. Enter shows it. To change it, open that preset.".to_owned()
+            "Your preset inherits this script from a base preset. It runs before your own script. Press Enter to read it, or open the base preset to change it.".to_owned()
         }
         FormRow::Field(address) => format!("{}\n{about_choice}", app.render_message(address.field().help)),
         FormRow::Finding(_) => todo_details(app, row).unwrap_or_default(),
-        FormRow::FileFinding(_) => "Enter opens this line of the file in $EDITOR.".to_owned(),
+        FormRow::FileFinding(_) => "Press Enter to open the file in $EDITOR, at the line that has this problem.".to_owned(),
         FormRow::SetupItem(item) => item.description().to_owned(),
         FormRow::Button(action) => about_button(action).to_owned(),
         FormRow::AddFile => {
@@ -86,7 +86,7 @@ fn about_row(app: &App, row: FormRow, about_choice: &str) -> String {
         FormRow::OptionalFieldsToggle if app.form.shows_optional_rows => "Enter hides the optional fields that are not set.".to_owned(),
         FormRow::OptionalFieldsToggle => "These fields are optional. Enter shows them with their defaults.".to_owned(),
         FormRow::UnavailableFieldsToggle => {
-            "These fields do not work with this OS, AMI mode or target. Enter shows or hides the reasons.".to_owned()
+            "These fields do not work with the OS, AMI mode or export target that you chose. Enter shows or hides the reasons.".to_owned()
         }
         FormRow::Continue => about_continue_button(app).to_owned(),
         FormRow::Heading(_) | FormRow::Summary(_) | FormRow::HowToApply | FormRow::DeliveryButton(_) => {
@@ -116,7 +116,7 @@ fn about_local_file(app: &App) -> String {
     let absolute_folder = std::path::absolute(preset_folder).unwrap_or_default();
     let folder = absolute_folder.display();
     format!(
-        "The file is copied into the export. Its path is relative to the preset's folder, {folder}"
+        "The local file that you name here is copied into the export. Give its path relative to the preset's folder, which is {folder}"
     )
 }
 
@@ -145,7 +145,7 @@ fn about_button(action: Action) -> &'static str {
         }
         Action::InstanceTypes => "Lists every instance type with its vCPUs, memory and max pods.",
         Action::Migrate => {
-            "Rewrites the preset for another OS, and lists what you must change by hand. You can undo the move."
+            "Rewrites the preset for another OS, and lists what you must change by hand. You can undo the rewrite."
         }
         Action::Add => {
             "At boot, the ready-made recipes run first, then the items that you add here, and then your commands."
@@ -164,7 +164,7 @@ fn about_the_step_after(step: WizardStep) -> &'static str {
         WizardStep::Options => "Next: your own commands, before and after the node joins.",
         WizardStep::Commands => "Next: a proxy, a CA, files and other set-up.",
         WizardStep::Setup | WizardStep::Review => {
-            "This step is optional. Add an item with ↑↓ and Enter. Next: the review."
+            "Set-up is optional. To add an item, pick it with ↑↓ and press Enter. Next: the review."
         }
     }
 }

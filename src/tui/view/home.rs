@@ -158,7 +158,7 @@ fn draw_details(frame: &mut Frame, area: Rect, app: &App) {
     let Some(row) = home.selected_row() else {
         let inner = draw_pane(frame, area, pane(theme, "Details", Focus::Elsewhere));
         let leave_key = app.key_for(Action::Leave);
-        let hint = format!("There is no row to show. Press {leave_key} to list everything again.");
+        let hint = format!("The list is empty. Press {leave_key} to show all node groups again.");
         let line = Line::styled(hint, theme.get(StyleRole::Muted));
         draw_lines(frame, with_side_margins(inner), [line]);
         return;

@@ -244,7 +244,7 @@ pub fn how_to_apply(app: &App, width: u16) -> Vec<Line<'static>> {
     let write_key = app.key_for(Action::Write);
     if app.session.is_a_base() {
         let text = format!(
-            "A base preset writes no file of its own. Press {write_key} to save the preset and see what changes in the groups that extend it."
+            "Other presets extend this base preset, and it writes no file of its own. Press {write_key} to save it and see what changes in their node groups."
         );
         return wrapped(&text, width, theme.get(StyleRole::Base));
     }
@@ -252,7 +252,7 @@ pub fn how_to_apply(app: &App, width: u16) -> Vec<Line<'static>> {
         let path = files::for_display(destination.file());
         let file = path.display();
         let text = format!(
-            "Press {write_key} to see what changes in {file} and on the nodes. You can then write that file and save the preset."
+            "Press {write_key} to preview the changes to {file} and to the nodes. You can then write the file and save the preset."
         );
         return wrapped(&text, width, theme.get(StyleRole::Base));
     }
@@ -294,7 +294,7 @@ fn about_the_in_place_edit(app: &App, group: &InPlaceGroup, width: u16) -> Vec<L
     let write_key = app.key_for(Action::Write);
     let state = if app.session.is_unsaved() {
         format!(
-            "Press {write_key} to see what your change does to the nodes and to {file}, and then to write it."
+            "Press {write_key} to preview how your edit changes {file} and the nodes. You can then write the file."
         )
     } else if group.has_a_fault_to_mend() {
         format!(
@@ -302,7 +302,7 @@ fn about_the_in_place_edit(app: &App, group: &InPlaceGroup, width: u16) -> Vec<L
         )
     } else {
         format!(
-            "{file} is up to date. After a change, press {write_key} to write only what you changed."
+            "{file} is up to date. If you edit a field, press {write_key} to write just that edit into the file."
         )
     };
     let mut lines = wrapped(&state, width, app.theme.get(StyleRole::Base));
@@ -310,7 +310,7 @@ fn about_the_in_place_edit(app: &App, group: &InPlaceGroup, width: u16) -> Vec<L
     if let Some(file_and_line_number) = group.lines_not_shown().first() {
         let number_of_lines = text::count_with_noun(group.lines_not_shown().len(), "line");
         let remark = format!(
-            "nodesmith neither shows nor changes {number_of_lines} of the group, starting at {file_and_line_number}."
+            "The node group's definition has {number_of_lines} that this wizard does not show and will leave unchanged. The first such line is at {file_and_line_number}."
         );
         lines.extend(wrapped(&remark, width, app.theme.get(StyleRole::Muted)));
     }

@@ -100,7 +100,7 @@ fn about_the_search(home: &HomeScreen) -> StatusText {
         return StatusText::new(format!("✗ {fault}"), StyleRole::Error);
     }
     let text = if home.is_scan_incomplete {
-        "Only nearby files were searched. For a full search, start in a repository."
+        "Not all files were searched. Start nodesmith in your repository's folder."
     } else {
         ""
     };
@@ -190,7 +190,7 @@ fn problems_in_the_saved_file(app: &App) -> Option<StatusText> {
     if group_in_place.is_some_and(InPlaceGroup::has_a_fault_to_mend) {
         let write_key = app.key_for(Action::Write);
         let text = format!(
-            "! The file has a mistake that nodesmith can fix. Press {write_key} to see the fix."
+            "! The group's file has a mistake. Press {write_key} to preview nodesmith's fix."
         );
         return Some(StatusText::new(text, StyleRole::Warning));
     }
@@ -199,8 +199,9 @@ fn problems_in_the_saved_file(app: &App) -> Option<StatusText> {
     let worst = findings.first()?;
     let symbol = severity_symbol(worst.severity);
     let number_of_findings = text::count_with_noun(findings.len(), "finding");
-    let text =
-        format!("{symbol} The group has {number_of_findings} in its file. The review shows where.");
+    let text = format!(
+        "{symbol} The group has {number_of_findings} in its file. See the Review step for details."
+    );
     Some(StatusText::new(text, severity_role(worst.severity)))
 }
 
