@@ -124,7 +124,7 @@ impl BaselineComparison<'_> {
     /// Returns whether the preset has the same value in the field `key` as the hand-written user
     /// data.
     fn is_unchanged(&self, key: Key) -> bool {
-        is_the_same(&self.wanted.field_json(key), &self.baseline.field_json(key))
+        is_the_same_value(&self.wanted.field_json(key), &self.baseline.field_json(key))
     }
 
     /// Returns the fields that the hand-written user data (`baseline`) sets, and that the preset
@@ -155,7 +155,7 @@ impl BaselineComparison<'_> {
 
             let new_count = wanted.len().checked_sub(handwritten.len())?;
             let mut pairs = wanted[new_count..].iter().zip(&handwritten);
-            if !pairs.all(|(wanted, handwritten)| is_the_same(wanted, handwritten)) {
+            if !pairs.all(|(wanted, handwritten)| is_the_same_value(wanted, handwritten)) {
                 return None;
             }
 
@@ -205,7 +205,7 @@ impl BaselineComparison<'_> {
             let rest = without(&self.wanted.field_json(key), &staying)?;
             additions.document.set_data(key, &rest);
         }
-        // A changed value of the cluster or the group stays whole, and is checked later.
+        // In the remaining case, a changed field of the cluster or the group, nothing is removed.
         Some(())
     }
 
@@ -276,14 +276,14 @@ fn list_or_null(items: Vec<Value>) -> Value {
 
 /// Returns whether two values of a preset mean the same. Blank lines in a text do not count, and
 /// neither does the difference between `17` and `"17"`.
-pub fn is_the_same(first: &Value, second: &Value) -> bool {
+pub fn is_the_same_value(first: &Value, second: &Value) -> bool {
     match (first, second) {
         (Value::Object(first), Value::Object(second)) => {
             first.len() == second.len()
                 && first.iter().all(|(key, value)| {
                     second
                         .get(key)
-                        .is_some_and(|other| is_the_same(value, other))
+                        .is_some_and(|other| is_the_same_value(value, other))
                 })
         }
         (Value::Array(first), Value::Array(second)) => {
@@ -291,7 +291,7 @@ pub fn is_the_same(first: &Value, second: &Value) -> bool {
                 && first
                     .iter()
                     .zip(second)
-                    .all(|(one, other)| is_the_same(one, other))
+                    .all(|(one, other)| is_the_same_value(one, other))
         }
         (Value::Null, _) | (_, Value::Null) => first == second,
         _ => {
@@ -314,7 +314,7 @@ pub fn without(whole: &Value, part: &Value) -> Option<Value> {
     if part.is_null() {
         return Some(whole.clone());
     }
-    if is_the_same(whole, part) {
+    if is_the_same_value(whole, part) {
         return Some(Value::Null);
     }
 
@@ -323,7 +323,9 @@ pub fn without(whole: &Value, part: &Value) -> Option<Value> {
         (Value::Array(whole), Value::Array(part)) => {
             let mut rest = whole.clone();
             for item in part {
-                let position = rest.iter().position(|other| is_the_same(other, item))?;
+                let position = rest
+                    .iter()
+                    .position(|other| is_the_same_value(other, item))?;
                 rest.remove(position);
             }
             Some(list_or_null(rest))

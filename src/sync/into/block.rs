@@ -11,7 +11,7 @@ use crate::syntax::{hcl, text};
 
 const BEGIN: &str = "# BEGIN nodesmith";
 pub const END: &str = "# END nodesmith";
-const FIRST_MARKER: StampWording = StampWording {
+const BEGIN_WORDING: StampWording = StampWording {
     before: "# BEGIN nodesmith: the preset ",
     after: " writes these keys. Edit it, not them.",
 };
@@ -64,7 +64,7 @@ pub struct Comment {
 
 /// Returns the `# BEGIN nodesmith` comment, with the preset's path and the checksum from `stamp`.
 pub fn begin_marker(stamp: &Stamp) -> String {
-    stamp.comment(&FIRST_MARKER)
+    stamp.comment(&BEGIN_WORDING)
 }
 
 /// Returns whether any line of the text starts with `# BEGIN nodesmith`.
@@ -96,7 +96,7 @@ pub fn remark_after_the_stamp(line: &str) -> &str {
 /// Parses the preset's path and the checksum from a `# BEGIN nodesmith` line. Returns `None` for
 /// any other line.
 fn stamp_on(line: &str) -> Option<Stamp> {
-    Stamp::read(without_indent_or_dash(line), &FIRST_MARKER)
+    Stamp::read(without_indent_or_dash(line), &BEGIN_WORDING)
 }
 
 /// Trims a line, and drops any leading dash. In YAML a comment may follow the dash of a list item,
@@ -162,10 +162,8 @@ impl GroupBlock {
     /// Renumbers the block's lines for an `edit` that has been made inside one of its values. If a
     /// script gains two lines, for example, each key and comment below it moves down by two.
     pub fn renumber_lines_after(&mut self, edit: &LineEdit) {
-        for lines in [&mut self.lines]
-            .into_iter()
-            .chain(&mut self.generated_lines)
-        {
+        self.lines = edit.line_range_after_edit(&self.lines);
+        if let Some(lines) = &mut self.generated_lines {
             *lines = edit.line_range_after_edit(lines);
         }
         self.insertion_line = self

@@ -21,23 +21,23 @@ pub enum GroupAssignment<'a> {
 /// result for each request, in the same order.
 pub fn assign<'a>(file: &'a UserFile, requests: &[WriteRequest]) -> Vec<GroupAssignment<'a>> {
     // The loop below replaces each of these placeholders.
-    let mut claims: Vec<_> = requests
+    let mut assignments: Vec<_> = requests
         .iter()
         .map(|_| GroupAssignment::OnlyABase)
         .collect();
     let mut owners: HashMap<*const NodeGroup, String> = HashMap::new();
 
     // A preset that others extend comes last, and gets a group only if one is left.
-    let mut in_order_of_priority: Vec<_> = requests.iter().zip(&mut claims).collect();
+    let mut in_order_of_priority: Vec<_> = requests.iter().zip(&mut assignments).collect();
     in_order_of_priority.sort_by_key(|(request, _)| request.may_be_only_a_base);
 
-    for (request, claim) in in_order_of_priority {
-        *claim = assignment_for(file, request, &owners);
-        if let GroupAssignment::Group(group) = *claim {
+    for (request, assignment) in in_order_of_priority {
+        *assignment = assignment_for(file, request, &owners);
+        if let GroupAssignment::Group(group) = *assignment {
             owners.insert(group, request.document.origin.label());
         }
     }
-    claims
+    assignments
 }
 
 /// Works out which group of `file` the preset of `request` gets. `owners` names the preset of each

@@ -64,7 +64,7 @@ impl TemplateDialect {
     /// Returns how text has to be escaped in the here-document that has this `line` of a shell
     /// `script`. The shell expands `$` after `<<EOF`, but not after `<<'EOF'`.
     pub fn of_shell_heredoc(script: &str, line: usize) -> Self {
-        // Such a script may put its own here-document through a second round of expansion.
+        // With `envsubst` or `eval`, the script may expand its here-document a second time.
         if script.contains("envsubst") || script.contains("eval ") {
             return Self::UnknownEngine;
         }

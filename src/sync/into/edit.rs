@@ -70,7 +70,7 @@ struct GroupWriter<'a, 'o> {
     group: &'a NodeGroup,
     block: GroupBlock,
     /// This error says why the group's keys cannot be edited. `block` is then empty.
-    block_fault: Option<Finding>,
+    why_keys_cannot_be_edited: Option<Finding>,
     options: &'o WriteOptions,
 }
 
@@ -84,7 +84,7 @@ pub fn prepare<'a>(
     group: &'a NodeGroup,
     options: &WriteOptions,
 ) -> Prepared<'a> {
-    let (block, block_fault) = match file.block(group) {
+    let (block, why_keys_cannot_be_edited) = match file.block(group) {
         Ok(block) => (block, None),
         // With broken markers it is not known which keys are hand-written.
         Err(fault) if fault.rule == Rule::Conflict => {
@@ -98,7 +98,7 @@ pub fn prepare<'a>(
         request,
         group,
         block,
-        block_fault,
+        why_keys_cannot_be_edited,
         options,
     };
     writer.smallest_edit()
@@ -137,7 +137,7 @@ impl<'a> GroupWriter<'a, '_> {
     /// Prepares the edit that generates all the keys that make the group's user data, in place of
     /// any hand-written ones.
     fn prepare_the_whole_preset(&self) -> Prepared<'a> {
-        if let Some(fault) = &self.block_fault {
+        if let Some(fault) = &self.why_keys_cannot_be_edited {
             return self.refused(fault.clone());
         }
 
@@ -167,8 +167,8 @@ impl<'a> GroupWriter<'a, '_> {
         }
 
         let keys = KeysToWrite::choose(self.group, &self.block, &rendered);
-        // `block_fault` says that the group has no lines that can take generated keys.
-        let has_unwritable_keys = !keys.names.is_empty() && self.block_fault.is_some();
+        let has_unwritable_keys =
+            !keys.names.is_empty() && self.why_keys_cannot_be_edited.is_some();
         if has_unwritable_keys {
             return Err(AdditionObstacle::NotOnlyAdditions);
         }
@@ -256,7 +256,7 @@ impl<'a> GroupWriter<'a, '_> {
         // Of both kinds of field, only those that the file spells as the preset does are kept.
         let in_the_file = import::group_settings_as_preset(&handwritten);
         label_fields.retain(|key| {
-            additions::is_the_same(&in_the_file.field_json(*key), &document.field_json(*key))
+            additions::is_the_same_value(&in_the_file.field_json(*key), &document.field_json(*key))
         });
         expression_fields.retain(|key| {
             expression::to_data(handwritten.field(*key).str()) == document.field_json(*key)
@@ -485,7 +485,8 @@ fn texts_expected_after_the_write(
     sections: &SectionChanges,
     parts: FragmentParts,
 ) -> Vec<String> {
-    if keys.keys_left_handwritten.is_empty() {
+    let texts_go_into_their_own_keys = keys.keys_left_handwritten.is_empty();
+    if texts_go_into_their_own_keys {
         return parts.texts.into_iter().flatten().collect();
     }
 
@@ -499,7 +500,8 @@ fn texts_expected_after_the_write(
 /// data, because that user data occupies the key that would hold the text. Returns `None` if a text
 /// of the `rendered` preset cannot be written that way.
 fn wanted_sections(rendered: &RenderedPreset, keys: &KeysToWrite) -> Option<Vec<WantedSection>> {
-    if keys.keys_left_handwritten.is_empty() {
+    let texts_go_into_their_own_keys = keys.keys_left_handwritten.is_empty();
+    if texts_go_into_their_own_keys {
         return Some(Vec::new());
     }
     // With eksctl, only scripts can become a section. Its settings have keys of their own.
@@ -528,8 +530,8 @@ fn wanted_sections(rendered: &RenderedPreset, keys: &KeysToWrite) -> Option<Vec<
     Some(wanted)
 }
 
-/// Returns whether the settings of an eksctl group would have to go into a hand-written key. It is
-/// asked only when some key is left out of `keys` because the user has written it by hand.
+/// Returns whether the settings of an eksctl group would have to go into a hand-written key.
+/// `keys.keys_left_handwritten`, which lists the hand-written keys in the way, must not be empty.
 fn eksctl_settings_are_handwritten(os: Os, keys: &KeysToWrite) -> bool {
     // Bottlerocket runs no scripts, so its hand-written key can only hold settings.
     if os == Os::Bottlerocket {
@@ -540,8 +542,8 @@ fn eksctl_settings_are_handwritten(os: Os, keys: &KeysToWrite) -> bool {
     handwritten_keys.any(|key| key == OVERRIDE_COMMAND)
 }
 
-/// Returns whether the `rendered` additions have an unsupported setting. Some settings
-/// can only go into a bootstrap call that nodesmith writes itself.
+/// Returns whether the `rendered` additions need a bootstrap call that nodesmith writes itself.
+/// Some settings can go nowhere else, and the export then reports them as `Unsupported`.
 fn needs_a_generated_bootstrap(rendered: &RenderedPreset) -> bool {
     let mut errors = rendered.export.errors();
     errors.any(|error| error.rule == Rule::Unsupported)

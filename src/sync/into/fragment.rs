@@ -483,9 +483,8 @@ fn items_of_field(document: &Document, key: Key) -> Vec<String> {
 }
 
 impl RenderedPreset<'_> {
-    /// Returns whether the rendered preset has a YAML key of this name. It is always false for HCL,
-    /// because the caller asks only about keys of eksctl and Karpenter, which are rendered as YAML.
-    pub fn renders_key(&self, name: &str) -> bool {
+    /// Returns whether the preset is rendered as YAML, and has a top-level key of this name.
+    pub fn renders_yaml_key(&self, name: &str) -> bool {
         match &self.parts.body {
             Body::Yaml(documents) => documents
                 .first()

@@ -24,12 +24,12 @@ impl HclFile {
                 Structure::Attribute(attribute) => KeyInFile {
                     key: attribute.key.to_string(),
                     lines: self.lines_of(&span_of(attribute)),
-                    references: References::in_expression(&attribute.value).0,
+                    references: References::in_expression(&attribute.value),
                 },
                 Structure::Block(nested) => KeyInFile {
                     key: nested.ident.to_string(),
                     lines: self.lines_of(&span_of(nested)),
-                    references: References::in_block(nested).0,
+                    references: References::in_block(nested),
                 },
             });
         }
@@ -37,7 +37,9 @@ impl HclFile {
         // The comment search has to skip strings, and block labels are strings too.
         let mut quoted = StringSpans::default();
         quoted.visit_block(block);
-        quoted.0.extend(block.labels.iter().filter_map(Span::span));
+        quoted
+            .spans
+            .extend(block.labels.iter().filter_map(Span::span));
         self.group_between_braces(span_of(block), entries, quoted)
     }
 
@@ -49,7 +51,7 @@ impl HclFile {
             entries.push(KeyInFile {
                 key: name_of_key(key).to_owned(),
                 lines: self.lines_of(&(span_of(key).start..span_of(value.expr()).end)),
-                references: References::in_expression(value.expr()).0,
+                references: References::in_expression(value.expr()),
             });
         }
 
@@ -94,7 +96,7 @@ impl HclFile {
     /// heredocs there, which are skipped, since a `#` inside them starts no comment.
     fn comments(&self, within: Range<usize>, quoted: StringSpans) -> Vec<Comment> {
         let string_end_by_start: HashMap<_, _> = quoted
-            .0
+            .spans
             .into_iter()
             .map(|span| (span.start, span.end))
             .collect();
@@ -158,7 +160,9 @@ fn length_of_comment(code: &str) -> Option<usize> {
 
 /// Collects the spans of strings and heredocs.
 #[derive(Default)]
-struct StringSpans(Vec<Range<usize>>);
+struct StringSpans {
+    spans: Vec<Range<usize>>,
+}
 
 impl Visit for StringSpans {
     /// Records the span of a string or a heredoc, and searches inside any other expression.
@@ -167,7 +171,7 @@ impl Visit for StringSpans {
             Expression::String(_)
             | Expression::StringTemplate(_)
             | Expression::HeredocTemplate(_) => {
-                self.0.extend(expression.span());
+                self.spans.extend(expression.span());
             }
             _ => visit::visit_expr(self, expression),
         }
@@ -176,21 +180,23 @@ impl Visit for StringSpans {
 
 /// Collects what an expression refers to, each as it is written.
 #[derive(Default)]
-struct References(Vec<String>);
+struct References {
+    found: Vec<String>,
+}
 
 impl References {
     /// Collects the references in `expression`, such as `var.env` and `file()`.
-    fn in_expression(expression: &Expression) -> Self {
+    fn in_expression(expression: &Expression) -> Vec<String> {
         let mut references = Self::default();
         references.visit_expr(expression);
-        references
+        references.found
     }
 
     /// Collects the references in all the values of `block`, such as `var.env` and `file()`.
-    fn in_block(block: &structure::Block) -> Self {
+    fn in_block(block: &structure::Block) -> Vec<String> {
         let mut references = Self::default();
         references.visit_block(block);
-        references
+        references.found
     }
 }
 
@@ -199,17 +205,17 @@ impl Visit for References {
     /// file, such as `file()`.
     fn visit_expr(&mut self, expression: &Expression) {
         match expression {
-            Expression::Variable(name) => self.0.push(name.to_string()),
+            Expression::Variable(name) => self.found.push(name.to_string()),
             Expression::Traversal(traversal) if traversal.expr.is_variable() => {
                 // Comments and whitespace are removed, so that equal references have equal text.
                 let mut bare = expression.clone();
                 bare.decor_mut().clear();
-                self.0
+                self.found
                     .push(text::join(bare.to_string().split_whitespace(), ""));
             }
             // This covers `file`, `filebase64` and `templatefile`.
             Expression::FuncCall(call) if call.name.name.contains("file") => {
-                self.0.push(format!("{}()", call.name.name.as_str()));
+                self.found.push(format!("{}()", call.name.name.as_str()));
                 visit::visit_expr(self, expression);
             }
             _ => visit::visit_expr(self, expression),

@@ -21,7 +21,7 @@ use crate::system::files;
 use crate::tools::terraform::{NODE_GROUP_TYPE, TEMPLATE_TYPE};
 
 /// Locals that refer to each other in a circle are followed only this many times.
-const MOST_LOCALS: usize = 32;
+const MAX_LOCALS_TO_FOLLOW: usize = 32;
 
 /// Searches the files of a Terraform root for the keys of one group.
 pub struct HclSearch<'a> {
@@ -72,7 +72,7 @@ impl HclSearch<'_> {
             // The group's own entry, such as `web = {...}`, is in this module's code.
             Ok(entry) if entry.look_up().is_ok() => self.location_in_value(&entry),
             // The entry is in a variable, or in another file that no write may edit.
-            _ => self.location_in_map(&self.map_of_groups()?, MOST_LOCALS),
+            _ => self.location_in_map(&self.map_of_groups()?, MAX_LOCALS_TO_FOLLOW),
         }
     }
 
@@ -171,7 +171,7 @@ impl HclSearch<'_> {
     /// Returns `None` if they lead to anything else, or refer to each other in a circle.
     fn object_behind_locals(&self, position: &CodePosition) -> Option<CodePosition> {
         let mut current = position.clone();
-        for _ in 0..MOST_LOCALS {
+        for _ in 0..MAX_LOCALS_TO_FOLLOW {
             let expression = current.look_up().ok()?.expression;
             current = match expression {
                 Expression::Object(_) => return Some(current),

@@ -365,12 +365,13 @@ impl KeyChooser<'_> {
             let is_outdated = match self.rendered.additions {
                 // The whole preset is written, and replaces all hand-written user data.
                 None => self.holds_user_data(entry),
-                // The preset only adds to the user data, so scripts stay. A key of settings is
-                // outdated if the preset changes the settings and no longer renders that key.
+                // The preset only adds to the user data, so scripts stay. A key of settings,
+                // such as eksctl's or Karpenter's YAML key for the kubelet, is outdated if the
+                // preset changes the settings and no longer renders that key.
                 Some(additions) => {
                     additions.changes_settings
                         && SETTINGS_KEYS.contains(&entry.key.as_str())
-                        && !self.rendered.renders_key(&entry.key)
+                        && !self.rendered.renders_yaml_key(&entry.key)
                 }
             };
             if is_outdated || self.is_chosen(&entry.key) {

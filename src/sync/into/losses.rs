@@ -41,7 +41,7 @@ pub fn find(file: &UserFile, edit: &Edit, new_file: &UserFile, new: &NodeGroup) 
     let mut losses: Vec<_> = sections
         .filter_map(|section| section.overwrite_error.clone())
         .collect();
-    // The other losses come from writing keys, which this edit then does not do.
+    // Every other loss comes from writing keys, so an edit that writes none has no more.
     if edit.keys_are_current || edit.keys_are_written_by_another {
         return losses;
     }
@@ -86,8 +86,8 @@ fn overwritten_text_error(edit: &Edit) -> Option<Finding> {
     let finding = loss::overwrite_error(&subject, edit.author.as_ref()?, &removed)?;
     // With no removed line to point at, the error points at the BEGIN comment.
     if removed.is_empty() {
-        let first_marker = block.file.place_of_line(first_line - 1);
-        return Some(finding.at_place(Some(first_marker)));
+        let begin_marker = block.file.place_of_line(first_line - 1);
+        return Some(finding.at_place(Some(begin_marker)));
     }
     Some(finding)
 }
@@ -116,7 +116,8 @@ fn no_room_error(group: &NodeGroup) -> Finding {
 
 /// Returns an error for each section (generated text inside hand-written user data) that was edited
 /// by hand or written by another preset, and that `edit` removes by replacing all of the user data.
-/// An edit that only adds has such errors among its own section edits.
+/// Returns none for an edit that only adds, since each of its section edits has its own
+/// `overwrite_error`.
 fn edited_section_errors(file: &UserFile, edit: &Edit) -> Vec<Finding> {
     if edit.only_adds {
         return Vec::new();

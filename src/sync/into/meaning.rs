@@ -1,9 +1,9 @@
 //! Compares what a group's user data does today with what the preset would have it do.
 //!
 //! The two texts differ, since nodesmith adds its own lines around the commands. So the group is
-//! first imported as a preset. Each command then has to be in the same stage, in
-//! the same order, with the same consequence if it fails. The kubelet's settings are also compared
-//! as the node gets them, so that a slip of the import cannot hide a loss.
+//! first imported as a preset. Each command then has to be in the same stage, in the same order,
+//! with the same consequence if it fails. The kubelet's settings are also compared as the node gets
+//! them, so that a slip of the import cannot hide a loss.
 
 use std::collections::HashSet;
 
@@ -262,8 +262,8 @@ impl<'a> MeaningComparison<'a> {
 
             // A script also stops at a failure if it has its own `set -e`.
             let old_stops =
-                import_stops || old_lines.iter().any(|line| stops_at_failures(&line.code));
-            let new_stops = preset_stops || new_lines.iter().any(|line| stops_at_failures(line));
+                import_stops || old_lines.iter().any(|line| turns_on_errexit(&line.code));
+            let new_stops = preset_stops || new_lines.iter().any(|line| turns_on_errexit(line));
             if new_stops && !old_stops {
                 self.record_lost(kept, LossCause::WouldStopOnFailure);
             } else if old_stops && !new_stops {
@@ -287,7 +287,7 @@ impl<'a> MeaningComparison<'a> {
         for line in old_lines {
             let code = line.code.as_str();
             // The preset's `commands.on-failure` replaces `set -e`, and the caller compares that.
-            if only_stops_at_failures(code) {
+            if only_turns_on_errexit(code) {
                 continue;
             }
             if let Some(position) = after_the_last_match.iter().position(|new| new == code) {
@@ -429,26 +429,32 @@ impl<'a> MeaningComparison<'a> {
         let new_settings = new.kubelet_settings(new_cell);
         let mut kept = HashSet::new();
         for setting in effective_settings(&new_settings) {
-            kept.extend(items_of(setting).map(|item| (&setting.name, item)));
+            kept.extend(normalised_items_of(setting).map(|item| (&setting.name, item)));
         }
 
         let old_settings = old.kubelet_settings(old_cell);
         for setting in effective_settings(&old_settings).filter(|setting| setting.is_user_written())
         {
             // A value that is only resolved at deploy time or at boot cannot be compared.
-            let mut known_items = items_of(setting).filter(|item| !unknown::has_placeholder(item));
+            let mut known_items =
+                normalised_items_of(setting).filter(|item| !unknown::has_placeholder(item));
             let loses_an_item = known_items.any(|item| !kept.contains(&(&setting.name, item)));
-            if loses_an_item && !self.is_already_reported(setting) {
+            // `setting.at` is only where the setting starts, such as the `labels:` line. It is left
+            // out if the line of one of the setting's items is already recorded as lost.
+            if loses_an_item && !self.has_lost_line_naming_an_item_of(setting) {
                 self.record_missing(setting.at.clone());
             }
         }
     }
 
-    /// Returns whether a line that is already recorded as lost mentions an item of this kubelet
-    /// setting, such as one of its labels. That line is more precise than the setting's first line.
-    fn is_already_reported(&self, setting: &Setting) -> bool {
-        let mut lines = self.lost.iter().map(|lost| lost.at.text());
-        lines.any(|line| setting.items().any(|item| line.contains(name_in(item))))
+    /// Returns whether any line recorded as lost so far contains the name of an item of the kubelet
+    /// `setting`. For example, the line `team: data` names an item of `--node-labels=team=data`.
+    fn has_lost_line_naming_an_item_of(&self, setting: &Setting) -> bool {
+        self.lost.iter().any(|lost| {
+            let line = lost.at.text();
+            let mut item_names = setting.items().map(name_of_item);
+            item_names.any(|name| line.contains(name))
+        })
     }
 
     /// Records each comment of the `old` user data that the preset `document` does not have. It is
@@ -530,8 +536,9 @@ fn script_lines(scripts: &Tree) -> Vec<ScriptLine> {
     lines
 }
 
-/// Returns whether the line is a shebang or a `set` that turns the shell's `-e` option on.
-fn stops_at_failures(line: &str) -> bool {
+/// Returns whether the line is a shebang or a `set` that turns on the shell's `-e` (errexit)
+/// option, which stops a script when a command fails.
+fn turns_on_errexit(line: &str) -> bool {
     let sets_options = line.starts_with("set ") || shell::shebang(line).is_some();
     let turns_it_off = line.contains("+o errexit");
     sets_options && !turns_it_off && line.split_whitespace().any(is_the_errexit_option)
@@ -546,7 +553,7 @@ fn is_the_errexit_option(word: &str) -> bool {
 
 /// Returns whether the line does nothing but turn on the shell's `-e` option. The preset's
 /// `commands.on-failure` can replace such a line.
-fn only_stops_at_failures(line: &str) -> bool {
+fn only_turns_on_errexit(line: &str) -> bool {
     ["set -e", "set -o errexit", "#!/bin/bash -e"].contains(&line)
 }
 
@@ -639,18 +646,17 @@ fn normalised_value(value: &Value) -> String {
 /// Returns the kubelet settings that take effect, leaving out those that are overridden, as a
 /// config value is by a flag.
 pub fn effective_settings(settings: &[Setting]) -> impl Iterator<Item = &Setting> {
-    // A setting's winner is the setting that overrides it, if there is one.
-    let winners = kubelet::overrider_of_each(settings);
+    let overriders = kubelet::overrider_of_each(settings);
     settings
         .iter()
-        .zip(winners)
-        .filter(|(_, winner)| winner.is_none())
+        .zip(overriders)
+        .filter(|(_, overrider)| overrider.is_none())
         .map(|(setting, _)| setting)
 }
 
 /// Returns the items of a kubelet setting, such as each label, in a canonical form that is the same
 /// for a flag and for a config file.
-pub fn items_of(setting: &Setting) -> impl Iterator<Item = String> {
+pub fn normalised_items_of(setting: &Setting) -> impl Iterator<Item = String> {
     // A flag with no value is a switch that is turned on.
     let implied_value = setting.flag_value.is_empty().then(|| "true".to_owned());
     setting
@@ -661,6 +667,6 @@ pub fn items_of(setting: &Setting) -> impl Iterator<Item = String> {
 
 /// Returns the name that an item of a kubelet setting starts with, such as `team` in `team=data`,
 /// `memory.available` in `memory.available<500Mi`, or `gpu` in `gpu:NoSchedule`.
-fn name_in(item: &str) -> &str {
+fn name_of_item(item: &str) -> &str {
     item.split(['=', '<', ':']).next().unwrap_or(item)
 }

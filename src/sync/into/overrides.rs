@@ -80,7 +80,7 @@ fn blocking_key<'a>(
 ) -> Option<&'a str> {
     let address = address_of(override_block);
     if address == edited.address {
-        hiding_argument(override_block, edited.argument_with_the_group, group, keys)
+        overriding_argument(override_block, edited.argument_with_the_group, group, keys)
             .or_else(|| rollout_key(override_block))
     } else if edited.referring_addresses.contains(&address) {
         // A block that only uses the edited launch template can still pin an old version of it.
@@ -91,11 +91,11 @@ fn blocking_key<'a>(
 }
 
 /// Returns the argument in a block of a Terraform override file that would replace the generated
-/// keys or the group's user data. `holder` is the argument that contains the group, such as
+/// keys or the group's user data. `argument_with_the_group` is an argument such as
 /// `eks_managed_node_groups`, or `None` if the group is the block itself.
-fn hiding_argument<'a>(
+fn overriding_argument<'a>(
     override_block: &'a structure::Block,
-    holder: Option<&str>,
+    argument_with_the_group: Option<&str>,
     group: &NodeGroup,
     keys: &KeysToWrite,
 ) -> Option<&'a str> {
@@ -103,8 +103,8 @@ fn hiding_argument<'a>(
         .body
         .attributes()
         .map(|argument| argument.key.as_str());
-    names.find(|name| match holder {
-        Some(holder) => *name == holder,
+    names.find(|name| match argument_with_the_group {
+        Some(argument) => *name == argument,
         None => keys.has(name) || keys::is_user_data_key(name, group.tool),
     })
 }

@@ -61,7 +61,8 @@ fn report_or_refuse_side_effects(
 ) {
     checker.report_changed_groups(&old_file.contents.groups, &new_file.contents.groups);
     if may_reach_other_files {
-        // A group of another file may be declared in the same template, and has not been checked.
+        // The checker skips a group that is declared on the same line as an edited one. A group of
+        // another file can be declared there too, in a shared template, but has not been checked.
         checker.checked_lines.clear();
         for path in old_file.root.other_files_than(&old_file.main.path) {
             checker.report_changed_groups(
@@ -77,8 +78,9 @@ fn edits_a_shared_text(file: &UserFile, edit: &Edit) -> bool {
     let block = &edit.block;
     let edits_shared_keys =
         !edit.keys_are_current && file.may_be_shared(&block.file, block.lines.start);
-    let mut sections = edit.sections.edits.iter().map(|section| &section.edit);
-    edits_shared_keys || sections.any(|edit| file.may_be_shared(&edit.file, edit.lines.start))
+    let mut line_edits = edit.sections.edits.iter().map(|section| &section.edit);
+    edits_shared_keys
+        || line_edits.any(|line_edit| file.may_be_shared(&line_edit.file, line_edit.lines.start))
 }
 
 /// Makes sure that `fault` points at a line that the operator can open. If it has no place, or
@@ -189,8 +191,8 @@ impl<'r, 'a> SideEffectChecker<'r, 'a> {
     fn report_changed_groups(&mut self, old_groups: &[NodeGroup], new_groups: &[NodeGroup]) {
         for (position, old) in old_groups.iter().enumerate() {
             let new = new_groups.get(position).filter(|new| new.name == old.name);
-            // A group on the same line as an edited one was checked with that edit. That check
-            // allows it to change, which it must not if it already matches a preset of its own.
+            // A group that is declared on the same line as an edited one was checked with that
+            // edit, and may change. The exception is a group that already matches its own preset.
             let is_checked = self.checked_lines.contains(&declaration_of(old));
             if is_checked && !self.has_a_current_preset(old) {
                 continue;

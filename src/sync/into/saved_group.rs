@@ -11,17 +11,21 @@ use crate::sync::WriteOptions;
 /// Returns what `nodesmith check` says of the group that `preset` writes into. That includes the
 /// keys that the preset leaves to the file. It is empty if there is no such group yet.
 pub fn findings_of_saved_group(preset: &Document, options: &WriteOptions) -> Vec<Finding> {
-    let Some(Destination::GroupInFile { file, group }) = preset::destination(preset) else {
+    let Some(Destination::GroupInFile {
+        file: path,
+        group: wanted_name,
+    }) = preset::destination(preset)
+    else {
         return Vec::new();
     };
 
     // A file or a group that cannot be read is reported when a write is planned.
-    let root = RootCache::new(&options.inputs).root_of(&file, preset.origin.reach);
-    let Ok(file) = UserFile::open(&file, root) else {
+    let root = RootCache::new(&options.inputs).root_of(&path, preset.origin.reach);
+    let Ok(file) = UserFile::open(&path, root) else {
         return Vec::new();
     };
     let (lowered, _) = preset::lower(preset);
-    let Ok(group) = file.find_group(group.as_deref(), &lowered.group.name) else {
+    let Ok(group) = file.find_group(wanted_name.as_deref(), &lowered.group.name) else {
         return Vec::new();
     };
 

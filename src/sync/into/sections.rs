@@ -33,7 +33,7 @@ use crate::syntax::shell;
 use crate::syntax::source::{MappedText, Place};
 use crate::system::home::Home;
 
-const FIRST_MARKER: StampWording = StampWording {
+const BEGIN_WORDING: StampWording = StampWording {
     before: "# BEGIN nodesmith: the preset ",
     after: " writes these lines. Edit it, not them.",
 };
@@ -63,7 +63,7 @@ pub struct ExistingSection<'a> {
     enclosing_piece: &'a Piece,
     /// The text of `enclosing_piece` has the section in these bytes.
     span: Range<usize>,
-    first_marker: Place,
+    begin_marker: Place,
     stamp: Stamp,
     pub file: Rc<TextFile>,
     /// These lines of the file run from the first marker to the last, and include both.
@@ -102,7 +102,7 @@ pub struct SectionWriter<'a> {
 /// Parses the preset's path and the checksum from the comment that opens a section. Returns `None`
 /// for any other line.
 pub fn stamp_on(line: &str) -> Option<Stamp> {
-    Stamp::read(line.trim(), &FIRST_MARKER)
+    Stamp::read(line.trim(), &BEGIN_WORDING)
 }
 
 /// Returns whether the line is the BEGIN or END comment around text that nodesmith has put inside
@@ -170,7 +170,7 @@ fn marked_spans(text: &str) -> Vec<Range<usize>> {
         offset = end;
     }
 
-    // A section that has lost its last marker counts as hand-written text.
+    // A section that has lost its END line counts as hand-written text.
     spans.retain(|span| !span.is_empty());
     spans
 }
@@ -179,12 +179,12 @@ impl<'a> ExistingSection<'a> {
     /// Returns the section in the bytes `span` of `enclosing_piece`, or `None` if its lines are not
     /// lines of a file that can be edited, as when they are in base64.
     fn at(file: &UserFile, enclosing_piece: &'a Piece, span: Range<usize>) -> Option<Self> {
-        let first_marker = enclosing_piece.text.place_at(span.start)?;
-        let last_marker = enclosing_piece.text.place_at(span.end - 1)?;
-        let stamp = stamp_on(first_marker.text())?;
+        let begin_marker = enclosing_piece.text.place_at(span.start)?;
+        let end_marker = enclosing_piece.text.place_at(span.end - 1)?;
+        let stamp = stamp_on(begin_marker.text())?;
 
-        let text_file = file.editable_file_of(&first_marker)?;
-        let lines = first_marker.line..text_file.line_of(&last_marker)? + 1;
+        let text_file = file.editable_file_of(&begin_marker)?;
+        let lines = begin_marker.line..text_file.line_of(&end_marker)? + 1;
         let kind = if enclosing_piece.is_script() {
             SectionKind::Script
         } else {
@@ -194,7 +194,7 @@ impl<'a> ExistingSection<'a> {
             kind,
             enclosing_piece,
             span,
-            first_marker,
+            begin_marker,
             stamp,
             file: text_file,
             lines,
@@ -261,7 +261,7 @@ impl<'a> ExistingSection<'a> {
         let error = loss::overwrite_error(subject, &author, &removed)?;
         // With no removed line to point at, the error points at the BEGIN comment.
         if removed.is_empty() {
-            return Some(error.at_place(Some(self.first_marker.clone())));
+            return Some(error.at_place(Some(self.begin_marker.clone())));
         }
         Some(error)
     }
@@ -288,10 +288,13 @@ impl SectionWriter<'_> {
                     self.update(&existing, &unplaced.remove(position), &mut changes)?
                 }
                 // The preset no longer has a text of this kind, so the section is removed.
-                None => changes.edits.push(SectionEdit {
-                    edit: frames::removal_with_frame(&existing.file, existing.lines.clone()),
-                    overwrite_error: existing.error_if_lines_are_lost("", self.origin),
-                }),
+                None => {
+                    let new_content = "";
+                    changes.edits.push(SectionEdit {
+                        edit: frames::removal_with_frame(&existing.file, existing.lines.clone()),
+                        overwrite_error: existing.error_if_lines_are_lost(new_content, self.origin),
+                    });
+                }
             }
         }
 
@@ -311,7 +314,7 @@ impl SectionWriter<'_> {
         wanted: &WantedSection,
         changes: &mut SectionChanges,
     ) -> Result<(), Finding> {
-        let dialect = self.file.dialect_at(&existing.first_marker, self.group);
+        let dialect = self.file.dialect_at(&existing.begin_marker, self.group);
         let text = self.text_adapted_to(wanted, existing.assumed_surroundings());
         let content = dialect.escape(&text, self.expressions)?;
         changes.expected_texts.push(text);
@@ -357,7 +360,7 @@ impl SectionWriter<'_> {
         let mut lines: Vec<_> = content.lines().map(str::to_owned).collect();
         if !self.leaves_no_marker {
             let stamp = Stamp::new(self.origin, &file.path, content, self.home);
-            lines.insert(0, stamp.comment(&FIRST_MARKER));
+            lines.insert(0, stamp.comment(&BEGIN_WORDING));
             lines.push(END.to_owned());
         }
         lines
@@ -438,6 +441,8 @@ fn toml_adapted_to(settings: &str, around: Surroundings) -> String {
     }
 }
 
+/// Returns whether the line opens a table of Bottlerocket's settings, such as
+/// `[settings.kubernetes]`.
 fn is_a_toml_header(line: &str) -> bool {
     line.trim_start().starts_with("[settings")
 }

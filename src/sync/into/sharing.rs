@@ -40,6 +40,7 @@ pub fn drop_conflicting_edits(
     let writers = writers_of_blocks(edits);
     for position in 0..edits.len() {
         // Of the edits for the same keys, one writes them, and the others have to agree with it.
+        // `get_disjoint_mut` fails if both positions are the same.
         let edit_and_writer = edits.get_disjoint_mut([position, writers[position]]);
         let agrees_on_keys = if let Ok([Some(edit), Some(writer)]) = edit_and_writer {
             leave_keys_to_the_writer(edit, writer);

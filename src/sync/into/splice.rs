@@ -41,7 +41,7 @@ struct KeyEdit<'e> {
 
 impl KeyEdit<'_> {
     /// Returns whether the edit removes line `number`, which it does if the line belongs to a
-    /// replaced hand-written key or to the old generated section.
+    /// replaced hand-written key, or to the old generated keys or their marker comments.
     fn removes_line(&self, number: usize) -> bool {
         self.keys.replaced_entry_at(number).is_some() || self.block.is_generated_line(number)
     }
@@ -142,9 +142,9 @@ fn apply_to_one_file(mut splices: Vec<Splice>) -> NewText {
     let file = splices[0].file().clone();
     let mut file_lines = file.saved_lines();
 
-    // The edits are made from the bottom up, so that the lines above keep their numbers. A group's
-    // keys are written after an edit of lines that starts on the same line, which is inside the
-    // group.
+    // The edits are made from the bottom up, so that the lines above keep their numbers. An edit of
+    // lines that starts on a group's first line is inside that group, so it is made before the
+    // group's keys are written (`false` sorts before `true`).
     splices.sort_by_key(|splice| {
         let writes_keys = matches!(splice, Splice::Keys(_));
         (Reverse(splice.first_line()), writes_keys)
@@ -218,8 +218,8 @@ fn write_keys(file_lines: &mut Vec<String>, edit: &Edit, applied_edits: &[&LineE
         stamp: edit.stamp.as_ref(),
     };
 
-    // The edits below the group come first, and then those inside its values. Only the latter
-    // have moved any of the group's lines.
+    // `applied_edits` starts with the edits below the group, which have moved none of its lines.
+    // The rest are inside the group's values.
     let count_below =
         applied_edits.partition_point(|other| other.lines.start > edit.block.lines.end);
     for inside in &applied_edits[count_below..] {
@@ -415,8 +415,8 @@ fn with_replace_call_opened(line: &str) -> Option<String> {
 }
 
 /// Returns what takes the place of a group's lines, which are `file_lines[block_range]`. The
-/// replaced hand-written keys and the old generated section are removed, and the new generated
-/// section is inserted.
+/// replaced hand-written keys and the old generated keys are removed, and the new generated keys
+/// are inserted.
 fn rebuilt_block(
     file_lines: &[String],
     block_range: Range<usize>,

@@ -3,7 +3,9 @@
 use super::dialect::TemplateDialect;
 
 /// One tag of a template, with its opening and closing marks.
-pub struct Tag<'a>(pub &'a str);
+pub struct Tag<'a> {
+    pub text: &'a str,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum TagRole {
@@ -49,11 +51,11 @@ impl Tag<'_> {
     /// closes one, and `{{ .name }}` prints a value.
     pub fn role(&self) -> TagRole {
         // Terraform's `${…}` and a shell's variables always print.
-        if self.0.starts_with('$') {
+        if self.text.starts_with('$') {
             return TagRole::Prints;
         }
 
-        let code = self.0.trim_matches(['{', '}', '%', '-', '~', ' ']);
+        let code = self.text.trim_matches(['{', '}', '%', '-', '~', ' ']);
         let mut words = code.split_whitespace();
         match (words.next().unwrap_or_default(), words.next()) {
             ("if" | "range" | "with" | "for" | "define" | "block", _) => TagRole::OpensBlock,
@@ -69,7 +71,7 @@ impl Tag<'_> {
 
     /// Returns whether the tag prints a quoted string, as an escape such as `{{ "{{" }}` does.
     fn is_an_escape(&self) -> bool {
-        let code = self.0.trim_matches(['{', '}', '$', ' ']);
+        let code = self.text.trim_matches(['{', '}', '$', ' ']);
         // `"a" + name + "b"` also starts and ends with a quote, but has more than one string.
         let has_one_pair_of_quotes = code.matches('"').count() == 2;
         has_one_pair_of_quotes && code.starts_with('"') && code.ends_with('"')
@@ -90,9 +92,9 @@ pub fn tags_in<'l>(line: &'l str, dialect: &TemplateDialect) -> Vec<Tag<'l>> {
         if let Some(escape) = escapes.iter().find(|escape| rest.starts_with(**escape)) {
             offset += escape.len();
         } else if let Some(marks) = tag_marks.iter().find(|tag| rest.starts_with(tag.opening)) {
-            let tag = Tag(&rest[..length_of_tag(rest, marks)]);
-            offset += tag.0.len();
-            tags.push(tag);
+            let text = &rest[..length_of_tag(rest, marks)];
+            offset += text.len();
+            tags.push(Tag { text });
         } else {
             offset = line.ceil_char_boundary(offset + 1);
         }

@@ -60,14 +60,14 @@ impl TextFile {
         let bytes = files::read(path).map_err(|error| {
             Finding::error(Rule::UnreadableFile, format!("{error:#}")).help(help)
         })?;
-        let saved = editable_text(bytes).map_err(|cause| not_editable(path, &cause))?;
+        let saved = editable_text(bytes).map_err(|cause| not_editable_error(path, &cause))?;
         Self::with_text(path, saved)
     }
 
     /// Returns the file at `path` as it would be if it held `saved_text`.
     pub fn with_text(path: &Path, saved_text: String) -> Result<Self, Finding> {
         let source = SourceFile::from_bytes(&path.display().to_string(), saved_text.as_bytes())
-            .map_err(|cause| not_editable(path, &cause))?;
+            .map_err(|cause| not_editable_error(path, &cause))?;
         Ok(Self {
             path: path.to_owned(),
             line_endings: saved_text
@@ -103,8 +103,8 @@ impl TextFile {
         lines.map(str::to_owned).collect()
     }
 
-    /// Returns `new_text` with a byte order mark in front if the saved file has one. An edit that
-    /// replaces the first line drops that mark.
+    /// Returns `new_text` with a byte order mark in front if the saved file has one. The mark is
+    /// part of the first line, so an edit that replaces that line would otherwise lose it.
     pub fn with_its_byte_order_mark(&self, mut new_text: String) -> String {
         if self.saved_text.starts_with(BYTE_ORDER_MARK) && !new_text.starts_with(BYTE_ORDER_MARK) {
             new_text.insert(0, BYTE_ORDER_MARK);
@@ -194,7 +194,7 @@ pub fn is_hcl(name: &str) -> bool {
     has_terraform_hcl_extension(name) || name.ends_with(".hcl")
 }
 
-fn not_editable(path: &Path, cause: &str) -> Finding {
+fn not_editable_error(path: &Path, cause: &str) -> Finding {
     let message = format!("{} cannot be edited: {cause}", path.display());
     Finding::error(Rule::UnreadableFile, message)
         .help("save the file as UTF-8, with LF or CRLF line endings")

@@ -138,11 +138,12 @@ sed "s|NODE_USER_DATA|$(cat user-data.txt)|" YOUR_FILE"#,
 pub fn expect_a_supported_group(group: &NodeGroup) -> Result<(), Finding> {
     if let Some(unread) = &group.unread {
         let message = format!("nodesmith cannot read this group: {}", unread.reason);
-        // For an unread group, `maker` is the tool that it seems to be written for. If nodesmith
-        // edits that tool's YAML, only the template or script around the group is in the way.
+        // For an unread group, `other_tool_id` names the tool that it seems to be written for. If
+        // nodesmith can edit that tool's YAML, only the template or script around the group is in
+        // the way.
         let tool = group
             .other_tool_id
-            .and_then(|maker| maker.parse::<Target>().ok());
+            .and_then(|tool_id| tool_id.parse::<Target>().ok());
         let is_for_a_yaml_tool =
             tool.is_some_and(|tool| tool.can_update_one_group() && !tool.is_terraform());
         if is_for_a_yaml_tool {
@@ -152,7 +153,7 @@ pub fn expect_a_supported_group(group: &NodeGroup) -> Result<(), Finding> {
         return Err(with_advice_to_load_a_file(message, group));
     }
 
-    // A group that was read has a `maker` only if nodesmith does not export to its tool.
+    // A group that was read has an `other_tool_id` only if nodesmith does not export to its tool.
     if !group.tool.can_update_one_group() || group.other_tool_id.is_some() {
         let message = "nodesmith cannot edit a group in this kind of file";
         return Err(with_advice_to_load_a_file(message, group));
@@ -180,7 +181,7 @@ pub fn with_advice_to_load_a_file(message: impl Into<Message>, group: &NodeGroup
 /// Returns the example code that loads user data from a file, for the group's tool and file type.
 fn loader_for(group: &NodeGroup) -> &'static Loader {
     let tool = match group.other_tool_id {
-        Some(maker) => maker,
+        Some(tool_id) => tool_id,
         None if group.tool.is_terraform() => Target::Terraform.id(),
         None => group.tool.id(),
     };

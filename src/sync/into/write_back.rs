@@ -97,7 +97,8 @@ impl WriteBackChecker {
         };
         let file = self.last_file.insert(file);
 
-        let group = file.find_group(Some(&group.name), "")?;
+        let no_default_name = "";
+        let group = file.find_group(Some(&group.name), no_default_name)?;
         expect_a_supported_group(group)?;
 
         // Commands can be added to user data in an editable file, wherever the group's keys are.

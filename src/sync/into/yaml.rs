@@ -74,8 +74,8 @@ impl YamlText {
         Ok(KeyDestination::NeedsRearranging(opened))
     }
 
-    /// Returns the line of the dash that starts the list item whose first key is on `line`. Only
-    /// comments can stand between the two.
+    /// Returns the line of the dash that starts the list item whose first key is on `line`. Returns
+    /// `None` if there is no dash, or if the item has a key on an earlier line.
     fn start_of_list_item(&self, line: usize) -> Option<usize> {
         let start =
             (0..=line).rfind(|number| self.file.line(*number).trim_start().starts_with('-'))?;
@@ -267,7 +267,7 @@ impl<'a> MappingScanner<'a> {
             entry.lines.end = number + 1;
             entry
                 .references
-                .extend(tags.iter().map(|tag| tag.0.to_owned()));
+                .extend(tags.iter().map(|tag| tag.text.to_owned()));
         }
         self.block.lines.end = number + 1;
     }
@@ -277,7 +277,7 @@ impl<'a> MappingScanner<'a> {
         for tag in tags {
             match tag.role() {
                 TagRole::OpensBlock => self.open_tags.push(OpenTag {
-                    text: tag.0.to_owned(),
+                    text: tag.text.to_owned(),
                     line: number,
                 }),
                 TagRole::ClosesBlock => _ = self.open_tags.pop(),
@@ -311,7 +311,7 @@ impl<'a> MappingScanner<'a> {
 /// Returns whether `line`, which has these `tags`, has nothing before the first of them.
 fn starts_with_a_tag(line: &str, tags: &[Tag]) -> bool {
     tags.first()
-        .is_some_and(|tag| line.trim_start().starts_with(tag.0))
+        .is_some_and(|tag| line.trim_start().starts_with(tag.text))
 }
 
 /// Returns the error for a group that is written between braces, and not with a key on each line.

@@ -9,7 +9,7 @@ use crate::eks::kubelet::{self, KubeletArgument};
 use crate::eks::label::TaintText;
 use crate::preset::expression::TerraformCode;
 use crate::preset::{Document, FieldKind, Key};
-use crate::sync::into::additions::{is_the_same, scripts_of};
+use crate::sync::into::additions::{is_the_same_value, scripts_of};
 use crate::syntax::{json, shell};
 
 /// The values of a document, in a form that does not depend on how they were typed. Terraform code
@@ -47,7 +47,7 @@ impl FieldValues {
         if key.holds_scripts() || key.kind() == FieldKind::ForeignConfig {
             return self.get(key) == other.get(key);
         }
-        is_the_same(self.get(key), other.get(key))
+        is_the_same_value(self.get(key), other.get(key))
     }
 
     /// Returns the fields in which `other` has another value.

@@ -9,7 +9,7 @@ use crate::eks::kubelet::{LABELS, LABELS_IN_BOTTLEROCKET, TAINTS, TAINTS_IN_BOTT
 use crate::node::kubelet::{Setting, Via};
 use crate::node::{Piece, PieceKind};
 use crate::read::NodeGroup;
-use crate::sync::into::meaning::{effective_settings, items_of};
+use crate::sync::into::meaning::{effective_settings, normalised_items_of};
 use crate::syntax::{text, unknown};
 
 /// A script that becomes a part of its own may gain these lines.
@@ -22,7 +22,8 @@ pub fn expect_the_same_kubelet_settings(old: &NodeGroup, new: &NodeGroup) -> Res
     for settings in scenarios_of(old).map(kubelet_settings) {
         for setting in effective_settings(&settings).filter(|setting| setting.is_user_written()) {
             // A value that is only resolved at deploy time or at boot cannot be compared.
-            let mut known_items = items_of(setting).filter(|item| !unknown::has_placeholder(item));
+            let mut known_items =
+                normalised_items_of(setting).filter(|item| !unknown::has_placeholder(item));
             let loses_an_item =
                 known_items.any(|item| !new_items.contains(&(setting.name.clone(), item)));
             if loses_an_item {
@@ -47,7 +48,7 @@ fn kubelet_items_of(group: &NodeGroup) -> HashSet<(String, String)> {
             .flat_map(bottlerocket_labels_and_taints)
             .collect();
         for setting in effective_settings(&settings).chain(&labels_and_taints) {
-            items.extend(items_of(setting).map(|item| (setting.name.clone(), item)));
+            items.extend(normalised_items_of(setting).map(|item| (setting.name.clone(), item)));
         }
     }
     items
