@@ -37,7 +37,7 @@ impl UserFile {
                 let file = self.name();
                 let message = format!("{file} has several groups named `{}`", text::excerpt(name));
                 Err(Finding::error(Rule::MissingValue, message).help(format!(
-                    "add its number, as in `{}#2` for the second",
+                    "add the position of the group to its name, as in `{}#2` for the second group of that name",
                     text::excerpt(name)
                 )))
             }
