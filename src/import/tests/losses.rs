@@ -317,7 +317,7 @@ fn a_needs_you_comment_is_an_export_error_at_its_line_until_it_is_removed() {
         text.lines()
             .nth(below.line().unwrap())
             .unwrap()
-            .starts_with("# NEEDS YOU: the export")
+            .starts_with("# NEEDS YOU: nodesmith rewrites")
     );
     assert_eq!([in_script.severity, below.severity], [Severity::Error; 2]);
     assert!(needs_you_findings(&text.replace("# NEEDS YOU", "# No longer NEEDS YOU")).is_empty());
