@@ -32,13 +32,14 @@ pub struct Rearrangement {
     file: Rc<TextFile>,
     /// All the changes are within these lines. In HCL they are a whole top-level block.
     lines: Range<usize>,
-    /// The first of those lines starts at this offset in the file's text.
-    start: usize,
+    /// The first of those lines starts at this byte offset, counted like the spans of `changes`:
+    /// from the start of the file in HCL, and from the start of that line in YAML.
+    offset_of_lines: usize,
     changes: Vec<TextChange>,
     /// The changes are to HCL, and leave it to `layout` to indent their lines.
     is_hcl: bool,
     /// The group gets a launch template, which EKS cannot give to a group that exists.
-    replaces_the_group: bool,
+    adds_a_first_launch_template: bool,
     /// The group loses something that the user asked for, as this error says.
     loss_error: Option<Finding>,
 }
@@ -63,8 +64,8 @@ impl Rearrangement {
     /// Builds a rearrangement, which is a rewrite of code that makes room for generated keys. It
     /// makes `changes` in the top-level block or attribute of `file` that has the byte at `offset`.
     fn of_hcl(file: &HclFile, offset: usize, changes: Vec<TextChange>) -> Result<Self, Finding> {
-        // If an object repeats a key, the parser is given altered code. The offsets of `changes`
-        // are then wrong for the file's own text.
+        // `code()` is the text that was parsed. It differs from the file's own text if an object
+        // repeats a key, and the offsets of `changes` are then wrong for the file.
         if file.code() != file.text.source.text {
             return Err(cannot_edit_error(
                 "nodesmith has to reformat the group before writing, and cannot do so while an object in the file has the same key twice",
@@ -77,24 +78,25 @@ impl Rearrangement {
         let lines = file.lines_of(&span.unwrap_or_default());
         Ok(Self {
             file: file.text.clone(),
-            start: file.start_of_line(lines.start),
+            offset_of_lines: file.start_of_line(lines.start),
             lines,
             changes,
             is_hcl: true,
-            replaces_the_group: false,
+            adds_a_first_launch_template: false,
             loss_error: None,
         })
     }
 
+    /// Returns whether both rearrangements make the same changes to the same file.
     pub fn is_the_same_as(&self, other: &Self) -> bool {
         self.file.path == other.file.path && self.changes == other.changes
     }
 
     /// Turns `changes`, which replace byte ranges within this rearrangement's lines, into one edit
     /// of whole lines. For example, a change that inserts a line break into `a = { b = 1 }` gives
-    /// an edit that replaces that line with two. HCL is laid out again afterwards.
+    /// an edit that replaces that line with two. In HCL, the new lines are also indented.
     fn line_edit(&self, mut changes: Vec<&TextChange>) -> LineEdit {
-        // Several groups may need the same change, such as the opening of the map that they are in.
+        // Several groups may need the same change, such as a line break in the map that holds them.
         let mut seen = HashSet::new();
         changes.retain(|change| seen.insert(*change));
         changes.sort_by_key(|change| (change.span.start, change.span.end));
@@ -106,12 +108,12 @@ impl Rearrangement {
         let mut lines = vec![Line::default()];
         let mut copied_to = 0;
         for change in changes {
-            // A span counts from the start of the file, and `old_text` begins at `self.start`.
-            let start = change.span.start - self.start;
+            // `old_text` has only `self.lines`, so each span is made relative to their start.
+            let start = change.span.start - self.offset_of_lines;
             let unchanged = old_text.get(copied_to..start);
             Line::append_old(&mut lines, unchanged.unwrap_or_default());
             Line::append_new(&mut lines, &change.text);
-            copied_to = change.span.end - self.start;
+            copied_to = change.span.end - self.offset_of_lines;
         }
         Line::append_old(&mut lines, &old_text[copied_to..]);
 

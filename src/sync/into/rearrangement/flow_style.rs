@@ -16,9 +16,9 @@ pub fn spread_over_lines(file: &Rc<TextFile>, number: usize) -> Option<Rearrange
     let ends_its_line = after.trim().is_empty() || after.trim_start().starts_with('#');
     // In JSON a colon needs no space after it, and in block style it does.
     let are_all_pairs = entries.iter().all(|entry| entry.contains(": "));
-    let can_be_opened =
+    let can_be_spread =
         follows_a_dash_or_key && ends_its_line && are_all_pairs && !entries.is_empty();
-    if !can_be_opened {
+    if !can_be_spread {
         return None;
     }
 
@@ -30,13 +30,13 @@ pub fn spread_over_lines(file: &Rc<TextFile>, number: usize) -> Option<Rearrange
         file: file.clone(),
         lines: number..number + 1,
         // The span of the change counts from the start of this line, and not of the file.
-        start: 0,
+        offset_of_lines: 0,
         changes: vec![TextChange {
             span: 0..line.len(),
             text: lines.join("\n"),
         }],
         is_hcl: false,
-        replaces_the_group: false,
+        adds_a_first_launch_template: false,
         loss_error: None,
     })
 }
@@ -100,7 +100,8 @@ fn entries_of(text: &str) -> Option<(Vec<&str>, &str)> {
     None
 }
 
-/// Returns whether a quote after `before` opens a string, and is not a part of a plain value.
+/// Returns whether a quote that follows the text `before` opens a YAML string. It does in `a: 'b'`,
+/// and does not in the unquoted value of `a: it's`.
 fn may_start_a_string(before: &str) -> bool {
     let before = before.trim_end();
     // A preceding `'` counts, so that the escaped quote in `'it''s'` reopens the string.

@@ -37,8 +37,9 @@ pub struct NodeGroupResource {
 }
 
 impl NodeGroupResource {
-    /// Wraps `block`, an `aws_eks_node_group` resource in `hcl_file`. Fails if the group cannot be
-    /// given a new launch template.
+    /// Wraps `block`, an `aws_eks_node_group` resource in `hcl_file`. The other files of its
+    /// Terraform root are found through `file`. Fails if the group cannot be given a new launch
+    /// template.
     pub fn new(file: &UserFile, hcl_file: &HclFile, block: &Block) -> Result<Self, Finding> {
         if nested_block(block, LAUNCH_TEMPLATE).is_some() {
             return Err(cannot_edit_error(
@@ -47,7 +48,8 @@ impl NodeGroupResource {
             ));
         }
 
-        // The template gets the group's label, so that the group keeps its name in nodesmith.
+        // The template gets the same resource name as the group, such as `web`, so that the group
+        // keeps its name in nodesmith.
         let template = format!("{TEMPLATE_TYPE}.{}", resource_name_of(block));
         if file.root.has_block(&template) {
             return Err(cannot_edit_error(
@@ -84,7 +86,7 @@ impl NodeGroupResource {
         document: &Document,
     ) -> Result<Rearrangement, Finding> {
         let os = group.os.or(document.field_text(Key::Os).parse().ok());
-        let template = self.template(os.unwrap_or(Os::Al2023), document)?;
+        let template = self.template_code(os.unwrap_or(Os::Al2023), document)?;
 
         let span = span_of(&self.block);
         let closing_line = self.file.line_at(span.end - 1);
@@ -103,32 +105,36 @@ impl NodeGroupResource {
         }
         let remote_access = nested_block(&self.block, REMOTE_ACCESS);
         changes.extend(remote_access.map(|block| self.removal_of(block)));
-        changes.push(self.paragraph_below(closing_line - 1, &self.reference_to_the_template()));
+
+        // The reference goes at the end of the group's block, and the template after that block.
+        let last_inner_line = closing_line - 1;
+        changes.push(self.paragraph_below(last_inner_line, &self.reference_to_the_template()));
         changes.push(self.paragraph_below(closing_line, &template));
 
         Ok(Rearrangement {
-            replaces_the_group: true,
+            adds_a_first_launch_template: true,
             loss_error: remote_access.map(|block| self.loss_of_ssh_access(block)),
             ..Rearrangement::of_hcl(&self.file, span.start, changes)?
         })
     }
 
     /// Returns the name of the group's resource, which the new launch template gets too.
-    fn label(&self) -> &str {
+    fn resource_name(&self) -> &str {
         resource_name_of(&self.block)
     }
 
-    /// Returns the code of a launch template that gives the nodes what they have today.
-    fn template(&self, os: Os, document: &Document) -> Result<String, Finding> {
+    /// Returns the code of a launch template that keeps the nodes' SSH key, disk size and hop limit
+    /// for the metadata service (IMDS). `document` is the preset that will be written into it.
+    fn template_code(&self, os: Os, document: &Document) -> Result<String, Finding> {
         let key_name = self.key_name()?;
-        // The template keeps the hop limit that the nodes have today. If the preset asks for
-        // another one, the block is left out here, and is generated from the preset later.
+        // If the preset asks for a different hop limit, `metadata_options` is left out here, and is
+        // generated from the preset later.
         let hop_limit = hop_limit_without_a_template(os).to_string();
         let wanted_hop_limit = document.field_text(Key::ImdsHopLimit);
         let keeps_the_hop_limit = wanted_hop_limit.is_empty() || wanted_hop_limit == hop_limit;
 
         let mut writer = HclWriter::default();
-        writer.resource(TEMPLATE_TYPE, self.label(), |template| {
+        writer.resource(TEMPLATE_TYPE, self.resource_name(), |template| {
             for name in SHARED_ARGUMENTS {
                 template.set_if_some(name, self.value_in(&self.block, name));
             }
@@ -136,8 +142,8 @@ impl NodeGroupResource {
             template.set(NAME_PREFIX, self.name_prefix());
             template.set_if_some("key_name", key_name);
 
-            // Without a mapping the nodes get the disk of their AMI, whose size is EKS's default
-            // too.
+            // A group with no `disk_size` needs no mapping. Its nodes then get the disk size of
+            // their AMI, which is the same as EKS's default.
             if let Some(size) = self.disk_size_with_its_comment() {
                 template.block("block_device_mappings", |disk| {
                     disk.set_text("device_name", os.data_device());
@@ -166,7 +172,7 @@ impl NodeGroupResource {
         } else {
             ""
         };
-        let template = format!("{TEMPLATE_TYPE}.{}{index}", self.label());
+        let template = format!("{TEMPLATE_TYPE}.{}{index}", self.resource_name());
 
         let mut writer = HclWriter::default();
         writer.block(LAUNCH_TEMPLATE, |block| {
@@ -178,13 +184,13 @@ impl NodeGroupResource {
 
     /// Returns the code for the `name_prefix` of the launch template, such as `"eks-web-"`.
     fn name_prefix(&self) -> String {
-        // nodesmith reads a block with `count` as numbered groups only if its instances differ.
-        // Using `count.index` in the template would make them differ, and so rename the groups. It
-        // is therefore used only if the group uses it already.
+        // nodesmith reads a block with `count` as one group if its instances are alike, and as
+        // numbered groups if they differ. `count.index` in the prefix would make them differ, and
+        // so rename the group. The prefix therefore has it only if the group already uses it.
         if self.file.code_of(&self.block).contains("count.index") {
-            return format!("\"eks-{}-${{count.index}}-\"", self.label());
+            return format!("\"eks-{}-${{count.index}}-\"", self.resource_name());
         }
-        format!("\"eks-{}-\"", self.label())
+        format!("\"eks-{}-\"", self.resource_name())
     }
 
     /// Returns the code of an argument's value in `block`, as it was typed.
@@ -193,7 +199,8 @@ impl NodeGroupResource {
         Some(self.file.code_of(&attribute.value))
     }
 
-    /// Returns the code of the group's `disk_size`, up to the end of its last line.
+    /// Returns the code of the value of the group's `disk_size`, with any comment after it on the
+    /// same line, such as `100 # for images`.
     fn disk_size_with_its_comment(&self) -> Option<&str> {
         let value = span_of(&self.block.body.get_attribute(DISK_SIZE)?.value);
         let end = self.file.end_of_line(self.file.line_at(value.end - 1));
@@ -230,7 +237,8 @@ impl NodeGroupResource {
             return Ok(Some(format!("length({items}) > 0 ? {key} : null")));
         }
 
-        // A key such as `remote_access.value.name` becomes a `for` expression over the same items.
+        // Only a key that starts with the item's value is translated. For example,
+        // `remote_access.value.name` becomes `one([for access in ITEMS : access.name])`.
         if !key.starts_with(&item_value) {
             return Err(cannot_edit_error(
                 "the group needs a new launch template, and nodesmith cannot move the group's SSH key there because a `dynamic` block computes that key",
@@ -246,7 +254,8 @@ impl NodeGroupResource {
         let mut lines = self.file.lines_of(&span_of(item));
         let text = &self.file.text;
 
-        // An item that is a paragraph of its own takes the empty line above it along.
+        // If the item has an empty line above it, and an empty line or `}` below it, the empty line
+        // above is removed too, so that no stray gap remains.
         let line_below = text.line(lines.end).trim();
         let ends_a_paragraph = ["", "}"].contains(&line_below);
         if ends_a_paragraph && text.line(lines.start - 1).trim().is_empty() {
@@ -270,7 +279,8 @@ impl NodeGroupResource {
         TextChange::insertion(self.file.end_of_line(line), text)
     }
 
-    /// Returns the error for the security group that EKS makes for `remote_access`.
+    /// Returns the error that removing the `remote_access` block also removes the security group
+    /// that EKS makes for it, which opens the SSH port.
     fn loss_of_ssh_access(&self, remote_access: &Block) -> Finding {
         let lines = self.file.lines_of(&span_of(remote_access));
         let places: Vec<_> = lines
@@ -306,7 +316,8 @@ fn file_that_overrides<'f>(block: &Block, file: &'f UserFile) -> Option<&'f Path
     None
 }
 
-/// Returns the hop limit of the metadata service in the launch template that EKS makes itself.
+/// Returns the hop limit for the metadata service (IMDS) that EKS gives to the nodes of a group
+/// with no launch template of its own.
 /// <https://docs.aws.amazon.com/eks/latest/userguide/al2023.html>
 fn hop_limit_without_a_template(os: Os) -> u32 {
     if os == Os::Al2023 { 1 } else { 2 }

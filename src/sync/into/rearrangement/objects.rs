@@ -9,7 +9,8 @@ use super::{Rearrangement, SharedConditional, TextChange};
 use crate::finding::Finding;
 use crate::sync::into::hcl_file::{FoundExpression, HclFile, as_merge, span_of};
 
-/// Gives each key and each brace of the object that was `found` a line to itself.
+/// Returns the rewrite that gives each key and each brace of the object that was `found` a line to
+/// itself.
 pub fn spread_over_lines(
     file: &HclFile,
     found: &FoundExpression,
@@ -35,7 +36,8 @@ pub fn block_spread_over_lines(file: &HclFile, block: &Block) -> Result<Rearrang
     Rearrangement::of_hcl(file, span.start, changes)
 }
 
-/// Turns the call `merge(a, b)` that was `found` into `merge(a, b, {})`.
+/// Turns the call `merge(a, b)` that was `found` into `merge(a, b, {})`. The new object is for the
+/// generated keys, and so has a line break between its braces.
 pub fn with_one_more_argument(
     file: &HclFile,
     found: &FoundExpression,
@@ -60,21 +62,24 @@ pub fn with_one_more_argument(
     with_room_around(file, found, changes)
 }
 
-/// Turns the value of one group, such as `each.value`, into `merge(each.value, {})`.
+/// Turns the value of one group, such as `each.value`, into `merge(each.value, {})`. The new object
+/// is for the generated keys, and so has a line break between its braces.
 pub fn wrapped_in_merge(file: &HclFile, found: &FoundExpression) -> Result<Rearrangement, Finding> {
     wrapped(file, found, "merge(", ", {\n})")
 }
 
 /// Turns the map of groups that was `found` into a loop that gives each group an object for new
 /// keys. `var.groups` becomes `{ for name, group in var.groups : name => merge(group, {}) }`.
+/// `may_be_null` says that the map's value may be null.
 pub fn with_each_entry_merged(
     file: &HclFile,
     found: &FoundExpression,
     may_be_null: bool,
 ) -> Result<Rearrangement, Finding> {
     let after = " : name => merge(group, {\n})\n}";
-    // Here the loop goes over `merge({}, MAP)`. A loop fails on null, which `merge()` passes over.
-    // The call also sets a conditional's colon off from that of the loop.
+    // In two cases the loop goes over `merge({}, MAP)`. A loop over null fails, and `merge()` turns
+    // null into `{}`. And in a map such as `c ? a : b`, the call keeps that colon apart from the
+    // loop's own colon.
     if may_be_null || found.expression.is_conditional() {
         return wrapped(
             file,
@@ -102,9 +107,10 @@ fn wrapped(
     with_room_around(file, found, changes)
 }
 
-/// Returns the rearrangement that makes `changes` in the expression that was `found`, and gives
-/// that expression room for keys. Each one-line object around it is spread over several lines, and
-/// a conditional in which it has to keep the same type as other groups is split.
+/// Returns the rearrangement that makes `changes` in the expression that was `found`, and also
+/// prepares the code around that expression for new keys. Each enclosing one-line object is spread
+/// over several lines. If the expression shares a conditional with other groups, each group gets
+/// its own conditional, since Terraform would otherwise require them all to have the same keys.
 fn with_room_around(
     file: &HclFile,
     found: &FoundExpression,

@@ -63,7 +63,7 @@ impl<'a> RearrangedFile<'a> {
         rearranged
     }
 
-    /// Returns the file that the write is to be planned on.
+    /// Returns the rearranged file, or the saved file if nothing was rearranged.
     pub fn file(&self) -> &UserFile {
         self.file.as_ref().unwrap_or(self.saved)
     }
@@ -94,8 +94,9 @@ impl<'a> RearrangedFile<'a> {
         }
     }
 
-    /// Makes the needed rearrangements, and reads the result. If that loses a group or its
-    /// generated keys, none is made, and the groups that need one are refused later.
+    /// Applies the rearrangements in `self.candidates` to the saved text, and parses the result
+    /// into `self.file`. If the result is invalid, or lacks a group or its generated keys, all the
+    /// rearrangements are dropped. The groups that needed them are then refused later.
     fn apply_candidates_and_reread(&mut self) {
         let candidates = self.candidates.values();
         let rearrangements: Vec<_> = candidates
@@ -108,8 +109,8 @@ impl<'a> RearrangedFile<'a> {
         }
 
         // Only the groups of this file are looked at, and not those of other files.
-        let is_shared = false;
-        match self.saved.with_texts(&self.texts, is_shared) {
+        let may_reach_other_files = false;
+        match self.saved.with_texts(&self.texts, may_reach_other_files) {
             Ok(file) if keeps_every_group(self.saved, &file) => self.file = Some(file),
             _ => {
                 self.texts.clear();
@@ -118,7 +119,8 @@ impl<'a> RearrangedFile<'a> {
         }
     }
 
-    /// Drops each rearrangement after which the preset would have no key to write, or an error.
+    /// Tries each request on the rearranged file. If its preset has an error there, or has no key
+    /// to write, the rearrangement for that request is dropped.
     fn drop_needless_candidates(&mut self, requests: &[WriteRequest], options: &WriteOptions) {
         let Some(file) = &self.file else {
             return;
@@ -134,12 +136,12 @@ impl<'a> RearrangedFile<'a> {
                 continue;
             };
 
-            // If the preset has an error or nothing to write, this report is final. One that only
-            // adds lines inside hand-written user data is planned again, on the text as it is
-            // saved.
+            // A preset with an error has no edit, and a current edit has nothing to write. In both
+            // cases this report is final. Any other edit only changes lines inside hand-written
+            // user data, which needs no rearrangement, so it is planned again without one.
             let is_final = edit.as_ref().is_none_or(edit::Edit::is_current);
             if is_final {
-                point_at_saved_lines(&mut change, &self.texts, candidate.group);
+                move_findings_off_unsaved_lines(&mut change, &self.texts, candidate.group);
                 self.final_reports.insert(position, change);
             }
         }
@@ -152,26 +154,29 @@ impl<'a> RearrangedFile<'a> {
         std::mem::take(&mut self.final_reports)
     }
 
-    /// Adds to `changes`, which has an entry for each request, what the rearrangements themselves
-    /// do to the groups.
+    /// Adds to `changes`, which has a report for each request, what the rearrangements themselves
+    /// do to the groups. The reports lack that, because they were made from the rearranged text.
     pub fn report_effects(&self, changes: &mut [GroupChange], options: &WriteOptions) {
         for (position, candidate) in &self.candidates {
             let change = &mut changes[*position];
-            point_at_saved_lines(change, &self.texts, candidate.group);
+            // The rearranged text is only in memory, so the user cannot look up its line numbers.
+            move_findings_off_unsaved_lines(change, &self.texts, candidate.group);
 
+            // EKS cannot add a launch template to an existing group, so this verdict says that the
+            // group is destroyed and created again. So are the groups that share the new template.
             let rearrangement = &candidate.rearrangement;
-            if rearrangement.replaces_the_group {
+            if rearrangement.adds_a_first_launch_template {
                 change.verdict = Verdict::for_a_first_launch_template();
                 for affected in &mut change.also_affected_groups {
                     affected.verdict = Verdict::for_a_first_launch_template();
                 }
             }
 
-            // `add_loss_errors` clears `needs_force` if there is any earlier error, even one that
-            // `--force` overrides. So the flag is restored.
-            let could_be_forced = change.needs_force;
-            change.add_loss_errors(rearrangement.loss_error.iter().cloned().collect(), options);
-            change.needs_force |= could_be_forced;
+            if let Some(loss_error) = &rearrangement.loss_error
+                && !options.force
+            {
+                add_forceable_error(change, loss_error.clone());
+            }
         }
     }
 
@@ -211,18 +216,19 @@ fn rearrangement_for(
 /// Returns whether `rearranged` has every group of `saved`, each with any generated keys it had.
 fn keeps_every_group(saved: &UserFile, rearranged: &UserFile) -> bool {
     let names: HashSet<_> = names_of(rearranged).collect();
-    let marked_names = names_with_markers(rearranged);
+    let names_with_keys = names_with_generated_keys(rearranged);
 
     names_of(saved).all(|name| names.contains(name))
-        && names_with_markers(saved).is_subset(&marked_names)
+        && names_with_generated_keys(saved).is_subset(&names_with_keys)
 }
 
+/// Returns the names of the groups in `file`.
 fn names_of(file: &UserFile) -> impl Iterator<Item = &str> {
     file.contents.groups.iter().map(|group| group.name.as_str())
 }
 
 /// Returns the names of the groups in `file` that have generated keys.
-fn names_with_markers(file: &UserFile) -> HashSet<&str> {
+fn names_with_generated_keys(file: &UserFile) -> HashSet<&str> {
     let mut names = HashSet::new();
     for group in &file.contents.groups {
         if file
@@ -235,8 +241,17 @@ fn names_with_markers(file: &UserFile) -> HashSet<&str> {
     names
 }
 
-/// Moves each finding of `change` that lies in one of the rearranged `texts` to the saved `group`.
-fn point_at_saved_lines(change: &mut GroupChange, texts: &[NewText], group: &NodeGroup) {
+/// Puts `error`, which `--force` overrides, at the front of the findings of `change`. Also updates
+/// `needs_force`, which says that the change has errors and that `--force` overrides all of them.
+fn add_forceable_error(change: &mut GroupChange, error: Finding) {
+    let fails_even_if_forced = change.export.has_errors() && !change.needs_force;
+    change.needs_force = !fails_even_if_forced;
+    change.export.findings.insert(0, error);
+}
+
+/// Makes each finding of `change` that points into one of the unsaved `texts` point at the
+/// declaration of `group` in the saved file instead. A finding with no place is left alone.
+fn move_findings_off_unsaved_lines(change: &mut GroupChange, texts: &[NewText], group: &NodeGroup) {
     let findings: Vec<Finding> = std::mem::take(&mut change.export.findings);
     for finding in findings {
         let finding = if finding.place().is_some() {
