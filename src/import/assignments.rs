@@ -28,6 +28,7 @@ pub fn needed_by<'a>(piece: &'a Piece, text: &str, before: usize) -> Vec<&'a Ass
     }
 
     needed.reverse();
+    // A statement such as `export A=1 B=2` has several assignments, but is needed only once.
     needed.dedup_by_key(|assignment| assignment.statement.clone());
     needed
 }

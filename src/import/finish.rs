@@ -21,7 +21,8 @@ pub struct ImportedPreset {
 }
 
 /// Completes an import: writes the builder's values and comments into `document`, and returns it
-/// with the report. The preset is called `name`, or keeps its name if `name` is empty.
+/// with the report. The preset is called `name`, with `-` for each character that is not an ASCII
+/// letter or digit. If `name` is empty, the preset keeps the name that it has.
 pub fn finish(mut builder: PresetBuilder, mut document: Document, name: &str) -> ImportedPreset {
     if !name.is_empty() {
         document.origin.name = name

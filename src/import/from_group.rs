@@ -74,10 +74,17 @@ fn os_that_eks_chooses(group: &NodeGroup) -> Option<Os> {
     group.may_have_os(default_os).then_some(default_os)
 }
 
+/// Says how much of a node group goes into its preset.
+enum ImportExtent {
+    UserDataAndSettings,
+    /// The preset starts empty, and the group's user data and settings all stay in its file.
+    Nothing,
+}
+
 /// Runs every step of an import on a node group, and returns the filled builder. If the preset will
 /// be written back into the group's file, only the settings that affect user data are imported.
 pub fn builder_for(group: &NodeGroup, purpose: ImportPurpose) -> Result<PresetBuilder> {
-    ensure_readable(group, purpose)?;
+    let extent = import_extent_or_error(group, purpose)?;
     let pairs = os_mode_pairs_or_error(group)?;
 
     let likeliest_pair = pairs[0];
@@ -85,34 +92,39 @@ pub fn builder_for(group: &NodeGroup, purpose: ImportPurpose) -> Result<PresetBu
     builder.purpose = purpose;
     report_assumptions(&mut builder, group, &pairs);
 
-    // In two cases of an adoption, where the file stays as it is, the preset starts empty. Either
-    // the user data could not be read, or the group is in a Terraform module and was read with one
-    // caller's values, which must not be written into that module.
-    let is_unreadable = group.unread.is_some();
-    let must_stay_in_its_module = group.has_a_callers_values && builder.leaves_the_file_alone();
-    if is_unreadable || must_stay_in_its_module {
-        builder.leave_text_in_the_file(&group.at, "all of the group's user data and settings");
-        // With no scripts, this only turns on `commands.plain`.
-        plain::put_scripts(&mut builder, Vec::new());
-    } else {
-        import_user_data_and_fields(&mut builder, group);
+    match extent {
+        ImportExtent::UserDataAndSettings => import_user_data_and_fields(&mut builder, group),
+        ImportExtent::Nothing => {
+            builder.leave_text_in_the_file(&group.at, "all of the group's user data and settings");
+            plain::turn_on(&mut builder);
+        }
     }
     note_what_sync_does(&mut builder);
     Ok(builder)
 }
 
-/// Fails if the group's user data could not be read, unless this import can do without it.
-fn ensure_readable(group: &NodeGroup, purpose: ImportPurpose) -> Result<()> {
-    // An adoption leaves the user data in its file. So it is enough if the group could be read with
-    // references such as `var.script` replaced by their current values (`resolved_group`).
-    let can_stay_unread =
-        purpose == ImportPurpose::AdoptFileUnchanged && group.resolved_group.is_some();
-    if let Some(unread) = &group.unread
-        && !can_stay_unread
-    {
+/// Decides whether to import the group's user data and settings, or to leave them all in the
+/// group's file. Only an adoption can leave them, because it does not change that file. Fails if
+/// the group could not be read and cannot be left there.
+fn import_extent_or_error(group: &NodeGroup, purpose: ImportPurpose) -> Result<ImportExtent> {
+    let is_adoption = purpose == ImportPurpose::AdoptFileUnchanged;
+
+    if let Some(unread) = &group.unread {
+        // Some groups can be read only with references such as `var.groups` replaced by their
+        // values. A preset must not hold those values, but an empty one can still adopt the group.
+        let is_readable_once_resolved = group.resolved_group.is_some();
+        if is_adoption && is_readable_once_resolved {
+            return Ok(ImportExtent::Nothing);
+        }
         bail!("{}; {}", safe_to_show(&unread.reason), unread.help);
     }
-    Ok(())
+
+    // A group that is declared in a Terraform module may have been read with the values of one
+    // caller of that module. The preset must not write those values into the module.
+    if is_adoption && group.has_a_callers_values {
+        return Ok(ImportExtent::Nothing);
+    }
+    Ok(ImportExtent::UserDataAndSettings)
 }
 
 /// Returns the pairs of OS and AMI mode that the group may have, the likeliest first. Fails if
@@ -136,14 +148,15 @@ fn os_mode_pairs_or_error(group: &NodeGroup) -> Result<Vec<Cell>> {
 fn import_user_data_and_fields(builder: &mut PresetBuilder, group: &NodeGroup) {
     // `dropped_inputs` holds the scripts and configs that the group's tool never passes to the
     // node. They are imported, and so take effect, unless the file stays as it is.
-    let mut dropped_to_import = group.dropped_inputs.as_slice();
-    if builder.leaves_the_file_alone() {
-        dropped_to_import = &[];
+    let dropped_to_import: &[Piece] = if builder.leaves_the_file_alone() {
         for piece in &group.dropped_inputs {
             let typed = piece.text.without_generated_text();
             builder.leave_text_in_the_file(piece.text.places(), &typed);
         }
-    }
+        &[]
+    } else {
+        &group.dropped_inputs
+    };
 
     framing::import(builder, &group.user_data);
     for piece in group.user_data.pieces.iter().chain(dropped_to_import) {

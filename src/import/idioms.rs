@@ -290,14 +290,14 @@ fn convert_kubelet_edit(builder: &mut PresetBuilder, statement: &Statement) -> O
 
 /// Moves the TOML that a statement writes to containerd's config into the preset, and returns a
 /// message for the report. Returns `None` if the statement writes no such file, or its text is not
-/// literal TOML. `file` is the path that `--containerd-config-file` names.
+/// literal TOML. `containerd_file` is the path that `--containerd-config-file` names.
 fn convert_containerd_config(
     builder: &mut PresetBuilder,
     statement: &Statement,
-    file: &str,
+    containerd_file: &str,
 ) -> Option<Message> {
     let is_containerd_config = |path: &str| {
-        [CONTAINERD_CONFIG, CONTAINERD_TEMPLATE, file].contains(&path)
+        [CONTAINERD_CONFIG, CONTAINERD_TEMPLATE, containerd_file].contains(&path)
             || (path.starts_with("/etc/containerd/config.d/") && path.ends_with(".toml"))
     };
     let text = statement.text_written_to(is_containerd_config)?;

@@ -124,11 +124,12 @@ fn packages(builder: &mut PresetBuilder, by_manager: &Tree) -> Tree {
 /// Converts one entry of cfn-init's `packages`, such as `jq: ["1.6"]`, into a package of a
 /// `[[setup]]` block that `manager` installs.
 fn package(builder: &mut PresetBuilder, manager: &str, key: &str, value: &Tree) -> Tree {
-    // For rpm and msi the value is the package's URL. For the others it lists versions.
     let key = Tree::string(key, value.at.clone());
     let (name, version) = if ["rpm", "msi"].contains(&manager) {
+        // The value is the package's URL, which the preset takes as its name.
         (value, Tree::NULL)
     } else {
+        // The key is the package's name, and the value lists its versions.
         (&key, value.as_items().last().unwrap_or(Tree::NULL))
     };
 

@@ -33,8 +33,8 @@ impl KubeletOrigins {
         }
     }
 
-    /// Says whether the kubelet setting at `path` came from a flag, the config file or a tool's
-    /// field, if that was recorded.
+    /// Returns where the kubelet setting at `path` came from: a flag, the config file or a tool's
+    /// field. Returns `None` if that was not recorded.
     pub fn origin_of(&self, path: &KeyPath) -> Option<Via> {
         self.by_path.get(path).copied()
     }

@@ -72,6 +72,7 @@ fn may_be_mended(group: &NodeGroup, finding: &Finding) -> bool {
     }
 
     match finding.rule {
+        // These rules are about the user data itself, which the write replaces.
         Rule::WrongOrder
         | Rule::WrongFormat
         | Rule::MissingWrapper

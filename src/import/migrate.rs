@@ -594,7 +594,11 @@ fn comment_out_unportable_commands(builder: &mut PresetBuilder, from: Os) {
 fn comment_out_what_the_export_refuses(builder: &mut PresetBuilder, base: &Document) {
     let mut findings = export_findings(builder, base);
     // Taking one value out can make the export refuse another.
-    while comment_out_refused_settings(builder, &findings) {
+    loop {
+        let has_removed_a_setting = comment_out_refused_settings(builder, &findings);
+        if !has_removed_a_setting {
+            break;
+        }
         findings = export_findings(builder, base);
     }
 
@@ -643,7 +647,7 @@ fn export_findings(builder: &PresetBuilder, base: &Document) -> Vec<Finding> {
 /// into a `NEEDS YOU` comment. An error about one line of a script is skipped, so that the rest of
 /// the script stays. Returns whether anything was moved.
 fn comment_out_refused_settings(builder: &mut PresetBuilder, findings: &[Finding]) -> bool {
-    let mut has_changed = false;
+    let mut has_moved_any = false;
     for finding in findings {
         if !finding.is_error() || script_field_and_line(finding).is_some() {
             continue;
@@ -655,12 +659,12 @@ fn comment_out_refused_settings(builder: &mut PresetBuilder, findings: &[Finding
         let is_user_data_or_variant = Key::containing(path)
             .is_some_and(|key| key.scope() == FieldScope::Node || key == Key::Variant);
         if is_user_data_or_variant {
-            let was_set = builder
+            let was_moved = builder
                 .move_to_needs_you_comment(path, message![&finding.message, "; ", &finding.help]);
-            has_changed |= was_set;
+            has_moved_any |= was_moved;
         }
     }
-    has_changed
+    has_moved_any
 }
 
 /// If the finding is about a line of a script, returns the script's field and the index of that

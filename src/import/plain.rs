@@ -35,13 +35,18 @@ pub fn is_possible(builder: &PresetBuilder, group: &NodeGroup, chunks: &[StageCh
     builder.writes_back_into_input_file() && !has_our_runner && !needs_the_runner && !needs_encoding
 }
 
+/// Sets `commands.plain`, so that the preset's scripts go into the user data as they were typed.
+pub fn turn_on(builder: &mut PresetBuilder) {
+    builder.put(Key::Plain, Tree::from_json(&true.into(), &None));
+}
+
 /// Stores the scripts `chunks` in the preset as they were typed, apart from blank lines around
 /// them, and turns on `commands.plain`, which exports them that way.
 ///
 /// The last script becomes `commands.pre` if it is hand-written. All others, including any that
 /// `nodesmith sync` had inserted, go in the list of scripts that run before `commands.pre`.
 pub fn put_scripts(builder: &mut PresetBuilder, chunks: Vec<StageChunk>) {
-    builder.put(Key::Plain, Tree::from_json(&true.into(), &None));
+    turn_on(builder);
 
     let count = chunks.len();
     for (number, chunk) in (1..).zip(chunks) {

@@ -147,8 +147,8 @@ fn statements_to_repeat(
             repeated.push(command.statement.clone());
         }
     }
-    // A conditional export would bring its whole `if` with it. It is added below, but only if the
-    // code names its variable.
+    // A conditional export would bring its whole `if` with it. So it is left to
+    // `add_needed_definitions`, which repeats it only if the code names its variable.
     for assignment in &exports {
         if !assignment.is_conditional {
             repeated.push(assignment.statement.clone());

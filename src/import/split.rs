@@ -52,14 +52,15 @@ pub fn import_and_split_at_bootstrap(
     let edits = import_calls_and_plan_removals(builder, group, piece, &calls);
     let end = piece.text.len();
 
-    // On AL2023 every script runs before the bootstrap, wherever a call stands.
-    let position_matters = builder.os != Os::Al2023;
-    // The script is cut in two at the offset `cut`.
+    // The script is cut in two at the offset `cut`. On AL2023 every script runs before the
+    // bootstrap, wherever a call stands, so there the script stays whole.
     let mut cut = end;
     let mut failure_skips_bootstrap = false;
-    if position_matters {
+    if builder.os != Os::Al2023 {
         cut = first_removed_call(&calls, &edits).unwrap_or(end);
-        failure_skips_bootstrap = report_exits_before_bootstrap(builder, piece, &calls, cut);
+        if let Some(call_offset) = offset_of_bootstrap(builder, &calls, end) {
+            failure_skips_bootstrap = exits::review_exits(builder, piece, call_offset);
+        }
     }
 
     let mut before = edited_part(builder, piece, &edits, 0..cut);
@@ -96,22 +97,19 @@ fn edited_part(
     without_inert_shebang(builder, piece, part)
 }
 
-/// Reports each `exit` before the bootstrap of the script `piece` that a preset cannot reproduce,
-/// and returns true if a failure in the script would have skipped the bootstrap. `calls` are the
-/// script's bootstrap calls. If there are none and EKS appends a call, its offset is `cut`.
-fn report_exits_before_bootstrap(
-    builder: &mut PresetBuilder,
-    piece: &Piece,
+/// Returns the offset at which a script starts the bootstrap, or `None` if it never does. `calls`
+/// are the script's own bootstrap calls, and `script_end` is its length.
+fn offset_of_bootstrap(
+    builder: &PresetBuilder,
     calls: &[BootstrapCall],
-    cut: usize,
-) -> bool {
+    script_end: usize,
+) -> Option<usize> {
+    if let Some(first) = calls.first() {
+        return Some(first.command.span.start);
+    }
     // On managed Windows nodes, EKS adds its bootstrap call to the end of the script.
     let eks_appends_the_call = builder.os == Os::Windows && builder.mode == AmiMode::Managed;
-    if calls.is_empty() && !eks_appends_the_call {
-        return false;
-    }
-    let call_offset = calls.first().map_or(cut, |call| call.command.span.start);
-    exits::review_exits(builder, piece, call_offset)
+    eks_appends_the_call.then_some(script_end)
 }
 
 /// Returns the chunk for the `post` stage. `text` is the part of the script `piece` after its
