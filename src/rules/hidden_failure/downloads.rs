@@ -108,7 +108,7 @@ fn hidden_download_failures_in<'a>(
     let may_have_default_options = text.contains("curlrc");
     for download in pipefail::piped_downloads(script) {
         if !may_have_default_options
-            && runs_curl_without_fail(script, download)
+            && runs_curl_ignoring_http_errors(script, download)
             && !next_program_rejects_error_pages(script, download)
         {
             faults.push((download, HiddenDownloadFailure::IgnoresHttpErrors));
@@ -136,43 +136,47 @@ fn hidden_failure_in_inner_shell(piece: &Piece, shell: &Command) -> Option<Hidde
         .map(|(_, fault)| *fault)
 }
 
-/// Says whether the command runs the output of a download, as `bash -c "$(curl URL)"` does. bash
-/// drops the status of a substitution that is an argument, and keeps that of an assignment.
+/// Says whether the command runs the output of a download as code, as `bash -c "$(curl URL)"` does.
+/// If that download fails, the command runs an empty script and succeeds. `script` is the parsed
+/// form of `text`.
 fn runs_a_substituted_download(script: &Script, text: &str, command: &Command) -> bool {
-    let Some(code) = substituted_code(text, command) else {
+    let Some(expression) = expression_run_as_code(text, command) else {
         return false;
     };
     // `$(curl URL || echo exit 1)` deals with the failure itself.
-    if code.contains("||") {
+    if expression.contains("||") {
         return false;
     }
 
-    // Only a download inside this command counts. In `CODE=$(curl URL); eval "$CODE"` the
-    // assignment fails by itself.
-    // The range starts one byte in, so that it leaves out the command itself.
-    let inside = command.span.start + 1..command.span.end;
-    script.commands_in(&inside).iter().any(|inner| {
-        let downloads =
-            pipefail::is_download(&inner.words) || pipefail::calls_a_download(script, inner);
-        downloads && code.contains(inner.program())
+    // The parser lists the commands in `$(...)` separately. They start later than `command` does,
+    // and before it ends.
+    let after_first_byte = command.span.start + 1..command.span.end;
+    let nested_commands = script.commands_in(&after_first_byte);
+    nested_commands.iter().any(|nested| {
+        let is_download =
+            pipefail::is_download(&nested.words) || pipefail::calls_a_download(script, nested);
+        // The download must be in the expression that is run. In `bash -c "$CODE" "$(curl URL)"`
+        // it is not, and only supplies an argument.
+        is_download && expression.contains(nested.program())
     })
 }
 
 /// Returns the shell expression whose output the command runs as code, such as the `$(curl URL)` in
 /// `bash -c "$(curl URL)"`. Returns `None` if there is none. `text` is the whole script.
-fn substituted_code(text: &str, command: &Command) -> Option<String> {
+fn expression_run_as_code(text: &str, command: &Command) -> Option<String> {
     // The parser drops `bash` from `bash <(curl URL)`, so the substitution appears as the program.
     if unknown::is_one_placeholder(command.program()) {
         return Some(unknown::restore_source_code(command.program()));
     }
 
-    // `sudo /bin/bash -c CODE` leaves the words `bash` and `CODE`.
+    // Folders, `sudo` and options are dropped, so `sudo /bin/bash -c CODE` becomes `bash CODE`.
     let mut words = command
         .words
         .iter()
         .map(|word| word.rsplit('/').next().unwrap_or(word))
         .filter(|word| *word != "sudo" && !word.starts_with('-'));
-    if !INTERPRETERS.contains(&words.next()?) {
+    let program = words.next()?;
+    if !INTERPRETERS.contains(&program) {
         return None;
     }
 
@@ -192,9 +196,9 @@ fn substituted_code(text: &str, command: &Command) -> Option<String> {
     }
 }
 
-/// Says whether the command, or the function that it calls, runs curl so that an HTTP error counts
-/// as a success.
-fn runs_curl_without_fail(script: &Script, command: &Command) -> bool {
+/// Says whether the command, or the shell function that it calls, runs curl with no option (such as
+/// `-f`) that would reveal an HTTP error.
+fn runs_curl_ignoring_http_errors(script: &Script, command: &Command) -> bool {
     let body = match script.function(command.program()) {
         Some(function) => script.commands_in(&function.span),
         None => &[],
@@ -215,7 +219,8 @@ fn arguments_of_curl(command: &Command) -> Option<&[String]> {
 }
 
 /// Says whether curl, with these arguments, may fail on an HTTP error (`-f`) or print the status
-/// for the script to check (`-w`, `-i`).
+/// for the script to check (`-w`, `-i`). Options that come from a config file or a shell variable
+/// cannot be seen here, so they are assumed to do so.
 fn may_notice_http_errors(arguments: &[String]) -> bool {
     let has_option = arguments.iter().any(|word| {
         // Short options can be combined, as in `-fsSL`.
@@ -225,11 +230,11 @@ fn may_notice_http_errors(arguments: &[String]) -> bool {
     has_option || may_get_options_from_a_variable(arguments)
 }
 
-/// Says whether a shell variable among curl's `arguments` may expand to options.
+/// Says whether a shell variable among curl's `arguments` may expand to options, as in
+/// `curl $OPTIONS URL` or `curl "$@"`. The parser has replaced each variable with a placeholder.
 fn may_get_options_from_a_variable(arguments: &[String]) -> bool {
     let operands = arguments.iter().filter(|word| !word.starts_with('-'));
-    // The parser has replaced each variable with a placeholder, which `restore_source_code` turns
-    // back.
+    // `"$@"` expands to any number of words, so it can hold both options and the URL.
     if operands
         .clone()
         .any(|word| unknown::restore_source_code(word) == "$@")
@@ -237,7 +242,7 @@ fn may_get_options_from_a_variable(arguments: &[String]) -> bool {
         return true;
     }
 
-    // A variable that is the only operand must be the URL.
+    // Any other variable is taken to be the URL if it is the only operand.
     let has_variable = operands
         .clone()
         .any(|word| unknown::is_one_placeholder(word));
@@ -246,11 +251,13 @@ fn may_get_options_from_a_variable(arguments: &[String]) -> bool {
 
 /// Says whether the download is piped into a program that fails by itself on an error page.
 fn next_program_rejects_error_pages(script: &Script, download: &Command) -> bool {
-    script
+    // Each member of a pipeline is a range of bytes in the script.
+    let adjacent_members = script
         .pipelines
         .iter()
-        .flat_map(|pipeline| pipeline.members.array_windows())
-        .filter(|[writer, _]| writer.contains(&download.span.start))
-        .filter_map(|[_, reader]| script.commands_in(reader).first())
+        .flat_map(|pipeline| pipeline.members.array_windows());
+    adjacent_members
+        .filter(|[writer_span, _]| writer_span.contains(&download.span.start))
+        .filter_map(|[_, reader_span]| script.commands_in(reader_span).first())
         .any(|reader| STRICT_READERS.contains(&reader.program()))
 }

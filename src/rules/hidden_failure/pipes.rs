@@ -44,7 +44,7 @@ pub fn readers_that_exit_early(node: &Node) -> Vec<Finding> {
 /// Returns the first command of the pipeline that may exit while the previous one is still writing,
 /// such as `head`. Returns `None` if there is none, or if `|| true` follows the pipeline.
 fn reader_that_exits_early<'a>(piece: &'a Piece, pipeline: &Pipeline) -> Option<&'a Command> {
-    // The pipeline may stand inside `"$(...)"`, whose end is skipped.
+    // The closing `)"` is skipped so that the `|| true` of `NAME="$(ls | head)" || true` is found.
     let text_after = piece
         .text
         .get(pipeline.members.last()?.end..)?
@@ -53,9 +53,9 @@ fn reader_that_exits_early<'a>(piece: &'a Piece, pipeline: &Pipeline) -> Option<
         return None;
     }
 
-    for [writer, reader] in pipeline.members.array_windows() {
-        let writer = piece.script.commands_in(writer).first()?;
-        let reader = piece.script.commands_in(reader).first()?;
+    for [writer_span, reader_span] in pipeline.members.array_windows() {
+        let writer = piece.script.commands_in(writer_span).first()?;
+        let reader = piece.script.commands_in(reader_span).first()?;
         // `yes` writes for ever, so any reader exits before it does.
         let never_ends = writer.program() == "yes";
         if never_ends || (ends_early(reader) && !BRIEF_WRITERS.contains(&writer.program())) {
@@ -94,6 +94,7 @@ fn has_quit_command(program: &str) -> bool {
         let Some(address) = command.trim().strip_suffix(['q', 'Q']) else {
             return false;
         };
+        // The `q` counts as a command if it stands alone, or follows a `/pattern/` or line number.
         address.is_empty() || address.ends_with(|c: char| c == '/' || c.is_ascii_digit())
     })
 }
@@ -107,7 +108,8 @@ pub fn downloads_without_pipefail(node: &Node) -> Vec<Finding> {
         let Some(command) = pipefail::piped_downloads(&piece.script).next() else {
             continue;
         };
-        // Nothing below reads `is_before_bootstrap`, so any value will do.
+        // The `Invocation` is built only to call `has_pipefail` and `at`. Neither reads
+        // `is_before_bootstrap`, so any value will do.
         let invocation = Invocation {
             piece,
             command,
