@@ -168,10 +168,9 @@ impl NodeGroup {
                     PieceKind::NodeConfig | PieceKind::BottlerocketSettings
                 )
         });
-        // `other_tool_id` is set for the tools that nodesmith does not export to, such as Cluster
-        // API.
-        let is_from_another_tool = self.other_tool_id.is_some();
-        if is_from_another_tool || self.field(Key::AmiId).is_set() || has_settings_for_one_os {
+        let is_treated_as_raw_user_data = self.actual_tool_id.is_some();
+        if is_treated_as_raw_user_data || self.field(Key::AmiId).is_set() || has_settings_for_one_os
+        {
             return false;
         }
 

@@ -75,14 +75,10 @@ impl NodeGroup {
         unread: UnreadReason,
     ) -> Self {
         let user_data = UserData::unknown("the user data", at.clone());
-        // `Target` has only the tools that nodesmith exports to, so the real tool is recorded in
-        // `other_tool_id`.
-        let group = Self::new(Target::UserData, name, at);
         Self {
             user_data,
-            other_tool_id: Some(tool_id),
             unread: Some(unread),
-            ..group
+            ..Self::treated_as_raw_user_data(tool_id, name, at)
         }
     }
 

@@ -45,9 +45,12 @@ pub struct UnreadReason {
 #[derive(Clone, Debug, Default)]
 pub struct NodeGroup {
     pub name: String,
+    /// The tool whose behaviour the checks assume. It is also the tool that makes the group, unless
+    /// `actual_tool_id` is set.
     pub tool: Target,
-    /// The id of the tool that makes the group, where that tool is none of our targets.
-    pub other_tool_id: Option<&'static str>,
+    /// The id of the tool that makes the group, such as `cdk`, if the group is treated as raw user
+    /// data instead. See `NodeGroup::treated_as_raw_user_data`.
+    pub actual_tool_id: Option<&'static str>,
     /// The version of terraform-aws-eks, if that makes the group.
     pub module_version: Option<ModuleVersion>,
     /// Names the declaration, by a file and line or by a Terraform address. Its instances share it.
@@ -172,6 +175,21 @@ impl NodeGroup {
             is_collection_placeholder,
             at,
             ..Self::default()
+        }
+    }
+
+    /// Creates an empty group that nodesmith treats as raw user data: it assumes no tool's defaults
+    /// for the group, and never edits it in place. This is for a group that nodesmith cannot read,
+    /// or that is in a format which it cannot write, such as Cluster API's. `actual_tool_id` names
+    /// the tool that makes the group, for listings and advice.
+    pub(super) fn treated_as_raw_user_data(
+        actual_tool_id: &'static str,
+        name: &str,
+        at: Option<Place>,
+    ) -> Self {
+        Self {
+            actual_tool_id: Some(actual_tool_id),
+            ..Self::new(Target::UserData, name, at)
         }
     }
 

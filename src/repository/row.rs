@@ -82,7 +82,7 @@ impl GroupRow {
             file: declaring_file.to_owned(),
             line: Some(group.at.as_ref().map_or(1, |at| at.line + 1)),
             name: safe_to_show(&group.name),
-            tool: group.other_tool_id.unwrap_or(group.tool.id()),
+            tool: group.actual_tool_id.unwrap_or(group.tool.id()),
             os: common_value(os_mode_pairs.iter().map(|pair| pair.os)),
             mode: common_value(os_mode_pairs.iter().map(|pair| pair.mode)),
             kubernetes: best.kubernetes,

@@ -92,32 +92,26 @@ struct EksModule<'a> {
 
 /// Reads a call of terraform-aws-eks, of a copy or of a fork. Returns `None` for any other module.
 pub fn read(caller: &ModuleInstance, name: &str, call: &Tree) -> Option<Contents> {
-    // `submodule` names the part of the module that is called, which may be its top level.
-    if let Some(submodule) = source::submodule_of_original(caller, call.key("source").str()) {
-        return Some(read_original(caller, name, call, submodule));
+    if let Some(part) = source::called_part_of_original(caller, call.key("source").str()) {
+        return Some(read_original(caller, name, call, part));
     }
-    let submodule = source::submodule_of_fork(call)?;
-    Some(read_fork(caller, name, call, submodule))
+    let part = source::called_part_of_fork(call)?;
+    Some(read_fork(caller, name, call, part))
 }
 
 /// Reads a `call` of terraform-aws-eks itself or of a vendored copy, and reports the arguments that
-/// its version does not have. `submodule` names the part that is called, which may be the top
-/// level.
-fn read_original(caller: &ModuleInstance, name: &str, call: &Tree, submodule: &str) -> Contents {
-    let kind = group_kind_of_submodule(submodule, call);
-    // An `ModuleInterface` is nodesmith's table of the inputs that each version accepts.
-    let interface = kind.map_or(
-        ModuleInterface::TopLevelModule,
-        GroupKind::submodule_interface,
-    );
+/// its version does not have. `part` is the name of the called submodule, or `TOP_LEVEL`.
+fn read_original(caller: &ModuleInstance, name: &str, call: &Tree, part: &str) -> Contents {
+    let kind = group_kind_of_submodule(part, call);
+    let interface = interface_of_call(kind);
     // A vendored copy's version is read from its change log. Otherwise the call's arguments tell.
-    let pin = source::pin_of_copy(caller, call, submodule)
-        .unwrap_or_else(|| Pin::of_call(call, interface));
+    let pin =
+        source::pin_of_copy(caller, call, part).unwrap_or_else(|| Pin::of_call(call, interface));
 
     let mut findings = Vec::new();
     // nodesmith has no table of the arguments of the other submodules.
     let has_known_arguments = matches!(
-        submodule,
+        part,
         source::TOP_LEVEL | MANAGED_SUBMODULE | SELF_MANAGED_SUBMODULE
     );
     if has_known_arguments {
@@ -134,15 +128,11 @@ fn read_original(caller: &ModuleInstance, name: &str, call: &Tree, submodule: &s
 }
 
 /// Reads a `call` of a fork of terraform-aws-eks as if it were the original. Its arguments are not
-/// checked, since the fork may have others. `submodule` names the part that is called, which may be
-/// the top level.
-fn read_fork(caller: &ModuleInstance, name: &str, call: &Tree, submodule: &str) -> Contents {
-    let kind = group_kind_of_submodule(submodule, call);
-    // An `ModuleInterface` is nodesmith's table of the inputs that each version accepts.
-    let interface = kind.map_or(
-        ModuleInterface::TopLevelModule,
-        GroupKind::submodule_interface,
-    );
+/// checked, since the fork may have others. `part` is the name of the called submodule, or
+/// `TOP_LEVEL`.
+fn read_fork(caller: &ModuleInstance, name: &str, call: &Tree, part: &str) -> Contents {
+    let kind = group_kind_of_submodule(part, call);
+    let interface = interface_of_call(kind);
     let pin = Pin::of_fork(call, interface);
 
     // This reports a VPC CNI add-on that is installed only after the groups that need it.
@@ -156,6 +146,15 @@ fn read_fork(caller: &ModuleInstance, name: &str, call: &Tree, submodule: &str) 
         findings,
         groups,
         ..Contents::default()
+    }
+}
+
+/// Returns nodesmith's table of the inputs that each version of the called module accepts. That is
+/// the table of the submodule for groups of `submodule_kind`, or else of the top-level module.
+fn interface_of_call(submodule_kind: Option<GroupKind>) -> ModuleInterface {
+    match submodule_kind {
+        Some(kind) => kind.submodule_interface(),
+        None => ModuleInterface::TopLevelModule,
     }
 }
 
@@ -332,7 +331,7 @@ impl EksModule<'_> {
     /// and reports the `inputs` that have no effect with that launch template. `choice` says which
     /// OS the module writes user data for.
     fn read_launch_template(&self, group: &mut NodeGroup, inputs: &Tree, choice: TemplateChoice) {
-        let launch_template = self.launch_template(inputs);
+        let launch_template = self.launch_template_origin(inputs);
         group.set(Key::DiskSize, disk_size(group.os, inputs, launch_template));
         group.record_disks(Target::TerraformAwsEks, inputs);
         if let Some(launch_template) = launch_template {

@@ -28,6 +28,7 @@ fn group(described: &Tree) -> Option<NodeGroup> {
         return None;
     }
 
+    // The output holds finished user data, and does not say which tool wrote it.
     let mut group = NodeGroup::new(Target::UserData, &name_of(described), user_data.at.clone());
     group.read_base64_user_data(base64_in(user_data));
 

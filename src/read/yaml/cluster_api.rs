@@ -2,14 +2,14 @@
 //! <https://github.com/kubernetes-sigs/cluster-api-provider-aws/tree/main/bootstrap/eks/internal/userdata>
 
 use super::fragments;
-use crate::eks::{AmiMode, Os, Target};
+use crate::eks::{AmiMode, Os};
 use crate::node::{Piece, PieceKind};
 use crate::preset::Key;
 use crate::read::NodeGroup;
 use crate::syntax::source::MappedText;
 use crate::syntax::tree::Tree;
 
-const MAKER: &str = "cluster-api";
+const TOOL_ID: &str = "cluster-api";
 
 struct ClusterApiKind {
     /// The kind's name, without `Template` at its end.
@@ -51,10 +51,8 @@ pub fn group(object: &Tree) -> Option<NodeGroup> {
     }
 
     let name = object.get("metadata.name").str();
-    // `Target` has only the tools that nodesmith exports to, so the real tool goes in
-    // `other_tool_id`.
-    let mut group = NodeGroup::new(Target::UserData, name, kind.at.clone());
-    group.other_tool_id = Some(MAKER);
+    // nodesmith can check Cluster API's objects, but cannot write or edit them.
+    let mut group = NodeGroup::treated_as_raw_user_data(TOOL_ID, name, kind.at.clone());
     // This is the default, which `read_managed_pool` overrides.
     group.mode = Some(AmiMode::SelfManaged);
 
@@ -72,7 +70,7 @@ pub fn add_cluster_facts(groups: &mut [NodeGroup], documents: &[&Tree]) {
     let services = only_object(documents, "Cluster").get("spec.clusterNetwork.services.cidrBlocks");
 
     for group in groups {
-        if group.other_tool_id != Some(MAKER) {
+        if group.actual_tool_id != Some(TOOL_ID) {
             continue;
         }
 

@@ -138,11 +138,11 @@ sed "s|NODE_USER_DATA|$(cat user-data.txt)|" YOUR_FILE"#,
 pub fn expect_a_supported_group(group: &NodeGroup) -> Result<(), Finding> {
     if let Some(unread) = &group.unread {
         let message = format!("nodesmith cannot read this group: {}", unread.reason);
-        // For an unread group, `other_tool_id` names the tool that it seems to be written for. If
+        // For an unread group, `actual_tool_id` names the tool that it seems to be written for. If
         // nodesmith can edit that tool's YAML, only the template or script around the group is in
         // the way.
         let tool = group
-            .other_tool_id
+            .actual_tool_id
             .and_then(|tool_id| tool_id.parse::<Target>().ok());
         let is_for_a_yaml_tool =
             tool.is_some_and(|tool| tool.can_update_one_group() && !tool.is_terraform());
@@ -153,8 +153,8 @@ pub fn expect_a_supported_group(group: &NodeGroup) -> Result<(), Finding> {
         return Err(with_advice_to_load_a_file(message, group));
     }
 
-    // A group that was read has an `other_tool_id` only if nodesmith does not export to its tool.
-    if !group.tool.can_update_one_group() || group.other_tool_id.is_some() {
+    // A group that was read has an `actual_tool_id` only if nodesmith cannot write its format.
+    if !group.tool.can_update_one_group() || group.actual_tool_id.is_some() {
         let message = "nodesmith cannot edit a group in this kind of file";
         return Err(with_advice_to_load_a_file(message, group));
     }
@@ -180,7 +180,7 @@ pub fn with_advice_to_load_a_file(message: impl Into<Message>, group: &NodeGroup
 
 /// Returns the example code that loads user data from a file, for the group's tool and file type.
 fn loader_for(group: &NodeGroup) -> &'static Loader {
-    let tool = match group.other_tool_id {
+    let tool = match group.actual_tool_id {
         Some(tool_id) => tool_id,
         None if group.tool.is_terraform() => Target::Terraform.id(),
         None => group.tool.id(),

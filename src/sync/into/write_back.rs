@@ -70,9 +70,9 @@ impl WriteBackChecker {
             .as_ref()
             .is_some_and(|file| file.main.path == path);
         let is_a_users_file = is_already_open || (path.is_file() && !is_an_export(path));
-        // A group with an `other_tool_id` is not raw user data, but is declared for a tool that
-        // nodesmith does not export to.
-        let is_raw_user_data = group.tool.is_raw_user_data() && group.other_tool_id.is_none();
+        // A group with an `actual_tool_id` is only treated as raw user data. Its file does declare
+        // a group, for that tool.
+        let is_raw_user_data = group.tool.is_raw_user_data() && group.actual_tool_id.is_none();
         if !is_a_users_file || is_raw_user_data {
             return WriteBack::NotApplicable;
         }

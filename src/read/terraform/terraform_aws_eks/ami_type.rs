@@ -32,8 +32,8 @@ pub struct IgnoredAmiType {
 }
 
 impl TemplateChoice {
-    /// Chooses the module's template for `os`, where no `ami_type` is known to be ignored. `None`
-    /// means that the OS cannot be known.
+    /// Creates a choice of the module's user data template for `os`, which is `None` if the OS
+    /// cannot be known. The choice records no ignored `ami_type`.
     fn for_os(os: Option<Os>) -> Self {
         Self {
             os,
@@ -103,6 +103,7 @@ impl EksModule<'_> {
         if let Some(wanted_os) = wanted_os
             && wanted_os != template_os
         {
+            // `wanted_os` comes from the spell-corrected type, and `os` from the type as typed.
             let ami_type = inputs.key(keys::AMI_TYPE_KEY).str();
             choice.ignored_type = Some(IgnoredAmiType {
                 os: Os::named_in(&ami_type.to_lowercase()),

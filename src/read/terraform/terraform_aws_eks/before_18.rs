@@ -4,7 +4,7 @@
 //! <https://github.com/terraform-aws-modules/terraform-aws-eks/tree/v17.24.0/modules/node_groups>
 
 use super::templates::{MIME_CLOSING, MIME_OPENING};
-use crate::eks::{AmiMode, Architecture, Os, Target};
+use crate::eks::{AmiMode, Architecture, Os};
 use crate::finding::{Finding, Rule};
 use crate::node::call;
 use crate::preset::Key;
@@ -74,7 +74,7 @@ impl<'a> GroupInputs<'a> {
     }
 }
 
-/// Returns the groups of a `call` of the top-level module.
+/// Returns the groups of a `call` of the top-level module. `pin` holds the module's version.
 pub fn groups(call: &Tree, pin: Pin) -> Vec<NodeGroup> {
     let mut groups = Vec::new();
     for input in WORKER_LISTS.into_iter().chain([MANAGED_MAP]) {
@@ -106,12 +106,13 @@ fn read_group(name: &str, written: &Tree, input: &str, call: &Tree, pin: Pin) ->
     }
 }
 
-/// Starts a group with what every kind of group takes from the module's `call`.
+/// Starts a group of terraform-aws-eks 17 or older, with the cluster name and Kubernetes version
+/// from the module's `call`.
 fn new_group(name: &str, inputs: &GroupInputs, call: &Tree, mode: AmiMode) -> NodeGroup {
-    // `Target` has only the tools that nodesmith exports to, so the real tool goes in
-    // `other_tool_id`.
-    let mut group = NodeGroup::new(Target::UserData, name, inputs.written.at.clone());
-    group.other_tool_id = Some(Target::Terraform.id());
+    // nodesmith's support for the module assumes the inputs of version 18 and later. An older group
+    // is therefore treated as raw user data, although listings show "terraform" as its tool.
+    let at = inputs.written.at.clone();
+    let mut group = NodeGroup::treated_as_raw_user_data("terraform", name, at);
     group.mode = Some(mode);
     group.set(Key::ClusterName, call.key("cluster_name"));
     group.set(Key::Kubernetes, call.key("cluster_version"));
@@ -143,9 +144,9 @@ fn read_worker_group(name: &str, inputs: &GroupInputs, call: &Tree) -> NodeGroup
         return group;
     }
 
-    let picks_its_ami =
+    let user_picks_the_ami =
         inputs.get("ami_id").is_set() || call.key("worker_ami_name_filter").is_set();
-    if !picks_its_ami {
+    if !user_picks_the_ami {
         // The module's default AMI is AL2 for x86.
         group.os = Some(Os::Al2);
         group.architecture = Some(Architecture::X86);

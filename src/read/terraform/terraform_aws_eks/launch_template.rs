@@ -29,15 +29,15 @@ impl EksModule<'_> {
         }
     }
 
-    /// Returns a boolean input, or `default` where it is left out. Returns `Unknown` if it is
-    /// unknown.
+    /// Returns the group's boolean input `name`, or `default` if the input is left out. Returns
+    /// `Unknown` if the input, or the group defaults that might set it, cannot be resolved.
     fn boolean_input(&self, inputs: &Tree, name: &str, default: bool) -> Truth {
         machine::boolean_input(self.input_or_unknown_default(inputs, name), default)
     }
 
     /// Returns where the group's launch template comes from: the module, EKS, or an existing one.
     /// Returns `None` if the inputs that decide this are unknown.
-    pub(super) fn launch_template(&self, inputs: &Tree) -> Option<LaunchTemplateOrigin> {
+    pub(super) fn launch_template_origin(&self, inputs: &Tree) -> Option<LaunchTemplateOrigin> {
         let is_managed = self.kind == GroupKind::Managed;
         let is_read_as_version_18 =
             self.pin.version.major < 19 || self.may_be_for_version_18(inputs);
@@ -68,7 +68,8 @@ impl EksModule<'_> {
     /// Returns where a managed group with `create_launch_template = false` gets its launch template
     /// in version 18 of the module. Returns `None` if the template's name is unknown.
     fn launch_template_in_version_18(&self, inputs: &Tree) -> Option<LaunchTemplateOrigin> {
-        // In version 18 an empty name means "no template". A group in a map has a name by default.
+        // In version 18 an empty name means "no template". The top-level module fills in a name
+        // for a group that leaves it out.
         // https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v18.31.2/modules/eks-managed-node-group/main.tf
         let name = self.input_or_unknown_default(inputs, keys::TEMPLATE_NAME);
         let has_default_name = is_left_out(name) && self.is_top_level;
@@ -180,7 +181,8 @@ impl EksModule<'_> {
         self.group_defaults().key(name).at == value.at
     }
 
-    /// Reports a pinned AMI release that the module does not pass on to EKS.
+    /// Reports an `ami_release_version` that the module does not pass on to EKS. If the reason is
+    /// an `ami_id`, also removes the release from the group's fields.
     pub(super) fn review_release(&self, group: &mut NodeGroup, inputs: &Tree) {
         let release = inputs.key(keys::RELEASE);
         if !release.is_set() {

@@ -11,7 +11,7 @@ use crate::syntax::tree::Tree;
 use crate::system::files;
 use crate::tools::modules::{ModuleInterface, ModuleVersion};
 
-/// The submodule name that means a call of the top-level module.
+/// A called part of the module is either a submodule's name, or this for the top-level module.
 pub const TOP_LEVEL: &str = "";
 
 const SUBMODULES: [&str; 3] = [
@@ -28,12 +28,12 @@ const MODULE_NAMES: [&str; 2] = [
 
 /// Returns the submodule of terraform-aws-eks that a `source` names, or [`TOP_LEVEL`]. Returns
 /// `None` unless the source is the original module or a local copy of it.
-pub fn submodule_of_original<'a>(caller: &ModuleInstance, source: &'a str) -> Option<&'a str> {
+pub fn called_part_of_original<'a>(caller: &ModuleInstance, source: &'a str) -> Option<&'a str> {
     let source = without_query(source);
     if is_a_relative_path(source)
         && let Some(caller_folder) = &caller.folder
     {
-        return submodule_of_copy(caller, caller_folder, source);
+        return called_part_of_copy(caller, caller_folder, source);
     }
 
     let (_, after_name) = MODULE_NAMES
@@ -53,7 +53,7 @@ pub fn submodule_of_original<'a>(caller: &ModuleInstance, source: &'a str) -> Op
 /// If the local `source` points into a vendored copy of terraform-aws-eks, returns the submodule
 /// that it names, or [`TOP_LEVEL`]. A copy is recognised by its `_user_data` folder. Its files are
 /// marked as read, so that they are not checked as the user's own.
-fn submodule_of_copy<'a>(
+fn called_part_of_copy<'a>(
     caller: &ModuleInstance,
     caller_folder: &Path,
     source: &'a str,
@@ -89,6 +89,8 @@ fn mark_as_read(caller: &ModuleInstance, folder: &Path) {
     caller.context.included_files.borrow_mut().extend(paths);
 }
 
+/// Keeps the node group and user data submodules in `modules_folder`, part of a vendored
+/// terraform-aws-eks, from being checked as the user's own code.
 fn mark_submodules_as_read(caller: &ModuleInstance, modules_folder: &Path) {
     for name in SUBMODULES {
         mark_as_read(caller, &modules_folder.join(name));
@@ -97,7 +99,7 @@ fn mark_submodules_as_read(caller: &ModuleInstance, modules_folder: &Path) {
 
 /// Returns the submodule that a call names in a fork of terraform-aws-eks, or [`TOP_LEVEL`]. A fork
 /// is a remote module of another owner that has the same name, and takes the same inputs.
-pub fn submodule_of_fork(call: &Tree) -> Option<&str> {
+pub fn called_part_of_fork(call: &Tree) -> Option<&str> {
     let source = without_query(call.key("source").known_str()?);
     if is_a_relative_path(source) {
         return None;
@@ -134,14 +136,14 @@ fn last_segment(path: &str) -> &str {
 
 /// Returns the version of a vendored copy of terraform-aws-eks, from the top of its `CHANGELOG.md`.
 /// It counts as a guess, since copies get edited. Returns `None` unless the call is to a local
-/// folder with a change log.
-pub fn pin_of_copy(caller: &ModuleInstance, call: &Tree, submodule: &str) -> Option<Pin> {
+/// folder with a change log. `part` is the name of the called submodule, or [`TOP_LEVEL`].
+pub fn pin_of_copy(caller: &ModuleInstance, call: &Tree, part: &str) -> Option<Pin> {
     let source = call.key("source").known_str()?;
     if !is_a_relative_path(source) {
         return None;
     }
     // A submodule is in `modules/<name>`, two levels below the change log.
-    let way_to_top = if submodule == TOP_LEVEL { "." } else { "../.." };
+    let way_to_top = if part == TOP_LEVEL { "." } else { "../.." };
     let top_folder = caller.folder.as_ref()?.join(source).join(way_to_top);
 
     let version = caller.cached(

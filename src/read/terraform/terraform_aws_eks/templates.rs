@@ -208,7 +208,7 @@ fn bootstrap_line(command: &str, arguments: MappedText) -> MappedText {
 /// Reports a `pre_bootstrap_user_data` with no final newline, which makes the module append its
 /// next command to the script's last line.
 fn report_missing_final_newline(group: &mut NodeGroup, inputs: &Tree, pre_script: &str) {
-    // An unknown in the last line may bring the newline with it.
+    // An unresolved expression in the last line may itself end in a newline.
     let last_line = pre_script.lines().last().unwrap_or_default();
     if pre_script.is_empty() || pre_script.ends_with('\n') || unknown::has_placeholder(last_line) {
         return;
@@ -229,6 +229,7 @@ fn has_unescaped_newline(arguments: &str) -> bool {
     without_continuations.contains('\n')
 }
 
+/// Reports that a newline in `bootstrap_extra_args` cuts the module's bootstrap command short.
 fn report_newline_in_arguments(group: &mut NodeGroup, inputs: &Tree) {
     let message = format!(
         "a newline in {BOOTSTRAP_EXTRA_ARGS} ends the bootstrap command, so the cluster endpoint and CA that the module adds after it never reach the bootstrap"

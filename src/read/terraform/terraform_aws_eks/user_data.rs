@@ -16,7 +16,8 @@ use crate::tools::terraform_aws_eks::{
 };
 
 impl EksModule<'_> {
-    /// Says whether the module's user data joins the node to the cluster, rather than EKS's.
+    /// Says whether the user data that the module writes joins the node to the cluster. If not, EKS
+    /// adds user data of its own for that.
     fn module_bootstraps(&self, inputs: &Tree) -> bool {
         self.kind == GroupKind::SelfManaged || inputs.key(BOOTSTRAP_SWITCH).is_true()
     }

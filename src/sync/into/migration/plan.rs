@@ -225,11 +225,11 @@ fn why_it_cannot_be_edited(group: &NodeGroup, source: &Source, target_os: Os) ->
         return None;
     }
 
-    // `other_tool_id` names a tool that nodesmith reads but cannot export to.
-    let why = if group.tool.is_raw_user_data() && group.other_tool_id.is_none() {
+    // A group with an `actual_tool_id` is declared for that tool, and only treated as user data.
+    let why = if group.tool.is_raw_user_data() && group.actual_tool_id.is_none() {
         "this file is only user data, and does not name the AMI".to_owned()
     } else {
-        let tool = group.other_tool_id.unwrap_or(group.tool.label());
+        let tool = group.actual_tool_id.unwrap_or(group.tool.label());
         format!("nodesmith does not edit {tool} files in place")
     };
     Some(format!(
@@ -248,9 +248,8 @@ fn has_an_editable_tool(group: &NodeGroup) -> bool {
             | Target::TerraformAwsEks
             | Target::Cloudposse
     );
-    // `other_tool_id` is set if the group really comes from a tool that nodesmith has no `Target`
-    // for.
-    is_supported && group.other_tool_id.is_none()
+    // A group with an `actual_tool_id` is unreadable, or in a format that nodesmith cannot write.
+    is_supported && group.actual_tool_id.is_none()
 }
 
 /// Returns a task for the operator if a condition in the group's code chooses between AL2 and
