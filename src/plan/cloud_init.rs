@@ -153,6 +153,8 @@ fn self_decoding_part(job: &mut PlanningJob, part: &ExtraPart) -> String {
 /// Returns an ASCII-only bash script that holds `script` in base64. On the node it decodes that
 /// into a file, and runs the file.
 fn self_decoding_script(job: &mut PlanningJob, script: &str) -> String {
-    let write = shell::write_base64("\"$file\"", &job.base64_lines(script));
-    format!("#!/bin/bash\n{DECODING_STUB}\n{write}chmod 700 \"$file\"\nexec \"$file\"\n")
+    // `DECODING_STUB` creates a temporary file, and sets `$file` to its path.
+    let file = r#""$file""#;
+    let decode_into_file = shell::write_base64(file, &job.base64_lines(script));
+    format!("#!/bin/bash\n{DECODING_STUB}\n{decode_into_file}chmod 700 {file}\nexec {file}\n")
 }

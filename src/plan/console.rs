@@ -24,54 +24,90 @@ pub struct FailureDetails {
 }
 
 impl FailureDetails {
-    /// Returns the bash snippets that report a failed script's line number, and with
-    /// `Console::Tail` the end of `log`, on the EC2 console. `folder` holds the scripts on the
-    /// node.
+    /// Returns the bash snippets that add the details that `console` asks for to the runner's
+    /// report of a failed script. On the node, `folder` holds the scripts, and their output goes to
+    /// the file `log`, or to the journal if that is `None`.
     pub fn in_bash(console: Console, folder: &str, log: Option<&str>) -> Self {
-        if console == Console::Status {
-            return Self::default();
-        }
-
-        let show_log_tail = match (console, log) {
-            (Console::Tail, Some(log)) => {
-                format!("[ \"$status\" = 0 ] || tail -n {TAIL_LINES} {log} >>/dev/console\n")
-            }
-            _ => String::new(),
-        };
-        // `line_marking_script` makes a failing script leave a file behind. If `pre` fails with the
-        // status 2, the file `pre.at2` holds text such as ` at line 7`. The runner removes such
-        // files of earlier runs first. In the runner, `$1` is the script's name.
-        Self {
-            prepare_line_number: format!("rm -f {folder}/\"$1\".at*\n"),
-            at_line_phrase: format!("$(cat {folder}/\"$1.at$status\" 2>/dev/null)"),
-            show_log_tail,
+        match (console, log) {
+            // The runner always reports the exit status, so there is nothing to add.
+            (Console::Status, _) => Self::default(),
+            // Without a log file there is no tail to show.
+            (Console::Line, _) | (Console::Tail, None) => Self::line_number_in_bash(folder),
+            (Console::Tail, Some(log)) => Self {
+                show_log_tail: log_tail_in_bash(log),
+                ..Self::line_number_in_bash(folder)
+            },
         }
     }
 
-    /// Returns the PowerShell snippets that report a failed script's line number, and with
-    /// `Console::Tail` the end of its logs, on the EC2 console. The line comes from PowerShell's
-    /// error record, so a script that only exits with a code has none.
+    /// Returns the bash snippets that report the line at which a script in `folder` failed. They go
+    /// in `templates/run.sh`, where `$1` is the script's name and `$status` is its exit status.
+    fn line_number_in_bash(folder: &str) -> Self {
+        // `line_marking_script` makes a failing script leave a file behind. If the script `pre`
+        // fails with the status 2, the file `pre.at2` holds text such as ` at line 7`.
+        let remove_files_of_earlier_runs = format!(r#"rm -f {folder}/"$1".at*"#);
+        let read_file_of_this_run = format!(r#"$(cat {folder}/"$1.at$status" 2>/dev/null)"#);
+        Self {
+            prepare_line_number: remove_files_of_earlier_runs + "\n",
+            at_line_phrase: read_file_of_this_run,
+            show_log_tail: String::new(),
+        }
+    }
+
+    /// Returns the PowerShell snippets that add the details that `console` asks for to the runner's
+    /// report of a failed script.
     pub fn in_powershell(console: Console) -> Self {
-        if console == Console::Status {
-            return Self::default();
-        }
-
-        let show_log_tail = if console == Console::Tail {
-            format!(
-                "  $message = @(Get-Content \"$file.log\", \"$file.errors.log\" -Tail {TAIL_LINES} -ErrorAction Ignore) + $message -join \"`r`n\"\n"
-            )
-        } else {
-            String::new()
-        };
-        // This finds `SCRIPT.ps1:7` in the error log, and sets `$place` to ` at line 7`. Status 124
-        // means that the script timed out, so no line is to blame.
-        let find_failed_line = "  $place = if ($status -ne 124 -and \"$(Get-Content \"$file.errors.log\" -ErrorAction Ignore)\" -match \"^.*\\b$Stage\\.ps1:(\\d+)\") { \" at line $($Matches[1])\" }\n";
-        Self {
-            prepare_line_number: find_failed_line.to_owned(),
-            at_line_phrase: "$place".to_owned(),
-            show_log_tail,
+        match console {
+            // The runner always reports the exit status, so there is nothing to add.
+            Console::Status => Self::default(),
+            Console::Line => Self::line_number_in_powershell(),
+            Console::Tail => Self {
+                show_log_tail: log_tail_in_powershell(),
+                ..Self::line_number_in_powershell()
+            },
         }
     }
+
+    /// Returns the PowerShell snippets that report the line at which a script failed. The number
+    /// comes from the script's error log, so a script that only exits with a code has none.
+    ///
+    /// The snippets go in `templates/run.ps1`, which sets these variables:
+    /// - `$Stage` is the script's name, such as `pre`.
+    /// - `$file` is its path without `.ps1`.
+    /// - `$status` is its exit status, or 124 if it timed out.
+    fn line_number_in_powershell() -> Self {
+        // No line is to blame for a time-out.
+        let did_not_time_out = "$status -ne 124";
+        let error_log = r#""$(Get-Content "$file.errors.log" -ErrorAction Ignore)""#;
+        // This captures the 7 of `pre.ps1:7`, and `-match` stores it in `$Matches[1]`.
+        let line_pattern = r#""^.*\b$Stage\.ps1:(\d+)""#;
+        let phrase = r#"" at line $($Matches[1])""#;
+
+        let found_the_line = format!("{did_not_time_out} -and {error_log} -match {line_pattern}");
+        Self {
+            prepare_line_number: format!("  $place = if ({found_the_line}) {{ {phrase} }}\n"),
+            at_line_phrase: "$place".to_owned(),
+            show_log_tail: String::new(),
+        }
+    }
+}
+
+/// Returns the line of `templates/run.sh` that copies the end of `log` to the EC2 console if the
+/// script has failed. In that template, `$status` is the script's exit status.
+fn log_tail_in_bash(log: &str) -> String {
+    let has_succeeded = r#"[ "$status" = 0 ]"#;
+    format!("{has_succeeded} || tail -n {TAIL_LINES} {log} >>/dev/console\n")
+}
+
+/// Returns the line of `templates/run.ps1` that puts the end of a failed script's logs in front of
+/// `$message`, the report that the template then writes to the EC2 console. In that template,
+/// `$file` is the script's path without `.ps1`.
+fn log_tail_in_powershell() -> String {
+    let logs = r#""$file.log", "$file.errors.log""#;
+    let last_lines = format!("@(Get-Content {logs} -Tail {TAIL_LINES} -ErrorAction Ignore)");
+    let line_break = r#""`r`n""#;
+    // `+` appends the message to the array of lines, and `-join` then joins the whole array.
+    format!("  $message = {last_lines} + $message -join {line_break}\n")
 }
 
 /// Returns the bash that notes the line at which a script fails. Bash reads it from a separate file
@@ -84,7 +120,7 @@ pub fn line_marking_script() -> &'static str {
 /// Returns the `BASH_ENV=…` prefix that makes bash note the line at which `script` fails. Returns
 /// `None` if the preset does not ask for the line, or if it cannot be noted for this script.
 pub fn line_marking_prefix(console: Console, folder: &str, script: &str) -> Option<String> {
-    let wants_the_line = console != Console::Status;
+    let wants_the_line = matches!(console, Console::Line | Console::Tail);
     // A script with its own ERR trap is left alone: the marking needs `set -E`, which would change
     // when that trap runs.
     let can_be_marked = shell::is_shell(script) && !has_err_trap(script);

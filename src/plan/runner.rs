@@ -353,8 +353,10 @@ fn environment_function(job: &mut PlanningJob) -> Text {
 fn export_line(name: &str, value: EncodedValue) -> Text {
     match value {
         EncodedValue::Quoted(word) => format!("  export {name}={word}\n").into(),
+        // `FROM_SSM` names a bash function of the runner, which fetches the value and exports it.
         EncodedValue::SsmParameter(path) => format!("  {FROM_SSM} {name} {path}\n").into(),
-        // `read` keeps the final newlines that $(...) would drop.
+        // `IFS= read -rd ''` stores all of its input in the variable, including the final newlines
+        // that `$(...)` would drop.
         EncodedValue::Base64(encoded) => encoded.between(
             &format!("  IFS= read -rd '' {name} < <(base64 -d <<<'"),
             &format!("'); export {name}\n"),

@@ -143,16 +143,21 @@ impl PlanningJob<'_> {
         Text::from_slots(&script, &[("@SEND_SIGNAL@", send_signal)])
     }
 
-    /// Writes the command that sends the script's `$status` to the stack.
+    /// Writes the command that tells `stack` how the boot went. It goes in the signal script, which
+    /// sets `$status` to 0 to signal success, and to 1 to signal failure.
     fn send_signal_command(&self, stack: &Stack) -> Text {
         match self.preset.os {
             // Ubuntu's AMI has the AWS CLI, but no cfn-signal.
-            Os::Ubuntu => Text::from("aws cloudformation signal-resource")
-                .then(Text::hole(Hole::StackName).between(" --stack-name '", "'"))
-                .then(format!(" --logical-resource-id {}", stack.group_logical_id))
-                .then(Text::hole(Hole::Region).between(" --region '", "'"))
-                .then(" \\\n  --unique-id \"$(cat /var/lib/cloud/data/instance-id)\"")
-                .then(" --status \"$([ \"$status\" = 0 ] && echo SUCCESS || echo FAILURE)\""),
+            Os::Ubuntu => {
+                let instance_id = r#""$(cat /var/lib/cloud/data/instance-id)""#;
+                let result = r#""$([ "$status" = 0 ] && echo SUCCESS || echo FAILURE)""#;
+                Text::from("aws cloudformation signal-resource")
+                    .then(Text::hole(Hole::StackName).between(" --stack-name '", "'"))
+                    .then(format!(" --logical-resource-id {}", stack.group_logical_id))
+                    .then(Text::hole(Hole::Region).between(" --region '", "'"))
+                    .then(format!(" \\\n  --unique-id {instance_id}"))
+                    .then(format!(" --status {result}"))
+            }
             Os::Windows => self
                 .call_cfn_helper("cfn-signal", stack)
                 .then(" -e $status"),

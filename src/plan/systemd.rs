@@ -272,6 +272,7 @@ fn wait_for_node_script(os: Os, test: JoinTest) -> String {
     } else {
         GET_NODE_BY_CURL
     };
+    // `ready_check` is a pipe that tests the output of `get_node`, the Node object as JSON.
     let ready_check = match test {
         JoinTest::Registered => "",
         JoinTest::Ready => {

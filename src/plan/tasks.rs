@@ -70,7 +70,8 @@ fn commands_to_save_stages(job: &mut PlanningJob) -> Text {
             files.push(command_to_save(&batch.name, script).tagged_as_scaffolding(purpose));
         }
         for script in preset.commands.scripts_of(stage) {
-            let path = format!("$nodesmith\\{}.ps1", script.name);
+            // The user data keeps the path of nodesmith's folder in `$nodesmith`.
+            let path = format!(r"$nodesmith\{}.ps1", script.name);
             files.push(job.command_to_write_script(&path, &script.text, &script.source));
         }
     }
@@ -125,20 +126,19 @@ fn run_pre(preset: &Preset) -> String {
     lines
 }
 
-/// Returns the command that runs `file`, from nodesmith's folder on the node, in a new PowerShell.
-/// `arguments` is empty or starts with a space.
+/// Returns the command that runs `file` in a new PowerShell. The file is in nodesmith's folder,
+/// whose path the user data keeps in `$nodesmith`. `arguments` is empty or starts with a space.
 fn run_in_new_process(file: &str, arguments: &str) -> String {
-    format!(
-        "powershell.exe -NoProfile -ExecutionPolicy Bypass -File \"$nodesmith\\{file}\"{arguments}\n"
-    )
+    let path = format!(r#""$nodesmith\{file}""#);
+    format!("powershell.exe -NoProfile -ExecutionPolicy Bypass -File {path}{arguments}\n")
 }
 
-/// Writes the command that saves `script` as `<name>.ps1` in nodesmith's folder on the node.
+/// Writes the command that saves `script` as `<name>.ps1` in nodesmith's folder, whose path the
+/// user data keeps in `$nodesmith`.
 fn command_to_save(name: &str, script: Text) -> Text {
-    script.between(
-        &format!("Set-Content \"$nodesmith\\{name}.ps1\" @'\n"),
-        "'@\n",
-    )
+    let path = format!(r#""$nodesmith\{name}.ps1""#);
+    // `@'` and `'@` enclose a here-string, in which PowerShell expands nothing.
+    script.between(&format!("Set-Content {path} @'\n"), "'@\n")
 }
 
 /// Writes the commands that register the scheduled task `nodesmith-<name>`, which runs `file` from
@@ -238,13 +238,16 @@ fn runner_script(job: &mut PlanningJob) -> Text {
     Text::from_slots(RUNNER_TEMPLATE, &slots)
 }
 
-/// Returns the arguments that `run.ps1` passes to powershell.exe to run the script named by its
-/// variable `$file`. They go inside a double-quoted string, so a backtick escapes each inner quote.
+/// Returns the arguments that `run.ps1` passes to powershell.exe to run a script. In `run.ps1`,
+/// `$file` is that script's path without `.ps1`.
+///
+/// The arguments go inside a double-quoted string, so a backtick escapes each inner quote, and each
+/// `$` that only the new process is to expand.
 fn powershell_arguments(preset: &Preset) -> String {
     // The preamble turns the proxy on, and makes a failed command end the script.
     let mut preamble = String::new();
     if preset.commands.proxy_script.is_some() {
-        preamble += &format!("& '$PSScriptRoot\\{USE_PROXY}.ps1'; ");
+        preamble += &format!(r"& '$PSScriptRoot\{USE_PROXY}.ps1'; ");
     }
     if preset.commands.stops_on_failure() {
         preamble += STOPS_STAGE;
@@ -252,9 +255,10 @@ fn powershell_arguments(preset: &Preset) -> String {
 
     // `-File` cannot run anything before the script, so a preamble needs `-Command`.
     if preamble.is_empty() {
-        "-File `\"$file.ps1`\"".to_owned()
+        r#"-File `"$file.ps1`""#.to_owned()
     } else {
-        format!("-Command `\"{preamble}& '$file.ps1'; exit `$LASTEXITCODE`\"")
+        let run_and_pass_on_status = "& '$file.ps1'; exit `$LASTEXITCODE";
+        format!(r#"-Command `"{preamble}{run_and_pass_on_status}`""#)
     }
 }
 
@@ -302,6 +306,8 @@ fn scripts_without_variables(preset: &Preset) -> String {
 
 /// Writes the PowerShell script that waits until the node is registered or Ready, as `test` says.
 fn wait_for_node_script(test: JoinTest) -> String {
+    // `ready_check` extends the script's test that the API server knows the node. The script keeps
+    // the server's reply, the Node object as JSON, in `$node`.
     let ready_check = match test {
         JoinTest::Registered => "",
         JoinTest::Ready => {

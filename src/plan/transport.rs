@@ -25,6 +25,7 @@ pub struct TransportHazard {
 }
 
 impl TransportHazard {
+    /// Makes a hazard that starts at the byte `offset`, and that messages call `description`.
     fn new(offset: usize, description: impl Into<String>) -> Self {
         Self {
             offset,

@@ -166,7 +166,8 @@ fn call_bootstrap(job: &mut PlanningJob, kubelet: PresetKubeletSettings) -> Text
 
     let program =
         format!("& \"$env:ProgramFiles\\Amazon\\EKS\\Start-EKSBootstrap.ps1\"{NEXT_LINE}");
-    // Without the redirections the script's messages would miss the launch agent's log.
+    // Streams 3 to 6 are PowerShell's warning, verbose, debug and information messages. They would
+    // miss the launch agent's log unless they were redirected to the normal output.
     let redirections = format!("{NEXT_LINE}3>&1 4>&1 5>&1 6>&1\n");
     join_options(bootstrap_parameters(job, kubelet), NEXT_LINE)
         .between(&program, &redirections)
@@ -285,13 +286,16 @@ fn take_dns_address(
 fn kubelet_extra_args(job: &mut PlanningJob, flags: &[Flag]) -> Option<String> {
     let mut expressions = Vec::new();
     if job.delivery.cluster_value_origin == ClusterValueOrigin::EksctlVariable {
+        // eksctl puts its own flags in this variable before it runs nodesmith's call.
         expressions.push("$KubeletExtraArgs".to_owned());
     }
     if !flags.is_empty() {
         expressions.push(job.quote(&text::join(flags, " "), &Key::KubeletArgs.path()));
     }
     if job.preset.bootstrap.field_needing_boot_time_flags.is_some() {
-        expressions.push(r#""$(Get-Content "$nodesmith\kubelet-flags")""#.to_owned());
+        // The user data keeps the path of nodesmith's folder in `$nodesmith`.
+        let flags_from_file = r#""$(Get-Content "$nodesmith\kubelet-flags")""#;
+        expressions.push(flags_from_file.to_owned());
     }
 
     match expressions.as_slice() {
