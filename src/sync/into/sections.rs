@@ -306,8 +306,8 @@ impl SectionWriter<'_> {
     }
 
     /// Adds to `changes` the edit that gives an `existing` section (generated text inside
-    /// hand-written user data) the `wanted` text, if it differs. In either case, it notes in
-    /// `changes` that the text has to reach the node.
+    /// hand-written user data) the `wanted` text, if it differs. In either case, the text is added
+    /// to `changes.expected_texts`, so that the edited user data is later checked for it.
     fn update(
         &self,
         existing: &ExistingSection,
@@ -339,8 +339,8 @@ impl SectionWriter<'_> {
     }
 
     /// Returns `text` as the lines of a new generated section in `file`: escaped for `dialect`,
-    /// between its marker comments, and without indent. Also notes in `changes` that the text has
-    /// to reach the node.
+    /// between its marker comments, and without indent. Also adds the text to
+    /// `changes.expected_texts`, so that the edited user data is later checked for it.
     fn new_section(
         &self,
         text: String,
@@ -396,9 +396,9 @@ fn script_adapted_to(script: &str, around: Surroundings) -> String {
         body.to_owned()
     };
 
-    // The commands were not written for the hand-written script's shell options, such as `-e`, so
-    // those are switched off around them. A script with nodesmith's signature is left alone: it
-    // sets its own options, and may need `-e` to stop the bootstrap.
+    // The generated script does not expect the hand-written script's shell options, such as `-e`,
+    // so they are switched off while it runs. A script that says "Written by nodesmith" is left
+    // alone: it sets its own options, and may need `-e` to stop the bootstrap.
     let options = shell_options_after(around.before);
     if options.is_empty() || names_nodesmith_as_author(script) {
         return text;

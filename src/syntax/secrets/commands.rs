@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::named::{is_literal, is_reference, is_secret_name};
+use super::named::{is_harmless, is_literal, is_secret_name};
 use super::options::PasswordProgram;
 use super::{Confidence, PASSWORD, Secret};
 
@@ -115,21 +115,25 @@ fn without_exec_key(word: &str) -> &str {
     }
 }
 
-/// Returns the name of the program that a word ends with. What may stand before the name is left
-/// out: a folder (`/usr/bin/curl`), the start of a string or a command (`pre="curl`, `$(curl`,
-/// `date&&curl`), or systemd's `ExecStart=`.
-fn program_at_end(word: &str) -> &str {
+/// Returns the name of the program in `word`, without the text in front of that name: a folder
+/// (`/usr/bin/curl`), the start of a string or a command (`pre="curl`, `$(curl`, `date&&curl`), or
+/// systemd's `ExecStart=`.
+fn program_name(word: &str) -> &str {
     let line = without_exec_key(last_line(word));
     line.rsplit(['/', '(', '"', '\'', '`', '&'])
         .next()
         .unwrap_or(line)
 }
 
-/// Returns the name of the program that a word starts with, without its folder. The name ends where
-/// the string or the command around it does: `chpasswd",post="date` gives `chpasswd`.
-fn program_at_start(word: &str) -> &str {
+/// Says whether `word` is a program or an option that reads a password from a pipe, such as
+/// `/usr/sbin/chpasswd` or `--password-stdin`.
+fn reads_piped_password(word: &str) -> bool {
+    // Later text may be attached to the name with no space between, and is cut off. It starts with:
+    // - a backslash, if the script is in a string and its line ends in `\n`: `chpasswd\ndate`
+    // - a quote, if that string closes: `chpasswd",`
+    // - an `&`, if another command follows: `chpasswd&&date`
     let path = word.split(['\\', '"', '\'', '&']).next().unwrap_or(word);
-    program_at_end(path)
+    PIPED_TO.contains(&program_name(path))
 }
 
 impl<'a> CommandSoFar<'a> {
@@ -148,7 +152,7 @@ impl<'a> CommandSoFar<'a> {
     /// Updates the state with the next `word` of a command. Words such as `curl`, `login` and
     /// `Authorization` mean that a later word may be a password.
     fn add_word(&mut self, word: &'a str) {
-        let program = program_at_end(word);
+        let program = program_name(word);
         self.has_client |= CLIENTS.contains(&program);
         self.has_authorization |=
             word.contains("Authorization") || word.starts_with("authorization");
@@ -178,12 +182,12 @@ impl<'a> CommandSoFar<'a> {
     /// ends at the offset `end`, is the argument of `echo`, it is remembered. If `word` reads a
     /// password from the pipe, the remembered argument is returned as a secret.
     fn track_echo(&mut self, word: &str, end: usize) -> Option<Secret> {
-        if PIPED_TO.contains(&program_at_start(word)) {
+        if reads_piped_password(word) {
             let span = self.echoed_password_span.take()?;
             return Some(Secret::likely(PASSWORD, span));
         }
 
-        let previous = program_at_end(self.previous);
+        let previous = program_name(self.previous);
         // In `echo -n password`, the password follows `-n`. Once one is remembered, a `-n` belongs
         // to a later program of the pipeline.
         let follows_echo_n = previous == "-n" && self.echoed_password_span.is_none();
@@ -212,7 +216,7 @@ impl<'a> CommandSoFar<'a> {
         }
 
         let is_login_password = option == "-p" && self.has_login;
-        if is_login_password || program_at_end(option) == "ConvertTo-SecureString" {
+        if is_login_password || program_name(option) == "ConvertTo-SecureString" {
             return password_ending_at(span.end, value, Confidence::Likely);
         }
         if self.sets_an_option && is_secret_name(option) && !value.starts_with('-') {
@@ -230,7 +234,7 @@ impl<'a> CommandSoFar<'a> {
     /// masked.
     fn password_after_user(&self, login: &str, end: usize) -> Option<Secret> {
         let (user, password) = login.split_once(':')?;
-        // A command that is being written to a file has its variables escaped.
+        // A command that is being written to a file has its variables escaped: `bob:\$PASSWORD`.
         let password = password.trim_start_matches('\\');
 
         let looks_like_group = user == password || user.parse::<u32>().is_ok();
@@ -249,11 +253,11 @@ fn ends_with_authorization_scheme(word: &str) -> bool {
     matches!(scheme, "Bearer" | "bearer" | "Basic" | "token")
 }
 
-/// Makes a `Secret` of `password`, which ends at the offset `end`. Returns `None` if it is only a
-/// reference, such as `$PASSWORD`. A clearly literal value gets the confidence `if_literal`, and
-/// any other is masked but not reported.
+/// Makes a `Secret` of `password`, which ends at the offset `end`. Returns `None` if it is
+/// harmless, as the variable `$PASSWORD` is. A value that looks like an actual password gets the
+/// confidence `if_literal`, and any other is masked but not reported.
 fn password_ending_at(end: usize, password: &str, if_literal: Confidence) -> Option<Secret> {
-    if is_reference(password) {
+    if is_harmless(password) {
         return None;
     }
     let confidence = if is_literal(password) {
@@ -270,15 +274,16 @@ fn password_ending_at(end: usize, password: &str, if_literal: Confidence) -> Opt
 
 /// Makes a `Secret` of `word`, the value in a command such as
 /// `aws configure set aws_secret_access_key VALUE`. `span` is the word's position. Returns `None`
-/// if the value is only a reference, such as `$KEY`.
+/// if the value is harmless, as the variable `$KEY` is.
 fn configured_secret(word: &str, span: Range<usize>) -> Option<Secret> {
     // In a script inside a quoted string, a literal `\n` and the next line may be part of the word.
     let value = word.split("\\n").next().unwrap_or(word);
     let value = value.trim_end_matches(['"', '\'', '\\']);
-    if is_reference(value) {
+    if is_harmless(value) {
         return None;
     }
 
+    // An AWS key may start with `/`, which `is_literal` would take for a path.
     let is_base64 = |c: char| c.is_ascii_alphanumeric() || c == '/' || c == '+';
     let is_aws_key = value.len() == AWS_KEY_LENGTH && value.chars().all(is_base64);
     Some(Secret {

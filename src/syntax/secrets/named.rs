@@ -75,7 +75,7 @@ pub fn is_literal(value: &str) -> bool {
 
     let is_path = value.contains('/') && is_plain_name(value);
     value.len() >= SHORTEST_REPORTED
-        && !is_reference(value)
+        && !is_harmless(value)
         && !value.starts_with(STARTS_OF_SYNTAX)
         && !["://", "$(", "${"].iter().any(|mark| value.contains(mark))
         && !is_path
@@ -83,7 +83,7 @@ pub fn is_literal(value: &str) -> bool {
 
 /// Says whether a value is certainly not a secret itself: it is empty, a variable, a path, or a
 /// keyword such as `true`.
-pub fn is_reference(value: &str) -> bool {
+pub fn is_harmless(value: &str) -> bool {
     value.is_empty()
         || starts_like_reference(value)
         || (value.starts_with(['/', '.', '~']) && is_plain_name(value))
@@ -111,18 +111,19 @@ fn looks_generated(value: &str) -> bool {
 }
 
 /// Says whether `value` should be masked, given the `name` of its variable or key. Under a clear
-/// name such as `password`, any value but a reference is masked. Under a vague one such as `key`,
-/// the value must also look randomly generated.
+/// name such as `password`, any value is masked but a harmless one, such as `$VAR`. Under a vague
+/// name such as `key`, the value must also look randomly generated.
 pub fn may_hold_secret(name: &str, value: &str) -> bool {
     if is_secret_name(name) || is_registry_login(name, value) {
-        return !is_reference(value);
+        return !is_harmless(value);
     }
     // A public key looks generated and its name ends in `key`, but it is no secret.
     let is_vague_name = has_ending(name, &VAGUE_ENDINGS) && !has_ending(name, &["publickey"]);
-    is_vague_name && looks_generated(value) && !is_reference(value)
+    is_vague_name && looks_generated(value) && !is_harmless(value)
 }
 
-/// Says whether this is `user:password` in base64 under `auth`, as Docker and containerd keep it.
+/// Says whether `name` is `auth` and `value` is `user:password` in base64, which is how Docker and
+/// containerd keep the login for a registry.
 fn is_registry_login(name: &str, value: &str) -> bool {
     if name != "auth" {
         return false;
@@ -267,8 +268,10 @@ fn is_program_code(text: &str, value: &NamedValue) -> bool {
 
 /// Judges whether the unquoted `value` of `name: value` is a secret: `Likely` to report it,
 /// `Possible` to only mask it, and `None` to leave it alone. A colon also occurs in prose, so the
-/// name must be a YAML key or the value must look randomly generated. `before_name` is the text up
-/// to the name. If the caller's `is_reportable` is false, the answer is never `Likely`.
+/// name must be a YAML key or the value must look randomly generated.
+///
+/// `before_name` is the text up to the name. `is_reportable` says that the name clearly means a
+/// secret and the value is a complete literal. Without that, the answer is never `Likely`.
 fn confidence_after_colon(
     before_name: &str,
     name: &str,

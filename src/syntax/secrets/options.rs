@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::named::{is_literal, is_reference};
+use super::named::{is_harmless, is_literal};
 use super::{Confidence, PASSWORD, Secret};
 
 /// A quote that is not closed within this many bytes is ignored.
@@ -106,9 +106,9 @@ impl PasswordProgram {
         let start = span.start + self.offset_of_password(&text[span.clone()], previous)?;
         let span = quoted_at(text, start).unwrap_or(start..span.end);
 
-        // A command that is being written to a file has its variables escaped.
+        // A command that is being written to a file has its variables escaped: `-p\$PASSWORD`.
         let password = text[span.clone()].trim_start_matches(['\\', '"', '\'']);
-        if is_reference(password) || is_port_mapping(password) {
+        if is_harmless(password) || is_port_mapping(password) {
             return None;
         }
         // If the program may not be the one that runs, the password is masked but not reported.
@@ -145,8 +145,8 @@ impl PasswordProgram {
 }
 
 /// Returns the span between the quotes of a string such as `'two words'`. `offset` may be that of
-/// the opening quote, or of the character after it. Returns `None` if no string opens there, or if
-/// it does not close on the same line.
+/// the opening quote or, since the span of a word leaves out a leading quote, of the character
+/// after it. Returns `None` if no string opens there, or if it does not close on the same line.
 fn quoted_at(text: &str, offset: usize) -> Option<Range<usize>> {
     const QUOTES: [char; 2] = ['"', '\''];
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::named::is_reference;
+use super::named::is_harmless;
 use crate::syntax::entry::indent_of;
 use crate::syntax::powershell::DECODE_BEFORE;
 
@@ -169,7 +169,7 @@ fn value_of_flag(after_flag: &str) -> Option<&str> {
     match rest.as_bytes() {
         // The flag and its value are items of a list in brackets: `["--token", "x"]`.
         [b',', ..] if is_flag_quoted => Some(rest[1..].trim_start()),
-        // The command is continued on the next line.
+        // A backslash in bash, or a backtick in PowerShell, continues the command on the next line.
         [b'\\' | b'`', b'\n', ..] => Some(rest[1..].trim_start()),
         // The flag and its value are items of a YAML list.
         [b'\r' | b'\n', ..] => rest.trim_start().strip_prefix("- "),
@@ -274,6 +274,7 @@ fn inside_of_repeated_quotes(text: &str, from_quote: &str, quote: char) -> Optio
 
     if starts_with_doubled_quote(from_quote) {
         let inside_start = start_of_suffix(text, from_quote) + "''".len();
+        // A quote inside the value is doubled once for each of the two strings.
         return Some(until_quote(text, inside_start, quote, &["''''"]));
     }
     None
@@ -351,7 +352,8 @@ fn indent_of_key(before_key: &str) -> usize {
 
 /// Returns a YAML value that is written on the lines `below` its key: all the lines that are
 /// indented deeper than the key, trimmed. Returns `None` if there are none, or if they are a nested
-/// map or a reference such as `$VAR`. `is_block` is true if the key is followed by `|` or `>`.
+/// map or a harmless value such as `$VAR`. `is_block` is true if the key is followed by `|` or `>`,
+/// which makes the lines text even if they look like a map.
 fn scalar_below_key(below: &str, key_indent: usize, is_block: bool) -> Option<&str> {
     let first_line = below.lines().next()?;
     if indent_of(first_line) <= key_indent {
@@ -360,7 +362,7 @@ fn scalar_below_key(below: &str, key_indent: usize, is_block: bool) -> Option<&s
 
     let first_line = first_line.trim();
     let is_nested_map = !is_block && (first_line.contains(": ") || first_line.ends_with(':'));
-    if is_reference(first_line) || is_nested_map {
+    if is_harmless(first_line) || is_nested_map {
         return None;
     }
 

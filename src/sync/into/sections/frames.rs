@@ -33,8 +33,9 @@ impl Frame {
         }
     }
 
-    /// Returns the lines around a generated section that make it a MIME part, which has to be
-    /// followed by another boundary line. `boundary_line` is such a line, with its two dashes.
+    /// Returns the lines around a generated section that make it a MIME part. They start with
+    /// `boundary_line`, which includes its two dashes. The boundary that ends the part is not among
+    /// them, so the part has to be put above one.
     pub fn mime_part(kind: SectionKind, boundary_line: &str) -> Self {
         let mut above = part_headers(content_type(kind), boundary_line);
         above.extend(required_first_lines(kind));
@@ -46,7 +47,7 @@ impl Frame {
     }
 
     /// Returns the attributes of one cloud-init part in an input of terraform-aws-eks, without the
-    /// braces around them. `section` is only looked at to choose the end of the heredoc.
+    /// braces around them. `section` only serves to choose the word that ends the heredoc.
     pub fn hcl_attributes(kind: SectionKind, section: &[String]) -> Self {
         let end = heredoc_end(section);
         let mut above = vec![
@@ -149,8 +150,8 @@ fn frames_that_may_surround(file: &TextFile, section: &Range<usize>) -> Vec<Fram
         frames.push(Frame::yaml_item());
     }
 
-    // A MIME part ends with an empty line and a boundary. That boundary is the same as the one
-    // above the part, or is the closing one, which has `--` added.
+    // In a MIME part, an empty line and then a boundary follow the section. That boundary is the
+    // same as the one above the part, or is the closing one, which has `--` added.
     let next_boundary = file.line(section.end + 1).trim();
     let without_closing_dashes = next_boundary.strip_suffix("--").unwrap_or_default();
     let boundaries = [next_boundary, without_closing_dashes];
@@ -168,8 +169,8 @@ fn frames_that_may_surround(file: &TextFile, section: &Range<usize>) -> Vec<Fram
     frames
 }
 
-/// Returns whether nothing would follow the lines `section` of `file` in their YAML list item. A
-/// later line with at least the section's indent would still belong to that item.
+/// Returns whether the lines `section` of `file` are the end of their YAML list item, assuming that
+/// they are in one. They are not if the next non-blank line has at least the section's indent.
 fn ends_its_yaml_item(file: &TextFile, section: &Range<usize>) -> bool {
     let next_line = (section.end..file.line_count())
         .map(|line| file.line(line))

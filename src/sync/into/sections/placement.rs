@@ -138,8 +138,8 @@ impl SectionWriter<'_> {
         let Some(list) = self.input_that_can_take_a_heredoc(PRE_NODEADM) else {
             return Ok(None);
         };
-        // A new first part would run too early for a script that belongs just before the
-        // hand-written `pre` script, so that one goes at the top of `pre` itself.
+        // If the new script has to run after other parts, it cannot be the list's first part. It
+        // goes at the top of the hand-written pre-bootstrap script instead.
         if let NewScriptPosition::JustBeforePre { .. } = self.new_script_position {
             return self.insert_at_top_of_script(new, changes);
         }
@@ -232,9 +232,11 @@ impl SectionWriter<'_> {
         Ok(None)
     }
 
-    /// Returns the edits that make each `new` section a part of the MIME message that the user
-    /// typed. Returns `Ok(None)` if one of them has no boundary line in a file that it can go
-    /// above.
+    /// Returns the edits that add each `new` section as a part of the hand-written MIME message.
+    /// A part is inserted directly above one of the message's boundary lines.
+    ///
+    /// Returns `Ok(None)` if any section has no suitable boundary line, for example because the
+    /// message is in a quoted string, where no lines can be inserted.
     fn insert_as_mime_parts(
         &self,
         new: &[WantedSection],
@@ -247,11 +249,10 @@ impl SectionWriter<'_> {
             return Ok(None);
         };
 
-        // Every place is found before `new_section` adds to `changes`, which has to stay as it is
-        // if a section has no place.
+        // All the boundary lines are found first, so that `changes` is untouched if one is missing.
         let mut boundary_lines = Vec::new();
         for wanted in new {
-            let Some(line) = self.boundary_below_new_part(wanted.kind, &rows, boundary) else {
+            let Some(line) = self.boundary_to_insert_above(wanted.kind, &rows, boundary) else {
                 return Ok(None);
             };
             boundary_lines.push(line);
@@ -267,9 +268,10 @@ impl SectionWriter<'_> {
         Ok(Some(edits))
     }
 
-    /// Returns the `boundary` line, among the `rows` of a MIME message, above which a new part of
-    /// this `kind` goes. Returns `None` if there is no such line in a file that can be edited.
-    fn boundary_below_new_part(
+    /// Chooses the `boundary` line above which a new part of this `kind` is inserted. `rows` are
+    /// the lines of the MIME message. Returns `None` if no boundary line suits the part, or if the
+    /// chosen line cannot be edited.
+    fn boundary_to_insert_above(
         &self,
         kind: SectionKind,
         rows: &[MappedText],
@@ -277,18 +279,18 @@ impl SectionWriter<'_> {
     ) -> Option<AnchorLine> {
         let row = match kind {
             SectionKind::Script => self.boundary_for_a_script(rows, boundary)?,
-            // Settings go above the closing boundary, since the last ones win.
+            // Settings become the last part, since later settings override earlier ones.
             SectionKind::Settings => {
                 let closing = format!("{boundary}--");
                 rows.iter().rfind(|row| row.trim() == closing)?
             }
         };
-        self.line_started_by(row)
+        self.editable_line_of(row)
     }
 
-    /// Returns the `boundary` line, among the `rows` of a MIME message, above which a new script's
-    /// part goes. Returns `None` if a script has a file name, since the order of the parts then
-    /// does not decide when they run.
+    /// Chooses the `boundary` line above which a new script is inserted as a part. `rows` are the
+    /// lines of the MIME message. Returns `None` if the headers of an existing script give it a
+    /// file name, since the order of the parts then does not decide when they run.
     fn boundary_for_a_script<'r>(
         &self,
         rows: &'r [MappedText],
@@ -304,6 +306,7 @@ impl SectionWriter<'_> {
         match self.new_script_position {
             NewScriptPosition::BeforeEveryScript => rows.iter().find(is_a_boundary),
             NewScriptPosition::JustBeforePre { start_of_pre } => {
+                // The new part goes just above the part of the hand-written pre-bootstrap script.
                 let first_row_of_pre = rows
                     .iter()
                     .position(|row| has_text_from_line(row, start_of_pre))?;
@@ -312,9 +315,9 @@ impl SectionWriter<'_> {
         }
     }
 
-    /// Returns the edit that puts the `new` script at the top of a hand-written one (the host),
-    /// below its shebang. Returns `Ok(None)` if `new` is not just a script, or there is no such
-    /// place.
+    /// Returns the edit that puts the `new` script at the top of a hand-written script (the host),
+    /// below its shebang. Returns `Ok(None)` if `new` is anything but a single script, if no
+    /// hand-written script can take commands, or if the top of the host cannot be edited.
     fn insert_at_top_of_script(
         &self,
         new: &[WantedSection],
@@ -351,7 +354,7 @@ impl SectionWriter<'_> {
     /// that can be edited.
     fn last_line_before(&self, text: &MappedText, offset: usize) -> Option<AnchorLine> {
         let row = text.slice(0..offset).rows().last()?;
-        self.line_started_by(&row)
+        self.editable_line_of(&row)
     }
 
     /// Returns where the first non-blank line of `text` from `offset` on was typed, if it is a line
@@ -359,7 +362,7 @@ impl SectionWriter<'_> {
     fn first_line_from(&self, text: &MappedText, offset: usize) -> Option<AnchorLine> {
         let rest = text.after(offset);
         let row = rest.rows().find(|row| !row.trim().is_empty())?;
-        self.line_started_by(&row)
+        self.editable_line_of(&row)
     }
 
     /// Returns the edits that turn one bare script, NodeConfig or cloud-config into a MIME message.
@@ -402,13 +405,14 @@ impl SectionWriter<'_> {
         ]))
     }
 
-    /// Returns the edit that adds Bottlerocket settings to hand-written TOML. Returns `Ok(None)`
-    /// unless `new` is one section, and the TOML has a line in a file that it can go below.
+    /// Returns the edit that adds Bottlerocket settings to hand-written TOML. Returns `Ok(None)` if
+    /// `new` is not exactly one section, or if no lines can be inserted into the TOML, as when it
+    /// is in a quoted string.
     fn insert_in_toml(&self, new: &[WantedSection], changes: &mut SectionChanges) -> Placement {
         let ([settings], Some(toml)) = (new, self.group.user_data.pieces.first()) else {
             return Ok(None);
         };
-        let Some(line) = self.line_above_new_settings(&toml.text, &settings.text) else {
+        let Some(line) = self.line_to_insert_settings_below(&toml.text, &settings.text) else {
             return Ok(None);
         };
 
@@ -421,10 +425,14 @@ impl SectionWriter<'_> {
         Ok(Some(vec![line.insertion_below(&section)]))
     }
 
-    /// Returns the line of the hand-written `toml` that the new `settings` go below. That is the
-    /// header of their table, such as `[settings.kubernetes]`, if the user typed it, and else the
-    /// last line.
-    fn line_above_new_settings(&self, toml: &MappedText, settings: &str) -> Option<AnchorLine> {
+    /// Chooses the line of the hand-written `toml` below which the new `settings` are inserted. If
+    /// the user typed the header of their table, such as `[settings.kubernetes]`, that header is
+    /// chosen, and otherwise the last line. Returns `None` if the chosen line cannot be edited.
+    fn line_to_insert_settings_below(
+        &self,
+        toml: &MappedText,
+        settings: &str,
+    ) -> Option<AnchorLine> {
         let headers: Vec<_> = settings
             .lines()
             .filter(|line| is_a_toml_header(line))
@@ -436,7 +444,7 @@ impl SectionWriter<'_> {
             && let Some(row) = toml.rows().find(|row| row.trim() == header)
             && starts_in_a_users_file(&row)
         {
-            return self.line_started_by(&row);
+            return self.editable_line_of(&row);
         }
         let (_, last_line) = self.first_and_last_lines(toml);
         last_line
@@ -475,18 +483,19 @@ impl SectionWriter<'_> {
         Some(InputValue { file, extent })
     }
 
-    /// Returns the first and the last line of `text` that are not blank, each only if it is a whole
-    /// line of a file.
+    /// Returns where the first and the last non-blank line of `text` were typed. Either is `None`
+    /// if it is not a line of a file that can be edited.
     fn first_and_last_lines(&self, text: &MappedText) -> (Option<AnchorLine>, Option<AnchorLine>) {
         let rows: Vec<_> = text.rows().filter(|row| !row.trim().is_empty()).collect();
-        let first = rows.first().and_then(|row| self.line_started_by(row));
-        let last = rows.last().and_then(|row| self.line_started_by(row));
+        let first = rows.first().and_then(|row| self.editable_line_of(row));
+        let last = rows.last().and_then(|row| self.editable_line_of(row));
         (first, last)
     }
 
-    /// Returns where a `row` of the user data was typed. Returns `None` unless it starts a line of
-    /// a file that can be edited, as it does in a heredoc but not in a quoted string.
-    fn line_started_by(&self, row: &MappedText) -> Option<AnchorLine> {
+    /// Returns the line of the user's file on which `row`, one line of the user data, was typed.
+    /// Returns `None` if that file cannot be edited, or if the row does not start its line there. A
+    /// row in a heredoc starts its line, but a row in a quoted string does not.
+    fn editable_line_of(&self, row: &MappedText) -> Option<AnchorLine> {
         let place = row.place_at(0)?;
         let file = self.file.editable_file_of(&place)?;
         let in_the_file = file.line(place.line);
@@ -559,9 +568,11 @@ fn message_headers() -> Vec<String> {
     ]
 }
 
-/// Returns whether the `line` of a file may start with `word` once its template is filled in. The
-/// word may hold placeholders for values that are filled in later, so it is compared only up to the
-/// first of them. If it starts with one, the line has to start with a template tag.
+/// Returns whether the `line` of a file may start with `word` once its template is filled in.
+///
+/// Where `word` has a placeholder for an unknown value, the file has a template tag such as
+/// `${name}`. So only the text before the first placeholder is compared. If there is no such text,
+/// the line has to start with a template tag.
 fn starts_like(line: &str, word: &str) -> bool {
     let literal_start = match unknown::placeholders_in(word).next() {
         Some(placeholder) => &word[..placeholder.span.start],

@@ -156,6 +156,7 @@ impl InputFinder<'_> {
 }
 
 impl Visit for InputFinder<'_> {
+    /// Records the lines of `expression` if it is a heredoc, and otherwise looks inside it.
     fn visit_expr(&mut self, expression: &Expression) {
         if let Expression::HeredocTemplate(heredoc) = expression {
             let lines = self.labelled(expression.span(), &heredoc.delimiter);
@@ -196,8 +197,8 @@ impl InputValue {
         script: Option<Vec<String>>,
         settings: Option<Vec<String>>,
     ) -> Vec<LineEdit> {
-        let opening = self.text_from_the_start().trim_end();
-        let closing = self.text_up_to_the_end().trim_start();
+        let opening = self.first_line_of_value().trim_end();
+        let closing = self.last_line_of_value().trim_start();
         let is_a_list = self.extent.form == ValueForm::List;
 
         match (opening, closing) {
@@ -361,13 +362,13 @@ impl InputValue {
     }
 
     /// Returns the value's first line, from where the value starts.
-    fn text_from_the_start(&self) -> &str {
+    fn first_line_of_value(&self) -> &str {
         let line = self.file.line(self.extent.first_line);
         line.get(self.extent.start_column..).unwrap_or_default()
     }
 
     /// Returns the value's last line, up to where the value ends.
-    fn text_up_to_the_end(&self) -> &str {
+    fn last_line_of_value(&self) -> &str {
         let line = self.file.line(self.extent.last_line);
         line.get(..self.extent.end_column).unwrap_or_default()
     }
