@@ -81,7 +81,7 @@ impl TemplateDialect {
         if !matches!(self, Self::TerraformHeredoc { .. }) && expressions.any_occurs_in(text) {
             return Err(refusal(
                 "the preset has a Terraform expression, but this group's user data is in a file that cannot refer to Terraform's values",
-                "pass the Terraform value to the template as a variable, and edit the template by hand to use it",
+                "pass the Terraform value as a variable to the file that holds the user data, for example through templatefile(), and use the variable in that file by hand",
             ));
         }
 
@@ -136,7 +136,7 @@ fn unknown_engine_error(syntax: &str) -> Finding {
         "set ",
         Key::Plain,
         format!(
-            " to true, so that nodesmith adds no lines of its own, and write the commands without `{syntax}`; or render the file first, and write the preset into the result"
+            " to true, so that nodesmith adds no lines of its own, and write the commands without `{syntax}`; or first generate the final YAML or user data from the templated file or script, and write the preset into the generated file"
         )
     ];
     refusal(why, help)

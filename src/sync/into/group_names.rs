@@ -90,7 +90,8 @@ impl UserFile {
         let names = groups.iter().map(|group| &group.name);
         let names = text::join(names.filter(|name| !name.is_empty()), ", ");
         let help = if names.is_empty() {
-            "give that name to the group in the file".into()
+            "the file's groups have no names, so add the name that you asked for to one of them"
+                .into()
         } else {
             message![
                 "name one of the file's groups in ",

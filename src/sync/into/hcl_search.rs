@@ -490,7 +490,7 @@ fn resolved_folder_of(file: &Path) -> PathBuf {
 fn computed_keys_error() -> Finding {
     cannot_edit_error(
         "a Terraform expression computes the group's keys",
-        "rewrite the group as a separate entry or block, with its keys spelled out",
+        "rewrite the group as its own Terraform block or map entry, with a `key = value` line for each setting",
     )
 }
 

@@ -293,7 +293,7 @@ impl InPlaceGroup {
             lines.extend(places.filter(|place| !operators_value.contains(place.text().trim())));
         }
 
-        let help = "keep your value to overwrite the change on disk, or open the file again to see its current values";
+        let help = "to overwrite the value that changed on disk, keep your value; to see the values now on disk, open the file again";
         let mut error =
             loss::error_listing_lines("so your change would replace the new value", &lines, help);
         error.message = message![

@@ -60,7 +60,7 @@ impl UserFile {
             }
             KeyDestination::NeedsRearranging(_) => cannot_edit_error(
                 "the group's keys are on the same lines as other code, and nodesmith cannot separate them without changing other groups",
-                "rewrite the group as a separate entry, with one key on each line",
+                "rewrite the group as its own block, map entry or list item, with one key on each line",
             ),
             KeyDestination::NeedsLaunchTemplate(_) => cannot_edit_error(
                 "the group has no aws_launch_template, and only a launch template can hold user data",
@@ -145,6 +145,6 @@ fn is_nested_in_another_object(group: &NodeGroup) -> bool {
 pub fn nested_object_error() -> Finding {
     cannot_edit_error(
         "the group is nested inside another object, or in a Helm chart's values",
-        "move the group into a separate YAML document, or into a template of the chart",
+        "move the group into a separate YAML document, or into a file in the Helm chart's `templates` folder",
     )
 }

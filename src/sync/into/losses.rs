@@ -108,7 +108,7 @@ fn no_room_error(group: &NodeGroup) -> Finding {
         .iter()
         .flat_map(|piece| piece.text.places());
     let message = "nodesmith cannot add the preset's commands, because this group's user data is not plain text that it can edit; the user data may be computed, encoded, on one line, set by a variable, or in a file shared with other folders";
-    let help = "write the user data as a heredoc or in a template file of this folder, or add the preset's commands to it by hand";
+    let help = "move the user data into a heredoc, or into a file in the group's folder that templatefile() loads; or add the preset's commands to the user data by hand";
     Finding::error(Rule::Conflict, message)
         .help(help)
         .at_place(places.next().or(group.at.as_ref()).cloned())

@@ -271,7 +271,7 @@ impl TerraformRoot {
             let help = message![
                 format!("declare {address} yourself, as shown at the top of the output of "),
                 Term::Fragment,
-                "; or give the value in the preset, or name your cluster in ",
+                "; or put the value itself in the preset; or name your cluster's Terraform module or aws_eks_cluster in ",
                 Key::ClusterModule
             ];
             errors.push(

@@ -49,7 +49,7 @@ impl TextFile {
     /// Reads the file at `path`. Fails if it cannot be read, or cannot be edited safely.
     pub fn open(path: &Path) -> Result<Self, Finding> {
         let help = message![
-            "name the file that declares the group; to write a new file, use ",
+            "give the path of an existing file that declares the node group; to write a new file instead, use ",
             Key::Output
         ];
         if path.exists() && !path.is_file() {

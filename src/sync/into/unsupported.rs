@@ -147,7 +147,7 @@ pub fn expect_a_supported_group(group: &NodeGroup) -> Result<(), Finding> {
         let is_for_a_yaml_tool =
             tool.is_some_and(|tool| tool.can_update_one_group() && !tool.is_terraform());
         if is_for_a_yaml_tool {
-            let help = "render the template or run the script, and write the preset into the resulting YAML file";
+            let help = "generate plain YAML from the templated file or script that holds the group, and write the preset into the generated file";
             return Err(Finding::error(Rule::Unsupported, message).help(help));
         }
         return Err(with_advice_to_load_a_file(message, group));

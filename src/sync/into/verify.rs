@@ -56,7 +56,7 @@ pub fn error_if_hidden_by_opentofu(file: &UserFile) -> Option<Finding> {
     let why = format!("OpenTofu reads {} in place of this file", twin.display());
     Some(refusal(
         why,
-        "write the preset into the .tofu file, or delete either that file or the .tf file of the same name",
+        "write the preset into the .tofu file, or delete one of the two files, since OpenTofu ignores a .tf file that has a .tofu file of the same name",
     ))
 }
 
@@ -213,10 +213,10 @@ fn expect_no_template_or_shell_to_interfere(
         return Err(refusal(why, help));
     }
     if file.is_a_script() && expect_the_presets_user_data(new, edit).is_err() {
-        let why = "the group is inside a here-document, where the shell would alter the preset's commands";
+        let why = "the group's YAML is in a heredoc of a shell script, where the shell would alter the preset's commands";
         return Err(refusal(
             why,
-            "move the group out of the script, into a separate file",
+            "move the group's YAML out of the shell script, into a separate file",
         ));
     }
     Ok(())
@@ -409,8 +409,9 @@ fn expect_no_user_data_from_elsewhere(new: &NodeGroup, keys: &KeysToWrite) -> Re
                 "the group also inherits `{key}` from {}, which would add to the preset's user data",
                 place.file.name
             );
-            let help =
-                format!("move `{key}` from the shared defaults into the groups that need it");
+            let help = format!(
+                "move `{key}` out of the defaults that the node groups share, and set it only in the groups that need it"
+            );
             return Err(refusal(why, help));
         }
     }
@@ -466,14 +467,14 @@ fn expect_sound_sections(new_file: &UserFile, new: &NodeGroup, edit: &Edit) -> R
         .filter(|scenario| scenario.os == new.os);
     if scenarios.any(|scenario| !has_the_texts(scenario, &edit.expected_texts)) {
         return Err(refusal(
-            "the preset's lines would be added inside a condition of the template, and so would not always reach the nodes",
-            "move the first line of the user data out of the template's condition, or add the commands to each branch by hand",
+            "the preset's lines would be added inside an `if` of the templated user data, and so would not always reach the nodes",
+            "move the first line of the user data out of the templated `if` block, or add the preset's commands to each branch of the `if` by hand",
         ));
     }
 
     if has_malformed_user_data(new) && !has_malformed_user_data(edit.group) {
         return Err(refusal(
-            "the preset's settings would repeat a table or a key that is already in the hand-written user data",
+            "the preset's settings would repeat a key or a TOML [table] that is already in the hand-written user data",
             "remove the clashing settings from the preset, and add them to the hand-written user data",
         ));
     }
@@ -540,7 +541,7 @@ fn expect_the_markers(new_file: &UserFile, new: &NodeGroup, edit: &Edit) -> Resu
         return Ok(());
     }
     Err(refusal(
-        "the lines that nodesmith writes would be read as a continuation of the lines around them",
+        "the keys that nodesmith writes would merge with the neighbouring lines when the file is parsed",
         BY_HAND,
     ))
 }

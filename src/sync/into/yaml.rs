@@ -324,7 +324,7 @@ fn flow_style_error() -> Finding {
 
 fn unknown_keys_error() -> Finding {
     cannot_edit_error(
-        "the template generates some of the group's keys, so the keys that nodesmith writes might duplicate them",
-        "spell out the group's keys in the template, and let it fill in only their values",
+        "a `{{ … }}` or `${…}` expression in the group's YAML generates keys, which might duplicate the keys that nodesmith writes",
+        "in the group's YAML, write the name of every key as plain text, and use `{{ … }}` or `${…}` expressions only for values",
     )
 }
