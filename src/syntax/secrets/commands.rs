@@ -60,7 +60,9 @@ pub fn find(text: &str) -> Vec<Secret> {
         }
 
         // A command ends at `|`, `;`, `&&`, or a line end with no backslash before it.
-        let ends_line = piece.ends_with('\n') && !text[..offset].ends_with("\\\n");
+        let so_far = &text[..offset];
+        let is_continued = so_far.ends_with("\\\n") || so_far.ends_with("\\\r\n");
+        let ends_line = piece.ends_with('\n') && !is_continued;
         if piece.ends_with('|') {
             // What `echo` printed carries over into the next command of a pipeline.
             command = CommandSoFar {

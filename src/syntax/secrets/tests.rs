@@ -112,6 +112,20 @@ fn a_secret_is_reported_and_masked_in_each_known_form() {
 }
 
 #[test]
+fn a_secret_on_a_continued_line_is_masked_with_either_line_end() {
+    for line_end in ["\n", "\r\n"] {
+        for (start, rest) in [
+            ("docker login --password \\", "  "),
+            ("Connect-Agent -Password `", "  "),
+            ("mysql -u admin \\", "  -p"),
+        ] {
+            let text = format!("{start}{line_end}{rest}{SECRET}{line_end}");
+            assert!(!mask(&text).contains(SECRET), "{text:?}");
+        }
+    }
+}
+
+#[test]
 fn a_possible_secret_is_masked() {
     // Each form has `@` where the secret goes, and "hunter" is the middle of `SECRET`.
     for text in ONLY_MASKED.iter().map(|form| form.replace('@', SECRET)) {

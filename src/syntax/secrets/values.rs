@@ -170,7 +170,7 @@ fn value_of_flag(after_flag: &str) -> Option<&str> {
         // The flag and its value are items of a list in brackets: `["--token", "x"]`.
         [b',', ..] if is_flag_quoted => Some(rest[1..].trim_start()),
         // A backslash in bash, or a backtick in PowerShell, continues the command on the next line.
-        [b'\\' | b'`', b'\n', ..] => Some(rest[1..].trim_start()),
+        [b'\\' | b'`', b'\r' | b'\n', ..] => Some(rest[1..].trim_start()),
         // The flag and its value are items of a YAML list.
         [b'\r' | b'\n', ..] => rest.trim_start().strip_prefix("- "),
         _ if after_quote.starts_with(SPACES) => Some(rest),
