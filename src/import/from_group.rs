@@ -104,14 +104,14 @@ pub fn builder_for(group: &NodeGroup, purpose: ImportPurpose) -> Result<PresetBu
 }
 
 /// Decides whether to import the group's user data and settings, or to leave them all in the
-/// group's file. Only an adoption can leave them, because it does not change that file. Fails if
-/// the group could not be read and cannot be left there.
+/// group's file. Leaving them is possible only in an adoption, which is an import that does not
+/// change that file. Fails if the group could not be read and cannot be left in its file.
 fn import_extent_or_error(group: &NodeGroup, purpose: ImportPurpose) -> Result<ImportExtent> {
     let is_adoption = purpose == ImportPurpose::AdoptFileUnchanged;
 
     if let Some(unread) = &group.unread {
         // Some groups can be read only with references such as `var.groups` replaced by their
-        // values. A preset must not hold those values, but an empty one can still adopt the group.
+        // values. A preset must not hold those values, so an adoption imports nothing.
         let is_readable_once_resolved = group.resolved_group.is_some();
         if is_adoption && is_readable_once_resolved {
             return Ok(ImportExtent::Nothing);

@@ -214,7 +214,7 @@ fn is_in_the_export(builder: &PresetBuilder, name: &str, value: &Tree) -> bool {
         .iter()
         .all(|item| is_in_the_export(builder, name, item));
     let mut entries = value.entries().iter();
-    are_items_kept && entries.all(|(name, entry)| is_in_the_export(builder, name, entry))
+    are_items_kept && entries.all(|(key, entry)| is_in_the_export(builder, key, entry))
 }
 
 /// Says whether exporting the preset would reproduce the scalar `value`, whose key in the tool's
@@ -232,12 +232,13 @@ fn is_scalar_in_the_export(builder: &PresetBuilder, name: &str, value: &Tree) ->
     }
 
     let mut tool_keys = ToolKeyTable::of(builder.tool).keys();
-    tool_keys.any(|key| key.innermost_name() == name && is_kept_by(builder, key, value))
+    tool_keys
+        .any(|key| key.innermost_name() == name && export_gives_same_value(builder, key, value))
 }
 
 /// Says whether exporting the preset would give the tool's `key` (a key of eksctl, Terraform, ...)
 /// a value that means the same as `value`, which the input file had.
-fn is_kept_by(builder: &PresetBuilder, key: &ToolKey, value: &Tree) -> bool {
+fn export_gives_same_value(builder: &PresetBuilder, key: &ToolKey, value: &Tree) -> bool {
     // Every export gives some keys a fixed value, which the input then has to match.
     match key.value_in_every_export {
         Some(ConstantValue::On) => return value.is_true(),

@@ -17,9 +17,9 @@ use crate::{check, export};
 /// Says whether writing the group's preset back into its file would fix an error or a warning, such
 /// as an input that the group's tool ignores.
 ///
-/// A group may have two readings: one with references such as `var.script` left as they are, and
-/// `resolved_group`, with them resolved. Both must show a fault. One that only the resolved reading
-/// shows is inside a variable or another file, which a preset does not change.
+/// A group may have two readings: `group` leaves references such as `var.script` as they are, and
+/// `group.resolved_group` has their values. Both readings must show a fault. If only the resolved
+/// reading does, the fault is inside a variable or another file, which a preset does not change.
 pub fn needs_rewriting(group: &NodeGroup) -> bool {
     // The group is declared in a Terraform module, and was read with one caller's values. The
     // module serves all its callers, so a preset made from those values must not replace its text.
@@ -64,7 +64,7 @@ fn count_of(rule: Rule, findings: &[Finding]) -> usize {
 /// Says whether the `finding` about a node group could be fixed by importing the group and writing
 /// the preset back into its file. That rewrites only the user data and the node's settings there.
 fn may_be_mended(group: &NodeGroup, finding: &Finding) -> bool {
-    // A write does not reach a script or a template that has a file of its own.
+    // Only the group's own file is rewritten, so a fault in a separate script or template stays.
     if let (Some(fault), Some(declaration)) = (finding.place(), &group.at)
         && fault.file.name != declaration.file.name
     {
@@ -88,13 +88,14 @@ fn may_be_mended(group: &NodeGroup, finding: &Finding) -> bool {
         // These are also reported for keys such as `disk_size`, which stay in the file.
         Rule::DroppedInput | Rule::Unsupported => finding
             .place()
-            .is_some_and(|at| lines_for_the_node(group).contains(&at.line_id())),
+            .is_some_and(|at| lines_of_user_data_and_node_settings(group).contains(&at.line_id())),
         _ => false,
     }
 }
 
-/// Returns the lines that give the group's user data and its settings for the node.
-fn lines_for_the_node(group: &NodeGroup) -> HashSet<LineId> {
+/// Returns the input lines that hold the group's user data, or a setting of the node itself, such
+/// as a kubelet flag. Lines for settings such as the group's size are left out.
+fn lines_of_user_data_and_node_settings(group: &NodeGroup) -> HashSet<LineId> {
     let mut places = Vec::new();
     for piece in group.user_data.pieces.iter().chain(&group.dropped_inputs) {
         places.extend(piece.text.places().cloned());

@@ -268,7 +268,7 @@ fn convert_configs(builder: &mut PresetBuilder, from: Os) {
         _ => {}
     }
     // These systems refuse some kubelet flags, and a later step removes each list item that has a
-    // refused flag. Giving every flag its own item keeps the accepted flags from going too.
+    // refused flag. Every flag gets its own item, so that no accepted flag is removed with it.
     if matches!(to, Os::Bottlerocket | Os::Windows) {
         separate_kubelet_flags(builder);
     }

@@ -565,7 +565,7 @@ pub fn remove_automatic_values(builder: &mut PresetBuilder, group: &NodeGroup) {
         });
     }
 
-    // User data that has EKS's additions is what a running node received.
+    // The input is the user data as a node received it, so it also has the labels that EKS adds.
     if group.has_eks_additions {
         leave_labels_to_eks(builder);
     }

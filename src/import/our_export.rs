@@ -107,9 +107,11 @@ fn env_entry(DecodedVariable { name, value, at }: &DecodedVariable) -> Tree {
     value.wrapped_in_key(name)
 }
 
-/// Restores `pre-timeout` and `post-timeout` from the limits in the generated script. `pre-timeout`
-/// also covers the `every-boot` stage, and `post-timeout` the wait for the node to join. Those two
-/// have a default limit, which is ignored here because the preset did not set it.
+/// Restores `pre-timeout` and `post-timeout` from the time limits in the generated script.
+///
+/// `pre-timeout` also limits the `every-boot` stage, and `post-timeout` also limits the wait for
+/// the node to join. That stage and that wait have a default limit even if the preset sets none, so
+/// a limit that equals its default is ignored.
 fn put_time_limits(builder: &mut PresetBuilder, runner: &DecodedRunner) {
     let every_boot = runner
         .time_limit(Stage::EveryBoot)

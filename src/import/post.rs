@@ -22,7 +22,7 @@ use crate::syntax::text;
 const SHELL_STATE: [&str; 6] = ["cd", "Set-Location", "umask", "ulimit", "shopt", "trap"];
 
 /// These commands set the variables which their arguments name.
-const READERS: [&str; 3] = ["read", "mapfile", "readarray"];
+const READ_COMMANDS: [&str; 3] = ["read", "mapfile", "readarray"];
 
 /// An assignment with one of these gives another value each time that it runs.
 const NEVER_THE_SAME: [&str; 4] = ["mktemp", "uuidgen", "RANDOM", "urandom"];
@@ -36,7 +36,7 @@ pub struct PostScript {
 
 /// Turns `rest`, the text after the bootstrap call at the offset `cut`, into the script of the
 /// preset's `post` stage. That stage runs in its own process, so the earlier variables, functions
-/// and shell options that it relies on are repeated in front of it. `edits` are the removals
+/// and shell options that it relies on are copied in front of it. `edits` are the removals
 /// already planned for the script.
 pub fn make_standalone(
     builder: &mut PresetBuilder,
@@ -45,15 +45,15 @@ pub fn make_standalone(
     cut: usize,
     edits: &[Replacement],
 ) -> PostScript {
-    let statements = statements_to_repeat(piece, &rest, cut, edits);
+    let statements = statements_to_copy(piece, &rest, cut, edits);
     let mut preamble = copy_statements(builder, piece, &statements);
 
     let mut starts_with_errexit = has_errexit(piece, cut);
     if piece.kind != PieceKind::PowerShell {
-        // The options come last, since the statements may have run before they were on.
+        // The shell options follow the copies, whose originals may have run without those options.
         preamble.push(shell_options::commands_to_restore_options(piece, cut));
-        // A repeated statement that ran before `set -e` must still be allowed to fail. So the
-        // script then starts with `-e` off, and turns it on after the repeated statements.
+        // A copied statement that ran before `set -e` must still be allowed to fail. So the
+        // script then starts with `-e` off, and turns it on after the copied statements.
         if starts_with_errexit && statements.iter().any(|span| was_free_to_fail(piece, span)) {
             starts_with_errexit = false;
             preamble.push(MappedText::with_place("set -e\n", rest.place_near(0)));
@@ -126,10 +126,13 @@ fn is_in_a_function(piece: &Piece, offset: usize) -> bool {
     functions.any(|function| function.span.contains(&offset))
 }
 
-/// Returns the spans of the statements before the offset `cut` that the shell code `later` needs in
-/// order to run in a new process: the variables and functions that it uses, exports, and commands
-/// such as `cd`, `ulimit` and `trap`. Exports that `edits` remove are left out.
-fn statements_to_repeat(
+/// Returns the spans of the statements to copy in front of `later`, so that it can run in a new
+/// process. `later` is the part of the script `piece` after the offset `cut`.
+///
+/// The statements are the earlier exports, commands such as `cd`, `ulimit` and `trap`, and the
+/// definitions of the variables and functions that are used. An export is left out if one of the
+/// `edits` removes it from the script.
+fn statements_to_copy(
     piece: &Piece,
     later: &str,
     cut: usize,
@@ -141,39 +144,39 @@ fn statements_to_repeat(
     let mut exports = exports_before(piece, &empty_span_at_cut);
     exports.retain(|assignment| !removed_starts.contains(&assignment.statement.start));
 
-    let mut repeated = Vec::new();
+    let mut to_copy = Vec::new();
     for command in &piece.script.commands {
         if command.span.end <= cut && is_lasting_shell_state(command) {
-            repeated.push(command.statement.clone());
+            to_copy.push(command.statement.clone());
         }
     }
     // A conditional export would bring its whole `if` with it. So it is left to
-    // `add_needed_definitions`, which repeats it only if the code names its variable.
+    // `add_needed_definitions`, which copies it only if the code names its variable.
     for assignment in &exports {
         if !assignment.is_conditional {
-            repeated.push(assignment.statement.clone());
+            to_copy.push(assignment.statement.clone());
         }
     }
-    repeated.dedup();
+    to_copy.dedup();
 
-    let code_in_new_process = text_to_search(piece, &repeated, later, &exports);
-    add_needed_definitions(piece, code_in_new_process, cut, &mut repeated);
+    let code_in_new_process = text_to_search(piece, &to_copy, later, &exports);
+    add_needed_definitions(piece, code_in_new_process, cut, &mut to_copy);
 
-    repeated.sort_by_key(|span| span.start);
-    repeated.dedup();
-    repeated
+    to_copy.sort_by_key(|span| span.start);
+    to_copy.dedup();
+    to_copy
 }
 
 /// Returns the shell code to search for the variables and functions that the new process needs: the
-/// statements of `piece` at the spans `repeated`, and then `later`. A `$NAME` is appended for each
+/// statements of `piece` at the spans `to_copy`, and then `later`. A `$NAME` is appended for each
 /// bare `export NAME` among the `exports`, because that needs the assignment of `NAME` too.
 fn text_to_search(
     piece: &Piece,
-    repeated: &[Range<usize>],
+    to_copy: &[Range<usize>],
     later: &str,
     exports: &[&Assignment],
 ) -> String {
-    let statements = repeated.iter().map(|span| &piece.text[span.clone()]);
+    let statements = to_copy.iter().map(|span| &piece.text[span.clone()]);
     let mut code = text::join(statements.chain([later]), "\n");
     for assignment in exports {
         let is_bare_export = piece.text[assignment.span.clone()] == assignment.name;
@@ -243,9 +246,9 @@ fn definitions_for(piece: &Piece, text: &str, cut: usize) -> Vec<Range<usize>> {
     spans
 }
 
-/// Adds a `NEEDS YOU` comment for each function that the script `piece` defines before its
-/// bootstrap call at the offset `cut`, and that the commands after that call (`post`) use without
-/// having a copy. `post` will run in a separate process.
+/// Adds a `NEEDS YOU` comment for each function that `post` uses but has no copy of. `post` is the
+/// script for the commands after the bootstrap, and runs in a separate process. The functions are
+/// those that the original script `piece` defines before its bootstrap call at the offset `cut`.
 fn report_missing_functions(builder: &mut PresetBuilder, piece: &Piece, cut: usize, post: &str) {
     let words_in_post = words(post);
     let copied: HashSet<_> = post.lines().filter_map(function_name).collect();
@@ -262,11 +265,16 @@ fn report_missing_functions(builder: &mut PresetBuilder, piece: &Piece, cut: usi
     }
 }
 
-/// Adds a `NEEDS YOU` comment for each variable that the script `piece` sets before its bootstrap
-/// call at the offset `cut`, and whose value the commands after that call (`post`) will miss once
-/// they run in a separate process.
+/// Adds a `NEEDS YOU` comment for each variable whose value does not reach `post`. `post` is the
+/// script for the commands after the bootstrap, and runs in a separate process. The variables are
+/// those that the original script `piece` sets before its bootstrap call at the offset `cut`.
 fn report_lost_values(builder: &mut PresetBuilder, piece: &Piece, cut: usize, post: &str) {
-    for span in spans_of_lost_values(piece, cut, post) {
+    let used_in_post: HashSet<_> = script::variable_names_in(post).collect();
+    let copied_functions = functions_defined_and_called(post);
+    let mut lost = assignments_with_lost_values(piece, cut, &used_in_post, &copied_functions);
+    lost.extend(read_commands_with_lost_values(piece, cut, &used_in_post));
+
+    for span in lost {
         let why = message![
             short_field_name(Key::Post),
             " runs in a separate process and will not see the value that this variable gets here; save the value to a file, and read it back after the bootstrap"
@@ -275,28 +283,50 @@ fn report_lost_values(builder: &mut PresetBuilder, piece: &Piece, cut: usize, po
     }
 }
 
-/// Returns the spans of the assignments and `read` commands before the offset `cut` of `piece`
-/// whose variable the script `post` reads, but will not find with the same value in a separate
-/// process.
-fn spans_of_lost_values(piece: &Piece, cut: usize, post: &str) -> Vec<Range<usize>> {
-    let read_in_post: HashSet<_> = script::variable_names_in(post).collect();
-    let copied_functions = functions_defined_and_called(post);
+/// Returns the spans of the assignments whose values do not reach the `post` stage.
+///
+/// The script `piece` is cut in two at the offset `cut`, and the second part becomes `post`. That
+/// stage runs in a separate process, so the assignments and functions that it needs are copied into
+/// it. A copy is not always enough: `DIR=$(mktemp -d)` gives another folder the second time.
+///
+/// `used_in_post` names the variables that `post` uses, and `copied_functions` the functions that
+/// it has.
+fn assignments_with_lost_values(
+    piece: &Piece,
+    cut: usize,
+    used_in_post: &HashSet<&str>,
+    copied_functions: &HashSet<String>,
+) -> Vec<Range<usize>> {
     let mut lost = Vec::new();
-
     for assignment in &piece.script.assignments {
-        let is_needed =
-            assignment.span.end <= cut && read_in_post.contains(assignment.name.as_str());
-        if is_needed && value_is_lost(piece, &assignment.span, &copied_functions) {
+        let is_before_the_cut = assignment.span.end <= cut;
+        if is_before_the_cut
+            && used_in_post.contains(assignment.name.as_str())
+            && value_is_lost(piece, &assignment.span, copied_functions)
+        {
             lost.push(assignment.span.clone());
         }
     }
+    lost
+}
 
-    // Commands such as `read NAME` are not repeated in `post`.
+/// Returns the spans of the commands such as `read NAME` whose values do not reach the `post`
+/// stage.
+///
+/// The script `piece` is cut in two at the offset `cut`, and the second part becomes `post`, which
+/// runs in a separate process. A `read` in the first part is not copied into `post`, so its value
+/// is lost. That matters only for the variables in `used_in_post`.
+fn read_commands_with_lost_values(
+    piece: &Piece,
+    cut: usize,
+    used_in_post: &HashSet<&str>,
+) -> Vec<Range<usize>> {
+    let mut lost = Vec::new();
     for command in piece.script.commands_in(&(0..cut)) {
         // This leaves out `while read NAME`, whose variable serves only its loop.
         let is_whole_statement = command.span == command.statement;
-        let sets_a_needed_variable = READERS.contains(&command.program())
-            && command.operands().any(|name| read_in_post.contains(name));
+        let sets_a_needed_variable = READ_COMMANDS.contains(&command.program())
+            && command.operands().any(|name| used_in_post.contains(name));
         if is_whole_statement && sets_a_needed_variable {
             lost.push(command.span.clone());
         }
@@ -304,9 +334,9 @@ fn spans_of_lost_values(piece: &Piece, cut: usize, post: &str) -> Vec<Range<usiz
     lost
 }
 
-/// Says whether the commands after the bootstrap, which move to a new process, will miss the value
-/// that the assignment at `span` gave its variable. `copied_functions` names the functions of the
-/// script `piece` that are copied into that process.
+/// Says whether the value of the assignment at `span` of the script `piece` fails to reach the
+/// `post` stage. That stage runs in a separate process, and starts with copies of the assignments
+/// and functions that it needs. `copied_functions` names those functions.
 fn value_is_lost(piece: &Piece, span: &Range<usize>, copied_functions: &HashSet<String>) -> bool {
     let mut functions = piece.script.functions.iter();
     if let Some(function) = functions.find(|function| function.span.contains(&span.start)) {
@@ -315,8 +345,8 @@ fn value_is_lost(piece: &Piece, span: &Range<usize>, copied_functions: &HashSet<
         return !copied_functions.contains(&function.name) && !is_local(piece, span);
     }
 
-    // An assignment outside any function is repeated in the new process. That gives the same value,
-    // unless it uses `mktemp` or the like.
+    // An assignment outside any function is copied. The copy gives the same value, unless it uses
+    // `mktemp` or the like.
     let used = words(&piece.text[span.clone()]);
     NEVER_THE_SAME.iter().any(|word| used.contains(word))
 }

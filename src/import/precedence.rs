@@ -192,9 +192,10 @@ pub fn push_flag(builder: &mut PresetBuilder, flag: Tree) {
     builder.push(Key::KubeletArgs, flag);
 }
 
-/// Moves each key of the kubelet's config into a `NEEDS YOU` comment if a flag overrode it, but a
-/// preset would merge the two. That happens to tables and to the list of taints. For example, the
-/// kubelet ignores all of `kubeReserved` if there is a `--kube-reserved`.
+/// Moves the keys of the kubelet's config that never applied into `NEEDS YOU` comments. For
+/// example, the kubelet ignores all of `kubeReserved` if there is a `--kube-reserved` flag. A
+/// preset would merge that key with the flag, and so make it apply for the first time. This
+/// concerns only tables and the list of taints.
 pub fn drop_replaced_config(builder: &mut PresetBuilder) {
     for flag in flags_of(builder) {
         let key = match &flag.names.config {

@@ -44,7 +44,9 @@ impl PresetBuilder {
         if key.holds_scripts() {
             return true;
         }
-        self.keeps_references_in(key) && is_one_value(text) && self.fits_its_field(key, path, text)
+        self.keeps_references_in(key)
+            && references_give_single_values(text)
+            && self.fits_its_field(key, path, text)
     }
 
     /// Says whether a Terraform reference, such as `var.name`, should be copied into the preset's
@@ -114,7 +116,7 @@ impl PresetBuilder {
 /// Says whether each Terraform reference in `text` gives a single value, which can be put in
 /// quotes. A `%{ if }` block does not, nor does a text that is entirely a call such as
 /// `jsonencode(...)`.
-fn is_one_value(text: &str) -> bool {
+fn references_give_single_values(text: &str) -> bool {
     unknown::placeholders_in(text).all(|reference| {
         let code = &reference.expression;
         let makes_a_document = unknown::is_one_placeholder(text)

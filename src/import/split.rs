@@ -198,8 +198,9 @@ fn batch_wrapped_in_powershell(batch: MappedText) -> MappedText {
     )
 }
 
-/// Says whether `set -e` was on at the first statement that the user wrote, not counting `set`
-/// commands. If no such statement comes before the offset `cut`, says whether it was on at `cut`.
+/// Says whether the part of the script `piece` before the offset `cut` starts its work with
+/// `set -e` on. The work starts at the user's first statement other than a `set` command, or at
+/// `cut` if there is none before it.
 fn starts_with_errexit(piece: &Piece, cut: usize) -> bool {
     let script = &piece.script;
     let command_starts = script
@@ -220,9 +221,9 @@ fn starts_with_errexit(piece: &Piece, cut: usize) -> bool {
     has_errexit(piece, first_typed.unwrap_or(cut).min(cut))
 }
 
-/// Removes a `#!` line from the start of `part`, unless it was also the first line of the whole
-/// script `piece`. It was only a comment there, but would now choose the interpreter. A plain bash
-/// shebang is harmless, and stays.
+/// Removes a `#!` line that had no effect from the start of `part`, a part of the script `piece`. A
+/// `#!` line that was not at the top of `piece` was only a comment, but at the top of `part` it
+/// would choose the interpreter. A plain bash shebang is harmless, and stays.
 ///
 /// This happens when a tool writes the first line itself, or runs the text with `bash -c`, as
 /// eksctl does in
