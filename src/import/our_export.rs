@@ -194,7 +194,7 @@ fn take_stack_signal(builder: &mut PresetBuilder, settings: &mut Tree) {
     let why = message![
         "the ",
         Target::Cloudformation,
-        " export signals the stack by itself, once the node has joined"
+        " export signals the stack by itself once the node has joined, so the preset leaves this signal out"
     ];
     builder
         .report

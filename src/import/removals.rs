@@ -320,7 +320,7 @@ fn why_helper_is_needless(group: &NodeGroup, program: &str, command: &Command) -
         "cfn-signal" => message![
             "the ",
             Target::Cloudformation,
-            " export signals the stack by itself, once the node has joined"
+            " export signals the stack by itself once the node has joined, so the preset leaves this signal out"
         ],
         "cfn-init" if !group.cfn_init_runs.is_empty() => {
             message!["the steps that cfn-init ran are now in ", Key::Setup]
