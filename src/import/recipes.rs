@@ -56,8 +56,8 @@ pub fn convert_scripts_to_recipes(builder: &mut PresetBuilder, from: Os) {
     // Scripts survive a migration only between the systems that run them with cloud-init.
     let scripts_survive = builder.os.has_cloud_init() && from.has_cloud_init();
     for &stage in Stage::ALL {
-        // `post` runs after the node has joined, and a recipe would do its work too early. That is
-        // still better than losing the work, if the new OS cannot run the script.
+        // `post` runs after the node has joined, so a recipe would do its work too early. A `post`
+        // script is therefore converted only if the new OS cannot run the script at all.
         if stage == Stage::Post && scripts_survive {
             continue;
         }
@@ -240,7 +240,7 @@ impl ScriptAfterConversion {
 
     /// Says whether the script has to keep a helper command, such as `sysctl --system`, that
     /// supports the work of `recipes`. The helper can go only if some of that work has moved into a
-    /// recipe, and none of it remains in the script.
+    /// recipe, and no command that remains in the script may need the helper.
     fn still_needs_helper_for(&self, recipes: &[Recipe]) -> bool {
         let some_work_moved_to_a_recipe = recipes
             .iter()
@@ -248,9 +248,10 @@ impl ScriptAfterConversion {
         let some_work_remains = recipes
             .iter()
             .any(|recipe| self.recipes_still_touched.contains(recipe));
-        // The only helpers that serve several recipes are `systemctl daemon-reload` and a restart
-        // of containerd. Any remaining edit of a service may need those too.
-        let applies_a_remaining_edit = recipes.len() > 1 && self.still_edits_a_service;
+        // `systemctl daemon-reload` and a restart of containerd also apply edits of a service that
+        // have nothing to do with a recipe.
+        let applies_a_remaining_edit =
+            recipes == effects::READ_BY_CONTAINERD && self.still_edits_a_service;
         !some_work_moved_to_a_recipe || some_work_remains || applies_a_remaining_edit
     }
 }
@@ -312,7 +313,8 @@ fn barred_recipes(
     barred
 }
 
-/// Says whether the script and the preset name just one proxy URL, which the script never unsets.
+/// Says whether the script and the preset together name exactly one proxy URL, which the script
+/// never unsets. The proxy recipe can express nothing else, as it sets one URL for all commands.
 fn has_one_lasting_proxy(
     builder: &PresetBuilder,
     script: &str,
@@ -374,8 +376,8 @@ fn store_effect(builder: &mut PresetBuilder, effect: &ScriptEffect, at: Option<P
     }
 }
 
-/// Sets the URL of the preset's proxy recipe, unless it is set already, and adds a note about which
-/// programs will use the proxy.
+/// Sets the URL of the preset's proxy recipe, and adds a note about which programs will use the
+/// proxy. Does nothing if the recipe already has a URL.
 fn put_proxy_url(builder: &mut PresetBuilder, url: &str, at: Option<Place>) {
     if builder.get(Key::ProxyUrl).is_set() {
         return;
@@ -393,7 +395,8 @@ fn put_proxy_url(builder: &mut PresetBuilder, url: &str, at: Option<Place>) {
 
 /// Adds the hosts of a `NO_PROXY` value to the preset's list of hosts that bypass the proxy.
 /// A leading `*` is dropped, so `*.example.com` becomes `.example.com`. An entry that is then no
-/// plain host, domain or address range, such as `10.*`, gets a `NEEDS YOU` comment.
+/// plain host, domain or address range, such as `10.*`, is left out, and a `NEEDS YOU` comment asks
+/// the operator to rewrite it.
 fn put_direct_hosts(builder: &mut PresetBuilder, hosts: &str, at: Option<Place>) {
     for host in hosts.split([',', ';']) {
         let host = host.trim().trim_start_matches('*');
@@ -448,7 +451,8 @@ fn trusted_certificates(bundle: &Tree) -> Option<ScriptEffect> {
     Some(ScriptEffect::Certificates(format!("{}\n", pem.trim())))
 }
 
-/// Moves Bottlerocket's `network.https-proxy` and `network.no-proxy` into the proxy recipe.
+/// Moves Bottlerocket's `network.https-proxy` and `network.no-proxy` into the proxy recipe. Both
+/// stay in `settings` if the proxy's URL is missing, or is known only at deploy or boot time.
 fn move_proxy_settings_to_recipe(builder: &mut PresetBuilder, settings: &mut Tree) {
     let Some(url) = settings.get("network.https-proxy").known_str() else {
         return;
@@ -461,7 +465,7 @@ fn move_proxy_settings_to_recipe(builder: &mut PresetBuilder, settings: &mut Tre
     };
 
     move_entries_to_recipes(builder, settings, "network", |name, value| match name {
-        "https-proxy" => effects::proxy("https_proxy", &url),
+        "https-proxy" => effects::of_proxy_variable("https_proxy", &url),
         "no-proxy" => {
             let hosts = text::join(value.as_items().iter().map(Tree::str), ",");
             Some(ScriptEffect::NoProxy(hosts))
@@ -519,14 +523,14 @@ pub fn move_node_config_proxy_to_recipe(builder: &mut PresetBuilder, spec: &mut 
 
     let mut urls = HashSet::new();
     for (name, value) in spec.get(PATH).entries() {
-        if let Some(ScriptEffect::ProxyUrl(url)) = effects::proxy(name, value.str()) {
+        if let Some(ScriptEffect::ProxyUrl(url)) = effects::of_proxy_variable(name, value.str()) {
             urls.insert(url);
         }
     }
 
     if urls.len() == 1 {
         move_entries_to_recipes(builder, spec, PATH, |name, value| {
-            effects::proxy(name, value.str())
+            effects::of_proxy_variable(name, value.str())
         });
     }
 }

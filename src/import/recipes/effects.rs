@@ -37,7 +37,9 @@ const KERNEL: &[Recipe] = &[Recipe::Kernel];
 const CA: &[Recipe] = &[Recipe::PrivateCa];
 const MIRROR: &[Recipe] = &[Recipe::RegistryMirror];
 const PROXY: &[Recipe] = &[Recipe::Proxy];
-const READ_BY_CONTAINERD: &[Recipe] = &[Recipe::PrivateCa, Recipe::RegistryMirror, Recipe::Proxy];
+/// A restart of containerd, or `systemctl daemon-reload`, counts as a helper for these recipes.
+pub const READ_BY_CONTAINERD: &[Recipe] =
+    &[Recipe::PrivateCa, Recipe::RegistryMirror, Recipe::Proxy];
 
 const REGISTRY_HOSTS_FOLDER: &str = "/etc/containerd/certs.d";
 
@@ -65,7 +67,8 @@ impl ScriptEffect {
 }
 
 /// Returns what a shell statement does, such as setting a sysctl or exporting a proxy. Returns
-/// `None` unless the preset's recipes could do all of it, and the statement is sure to run once.
+/// `None` if the statement has to stay in the script: it does something that no recipe can do, has
+/// no effect that concerns a recipe, or may not run exactly once.
 pub fn of_statement(statement: &Statement) -> Option<Vec<ScriptEffect>> {
     let mut effects = Vec::new();
     for assignment in &statement.assignments {
@@ -78,7 +81,7 @@ pub fn of_statement(statement: &Statement) -> Option<Vec<ScriptEffect>> {
             None if assignment.is_exported => &assignment.name,
             None => return None,
         };
-        effects.push(proxy(name, &assignment.value)?);
+        effects.push(of_proxy_variable(name, &assignment.value)?);
     }
     for command in &statement.commands {
         effects.extend(of_command(command, statement)?);
@@ -95,7 +98,7 @@ pub fn of_statement(statement: &Statement) -> Option<Vec<ScriptEffect>> {
 pub fn recipes_touched_by(command: &Command) -> impl Iterator<Item = Recipe> {
     let by_path = PATHS
         .iter()
-        .filter(|(start, _)| names_path_under(command, start))
+        .filter(|(prefix, _)| names_path_under(command, prefix))
         .flat_map(|(_, recipes)| *recipes);
     let by_program = match command.program() {
         "modprobe" | "insmod" | "sysctl" => KERNEL,
@@ -104,10 +107,10 @@ pub fn recipes_touched_by(command: &Command) -> impl Iterator<Item = Recipe> {
     by_path.chain(by_program).copied()
 }
 
-/// Says whether a word or a redirection of the command starts with `start`.
-fn names_path_under(command: &Command, start: &str) -> bool {
+/// Says whether a word or a redirection of the command starts with `prefix`.
+fn names_path_under(command: &Command, prefix: &str) -> bool {
     let mut words = command.words.iter().chain(&command.output_files);
-    words.any(|word| word.starts_with(start))
+    words.any(|word| word.starts_with(prefix))
 }
 
 /// Returns the preset recipes that do the job of the file at `path`, such as `kernel` for
@@ -115,19 +118,19 @@ fn names_path_under(command: &Command, start: &str) -> bool {
 fn recipes_of_path(path: &str) -> Option<&'static [Recipe]> {
     PATHS
         .iter()
-        .find(|(start, _)| path.starts_with(start))
+        .find(|(prefix, _)| path.starts_with(prefix))
         .map(|(_, recipes)| *recipes)
 }
 
 /// Returns what one bash or PowerShell command of `statement` does, or `None` if no recipe of the
-/// preset could do that instead. A command such as `systemctl daemon-reload` sets nothing itself,
-/// and `only_supports` the work of some recipes.
+/// preset could do that instead. A command that sets nothing itself, such as
+/// `systemctl daemon-reload`, has the effect [`ScriptEffect::OnlyHelperFor`].
 fn of_command(command: &Command, statement: &Statement) -> Option<Vec<ScriptEffect>> {
     let operands: Vec<_> = command.operands().collect();
     match (command.program(), &operands[..]) {
         ("sysctl", _) => of_sysctl_command(command, &operands),
         ("modprobe", _) if only_loads_modules(command) => {
-            operands.iter().map(|name| module(name)).collect()
+            operands.iter().map(|name| parse_module(name)).collect()
         }
         ("update-ca-trust" | "update-ca-certificates", _) => only_supports(CA),
         // A path such as `Cert:\LocalMachine\Root` is the store of the CAs that Windows trusts.
@@ -144,10 +147,10 @@ fn of_command(command: &Command, statement: &Statement) -> Option<Vec<ScriptEffe
             "[Environment]::SetEnvironmentVariable"
             | "[System.Environment]::SetEnvironmentVariable",
             [name, value, ..],
-        ) => Some(vec![proxy(name, value)?]),
+        ) => Some(vec![of_proxy_variable(name, value)?]),
         // The last word is the text that is written, which counts only if it is a PEM certificate.
-        ("Set-Content", _) => certificates(command.words.last()?),
-        _ => of_writing_command(command, statement),
+        ("Set-Content", _) => parse_certificates(command.words.last()?),
+        _ => of_output(command, statement),
     }
 }
 
@@ -176,17 +179,18 @@ fn only_supports(recipes: &'static [Recipe]) -> Option<Vec<ScriptEffect>> {
 }
 
 /// Returns the effects of `sysctl -w a=1`, which sets values, or of `sysctl --system` or `-p`,
-/// which only loads the usual files. Returns `None` for any other use of `sysctl`.
+/// which only loads config files. Returns `None` for any other use of `sysctl`, or if it names a
+/// file that no recipe covers.
 fn of_sysctl_command(command: &Command, operands: &[&str]) -> Option<Vec<ScriptEffect>> {
     if operands.iter().any(|word| word.contains('=')) {
-        return operands.iter().map(|word| sysctl(word)).collect();
+        return operands.iter().map(|word| parse_sysctl(word)).collect();
     }
 
     let loads_files = ["--system", "-p", "--load"]
         .iter()
         .any(|option| command.has_argument(option));
-    let are_files_known = operands.iter().all(|path| recipes_of_path(path).is_some());
-    if !loads_files || !are_files_known {
+    let are_files_covered = operands.iter().all(|path| recipes_of_path(path).is_some());
+    if !loads_files || !are_files_covered {
         return None;
     }
     only_supports(KERNEL)
@@ -200,36 +204,47 @@ fn only_loads_modules(modprobe: &Command) -> bool {
         .all(|word| !word.starts_with('-') || word == "-a" || word == "--")
 }
 
-/// Returns the effects of a command that writes literal text to one config file, such as
-/// `echo a=1 >/etc/sysctl.conf`. Returns `None` for any other command, or if no recipe covers that
-/// file.
-fn of_writing_command(command: &Command, statement: &Statement) -> Option<Vec<ScriptEffect>> {
+/// Returns the effects of the text that a command of `statement` outputs:
+///
+/// - For a write to one file, such as `echo a=1 >/etc/sysctl.conf`, they are that file's settings.
+/// - For the `echo` in `echo a=1 | tee FILE`, the list is empty, as the settings count for `tee`.
+///
+/// Returns `None` if no recipe can replace the command, as when its text is not in the script, it
+/// writes several files, or no recipe covers the file.
+fn of_output(command: &Command, statement: &Statement) -> Option<Vec<ScriptEffect>> {
     let mut files = command.written_paths();
     // Redirections such as `>/dev/null` and `2>&1` write no file.
     files.retain(|path| !path.starts_with("/dev/") && !path.starts_with('&'));
 
-    // In `echo ... | tee FILE` the effects are counted for `tee`, so `echo` has none.
-    let feeds_a_pipe = matches!(command.program(), "echo" | "printf" | "cat")
-        && files.is_empty()
-        && statement.commands.len() > 1;
-    if feeds_a_pipe {
-        let prints_literal_text = command.printed_text().is_some();
-        // If the printed text is not known, no recipe can replace the statement.
-        return prints_literal_text.then(Vec::new);
+    // A pipe needs a second command to read from it.
+    let may_feed_a_pipe = statement.commands.len() > 1;
+    match files[..] {
+        [path] => of_file(path, &written_text(command, statement)?),
+        [] if may_feed_a_pipe && prints_known_text(command) => Some(Vec::new()),
+        _ => None,
     }
+}
 
-    let [path] = files[..] else {
-        return None;
-    };
-    let mut text = command
+/// Says whether the command is an `echo`, `printf` or `cat` whose text is in the script. That holds
+/// for `cat <<EOF`, but not for `cat FILE`.
+fn prints_known_text(command: &Command) -> bool {
+    matches!(command.program(), "echo" | "printf" | "cat") && command.printed_text().is_some()
+}
+
+/// Returns the text that a command of `statement` writes to its file, or `None` if the script does
+/// not show that text.
+fn written_text(command: &Command, statement: &Statement) -> Option<String> {
+    let printed = command
         .printed_text()
-        .or_else(|| piped_to_tee(command, statement))?
-        .text;
-    let has_escapes = command.program() == "printf" || command.has_argument("-e");
-    if has_escapes {
-        text = text.replace("\\n", "\n");
+        .or_else(|| piped_to_tee(command, statement))?;
+
+    // `printf` and `echo -e` turn the two characters `\n` into a line break.
+    let expands_escapes = command.program() == "printf" || command.has_argument("-e");
+    if expands_escapes {
+        Some(printed.text.replace("\\n", "\n"))
+    } else {
+        Some(printed.text)
     }
-    of_file(path, &text)
 }
 
 /// Returns the text that `command` receives, if it is the `tee` in a `statement` of two commands,
@@ -249,10 +264,10 @@ fn piped_to_tee(command: &Command, statement: &Statement) -> Option<TextAtOffset
 fn of_file(path: &str, text: &str) -> Option<Vec<ScriptEffect>> {
     let effects = match recipes_of_path(path) {
         Some(KERNEL) => of_kernel_file(path, text)?,
-        Some(CA) => certificates(text)?,
-        Some(MIRROR) => vec![mirror(path, text)?],
+        Some(CA) => parse_certificates(text)?,
+        Some(MIRROR) => vec![parse_mirror(path, text)?],
         // The remaining known paths are systemd drop-ins.
-        Some(_) => proxy_variables(text)?,
+        Some(_) => parse_proxy_file(text)?,
         None => of_system_wide_proxy_file(path, text)?,
     };
 
@@ -275,30 +290,33 @@ fn config_lines(text: &str) -> impl Iterator<Item = &str> {
 /// any line is not understood.
 fn of_kernel_file(path: &str, text: &str) -> Option<Vec<ScriptEffect>> {
     if let Some(name) = path.strip_prefix("/proc/sys/") {
-        // A dot in the path could not be told from a slash in the sysctl's name.
+        // The path `vm/swappiness` becomes the name `vm.swappiness`. A dot that is already in the
+        // path, as in the interface `eth0.100`, would then be mistaken for a separator.
         if name.contains('.') {
             return None;
         }
         let pair = format!("{}={text}", name.replace('/', "."));
-        return Some(vec![sysctl(&pair)?]);
+        return Some(vec![parse_sysctl(&pair)?]);
     }
 
     if path.starts_with("/etc/sysctl") {
-        config_lines(text).map(sysctl).collect()
+        config_lines(text).map(parse_sysctl).collect()
     } else {
-        config_lines(text).map(module).collect()
+        config_lines(text).map(parse_module).collect()
     }
 }
 
 /// Returns the proxy settings in `text`, if `path` is a file for login shells or for the package
-/// manager. Returns `None` for any other file, or if the text sets anything else.
+/// manager. The list ends with [`ScriptEffect::SetsSystemWideProxy`]. Returns `None` for any other
+/// file, or if the text sets anything else.
 fn of_system_wide_proxy_file(path: &str, text: &str) -> Option<Vec<ScriptEffect>> {
     let mut effects = Vec::new();
     if path == "/etc/environment" || path.starts_with("/etc/profile.d/") {
-        effects = proxy_variables(text)?;
+        effects = parse_proxy_file(text)?;
     } else if ["/etc/yum.conf", "/etc/dnf/dnf.conf"].contains(&path) {
         for line in config_lines(text) {
-            effects.push(proxy("http_proxy", line.strip_prefix("proxy=")?)?);
+            let url = line.strip_prefix("proxy=")?;
+            effects.push(of_proxy_variable("http_proxy", url)?);
         }
     } else {
         return None;
@@ -310,11 +328,11 @@ fn of_system_wide_proxy_file(path: &str, text: &str) -> Option<Vec<ScriptEffect>
 
 /// Returns the proxy settings in a shell profile or a systemd drop-in, or `None` if the file sets
 /// anything else.
-fn proxy_variables(text: &str) -> Option<Vec<ScriptEffect>> {
+fn parse_proxy_file(text: &str) -> Option<Vec<ScriptEffect>> {
     let mut effects = Vec::new();
     for line in config_lines(text) {
         if line != "[Service]" {
-            effects.extend(proxy_line(line)?);
+            effects.extend(parse_proxy_line(line)?);
         }
     }
     Some(effects)
@@ -322,7 +340,7 @@ fn proxy_variables(text: &str) -> Option<Vec<ScriptEffect>> {
 
 /// Parses a sysctl such as `vm.swappiness = 1`. Returns `None` unless the name is well formed and
 /// the value is a literal on one line.
-fn sysctl(pair: &str) -> Option<ScriptEffect> {
+fn parse_sysctl(pair: &str) -> Option<ScriptEffect> {
     let (name, value) = pair.split_once('=')?;
     let name = name.trim();
     let value = value.trim();
@@ -341,7 +359,7 @@ fn sysctl(pair: &str) -> Option<ScriptEffect> {
 
 /// Returns the effect of loading the kernel module `name`, or `None` if `name` is more than a plain
 /// name, as the parameter `hashsize=4096` is.
-fn module(name: &str) -> Option<ScriptEffect> {
+fn parse_module(name: &str) -> Option<ScriptEffect> {
     if !ids::is_alphanumeric_or(name, "_-") {
         return None;
     }
@@ -350,7 +368,7 @@ fn module(name: &str) -> Option<ScriptEffect> {
 
 /// Returns the effect of trusting the PEM certificates in `text`. Returns `None` if the text is not
 /// PEM, holds a private key, or has a part that is only known at deploy or boot time.
-fn certificates(text: &str) -> Option<Vec<ScriptEffect>> {
+fn parse_certificates(text: &str) -> Option<Vec<ScriptEffect>> {
     let is_pem = text.trim_start().starts_with("-----BEGIN CERTIFICATE-----");
     if !is_pem || text.contains("PRIVATE KEY") || unknown::has_placeholder(text) {
         return None;
@@ -365,7 +383,7 @@ fn certificates(text: &str) -> Option<Vec<ScriptEffect>> {
 /// preset's mirror recipe cannot express it: the recipe has one mirror for each registry, with no
 /// login and no certificate of its own.
 /// <https://github.com/containerd/containerd/blob/main/docs/hosts.md>
-fn mirror(path: &str, text: &str) -> Option<ScriptEffect> {
+fn parse_mirror(path: &str, text: &str) -> Option<ScriptEffect> {
     let registry = path
         .strip_prefix(REGISTRY_HOSTS_FOLDER)?
         .strip_suffix("/hosts.toml")?
@@ -377,7 +395,7 @@ fn mirror(path: &str, text: &str) -> Option<ScriptEffect> {
 
     let is_well_formed =
         ids::is_alphanumeric_or(registry, "-.:") && host::check_http_url(url).is_ok();
-    if !is_well_formed || has_extra_mirror_settings(&hosts, registry, url, options) {
+    if !is_well_formed || !fits_mirror_recipe(&hosts, registry, url, options) {
         return None;
     }
 
@@ -387,10 +405,10 @@ fn mirror(path: &str, text: &str) -> Option<ScriptEffect> {
     })
 }
 
-/// Says whether `hosts`, the parsed `hosts.toml` of `registry`, sets anything that the preset's
-/// mirror recipe would not write. `url` and `options` are the name and the keys of its one
-/// `[host."URL"]` table.
-fn has_extra_mirror_settings(hosts: &Tree, registry: &str, url: &str, options: &Tree) -> bool {
+/// Says whether `hosts`, the parsed `hosts.toml` of `registry`, has only keys that the preset's
+/// mirror recipe writes too, or that change nothing. `url` and `options` are the name and the keys
+/// of the file's one `[host."URL"]` table.
+fn fits_mirror_recipe(hosts: &Tree, registry: &str, url: &str, options: &Tree) -> bool {
     // A `server` that names the registry itself is containerd's default, and adds nothing. Docker
     // Hub's server is `registry-1.docker.io`, although its folder is `docker.io`.
     let server = hosts
@@ -407,13 +425,12 @@ fn has_extra_mirror_settings(hosts: &Tree, registry: &str, url: &str, options: &
         .entries()
         .iter()
         .all(|(key, _)| key == "capabilities" || (key == "override_path" && url.contains("/v2/")));
-    let fits_the_recipe = has_only_known_keys && has_only_known_options;
-    !fits_the_recipe
+    has_only_known_keys && has_only_known_options
 }
 
 /// Parses one line of a shell profile or a systemd drop-in, such as `export https_proxy=...` or
 /// `Environment="NO_PROXY=..."`. Returns `None` if the line sets anything but proxy variables.
-fn proxy_line(line: &str) -> Option<Vec<ScriptEffect>> {
+fn parse_proxy_line(line: &str) -> Option<Vec<ScriptEffect>> {
     // This line is the usual way to pass the system's proxy to a service. An empty `NoProxy`
     // assigns the line to the proxy recipe without adding a setting.
     if line == "EnvironmentFile=/etc/environment" {
@@ -427,14 +444,15 @@ fn proxy_line(line: &str) -> Option<Vec<ScriptEffect>> {
     let mut effects = Vec::new();
     for pair in shell::split(pairs, shell::Backslash::IsText)? {
         let (name, value) = pair.split_once('=')?;
-        effects.push(proxy(name, value)?);
+        effects.push(of_proxy_variable(name, value)?);
     }
     Some(effects)
 }
 
-/// Converts the environment variable `http_proxy`, `https_proxy` or `no_proxy`, in upper or lower
-/// case. Returns `None` for any other variable, or if a proxy's value is not a literal, valid URL.
-pub fn proxy(name: &str, value: &str) -> Option<ScriptEffect> {
+/// Returns the effect of setting the environment variable `http_proxy`, `https_proxy` or
+/// `no_proxy`, in upper or lower case. Returns `None` for any other variable, or if a proxy's value
+/// is not a literal, valid URL.
+pub fn of_proxy_variable(name: &str, value: &str) -> Option<ScriptEffect> {
     match name.to_lowercase().as_str() {
         "http_proxy" | "https_proxy" if !unknown::has_placeholder(value) => {
             host::check_http_url(value).ok().map(ScriptEffect::ProxyUrl)
