@@ -63,8 +63,9 @@ const ATTACH_A_ROLE: &str = "give the instance an instance profile with the node
 const READ_THE_JOURNAL: &str =
     "look for errors in the kubelet's journal: journalctl -u kubelet -b --no-pager";
 
-/// The tables that tell most come first. The CNI's lines precede those of a launch, because EC2
-/// gives both the same error codes.
+/// The rows of all tables, in the order in which they are tried on a log line. The first match
+/// wins, so the general patterns of `unknown` come last. `not_ready` precedes `launch`, because EC2
+/// gives the same error codes to the CNI as to a failed launch.
 pub static SIGNATURES: LazyLock<Vec<&Signature>> = LazyLock::new(|| {
     let tables = [
         not_ready::ROWS,
