@@ -13,6 +13,7 @@ use crate::syntax::unknown::{self, KnownAt};
 /// indirectly, in script order. For `echo $B` in a script with `A=1; B=$A`, that is both. Only
 /// statements that end by the offset `before` count.
 pub fn needed_by<'a>(piece: &'a Piece, text: &str, before: usize) -> Vec<&'a Assignment> {
+    // Names are compared in lower case, because PowerShell ignores the case of a variable's name.
     let mut names: BTreeSet<_> = script::variable_names_in(text)
         .map(str::to_lowercase)
         .collect();

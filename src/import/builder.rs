@@ -79,8 +79,9 @@ impl PresetBuilder {
         }
     }
 
-    /// Says whether the preset will be written back into the input file, which keeps every key that
-    /// nodesmith does not manage.
+    /// Says whether `nodesmith sync` will write the preset back into the input file. That file then
+    /// goes on holding the group's sizes, disks and other keys, so the preset needs only the
+    /// settings of the user data. Otherwise the preset takes the place of the whole file.
     pub fn writes_back_into_input_file(&self) -> bool {
         self.purpose != ImportPurpose::StandAlone
     }
@@ -108,6 +109,12 @@ impl PresetBuilder {
         self.tree.take(key.field().path)
     }
 
+    /// Empties a field, without the `NEEDS YOU` comment that [`Self::put`] adds for a value that it
+    /// overwrites. This is for a value that is needless, or is about to be stored in another form.
+    pub fn discard(&mut self, key: Key) {
+        self.take(key);
+    }
+
     /// Says whether the import has set, replaced or removed the field's value.
     pub fn has_changed(&self, key: Key) -> bool {
         self.changed.contains(&key)
@@ -121,6 +128,13 @@ impl PresetBuilder {
     /// Sets a field to a string. `at` is its position in the input file. See [`Self::put`].
     pub fn set(&mut self, key: Key, value: &str, at: Option<Place>) {
         self.put(key, Tree::string(value, at));
+    }
+
+    /// Sets a field to a string, as [`Self::set`] does, but adds no `NEEDS YOU` comment for the
+    /// field's earlier value. `at` is the new value's position in the input file.
+    pub fn overwrite_silently(&mut self, key: Key, value: &str, at: Option<Place>) {
+        self.discard(key);
+        self.set(key, value, at);
     }
 
     /// Sets a field of the preset, and reports the value's input lines as carried over. A table is

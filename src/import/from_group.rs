@@ -96,6 +96,7 @@ pub fn builder_for(group: &NodeGroup, purpose: ImportPurpose) -> Result<PresetBu
         ImportExtent::UserDataAndSettings => import_user_data_and_fields(&mut builder, group),
         ImportExtent::Nothing => {
             builder.leave_text_in_the_file(&group.at, "all of the group's user data and settings");
+            // Any script that the operator adds to the preset later is then written as typed.
             plain::turn_on(&mut builder);
         }
     }
@@ -203,7 +204,8 @@ fn import_config_or_report_unreadable(
         return;
     }
 
-    // Text that the group's tool generated is skipped, and so is a piece inside another piece.
+    // Text that the group's tool generated is skipped. So is an embedded config, such as a
+    // NodeConfig that a script writes to a file, because it is imported as part of that script.
     let is_from_user_or_eks = piece.is_user_written() || piece.is_from_eks;
     if is_from_user_or_eks && !piece.is_embedded {
         configs::import(builder, piece);
@@ -264,26 +266,31 @@ pub fn new_builder(group: &NodeGroup, cell: Cell) -> PresetBuilder {
     builder
 }
 
-/// Imports the node group's keys other than its user data, such as its sizes and labels. If the
-/// preset will be written back into the group's file, most of them stay there, and a note says so.
+/// Imports the node group's keys other than its user data, such as its sizes and labels.
+///
+/// A stand-alone preset takes the place of the group's file, and so needs all of them. A preset
+/// that is written back into that file needs only those that affect the user data, because the file
+/// goes on holding the rest.
 pub fn import_group_fields(builder: &mut PresetBuilder, group: &NodeGroup) {
-    builder.is_reading_group_keys = true;
-    options::import_fields(builder, group);
-    builder.is_reading_group_keys = false;
-
     if builder.writes_back_into_input_file() {
-        let message = "the preset holds only the settings of the user data; the node group's sizes, disks, AMI and other keys stay in the imported file";
-        let help = "to change sizes, disks or the AMI, edit the imported file and not the preset";
-        builder.findings.push(
-            Finding::note(Rule::Advice, message)
-                .help(help)
-                .at_place(group.at.clone()),
-        );
-        return;
+        options::import_fields_that_affect_user_data(builder, group);
+        note_that_other_keys_stay(builder, group);
+    } else {
+        options::import_all_fields(builder, group);
+        group_keys::import(builder, group);
+        tool_defaults::import(builder, group);
     }
+}
 
-    group_keys::import(builder, group);
-    tool_defaults::import(builder, group);
+/// Adds a note that the group's sizes, disks and other keys stay in the imported file.
+fn note_that_other_keys_stay(builder: &mut PresetBuilder, group: &NodeGroup) {
+    let message = "the preset holds only the settings of the user data; the node group's sizes, disks, AMI and other keys stay in the imported file";
+    let help = "to change sizes, disks or the AMI, edit the imported file and not the preset";
+    builder.findings.push(
+        Finding::note(Rule::Advice, message)
+            .help(help)
+            .at_place(group.at.clone()),
+    );
 }
 
 /// Returns a message if this part of the user data cannot be imported, because it does not parse or

@@ -39,6 +39,8 @@ pub fn import(builder: &mut PresetBuilder, group: &NodeGroup) {
         );
     }
 
+    // If nodesmith wrote the file, the next export writes most of the remaining keys again, so one
+    // note is enough. In a hand-written file, each key that would be lost needs the operator.
     if builder.source_is_our_export {
         import_our_security_groups(builder, written.key(karpenter::SECURITY_GROUP_TERMS));
         note_other_keys(builder, group);

@@ -71,7 +71,8 @@ pub fn rewrite_stage(builder: &mut PresetBuilder, stage: Stage, containerd_file:
     }
     let rest = script_text::edited_script(&piece.text, converted, &flagged);
 
-    builder.take(stage.key());
+    // The edited script takes the place of the original.
+    builder.discard(stage.key());
     // A script with no commands left still stays if it has `NEEDS YOU` comments.
     let is_worth_keeping =
         !flagged.is_empty() || rest.lines().any(|row| !script_text::does_no_work(row));

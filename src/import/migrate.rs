@@ -119,8 +119,9 @@ fn load_field_content(
 
     // The report covers the lines of a script's file as well as the preset's own.
     builder.report.mark_carried(content.text().places());
-    // Unlike `builder.put`, this does not mark the field as changed. So the new preset keeps the
-    // field as it was written, unless the migration edits it.
+    // The old value is swapped for `content` directly in the tree, because `builder.put` would mark
+    // the field as changed. So the new preset keeps the field as it was written, unless the
+    // migration edits it.
     builder.tree.take(path);
     builder.tree.merge(content.wrapped_in_path(path));
 }
@@ -278,8 +279,8 @@ fn convert_configs(builder: &mut PresetBuilder, from: Os) {
 }
 
 /// Says whether a migration leaves commands in their scripts instead of turning them into recipes.
-/// It does if the new OS can still run the scripts, and the preset has `commands.plain` or is
-/// written back into the group's own file.
+/// It does if the new OS can still run the scripts, and they are meant to keep their form: either
+/// the preset has `commands.plain`, or the scripts go back into the group's own file.
 fn keeps_scripts_as_typed(builder: &PresetBuilder) -> bool {
     let stays_as_typed = builder.writes_back_into_input_file() || builder.get(Key::Plain).is_true();
     stays_as_typed && builder.os.has_cloud_init()
@@ -486,7 +487,8 @@ fn convert_bottlerocket_settings(builder: &mut PresetBuilder) {
 fn separate_kubelet_flags(builder: &mut PresetBuilder) {
     let flags = builder.get(Key::KubeletArgs).clone();
     if flags.as_items().iter().any(|item| item.str().contains(' ')) {
-        builder.take(Key::KubeletArgs);
+        // The list is emptied, and then refilled one flag at a time.
+        builder.discard(Key::KubeletArgs);
         options::import_flag_list(builder, &flags);
     }
 }

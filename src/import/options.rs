@@ -41,27 +41,36 @@ const FROM_EKSCTL: [&str; 9] = [
     "DNSClusterIP", "ContainerRuntime",
 ];
 
-/// Copies the node group's own settings, such as its labels, taints and sizes, into the matching
-/// preset fields.
-pub fn import_fields(builder: &mut PresetBuilder, group: &NodeGroup) {
-    for (key, value) in &group.fields {
-        if builder.writes_back_into_input_file() && !affects_user_data(*key, group) {
-            continue;
-        }
-        import_field(builder, group, *key, value);
-    }
+/// Copies all of the node group's own settings, such as its labels, sizes and Kubernetes version,
+/// into the matching preset fields.
+pub fn import_all_fields(builder: &mut PresetBuilder, group: &NodeGroup) {
+    import_fields(builder, group, |_| true);
 
-    // `group.kubernetes` is the parsed version, which replaces any text that the loop copied.
-    if let Some(version) = group.kubernetes
-        && !builder.writes_back_into_input_file()
-    {
-        builder.take(Key::Kubernetes);
-        builder.set(
-            Key::Kubernetes,
-            &version.to_string(),
-            group.field(Key::Kubernetes).at.clone(),
-        );
+    // `group.kubernetes` is the best source for the version. Unlike the text that was just copied,
+    // it also takes account of the command line and of the AMI's name.
+    if let Some(version) = group.kubernetes {
+        let at = group.field(Key::Kubernetes).at.clone();
+        builder.overwrite_silently(Key::Kubernetes, &version.to_string(), at);
     }
+}
+
+/// Copies those of the node group's own settings that affect its user data, such as its labels and
+/// kubelet flags, into the matching preset fields.
+pub fn import_fields_that_affect_user_data(builder: &mut PresetBuilder, group: &NodeGroup) {
+    import_fields(builder, group, |key| affects_user_data(key, group));
+}
+
+/// Copies each of the node group's own settings into its preset field, if that field `is_wanted`.
+fn import_fields(builder: &mut PresetBuilder, group: &NodeGroup, is_wanted: impl Fn(Key) -> bool) {
+    // The builder treats a reference such as `var.labels` differently in the group's own keys than
+    // in its user data, so it is told which of the two it is getting.
+    builder.is_reading_group_keys = true;
+    for (key, value) in &group.fields {
+        if is_wanted(*key) {
+            import_field(builder, group, *key, value);
+        }
+    }
+    builder.is_reading_group_keys = false;
 }
 
 /// Copies `value`, which the node group gives for the field `key`, into the preset.
@@ -169,7 +178,7 @@ pub fn import_containerd_config(builder: &mut PresetBuilder, config: MappedText)
     };
 
     // The field is emptied, so that its earlier text is not reported as overwritten below.
-    builder.take(Key::ContainerdConfig);
+    builder.discard(Key::ContainerdConfig);
     builder.report.mark_carried(config.places());
 
     // The merged config is written anew, without the comments.
@@ -579,7 +588,7 @@ pub fn remove_automatic_values(builder: &mut PresetBuilder, group: &NodeGroup) {
             builder.leave_to_eks(&key, &value);
         }
     } else if has_default_dns_address(builder, group) {
-        builder.take(Key::ClusterDnsIp);
+        builder.discard(Key::ClusterDnsIp);
     }
 }
 

@@ -10,13 +10,14 @@ use crate::syntax::tree::Tree;
 /// These fields need nodesmith's runner on the node.
 const FIELDS_THAT_NEED_THE_RUNNER: [Key; 3] = [Key::Setup, Key::BootLabels, Key::ProxyUrl];
 
-/// Says whether the preset can have `commands.plain`, which puts the group's scripts (`chunks`)
+/// Says whether the import should set `commands.plain`, which puts the group's scripts (`chunks`)
 /// into the user data as typed, without the runner script that nodesmith normally adds for logging
 /// and failure handling.
 ///
-/// The preset must be written back into the group's file, and nothing in it may need the runner.
-/// Commands that run after the bootstrap need it, for example.
-pub fn is_possible(builder: &PresetBuilder, group: &NodeGroup, chunks: &[StageChunk]) -> bool {
+/// This is done only for a preset that is written back into the group's file, so that the scripts
+/// there keep their form. User data that already has the runner keeps it. A preset also gets the
+/// runner if anything in it needs one, as commands that run after the bootstrap do.
+pub fn should_turn_on(builder: &PresetBuilder, group: &NodeGroup, chunks: &[StageChunk]) -> bool {
     let has_our_runner = group
         .user_data
         .pieces

@@ -20,11 +20,10 @@ use crate::syntax::tree::Tree;
 /// `via` says where the value was set: a flag beats a tool's field, which beats the kubelet's
 /// config.
 pub fn put_option(builder: &mut PresetBuilder, key: Key, value: Tree, via: Via) {
-    // The kubelet may use both values, as with two `--cluster-dns` flags. `take` keeps the earlier
-    // one from being reported as overwritten.
+    // The kubelet may use both values, as with two `--cluster-dns` flags. The combined list
+    // includes the earlier value, so overwriting that value loses nothing.
     if let Some(combined) = combined_with_earlier(builder, key, &value, via) {
-        builder.take(key);
-        builder.set(key, &combined, value.at);
+        builder.overwrite_silently(key, &combined, value.at);
         return;
     }
 

@@ -74,7 +74,8 @@ impl PresetBuilder {
             }
             FieldScope::Group | FieldScope::Meta => {
                 // An export writes a number or a map, such as a size or the tags, without looking
-                // inside it, so code can stand there.
+                // inside it, so code can stand there. A preset that is written back needs no such
+                // field, because the value stays in the group's file.
                 let is_copied_unchanged =
                     matches!(key.kind(), FieldKind::Integer(..) | FieldKind::Map);
                 is_copied_unchanged && !self.writes_back_into_input_file()

@@ -28,7 +28,7 @@ pub fn import(builder: &mut PresetBuilder, group: &NodeGroup, dropped: &[Piece])
     }
 
     // `commands.plain` keeps the scripts as typed. Without it, each stage's scripts are joined.
-    if plain::is_possible(builder, group, &chunks) {
+    if plain::should_turn_on(builder, group, &chunks) {
         plain::put_scripts(builder, chunks);
     } else {
         let stops_on_failure = idle
