@@ -238,13 +238,36 @@ fn written_text(command: &Command, statement: &Statement) -> Option<String> {
         .printed_text()
         .or_else(|| piped_to_tee(command, statement))?;
 
-    // `printf` and `echo -e` turn the two characters `\n` into a line break.
-    let expands_escapes = command.program() == "printf" || command.has_argument("-e");
-    if expands_escapes {
-        Some(printed.text.replace("\\n", "\n"))
-    } else {
-        Some(printed.text)
+    // In `printf ... | tee FILE`, the text comes from another command than the one that writes it.
+    let mut commands = statement.commands.iter();
+    match commands.find(|printer| printer.span.start == printed.offset) {
+        Some(printer) => with_escapes_expanded(printed.text, printer),
+        None => Some(printed.text),
     }
+}
+
+/// Returns `text` as the command `printer` outputs it: `printf` and `echo -e` turn the two
+/// characters `\n` into a line break. Returns `None` for any other escape and for a format such as
+/// `%s`, which nodesmith does not work out.
+fn with_escapes_expanded(text: String, printer: &Command) -> Option<String> {
+    const ECHO_OPTIONS_FOR_ESCAPES: [&str; 3] = ["-e", "-ne", "-en"];
+
+    let is_printf = printer.program() == "printf";
+    let is_echo_with_escapes = printer.program() == "echo"
+        && ECHO_OPTIONS_FOR_ESCAPES
+            .iter()
+            .any(|option| printer.has_argument(option));
+    if !is_printf && !is_echo_with_escapes {
+        return Some(text);
+    }
+
+    let text = text.replace("\\n", "\n");
+    let has_another_escape = text.contains('\\');
+    let has_a_format = is_printf && text.contains('%');
+    if has_another_escape || has_a_format {
+        return None;
+    }
+    Some(text)
 }
 
 /// Returns the text that `command` receives, if it is the `tee` in a `statement` of two commands,

@@ -112,6 +112,9 @@ fn commands_that_no_recipe_reproduces_exactly_stay_in_the_script() {
         "sysctl -w vm.swappiness=$(cat /etc/swappiness)",
         "modprobe nf_conntrack hashsize=4096",
         "modprobe -r floppy",
+        "printf 'vm.swappiness=%s' 1 >/etc/sysctl.d/a.conf",
+        "printf 'vm.swappiness=%d\\n' 1 | tee /etc/sysctl.d/a.conf",
+        "echo -e 'net.ipv4.tcp_rmem=1\\t2\\t3' >/etc/sysctl.d/a.conf",
         "apt-get install -y lustre-client\nmodprobe lustre",
         "curl -o /usr/local/share/ca-certificates/a.crt https://example.com/a\nupdate-ca-certificates",
         "export https_proxy=http://a:1\ncurl -O https://example.com/a\nunset https_proxy",
@@ -123,5 +126,24 @@ fn commands_that_no_recipe_reproduces_exactly_stay_in_the_script() {
             (document.field_text(Key::Pre).trim(), document.recipes()),
             (script, Vec::new())
         );
+    }
+}
+
+#[test]
+fn an_escaped_line_break_separates_sysctls_however_they_are_written() {
+    for printer in ["printf", "echo -e", "echo -ne", "echo -en"] {
+        for writer in [">", "| tee", "| sudo tee -a", "| tee >/dev/null"] {
+            let script = format!(
+                "{printer} 'fs.file-max=20000\\nvm.swappiness=1\\n' {writer} /etc/sysctl.d/a.conf"
+            );
+            let document = migrated_script(Os::Al2, &script, Os::Bottlerocket);
+
+            let sysctls = document.field_text(Key::Sysctls);
+            assert_eq!(
+                sysctls.trim(),
+                "fs.file-max=20000\nvm.swappiness=1",
+                "{script}"
+            );
+        }
     }
 }
