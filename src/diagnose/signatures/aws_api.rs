@@ -20,9 +20,9 @@ pub static ROWS: &[Signature] = &[
     cause(Bootstrapped, concat!(r"(Connect timeout on|Could not connect to the) endpoint URL: .{0,2}https://(api\.)?ecr[.-]|https://api\.ecr\..*", unreachable_host!()))
         .says("the node cannot reach the ECR API, so it cannot pull the pause image or any other image from ECR", "give the subnet a route to the internet, or the VPC endpoints ecr.api, ecr.dkr and s3").documented_at(BOOTSTRAP_SH),
     cause(Bootstrapped, r"provided file is not a console|Unable to retrieve the ECR password").role(SignatureRole::UnexplainedFailure)
-        .says("the node got no password for ECR, so it cannot pull the pause image", "check that the instance has a role that may log in to ECR, and that it reaches the endpoint ecr.api").documented_at(BOOTSTRAP_SH),
+        .says("the node got no password for ECR, so it cannot pull the pause image", "check that the instance has a role that may log in to ECR, and that the instance can reach the ECR API (ecr.api)").documented_at(BOOTSTRAP_SH),
     cause(Authenticated, concat!(r"(Connect timeout on|Could not connect to the) endpoint URL: .{0,2}https://ec2[.-]|https://ec2(-fips)?\.[\w-]+\.(amazonaws|api\.aws).*", unreachable_host!()))
-        .says("the EC2 API cannot be reached from this subnet", "give the subnet a route or a VPC endpoint to EC2, and let the endpoint's security group admit the nodes").documented_at(USER_GUIDE),
+        .says("the EC2 API cannot be reached from this subnet", "give the subnet a route or a VPC endpoint to EC2, and let the VPC endpoint's security group admit the nodes").documented_at(USER_GUIDE),
     cause(Ready, r#"(WebIdentityErr|AssumeRoleWithWebIdentity)(?<detail>(\\.|[^"])*)"#).role(SignatureRole::UnexplainedFailure)
         .says("a pod such as aws-node or Karpenter cannot assume the IAM role of its service account${detail}", "check the role's trust policy and the cluster's OIDC provider, and that the pod can reach STS")
         .documented_at("https://docs.aws.amazon.com/eks/latest/userguide/iam-roles-for-service-accounts.html"),

@@ -15,9 +15,9 @@ pub static ROWS: &[Signature] = &[
     cause(Launched, r"SecurityGroupSelector did not match any|no security groups (exist|matched|found)")
         .says("the EC2NodeClass selects no security group", "give a security group the tags that spec.securityGroupSelectorTerms asks for").documented_at(KARPENTER),
     cause(Launched, r"Failed to detect the cluster CIDR|resolving cluster CIDR")
-        .says("Karpenter cannot look up the cluster's service range, which AL2023 needs", "allow eks:DescribeCluster in Karpenter's IAM role, and give its pods a route or a VPC endpoint to EKS").documented_at(KARPENTER),
+        .says("Karpenter cannot look up the cluster's service range (its service CIDR), which AL2023 needs", "allow eks:DescribeCluster in Karpenter's IAM role, and give its pods a route or a VPC endpoint to EKS").documented_at(KARPENTER),
     cause(Launched, r#"(launching (nodeclaim|machine|node|nodes)|creating (cloud provider )?instance|creating fleet request|with fleet error\(s\)|Error getting launch template configs)[,:] (?<detail>(\\.|[^"])+)"#).role(SignatureRole::UnexplainedFailure)
-        .says("Karpenter cannot launch an instance: ${detail}", "fix what the end of Karpenter's error names").documented_at(KARPENTER),
+        .says("Karpenter cannot launch an instance: ${detail}", "fix the problem that is named at the end of Karpenter's error").documented_at(KARPENTER),
     cause(Launched, r#"(?<detail>(no instance type (satisfied|met|has|which)|all available instance types exceed limits|requirements filtered out all instance types|incompatible requirements, key|did not tolerate )(\\.|[^"])*)"#).role(SignatureRole::LastResortCause)
         .says("Karpenter launches nothing, because no NodePool can create a node that fits the pending pod: ${detail}", "widen the requirements or the limits of the NodePool, or change what the pod asks for").documented_at(KARPENTER),
     cause(Ready, r"karpenter\.sh/unregistered.{0,30} (must be present|is missing|not found)|missing (required startup )?taint.*karpenter\.sh/unregistered|UnregisteredTaintNotFound").role(SignatureRole::RootCause)

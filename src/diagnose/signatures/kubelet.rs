@@ -16,7 +16,7 @@ pub static ROWS: &[Signature] = &[
     cause(KubeletRunning, r#"command failed.*unknown command:? [\\"]*(?<subject>[^\\" ]*)"#)
         .says("the kubelet got the stray word `${subject}` among its flags, which usually comes from wrong quoting", "quote the kubelet's arguments as one word, with no space inside a value").caught_by(Rule::SplitArguments).suspect_keys(KUBELET_KEYS).documented_at(KUBELET),
     cause(KubeletRunning, r"unknown 'kubernetes\.io' or 'k8s\.io' labels specified with --node-labels(: \[(?<subject>[^\] ]*))?|--node-labels in the 'kubernetes\.io' namespace must begin")
-        .says("the kubelet may not give itself the reserved label ${subject}", "rename the label to use your own prefix, such as example.com/, or the prefix node.kubernetes.io/").caught_by(Rule::ReservedLabel).suspect_keys(&[Key::Labels, Key::KubeletArgs, Key::NodeConfig]).documented_at(KUBELET),
+        .says("the kubelet is not allowed to give its node the reserved label ${subject}", "rename the label to use your own prefix, such as example.com/, or the prefix node.kubernetes.io/").caught_by(Rule::ReservedLabel).suspect_keys(&[Key::Labels, Key::KubeletArgs, Key::NodeConfig]).documented_at(KUBELET),
     cause(KubeletRunning, r#"invalid node labels: (?<detail>(\\.|[^"])*)"#)
         .says("the kubelet refuses a label: ${detail}", "correct the label").caught_by(Rule::InvalidLabel).suspect_keys(&[Key::Labels, Key::KubeletArgs, Key::NodeConfig]).documented_at(KUBELET),
     cause(KubeletRunning, r"invalid taint (effect|spec): (?<subject>[\w=:./-]*)")
@@ -34,7 +34,7 @@ pub static ROWS: &[Signature] = &[
     cause(KubeletRunning, r"configured to not run on a host using cgroup v1")
         .says("the host uses cgroup v1, which this kubelet refuses", "boot with cgroup v2, or set failCgroupV1: false").documented_at(KUBELET),
     cause(KubeletRunning, r"unable to load (client CA file|root certificates)")
-        .says("the cluster's certificate authority is empty, or was encoded twice", COPY_THE_CA).caught_by(Rule::InvalidValue).suspect_keys(&[Key::CertificateAuthority]).documented_at(KUBELET),
+        .says("the cluster's certificate authority is empty, or was base64-encoded twice", COPY_THE_CA).caught_by(Rule::InvalidValue).suspect_keys(&[Key::CertificateAuthority]).documented_at(KUBELET),
     cause(Ready, r#"[Ii]nvalid Node Allocatable configuration\. Resource [\\"]*(?<resource>[\w-]+)"#)
         .says("the kubelet stops, because more ${resource} is reserved than the instance has", "lower kubeReserved, systemReserved or evictionHard, or use a larger instance type").suspect_keys(KUBELET_KEYS).documented_at(KUBELET),
     cause(Ready, r#"Failed to start (?<part>ContainerManager|cAdvisor|OOM watching)("+ err="+|:? )(?<detail>(\\.|[^"])*)"#)
@@ -48,7 +48,7 @@ pub static ROWS: &[Signature] = &[
     harmless(r"Systemd watchdog is not enabled", "the kubelet needs no watchdog", KUBELET),
     harmless(r"Using lenient decoding as strict decoding failed", "the kubelet ignores a misspelt key of its config, and still starts", KUBELET),
     harmless(r"invalid capacity 0 on image filesystem|Skipping pod synchronization|Flexvolume plugin directory at|failed to get imageFs info|Failed to get the info of the filesystem", "a healthy kubelet also logs this line in its first seconds", KUBELET),
-    harmless(r"no serving certificate available for the kubelet", "kubectl logs and exec fail until the kubelet's certificate is approved, but the node still joins", KUBELET),
+    harmless(r"no serving certificate available for the kubelet", "`kubectl logs` and `kubectl exec` fail until the kubelet's certificate is approved, but the node still joins", KUBELET),
     symptom(Registered, r#"node .{1,3}[\w.-]+.{1,3} not found|Failed to ensure lease exists|waiting for CSINode publishing|Eviction manager: failed to get summary stats|nodes have not yet been read"#)
         .says("the node is not registered yet", "to see why the node has not registered, read the kubelet's failed requests: journalctl -u kubelet -b --no-pager | grep -i -m5 -e 'unable to register' -e 'failed to list'").documented_at(KUBELET),
     cause(KubeletRunning, r"kubelet\.service:? [Ff]ailed (with result 'resources'|to load environment files|to run 'start-pre' task: No such file)").role(SignatureRole::LastResortCause)

@@ -5,7 +5,7 @@ use super::*;
 #[rustfmt::skip]
 pub static ROWS: &[Signature] = &[
     cause(Launched, r"User data was not (in the MIME multipart format|a TOML format)").role(SignatureRole::RootCause)
-        .says("EKS cannot merge the launch template's user data with its own, so it launches nothing", "in a managed node group, write the user data as MIME multipart, or as TOML on Bottlerocket")
+        .says("EKS cannot merge the launch template's user data with EKS's own user data, so no instance is launched", "in a managed node group, write the user data as MIME multipart, or as TOML on Bottlerocket")
         .caught_by(Rule::WrongFormat).suspect_keys(&[Key::AmiMode, Key::Os]).documented_at("https://github.com/terraform-aws-modules/terraform-aws-eks/issues/1770"),
     cause(Launched, r"InvalidKMSKey|Client\.InternalError|KMS key provided is in an incorrect state|inaccessible AWS KMS key").role(SignatureRole::RootCause)
         .says("the instances never boot, because the IAM role that launches them cannot use the KMS key that encrypts their disk", "enable the KMS key, and let AWSServiceRoleForAutoScaling or Karpenter's role use it; if you name no key, check the account's default key for EBS")
@@ -45,9 +45,9 @@ pub static ROWS: &[Signature] = &[
     cause(Launched, r"\bPodEvictionFailure\b")
         .says("EKS reports the health issue PodEvictionFailure: it cannot drain the old nodes, so the update stops", "look for a PodDisruptionBudget that allows no disruption, or a pod that tolerates every taint").documented_at(HEALTH_ISSUES),
     cause(Launched, r"\bClusterUnreachable\b")
-        .says("EKS reports the health issue ClusterUnreachable: it cannot reach the cluster's API server", "check the health of the cluster itself, and that the KMS key of its secrets is enabled").documented_at(HEALTH_ISSUES),
+        .says("EKS reports the health issue ClusterUnreachable: it cannot reach the cluster's API server", "check the health of the cluster itself, and that the KMS key that encrypts the cluster's secrets is enabled").documented_at(HEALTH_ISSUES),
     cause(Launched, r#"\b[Cc]ode"?(: +|=)"?AccessDenied\b|aws-auth ConfigMap in your cluster is invalid"#)
         .says("EKS reports the health issue AccessDenied: it cannot manage the nodes through the cluster's API", "repair the aws-auth ConfigMap, and the ClusterRole eks:node-manager with its binding").documented_at(USER_GUIDE),
     cause(Launched, r#"(\b(?<code>AsgInstanceLaunchFailures|AutoScalingGroup(NotFound|InvalidConfiguration)|Ec2(LaunchTemplate|SecurityGroup|Subnet|InstanceType)[A-Z]\w+|Iam(InstanceProfile|NodeRole)NotFound|KubernetesLabelInvalid)\b|("code": ?"|- code: |\bCode: "|Issue\(Code=|\{Code: |last error: (\S+: )?)(?<other_code>[A-Z][a-z0-9]+[A-Z]\w+))(?<detail>(: |, ?Message).*)?"#).role(SignatureRole::UnexplainedFailure)
-        .says("EKS reports the health issue ${code}${other_code}${detail}", "run `aws eks describe-nodegroup` to see the health issue's message and the resources that it concerns, and fix those").documented_at(HEALTH_ISSUES),
+        .says("EKS reports the health issue ${code}${other_code}${detail}", "run `aws eks describe-nodegroup` to see the health issue's message and the affected resources, and then fix those resources").documented_at(HEALTH_ISSUES),
 ];

@@ -7,15 +7,15 @@ pub static ROWS: &[Signature] = &[
     harmless(r"no config found in directory", "nodeadm has no drop-in files, and needs none", NODEADM),
     harmless(r"failed to load cached config", "nodeadm has no cached config yet in its first phase, which is normal", NODEADM),
     cause(InstanceDetailsFetched, r"GetUserData.*StatusCode: 404")
-        .says("the instance has no user data; EKS does not add its own when the launch template names an AMI id", "give the launch template a NodeConfig; in terraform-aws-eks, set enable_bootstrap_user_data")
+        .says("the instance has no user data; EKS adds no user data of its own when the launch template names an AMI id", "give the launch template a NodeConfig; in terraform-aws-eks, set enable_bootstrap_user_data")
         .caught_by(Rule::NoBootstrap).suspect_keys(&[Key::AmiMode]).documented_at(NODEADM),
     cause(InstanceDetailsFetched, r"nodeadm.*operation error ec2imds: .*(deadline exceeded|timeout|no route to host|network is unreachable|connection refused|StatusCode: 403)")
         .says("nodeadm cannot reach the instance metadata service", "turn the metadata endpoint on in the launch template, and keep 169.254.169.254 out of any proxy and firewall rule").documented_at(NODEADM),
     cause(InstanceDetailsFetched, r"could not find NodeConfig within UserData")
-        .says("the user data has no NodeConfig part; EKS does not add its own when the launch template names an AMI id", "add an application/node.eks.aws part with the cluster's details; in terraform-aws-eks, set enable_bootstrap_user_data")
+        .says("the user data has no NodeConfig part; EKS adds no NodeConfig of its own when the launch template names an AMI id", "add an application/node.eks.aws part with the cluster's details; in terraform-aws-eks, set enable_bootstrap_user_data")
         .caught_by(Rule::NoBootstrap).suspect_keys(&[Key::AmiMode]).documented_at(NODEADM),
     cause(InstanceDetailsFetched, r#"(failed to decode node config, |Command failed.*yaml: )(?<detail>(\\.|[^"])*)"#)
-        .says_in_parts("nodeadm cannot parse the user data as a NodeConfig, and one bad MIME part makes it ignore all the others: ${detail}", RUN_CHECK)
+        .says_in_parts("nodeadm cannot parse the user data as a NodeConfig, and one bad MIME part makes nodeadm ignore all the other parts: ${detail}", RUN_CHECK)
         .caught_by(Rule::Syntax).suspect_keys(&[Key::NodeConfig, Key::ExtraParts, Key::Os]).documented_at(NODEADM),
     cause(InstanceDetailsFetched, r#"(config provider at index \d+ failed|failed to parse config file):? ?(?<detail>(\\.|[^"])*)"#)
         .says_in_parts("nodeadm cannot unpack the user data, or a file in /etc/eks/nodeadm.d: ${detail}", RUN_CHECK).caught_by(Rule::MimeStructure).documented_at(NODEADM),

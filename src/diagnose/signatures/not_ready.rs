@@ -25,10 +25,10 @@ macro_rules! failed_pull {
 #[rustfmt::skip]
 pub static ROWS: &[Signature] = &[
     cause(Ready, r"failed to get sandbox image .{1,3}localhost/kubernetes/pause").proves(Registered)
-        .says("the AMI's cached pause image is gone, so no pod starts and the node stays NotReady", "if your scripts mount a volume over /var/lib/containerd or move containerd's root, copy that folder's contents first; otherwise try another release of the AMI")
+        .says("the AMI's cached pause image is gone, so no pod starts and the node stays NotReady", "if your scripts mount a volume over /var/lib/containerd or move containerd's root, first copy the contents of /var/lib/containerd to the new location; otherwise try another release of the AMI")
         .caught_by(Rule::HostDamage).suspect_keys(&[Key::ContainerdConfig, Key::Pre, Key::Setup]).documented_at("https://github.com/awslabs/amazon-eks-ami/issues/2122"),
     cause(Ready, failed_pull!("(no basic auth credentials|401 Unauthorized|403 Forbidden|pull access denied|authorization failed|authorization token has expired)"))
-        .says("the registry refuses to give the node the pause image or another image that it needs to become Ready: ${image}", "attach AmazonEC2ContainerRegistryPullOnly to the node's role, and check that the node reaches the endpoint ecr.api; if the node was Ready before, its pause image was garbage-collected, which a newer AMI prevents")
+        .says("the registry refuses to give the node the pause image or another image that it needs to become Ready: ${image}", "attach AmazonEC2ContainerRegistryPullOnly to the node's role, and check that the node can reach the ECR API (ecr.api); if the node was Ready before, its pause image was garbage-collected, which a newer AMI prevents")
         .documented_at("https://github.com/awslabs/amazon-eks-ami/issues/1597"),
     cause(Ready, failed_pull!(concat!("(no such host|", unreachable_host!(), ")")))
         .says("the node cannot reach the registry of the pause image or of another image that it needs to become Ready: ${image}", "give the subnet a route to the internet, or the VPC endpoints ecr.api, ecr.dkr and s3").documented_at(USER_GUIDE),

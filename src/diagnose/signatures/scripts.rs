@@ -17,14 +17,14 @@ pub static ROWS: &[Signature] = &[
         .harmless_if(&[OnAl2023, OnAnUnknownOs, After(ConfigFilesWritten)]).harmless_message("cloud-init skips the NodeConfig, which is normal on AL2023, where nodeadm reads it")
         .caught_by(Rule::WrongFormat).suspect_keys(&[Key::Os]).documented_at(CLOUD_INIT),
     cause(Bootstrapped, r"Unhandled non-multipart \(text/x-not-multipart\) userdata")
-        .says("cloud-init ran nothing: the user data has no shebang, was base64-encoded twice, or is for another OS", "start the script with #!/bin/bash, and base64-encode it only once")
+        .says("cloud-init ran nothing: the user data has no shebang, was base64-encoded twice, or is for another OS", "make #!/bin/bash the script's first line, and base64-encode the user data only once")
         .harmless_if(&[After(ConfigFilesWritten)]).harmless_message("cloud-init skips the NodeConfig, which is normal on AL2023, where nodeadm reads it")
         .caught_by(Rule::WrongFormat).documented_at(CLOUD_INIT),
     cause(Bootstrapped, r"Exec format error\. Missing #! in script")
-        .says("a script part has no shebang on its first line, so it did not run", "start the script with #!/bin/bash")
+        .says("a script part has no shebang on its first line, so it did not run", "make #!/bin/bash the script's first line")
         .harmless_if(&[OnAl2023, After(Bootstrapped)]).harmless_message("a script with no shebang did not run, which does not keep this node from joining").suspect_keys(&[Key::ExtraParts]).documented_at(CLOUD_INIT),
     cause(Bootstrapped, r"Failed loading yaml blob|Failed at merging in cloud config part")
-        .says_in_parts("a #cloud-config part is not YAML, so all of it was skipped", RUN_CHECK)
+        .says_in_parts("a #cloud-config part is not YAML, so cloud-init skipped that whole part", RUN_CHECK)
         .harmless_if(&[OnAl2023]).harmless_message("a #cloud-config part is not YAML and was skipped, which does not keep this node from joining").caught_by(Rule::Syntax).suspect_keys(&[Key::ExtraParts]).documented_at(CLOUD_INIT),
     cause(Bootstrapped, r"No cluster found for name: (?<subject>[\w-]+)")
         .says("this region has no cluster named ${subject}", "correct the cluster name, or launch the node in the cluster's region").suspect_keys(&[Key::ClusterName]).documented_at(BOOTSTRAP_SH),
@@ -47,14 +47,14 @@ pub static ROWS: &[Signature] = &[
         .says("the script `${script}` failed with status ${status}${at_line}, so the node is kept from joining", "correct the command that failed; its output is on the node, in the file named in the quoted log line")
         .harmless_message("the script `${script}` failed with status ${status}${at_line}, but the boot continued").suspect_keys(&[Key::Setup]).documented_at(NODESMITH_SCRIPTS),
     cause(Ready, r"nodesmith: (?<script>[\w-]+) failed with status (?<status>-?\d+)(?<at_line> at line (?<line>\d+))?").role(SignatureRole::NonBlockingFailure)
-        .says("the script `${script}` failed with status ${status}${at_line}, so the rest of it did not run", "correct the command that failed; its output is on the node, in the file named in the quoted log line").suspect_keys(&[Key::Setup]).documented_at(NODESMITH_SCRIPTS),
+        .says("the script `${script}` failed with status ${status}${at_line}, so any later commands in that script did not run", "correct the command that failed; its output is on the node, in the file named in the quoted log line").suspect_keys(&[Key::Setup]).documented_at(NODESMITH_SCRIPTS),
     cause(Ready, r"Boothooks script .* execution error").role(SignatureRole::NonBlockingFailure).explained_by_script_output()
-        .says("a boothook of the user data failed, so the rest of it did not run", "fix the command that failed; the boothook's whole output is in /var/log/cloud-init-output.log").suspect_keys(SCRIPT_KEYS).documented_at(CLOUD_INIT),
+        .says("a boothook failed, so any later commands in that boothook did not run (cloud-init still runs the other parts of the user data)", "fix the command that failed; the boothook's output is in /var/log/cloud-init.log or, with a newer cloud-init, in /var/log/cloud-init-output.log").suspect_keys(SCRIPT_KEYS).documented_at(CLOUD_INIT),
     cause(Bootstrapped, r"user_data\.py\[WARNING\]: (?<detail>.* for url: .*|Fetching from .*)")
         .says("cloud-init could not fetch a file or URL that the user data includes with #include, so that content did not run: ${detail}", "check that the included file or URL exists when the node boots, and that the node may read it").suspect_keys(&[Key::ExtraParts]).documented_at(CLOUD_INIT),
     cause(Bootstrapped, r"Giving up on (md from|waiting for the metadata)|Used fallback datasource")
         .says("cloud-init cannot reach the instance metadata service, so it got no user data", "turn the metadata endpoint on in the launch template; if you require IMDSv2, check that the AMI's cloud-init is new enough to support it").documented_at(CLOUD_INIT),
     cause(Bootstrapped, r"Failed to run module scripts.user|Failed running /var/lib/cloud/instance/scripts/|Exited with error on line \d+|Runparts: \d+ failures").role(SignatureRole::FailedScript).explained_by_script_output()
-        .says("a script of the user data failed, and the bootstrap did not finish", "fix the command that failed; if it needs a lock or the network, make the script retry it. The script's whole output is in /var/log/cloud-init-output.log")
+        .says("a script of the user data failed, and the bootstrap did not finish", "fix the command that failed; if it can fail on a busy lock or a network error, make the script retry the command. The script's whole output is in /var/log/cloud-init-output.log")
         .harmless_if(&[OnAl2023, After(Bootstrapped)]).harmless_message("a script of the user data failed, so its later commands did not run; the bootstrap does not depend on that script").suspect_keys(SCRIPT_KEYS).documented_at(CLOUD_INIT),
 ];
