@@ -234,7 +234,7 @@ impl PresetBuilder {
         }
         let text = value.text();
         if unknown::has_placeholder(&text) && !self.can_keep_value(key, path, &text) {
-            self.report_field_left_unset(key, path, &value);
+            self.report_unknown_left_out(key, path, &value);
             return None;
         }
 
@@ -267,7 +267,7 @@ impl PresetBuilder {
         for (name, value) in entries {
             let path = path.key(&unknown::restore_source_code(&name));
             if unknown::has_placeholder(&name) {
-                self.report_field_left_unset(key, &path, &value);
+                self.report_unknown_left_out(key, &path, &value);
             } else if let Some(value) = self.strip_and_report_unknowns(key, &path, value) {
                 known.push((name, value));
             }
@@ -275,10 +275,11 @@ impl PresetBuilder {
         known
     }
 
-    /// Reports that the field `key` stays unset because its `value`, such as `var.name`, is only
-    /// known at deploy or boot time. The user has to act only if neither their file nor the export
-    /// will supply the value. `path` is the field, or the entry in it that `value` was meant for.
-    fn report_field_left_unset(&mut self, key: Key, path: &KeyPath, value: &Tree) {
+    /// Reports that `value`, such as `var.name`, is left out of the field `key` because it is only
+    /// known at deploy or boot time. The field keeps whatever it already holds. The user has to act
+    /// only if neither their file nor the export will supply the value. `path` is the field, or the
+    /// entry in it that `value` was meant for.
+    fn report_unknown_left_out(&mut self, key: Key, path: &KeyPath, value: &Tree) {
         self.unresolved.insert(key);
 
         if self.is_left_in_the_group_file(key) {
@@ -292,14 +293,16 @@ impl PresetBuilder {
             return;
         }
 
+        // A cluster field, such as the name, holds a single value, so once it is set the export has
+        // nothing to look up. Another field, such as the list of subnets, may be set only in part.
         if key.scope() == FieldScope::Cluster && self.get(key).is_set() {
             let why = "your file gives this setting twice, once as a fixed value and once as a value that is only known at deploy or boot time; the preset keeps the fixed value";
-            self.report.mark_rewritten(&value.at, why);
+            self.report.mark_left_out(&value.at, why);
             return;
         }
 
         let why = "this value is only known at deploy time, so the preset leaves it unset; the files that nodesmith exports will look the value up or ask you for it";
-        self.report.mark_rewritten(&value.at, why);
+        self.report.mark_left_out(&value.at, why);
         // A reference that nodesmith generated will be generated again, and needs no comment.
         if !self.source_is_our_export {
             self.keep_as_comment(

@@ -420,17 +420,17 @@ fn note_assumed_os(builder: &mut PresetBuilder, group: &NodeGroup, pairs: &[Cell
 /// assumed about values that are not known until deploy time.
 fn warn_of_assumptions(builder: &mut PresetBuilder, group: &NodeGroup, premise: &str) {
     let message = format!("the preset matches this node group only {premise}");
-    let comparison =
+    let check_by_hand =
         "check that the preset's settings match the values that you really deploy with";
     let help = if is_read_from_terraform(group) {
         one_of![
             command_line_only(
                 "run the command again, giving the values of your Terraform variables with --var-file or --var"
             ),
-            comparison
+            check_by_hand
         ]
     } else {
-        comparison.into()
+        check_by_hand.into()
     };
     builder
         .findings

@@ -145,8 +145,8 @@ fn convert_idioms(
     }
 
     for span in assignments::unused_after(piece, &converted, &HashSet::new()) {
-        builder.mark_rewritten(
-            &piece.text.slice(span.clone()),
+        builder.report.mark_left_out(
+            piece.text.slice(span.clone()).places(),
             "this variable was removed, because the only lines that used it are now settings in the preset",
         );
         converted.push(span);

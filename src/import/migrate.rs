@@ -29,7 +29,7 @@ use crate::syntax::tree::{self, Tree};
 
 /// AL2023 and Bottlerocket have no need of the options of `bootstrap.sh` that start like these.
 #[rustfmt::skip]
-const NEEDLESS: [&str; 7] = [
+const NEEDLESS_ARGUMENTS: [&str; 7] = [
     "--container-runtime containerd", "--use-max-pods true", "--enable-docker-bridge false", "--mount-bpf-fs",
     "--aws-api-retry-attempts", "--pause-container-", "--enable-local-outpost false",
 ];
@@ -252,7 +252,7 @@ fn convert_settings_and_scripts(builder: &mut PresetBuilder, from: Os) {
 /// data as they were typed, but Bottlerocket's user data holds no scripts.
 fn remove_plain_switch(builder: &mut PresetBuilder) {
     let switch = builder.take(Key::Plain);
-    builder.report.mark_rewritten(
+    builder.report.mark_left_out(
         &switch.at,
         "this setting was removed, because Bottlerocket runs no script on the host",
     );
@@ -361,7 +361,7 @@ fn containerd_config_file(builder: &PresetBuilder) -> &str {
 fn remove_bootstrap_arguments(builder: &mut PresetBuilder, containerd_file: &str) {
     for argument in builder.take(Key::BootstrapArgs).items() {
         let (option, value) = argument.str().split_once(' ').unwrap_or_default();
-        let is_needless = NEEDLESS
+        let is_needless = NEEDLESS_ARGUMENTS
             .iter()
             .any(|start| argument.str().starts_with(start));
         if is_needless {
@@ -391,7 +391,7 @@ fn drop_needless_argument(builder: &mut PresetBuilder, argument: &Tree, option: 
         argument.str(),
         &format!("These arguments of bootstrap.sh are not needed on {os}:"),
     );
-    builder.report.mark_rewritten(
+    builder.report.mark_left_out(
         &argument.at,
         message![os, " does not need the bootstrap.sh option ", option],
     );

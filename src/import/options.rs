@@ -21,14 +21,14 @@ use crate::syntax::{shell, tree};
 
 /// These fields of a preset are at these paths in a NodeConfig's `spec`.
 #[rustfmt::skip]
-const IN_NODE_CONFIG: [(Key, &str); 6] = [
+const FIELDS_IN_NODE_CONFIG: [(Key, &str); 6] = [
     (Key::ClusterName, "cluster.name"), (Key::Endpoint, "cluster.apiServerEndpoint"), (Key::CertificateAuthority, "cluster.certificateAuthority"),
     (Key::ServiceCidr, "cluster.cidr"), (Key::ContainerdConfig, "containerd.config"), (Key::LocalStorage, "instance.localStorage.strategy"),
 ];
 
 /// These fields of a preset are at these paths in Bottlerocket's `settings`.
 #[rustfmt::skip]
-const IN_SETTINGS: [(Key, &str); 6] = [
+const FIELDS_IN_BOTTLEROCKET_SETTINGS: [(Key, &str); 6] = [
     (Key::ClusterName, "kubernetes.cluster-name"), (Key::Endpoint, "kubernetes.api-server"),
     (Key::CertificateAuthority, "kubernetes.cluster-certificate"), (Key::ClusterDnsIp, "kubernetes.cluster-dns-ip"),
     (Key::MaxPods, "kubernetes.max-pods"), (Key::Labels, "kubernetes.node-labels"),
@@ -36,7 +36,7 @@ const IN_SETTINGS: [(Key, &str); 6] = [
 
 /// eksctl's helper fills these variables from the group's fields, which are imported themselves.
 #[rustfmt::skip]
-const FROM_EKSCTL: [&str; 9] = [
+const VARIABLES_FROM_EKSCTL: [&str; 9] = [
     "KUBELET_EXTRA_ARGS", "NODE_LABELS", "NODE_TAINTS", "MAX_PODS", "CLUSTER_DNS", "CONTAINER_RUNTIME", "KubeletExtraArgs",
     "DNSClusterIP", "ContainerRuntime",
 ];
@@ -147,7 +147,7 @@ pub fn report_max_pods_from_eks(builder: &mut PresetBuilder, value: &Tree) {
 /// Imports the `spec` of a NodeConfig. What has no field of its own stays in the preset's
 /// NodeConfig.
 pub fn import_node_config(builder: &mut PresetBuilder, mut spec: Tree) {
-    for (key, path) in IN_NODE_CONFIG {
+    for (key, path) in FIELDS_IN_NODE_CONFIG {
         let value = spec.take(path);
         // containerd's config is TOML text. It is merged with any earlier one, which `put` would
         // replace.
@@ -205,7 +205,7 @@ pub fn import_kubelet_config(builder: &mut PresetBuilder, mut config: Tree, via:
 /// Imports Bottlerocket's `settings`. What has no field of its own stays in the preset's table for
 /// Bottlerocket.
 pub fn import_settings(builder: &mut PresetBuilder, mut settings: Tree) {
-    for (key, path) in IN_SETTINGS {
+    for (key, path) in FIELDS_IN_BOTTLEROCKET_SETTINGS {
         let value = settings.take(path);
         match key {
             Key::MaxPods | Key::ClusterDnsIp => {
@@ -231,7 +231,7 @@ fn is_from_eksctl(builder: &PresetBuilder, value: &str) -> bool {
     let name = unknown::restore_source_code(value);
     builder.tool == Target::Eksctl
         && unknown::is_one_placeholder(value)
-        && FROM_EKSCTL.contains(&name.trim_matches(['$', '{', '}']))
+        && VARIABLES_FROM_EKSCTL.contains(&name.trim_matches(['$', '{', '}']))
 }
 
 /// Imports kubelet flags. Labels, taints, the pod limit and the DNS address go to their own preset
@@ -494,7 +494,7 @@ fn import_argument(builder: &mut PresetBuilder, call: &BootstrapCall, argument: 
         Some(Key::ClusterDnsIp)
             if unknown::has_placeholder(value) && builder.source_is_our_export =>
         {
-            builder.report.mark_rewritten(
+            builder.report.mark_left_out(
                 &at,
                 "the cluster DNS address is not in the preset, because nodesmith derives the address from the service CIDR",
             );

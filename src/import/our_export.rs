@@ -198,5 +198,5 @@ fn take_stack_signal(builder: &mut PresetBuilder, settings: &mut Tree) {
     ];
     builder
         .report
-        .mark_rewritten(&settings.take("cloudformation").places(), why);
+        .mark_left_out(&settings.take("cloudformation").places(), why);
 }

@@ -102,7 +102,7 @@ fn put_remainders(
     scripts: &Tree,
     remainders: Vec<Option<MappedText>>,
 ) {
-    builder.take(key);
+    builder.discard(key);
     let is_a_list = !scripts.items().is_empty();
     for (script, remainder) in scripts.as_items().iter().zip(remainders) {
         let script_to_keep = match remainder {
@@ -272,8 +272,8 @@ fn script_without(
     mut removed: Vec<Range<usize>>,
 ) -> MappedText {
     for span in assignments::unused_after(piece, &removed, &HashSet::new()) {
-        builder.mark_rewritten(
-            &piece.text.slice(span.clone()),
+        builder.report.mark_left_out(
+            piece.text.slice(span.clone()).places(),
             "this variable was removed, because the only lines that used it are now settings in the preset's `recipes`",
         );
         removed.push(span);

@@ -50,8 +50,8 @@ impl PresetBuilder {
     }
 
     /// Says whether a Terraform reference, such as `var.name`, should be copied into the preset's
-    /// field `key`. If not, the field stays unset: the value remains in the group's file, is looked
-    /// up by the export, or is left to the operator.
+    /// field `key`. If not, the reference is left out: it remains in the group's file, or its value
+    /// comes from elsewhere in the input, from the export or from the operator.
     fn keeps_references_in(&self, key: Key) -> bool {
         match key.scope() {
             FieldScope::Node => {

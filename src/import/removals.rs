@@ -19,7 +19,7 @@ use crate::syntax::script::Command;
 pub type Replacement = (Range<usize>, &'static str);
 
 // These programs may follow a bootstrap call in its statement, and are removed with it.
-const SILENT: [&str; 3] = ["exit", "true", "Out-Null"];
+const EXITING_OR_IDLE: [&str; 3] = ["exit", "true", "Out-Null"];
 const LOGGING: [&str; 4] = ["tee", "echo", "logger", "Out-File"];
 const SHUTTING_DOWN: [&str; 4] = ["shutdown", "poweroff", "halt", "reboot"];
 
@@ -45,11 +45,11 @@ pub fn import_calls_and_plan_removals(
         plan.edits.push((span, ""));
     }
 
-    // Code that a `NEEDS YOU` comment quotes keeps its variables, so that the quote can be read.
     let read_from_environment = offsets_of_implicit_variables(calls);
+    // Code that a `NEEDS YOU` comment quotes keeps its variables, so that the quote can be read.
     for span in unused_after(piece, &plan.removed_and_not_quoted, &read_from_environment) {
-        builder.mark_rewritten(
-            &piece.text.slice(span.clone()),
+        builder.report.mark_left_out(
+            piece.text.slice(span.clone()).places(),
             "this variable was removed, because only the bootstrap call used it",
         );
         plan.edits.push((span, ""));
@@ -197,7 +197,7 @@ fn import_and_remove_calls(builder: &mut PresetBuilder, calls: &[BootstrapCall])
 /// starts with the call, and its `other_programs` only log, exit or shut down:
 /// `bootstrap.sh ... || exit 1`.
 fn can_delete_whole_statement(piece: &Piece, command: &Command, other_programs: &[&str]) -> bool {
-    let removable_programs = [&SILENT[..], &LOGGING, &SHUTTING_DOWN].concat();
+    let removable_programs = [&EXITING_OR_IDLE[..], &LOGGING, &SHUTTING_DOWN].concat();
     command.span.start == command.statement.start
         && other_programs
             .iter()
@@ -275,7 +275,7 @@ fn remove_helper(
     // Otherwise the helper becomes a no-op, to keep the syntax valid.
     let other_programs_do_no_work = programs_beside(piece, command)
         .iter()
-        .all(|program| SILENT.contains(program));
+        .all(|program| EXITING_OR_IDLE.contains(program));
     if other_programs_do_no_work && !has_assignment_beside(piece, command) {
         let span = whole_statement(piece, command);
         builder.mark_rewritten(&piece.text.slice(span.clone()), why);

@@ -16,6 +16,7 @@ pub enum Disposition {
     /// The line is a MIME header or a tag, and is listed as rewritten.
     Framing,
     CarriedOver,
+    /// The line has another form in the preset, or is left out because the preset does not need it.
     Rewritten,
     /// The line stays in the file that the preset is written back into, and is listed as rewritten.
     StaysInFile,
@@ -72,6 +73,16 @@ impl ImportReport {
         self.mark(places, Disposition::Rewritten, why);
     }
 
+    /// Reports that the preset leaves these lines out because it does not need them, and says why.
+    /// The operator has nothing to add by hand, so the lines are listed under "Rewritten".
+    pub(super) fn mark_left_out<'a>(
+        &mut self,
+        places: impl IntoIterator<Item = &'a Place>,
+        why: impl Into<Message>,
+    ) {
+        self.mark(places, Disposition::Rewritten, why);
+    }
+
     /// Reports that these lines are not in the preset, and stay in their file.
     pub(super) fn mark_as_staying<'a>(&mut self, places: impl IntoIterator<Item = &'a Place>) {
         let why = message![
@@ -82,8 +93,8 @@ impl ImportReport {
         self.mark(places, Disposition::StaysInFile, why);
     }
 
-    /// Reports each line that has another form in the preset as carried over. This is for a file
-    /// that is left as it is, where the new form does not reach the nodes.
+    /// Reports each line that the preset rewrites or does not need as carried over. This is for a
+    /// file that is left as it is, where those changes do not reach the nodes.
     pub(super) fn mark_rewritten_as_carried(&mut self) {
         for line in &mut self.lines {
             if matches!(

@@ -19,8 +19,8 @@ pub fn does_no_work(row: &str) -> bool {
 /// Reports that a script is left out of the preset because it has only comments and shell options,
 /// and copies its comments below the preset.
 pub fn drop_empty_script(builder: &mut PresetBuilder, script: &MappedText) {
-    builder.mark_rewritten(
-        script,
+    builder.report.mark_left_out(
+        script.places(),
         "these lines were left out, because their script has no commands left",
     );
     keep_comments_of(builder, script);

@@ -126,8 +126,8 @@ fn was_an_extra_part(builder: &PresetBuilder, piece: &Piece) -> bool {
 /// The script itself is left out, since EKS will add it again.
 fn import_script_from_eks(builder: &mut PresetBuilder, piece: &Piece) {
     options::import_calls(builder, piece);
-    builder.mark_rewritten(
-        &piece.text,
+    builder.report.mark_left_out(
+        piece.text.places(),
         "this part of the user data is not in the preset, because EKS adds this part automatically",
     );
     keep_comments_of(builder, &piece.text);

@@ -247,7 +247,7 @@ fn without_inert_shebang(
     }
 
     let why = "this `#!` line had no effect, because it was not the first line of its script";
-    builder.mark_rewritten(&row, why);
+    builder.report.mark_left_out(row.places(), why);
     warn_if_shebang_matters(builder, &row, why);
     part.after(row_start + row.len())
 }

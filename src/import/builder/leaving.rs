@@ -110,7 +110,7 @@ impl PresetBuilder {
     pub fn leave_to_eks(&mut self, name: &impl ToString, value: &Tree) {
         if value.is_set() {
             self.report
-                .mark_rewritten(&value.places(), "this value is not in the preset, because EKS adds it to a managed node group itself");
+                .mark_left_out(&value.places(), "this value is not in the preset, because EKS adds it to a managed node group itself");
             self.keep_as_comment(
                 &as_assignment(name, value),
                 "These values are left out, because EKS adds them itself:",

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{NEEDLESS, move_to_os};
+use super::{NEEDLESS_ARGUMENTS, move_to_os};
 use crate::eks::{AmiMode, Os};
 use crate::finding::{Finding, Rule, Severity};
 use crate::import::builder::{ImportPurpose, PresetBuilder};
@@ -67,7 +67,10 @@ pub fn are_needless_arguments(arguments: &str, kubelet_flags: &str) -> bool {
         let option = option.join(" ");
         let is_overridden =
             option.starts_with("--use-max-pods") && kubelet_flags.contains("--max-pods");
-        is_overridden || NEEDLESS.iter().any(|start| option.starts_with(start))
+        is_overridden
+            || NEEDLESS_ARGUMENTS
+                .iter()
+                .any(|start| option.starts_with(start))
     })
 }
 
