@@ -78,7 +78,7 @@ fn convert_field_to_recipes(
     scripts_survive: bool,
 ) {
     let scripts = builder.get(key).clone();
-    // Each script gives what is left of it, or `None` if it is unchanged.
+    // For each script, this holds the text that is left, or `None` if the script is unchanged.
     let mut remainders = Vec::new();
     for script in scripts.as_items() {
         remainders.push(convert_script_to_recipes(
@@ -183,7 +183,8 @@ fn replace_statements_with_recipes(
         }
 
         let is_still_needed = effects.iter().any(|effect| match effect {
-            // The recipe does not set the proxy for login shells or the package manager.
+            // The recipe does not set the proxy for login shells or the package manager, so the
+            // statement stays if the new OS can run it.
             ScriptEffect::SetsSystemWideProxy => scripts_survive,
             ScriptEffect::OnlyHelperFor(recipes) => remainder.still_needs_helper_for(recipes),
             // The recipe now does all of this work.
@@ -248,8 +249,8 @@ impl ScriptAfterConversion {
         let some_work_remains = recipes
             .iter()
             .any(|recipe| self.recipes_still_touched.contains(recipe));
-        // `systemctl daemon-reload` and a restart of containerd also apply edits of a service that
-        // have nothing to do with a recipe.
+        // A helper for `READ_BY_CONTAINERD` is `systemctl daemon-reload` or a restart of
+        // containerd. Those also apply edits of a service that have nothing to do with a recipe.
         let applies_a_remaining_edit =
             recipes == effects::READ_BY_CONTAINERD && self.still_edits_a_service;
         !some_work_moved_to_a_recipe || some_work_remains || applies_a_remaining_edit
@@ -297,8 +298,8 @@ fn barred_recipes(
     if !has_one_lasting_proxy(builder, script, analysed) {
         barred.push(Recipe::Proxy);
     }
-    // Windows has no sysctls or kernel modules. Elsewhere the recipe runs before the script, and so
-    // before any command there that it depends on.
+    // Windows has no sysctls or kernel modules. On other systems the kernel recipe runs before the
+    // script, which is too early if it needs one of the script's commands to run first.
     if is_for_windows || (scripts_survive && kernel_needs_earlier_commands(analysed)) {
         barred.push(Recipe::Kernel);
     }
@@ -306,7 +307,8 @@ fn barred_recipes(
     if is_for_windows {
         barred.push(Recipe::RegistryMirror);
     }
-    // More PEM can only be appended to plain text, and not to a table such as `{ file = "..." }`.
+    // The script's certificates would be appended to those that the preset has already. That works
+    // only if those are plain text, and not a table such as `{ file = "..." }`.
     if builder.get(Key::Certificates).is_a_collection() {
         barred.push(Recipe::PrivateCa);
     }
@@ -370,7 +372,7 @@ fn store_effect(builder: &mut PresetBuilder, effect: &ScriptEffect, at: Option<P
             builder.put(Key::Certificates, all_certificates.into());
         }
         ScriptEffect::ProxyUrl(url) => put_proxy_url(builder, url, at),
-        ScriptEffect::NoProxy(hosts) => put_direct_hosts(builder, hosts, at),
+        ScriptEffect::HostsBypassingProxy(hosts) => add_hosts_bypassing_proxy(builder, hosts, at),
         // These hold no value to store. They only decide whether the statement can be deleted.
         ScriptEffect::SetsSystemWideProxy | ScriptEffect::OnlyHelperFor(_) => {}
     }
@@ -397,7 +399,7 @@ fn put_proxy_url(builder: &mut PresetBuilder, url: &str, at: Option<Place>) {
 /// A leading `*` is dropped, so `*.example.com` becomes `.example.com`. An entry that is then no
 /// plain host, domain or address range, such as `10.*`, is left out, and a `NEEDS YOU` comment asks
 /// the operator to rewrite it.
-fn put_direct_hosts(builder: &mut PresetBuilder, hosts: &str, at: Option<Place>) {
+fn add_hosts_bypassing_proxy(builder: &mut PresetBuilder, hosts: &str, at: Option<Place>) {
     for host in hosts.split([',', ';']) {
         let host = host.trim().trim_start_matches('*');
         if host.is_empty() {
@@ -468,7 +470,7 @@ fn move_proxy_settings_to_recipe(builder: &mut PresetBuilder, settings: &mut Tre
         "https-proxy" => effects::of_proxy_variable("https_proxy", &url),
         "no-proxy" => {
             let hosts = text::join(value.as_items().iter().map(Tree::str), ",");
-            Some(ScriptEffect::NoProxy(hosts))
+            Some(ScriptEffect::HostsBypassingProxy(hosts))
         }
         _ => None,
     });

@@ -14,7 +14,7 @@ use crate::syntax::source::Place;
 use crate::syntax::text;
 use crate::syntax::truth::Truth;
 use branches::{AnswerPlan, Branch, BranchExploration, UndecidedCondition};
-use premise::MOST_NAMED;
+use premise::MOST_NAMED_IN_A_CLAUSE;
 
 /// How references such as `var.x` are evaluated during an import.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -75,8 +75,9 @@ impl Assumptions {
         }
     }
 
-    /// Says whether the variable `name` may fall back on its default. It also records the request,
-    /// so that the file can be read again with defaults and messages can name the variable.
+    /// Says whether the variable `name` may fall back on its default. Unless the defaults are
+    /// certain (see [`Self::with_certain_defaults`]), the request is also recorded, so that the
+    /// file can be read again with defaults and messages can name the variable.
     pub fn request_default_of(&self, name: &str) -> bool {
         if self.are_defaults_certain.get() {
             return true;
@@ -86,8 +87,8 @@ impl Assumptions {
     }
 
     /// Runs `work` with every variable default treated as a fact, and not recorded as an
-    /// assumption. This is for code whose inputs are all known, so that nothing can override a
-    /// default.
+    /// assumption. This is for a Helm chart whose values are all known, so that nothing else can
+    /// override a default.
     pub fn with_certain_defaults<T>(&self, work: impl FnOnce() -> T) -> T {
         let outer = self.are_defaults_certain.replace(true);
         let result = work();
@@ -208,8 +209,8 @@ impl Assumptions {
         // can hold, so the first stays `true`, and later ones about that subject become `false`.
         if answer && condition.literal.is_some() {
             let mut matched_subjects = self.subjects_assumed_equal.borrow_mut();
-            let is_its_first_match = matched_subjects.insert(condition.subject.clone());
-            answer = is_its_first_match;
+            let is_first_literal_for_subject = matched_subjects.insert(condition.subject.clone());
+            answer = is_first_literal_for_subject;
         }
         self.answers.borrow_mut().insert(condition.clone(), answer);
         Some(answer)
@@ -251,10 +252,11 @@ impl Assumptions {
         }
     }
 
-    /// Returns what this pass over the file assumed about `uses`, the unresolved expressions of a
-    /// group, so that messages about the group can state it.
+    /// Returns the defaults and guesses of this pass over the file, so that messages about a node
+    /// group can state them. `uses` lists the group's expressions, such as `var.os`, whose values
+    /// are unknown unless something is assumed.
     pub fn relevant_to(&self, uses: Arc<Vec<UnresolvedUse>>) -> RelevantAssumptions {
-        // All the defaults are kept here, because each message picks the ones that it names.
+        // The defaults are not filtered by `uses` yet. That happens later, for each message.
         let defaults = if self.uses_defaults {
             self.requested_defaults.borrow().clone()
         } else {
@@ -265,7 +267,7 @@ impl Assumptions {
         RelevantAssumptions {
             defaults: Arc::new(defaults),
             answers_description: self.describe_answers_used_in(&expressions),
-            has_answered_conditions: matches!(self.condition_mode, ConditionMode::Guess(_)),
+            has_guessed_conditions: matches!(self.condition_mode, ConditionMode::Guess(_)),
             uses,
         }
     }
@@ -278,7 +280,7 @@ impl Assumptions {
             .iter()
             .filter(|(condition, _)| text::has_word(expressions, &condition.subject))
             .map(|(condition, &answer)| condition.describe_with_answer(answer));
-        text::join(clauses.take(MOST_NAMED), " and ")
+        text::join(clauses.take(MOST_NAMED_IN_A_CLAUSE), " and ")
     }
 }
 

@@ -25,7 +25,7 @@ pub enum ScriptEffect {
     },
     ProxyUrl(String),
     /// These hosts, with commas between them, are reached without the proxy.
-    NoProxy(String),
+    HostsBypassingProxy(String),
     /// The statement also sets the proxy for login shells or the package manager.
     SetsSystemWideProxy,
     /// The statement only prepares or applies other statements' work for these recipes, as `mkdir`
@@ -53,14 +53,19 @@ const PATHS: [(&str, &[Recipe]); 11] = [
 ];
 
 impl ScriptEffect {
-    /// Returns the preset recipe that can produce this effect, or `None` if the effect holds no
-    /// setting.
+    /// A service is given proxy variables that are set elsewhere. This is work for the proxy
+    /// recipe, but has no URL or host to store. An empty list of hosts does both: [`Self::recipe`]
+    /// returns the proxy recipe for it, and storing it adds nothing to the preset.
+    const PASSES_PROXY_TO_SERVICE: Self = Self::HostsBypassingProxy(String::new());
+
+    /// Returns the preset recipe that can produce this effect. Returns `None` for the effects that
+    /// only decide whether their statement can be deleted.
     pub fn recipe(&self) -> Option<Recipe> {
         match self {
             Self::Sysctl { .. } | Self::KernelModule(_) => Some(Recipe::Kernel),
             Self::Certificates(_) => Some(Recipe::PrivateCa),
             Self::Mirror { .. } => Some(Recipe::RegistryMirror),
-            Self::ProxyUrl(_) | Self::NoProxy(_) => Some(Recipe::Proxy),
+            Self::ProxyUrl(_) | Self::HostsBypassingProxy(_) => Some(Recipe::Proxy),
             Self::SetsSystemWideProxy | Self::OnlyHelperFor(_) => None,
         }
     }
@@ -93,8 +98,9 @@ pub fn of_statement(statement: &Statement) -> Option<Vec<ScriptEffect>> {
     Some(effects)
 }
 
-/// Returns the preset recipes whose subject a command touches, judging only by its program and the
-/// paths that it names. Any command that names `/etc/sysctl.d/x` touches the `kernel` recipe.
+/// Returns the preset recipes whose files or settings a command may touch, judging only by its
+/// program and the paths that it names. For example, any command that names `/etc/sysctl.d/x` gives
+/// the `kernel` recipe.
 pub fn recipes_touched_by(command: &Command) -> impl Iterator<Item = Recipe> {
     let by_path = PATHS
         .iter()
@@ -132,17 +138,17 @@ fn of_command(command: &Command, statement: &Statement) -> Option<Vec<ScriptEffe
         ("modprobe", _) if only_loads_modules(command) => {
             operands.iter().map(|name| parse_module(name)).collect()
         }
-        ("update-ca-trust" | "update-ca-certificates", _) => only_supports(CA),
+        ("update-ca-trust" | "update-ca-certificates", _) => as_helper_for(CA),
         // A path such as `Cert:\LocalMachine\Root` is the store of the CAs that Windows trusts.
-        ("Import-Certificate", _) if command.mentions(r"\Root") => only_supports(CA),
+        ("Import-Certificate", _) if command.mentions(r"\Root") => as_helper_for(CA),
         ("systemctl", _) if let Some(recipes) = recipes_applied_by_systemctl(&operands) => {
-            only_supports(recipes)
+            as_helper_for(recipes)
         }
         ("mkdir", [_, ..]) => operands
             .iter()
             .map(|path| recipes_of_path(path).map(ScriptEffect::OnlyHelperFor))
             .collect(),
-        ("chmod", [_, path]) => only_supports(recipes_of_path(path)?),
+        ("chmod", [_, path]) => as_helper_for(recipes_of_path(path)?),
         (
             "[Environment]::SetEnvironmentVariable"
             | "[System.Environment]::SetEnvironmentVariable",
@@ -154,8 +160,9 @@ fn of_command(command: &Command, statement: &Statement) -> Option<Vec<ScriptEffe
     }
 }
 
-/// Returns the recipes whose files take effect through a `systemctl` command with these `operands`,
-/// as the `kernel` recipe's do through `restart systemd-sysctl`. Returns `None` if there are none.
+/// Returns the recipes whose kind of settings a `systemctl` command with these `operands` puts into
+/// effect, or `None` if there are none. For example, `restart systemd-sysctl` applies sysctls, so
+/// it gives the `kernel` recipe.
 fn recipes_applied_by_systemctl(operands: &[&str]) -> Option<&'static [Recipe]> {
     match operands {
         ["daemon-reload"]
@@ -172,9 +179,9 @@ fn recipes_applied_by_systemctl(operands: &[&str]) -> Option<&'static [Recipe]> 
     }
 }
 
-/// Returns the result for a helper command, such as `update-ca-trust`, that sets nothing itself and
-/// only supports the work of these recipes.
-fn only_supports(recipes: &'static [Recipe]) -> Option<Vec<ScriptEffect>> {
+/// Returns the effects of a helper command, such as `update-ca-trust`, that sets nothing itself and
+/// only supports the work of these recipes. The result is always `Some`, for callers to return.
+fn as_helper_for(recipes: &'static [Recipe]) -> Option<Vec<ScriptEffect>> {
     Some(vec![ScriptEffect::OnlyHelperFor(recipes)])
 }
 
@@ -193,7 +200,7 @@ fn of_sysctl_command(command: &Command, operands: &[&str]) -> Option<Vec<ScriptE
     if !loads_files || !are_files_covered {
         return None;
     }
-    only_supports(KERNEL)
+    as_helper_for(KERNEL)
 }
 
 /// Says whether a `modprobe` command has no option that changes what it does, as `-r` would.
@@ -207,7 +214,8 @@ fn only_loads_modules(modprobe: &Command) -> bool {
 /// Returns the effects of the text that a command of `statement` outputs:
 ///
 /// - For a write to one file, such as `echo a=1 >/etc/sysctl.conf`, they are that file's settings.
-/// - For the `echo` in `echo a=1 | tee FILE`, the list is empty, as the settings count for `tee`.
+/// - For the `echo` in `echo a=1 | tee FILE`, the list is empty. The settings are returned when
+///   this function is called for `tee`, which writes the file.
 ///
 /// Returns `None` if no recipe can replace the command, as when its text is not in the script, it
 /// writes several files, or no recipe covers the file.
@@ -238,7 +246,9 @@ fn written_text(command: &Command, statement: &Statement) -> Option<String> {
         .printed_text()
         .or_else(|| piped_to_tee(command, statement))?;
 
-    // In `printf ... | tee FILE`, the text comes from another command than the one that writes it.
+    // The command that prints the text decides what its escapes mean, and in
+    // `printf ... | tee FILE` that is not `command`. The text of an `echo` or `printf` has that
+    // command's offset. Any other text, such as a heredoc, is taken as it is.
     let mut commands = statement.commands.iter();
     match commands.find(|printer| printer.span.start == printed.offset) {
         Some(printer) => with_escapes_expanded(printed.text, printer),
@@ -289,7 +299,7 @@ fn of_file(path: &str, text: &str) -> Option<Vec<ScriptEffect>> {
         Some(KERNEL) => of_kernel_file(path, text)?,
         Some(CA) => parse_certificates(text)?,
         Some(MIRROR) => vec![parse_mirror(path, text)?],
-        // The remaining known paths are systemd drop-ins.
+        // The remaining known paths are systemd drop-ins, which may give a service its proxy.
         Some(_) => parse_proxy_file(text)?,
         None => of_system_wide_proxy_file(path, text)?,
     };
@@ -380,8 +390,8 @@ fn parse_sysctl(pair: &str) -> Option<ScriptEffect> {
     })
 }
 
-/// Returns the effect of loading the kernel module `name`, or `None` if `name` is more than a plain
-/// name, as the parameter `hashsize=4096` is.
+/// Returns the effect of loading the kernel module `name`. Returns `None` if `name` is not a plain
+/// module name, for example if it is the parameter `hashsize=4096`.
 fn parse_module(name: &str) -> Option<ScriptEffect> {
     if !ids::is_alphanumeric_or(name, "_-") {
         return None;
@@ -452,12 +462,13 @@ fn fits_mirror_recipe(hosts: &Tree, registry: &str, url: &str, options: &Tree) -
 }
 
 /// Parses one line of a shell profile or a systemd drop-in, such as `export https_proxy=...` or
-/// `Environment="NO_PROXY=..."`. Returns `None` if the line sets anything but proxy variables.
+/// `Environment="NO_PROXY=..."`. Returns `None` if the line does anything but set or pass on proxy
+/// variables.
 fn parse_proxy_line(line: &str) -> Option<Vec<ScriptEffect>> {
-    // This line is the usual way to pass the system's proxy to a service. An empty `NoProxy`
-    // assigns the line to the proxy recipe without adding a setting.
+    // This line is the usual way to pass the system's proxy variables to a service. The preset's
+    // proxy recipe does that job too, so it can replace the line.
     if line == "EnvironmentFile=/etc/environment" {
-        return Some(vec![ScriptEffect::NoProxy(String::new())]);
+        return Some(vec![ScriptEffect::PASSES_PROXY_TO_SERVICE]);
     }
 
     let pairs = line
@@ -480,7 +491,7 @@ pub fn of_proxy_variable(name: &str, value: &str) -> Option<ScriptEffect> {
         "http_proxy" | "https_proxy" if !unknown::has_placeholder(value) => {
             host::check_http_url(value).ok().map(ScriptEffect::ProxyUrl)
         }
-        "no_proxy" => Some(ScriptEffect::NoProxy(value.to_owned())),
+        "no_proxy" => Some(ScriptEffect::HostsBypassingProxy(value.to_owned())),
         _ => None,
     }
 }

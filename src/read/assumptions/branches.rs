@@ -71,8 +71,9 @@ struct UntakenBranch {
 pub struct BranchExploration {
     /// These branches have yet to be read, in the order in which their conditions were met.
     untaken: Vec<UntakenBranch>,
-    /// A pass has taken each of these branches, or has aimed at it and found it unreachable.
-    tried: HashSet<Branch>,
+    /// Each of these branches has been taken by a pass, or chosen as the target of a pass. A target
+    /// stays here even if its pass could not reach it.
+    taken_or_targeted: HashSet<Branch>,
 }
 
 /// The answers that one pass is to give.
@@ -93,7 +94,7 @@ impl AnswerPlan {
 
     /// Plans the answer that selects each of `branches`, unless its condition has an answer
     /// already.
-    fn take_if_unanswered<'a>(&mut self, branches: impl IntoIterator<Item = &'a Branch>) {
+    fn add_missing_answers_for<'a>(&mut self, branches: impl IntoIterator<Item = &'a Branch>) {
         for branch in branches {
             self.answers
                 .entry(branch.condition.clone())
@@ -122,11 +123,11 @@ impl AnswerPlan {
 
 impl BranchExploration {
     /// Records `route`, the branches that one pass over the file took, in order. The opposite of
-    /// each is queued for a later pass, unless some pass has already taken it or aimed at it.
+    /// each, such as the `else` of an `if`, is queued in `untaken` for a later pass to read.
     pub fn record_branches_taken(&mut self, route: &[Branch]) {
         let route: Rc<[Branch]> = route.into();
         for (index, taken) in route.iter().enumerate() {
-            let is_new = self.tried.insert(taken.clone());
+            let is_new = self.taken_or_targeted.insert(taken.clone());
             if is_new {
                 self.untaken.push(UntakenBranch {
                     branch: taken.opposite(),
@@ -135,16 +136,20 @@ impl BranchExploration {
                 });
             }
         }
+
+        // A branch needs no later pass if it has been taken, or if `plan_next_pass` has already
+        // made it the target of a pass.
         self.untaken
-            .retain(|untaken| !self.tried.contains(&untaken.branch));
+            .retain(|untaken| !self.taken_or_targeted.contains(&untaken.branch));
     }
 
     /// Chooses the answers to conditions for the next pass over the file, so that it takes the
     /// first branch that no pass has taken yet. Returns `None` if there is no such branch.
     pub fn plan_next_pass(&mut self) -> Option<AnswerPlan> {
         let target = self.untaken.first()?;
-        // Each branch is aimed at only once, since the conditions around it may rule it out.
-        self.tried.insert(target.branch.clone());
+        // The conditions around the branch may make it unreachable. It is marked now, so that it is
+        // not chosen again if the pass misses it.
+        self.taken_or_targeted.insert(target.branch.clone());
 
         let mut plan = self.plan_route_to_fork(target);
         plan.aim_at(&target.branch);
@@ -160,11 +165,11 @@ impl BranchExploration {
 
         let mut plan = AnswerPlan::default();
         // Repeating the earlier pass's answers leads to the fork again, so they have priority.
-        plan.take_if_unanswered(before_fork);
+        plan.add_missing_answers_for(before_fork);
         // Taking other untaken branches in the same pass saves passes.
-        plan.take_if_unanswered(untaken_newest_first);
+        plan.add_missing_answers_for(untaken_newest_first);
         // The remaining conditions are answered as in the earlier pass.
-        plan.take_if_unanswered(from_fork_on);
+        plan.add_missing_answers_for(from_fork_on);
         plan
     }
 }

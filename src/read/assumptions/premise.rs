@@ -15,7 +15,7 @@ use crate::syntax::source::{LineId, MappedText, Place};
 use crate::syntax::{text, unknown};
 
 /// An assumption clause names at most this many defaults, and this many conditions.
-pub const MOST_NAMED: usize = 3;
+pub const MOST_NAMED_IN_A_CLAUSE: usize = 3;
 
 /// An expression that the first pass over a file could not resolve.
 #[derive(Clone, Debug)]
@@ -36,9 +36,11 @@ enum AffectedExtent {
 }
 
 impl UnresolvedUse {
-    /// Lists the unresolved expressions of a group. Those of its user data come first.
+    /// Lists the expressions in a node group, such as `var.os`, whose values are unknown. Those in
+    /// its user data come first.
     pub fn all_in(group: &NodeGroup) -> Vec<Self> {
         let mut uses = Vec::new();
+        // `dropped_inputs` holds user data that the file gives, but that never reaches the node.
         for piece in group.user_data.pieces.iter().chain(&group.dropped_inputs) {
             // A line that is nothing but an unresolved expression may expand to any user data.
             uses.extend(Self::all_in_text(
@@ -72,7 +74,8 @@ impl UnresolvedUse {
             }
         }
 
-        // The name of a placeholder for many groups holds the expression that they come from.
+        // If a collection of groups cannot be known, one placeholder group stands for all of them,
+        // and its name holds the collection's expression.
         if group.is_collection_placeholder {
             uses.push(Self {
                 expression: group.name.clone(),
@@ -119,7 +122,7 @@ pub struct RelevantAssumptions {
     pub(super) uses: Arc<Vec<UnresolvedUse>>,
     /// This names the assumed answers that the groups depend on. It may be empty.
     pub(super) answers_description: String,
-    pub(super) has_answered_conditions: bool,
+    pub(super) has_guessed_conditions: bool,
 }
 
 impl RelevantAssumptions {
@@ -131,7 +134,8 @@ impl RelevantAssumptions {
     }
 
     /// Returns a clause that says what was assumed for a finding at the place `at`, such as "with
-    /// the default of var.os". It names the variable defaults that are used on that line.
+    /// the default of var.os". It names the variable defaults that affect that line or, if there
+    /// are none, those that affect the whole node group.
     fn describe_for_finding_at(&self, at: Option<&Place>) -> String {
         let mut defaults = at.map_or_else(Vec::new, |at| self.defaults_affecting_line(at));
         if defaults.is_empty() {
@@ -167,7 +171,7 @@ impl RelevantAssumptions {
                     names.push(name);
                 }
             }
-            if names.len() > MOST_NAMED {
+            if names.len() > MOST_NAMED_IN_A_CLAUSE {
                 break;
             }
         }
@@ -179,8 +183,8 @@ impl RelevantAssumptions {
     /// guessed but none can be named, the clause says only that, and leaves `defaults` out.
     fn describe_with_defaults(&self, defaults: &[&str]) -> String {
         let conditions = &self.answers_description;
-        let mut names = text::join(defaults.iter().take(MOST_NAMED), ", ");
-        if defaults.len() > MOST_NAMED {
+        let mut names = text::join(defaults.iter().take(MOST_NAMED_IN_A_CLAUSE), ", ");
+        if defaults.len() > MOST_NAMED_IN_A_CLAUSE {
             names += " and others";
         }
 
@@ -188,7 +192,7 @@ impl RelevantAssumptions {
             format!("with the default of {names}, when {conditions}")
         } else if !conditions.is_empty() {
             format!("when {conditions}")
-        } else if self.has_answered_conditions {
+        } else if self.has_guessed_conditions {
             // Conditions were guessed, but none of them appears in the group's own expressions.
             "in one branch of a condition whose value the files do not give".to_owned()
         } else if !names.is_empty() {
