@@ -147,6 +147,8 @@ fn convert_script_to_recipes(
         analysed.push(AnalysedStatement { statement, effects });
     }
 
+    keep_drop_ins_that_pass_other_variables(&mut analysed);
+
     // A statement stays in the script if it needs a recipe that cannot be used here. Effects of
     // `None` mark a statement that no recipe replaces.
     let barred = barred_recipes(builder, &piece.text, &analysed, scripts_survive);
@@ -161,6 +163,23 @@ fn convert_script_to_recipes(
         return None;
     }
     Some(script_without(builder, &piece, removed))
+}
+
+/// Keeps each statement that gives a service `EnvironmentFile=/etc/environment`, if the script puts
+/// more than proxy variables into that file. The proxy recipe would pass on only the proxy.
+fn keep_drop_ins_that_pass_other_variables(analysed: &mut [AnalysedStatement]) {
+    let sets_other_variables = remaining_commands(analysed)
+        .any(|command| command.written_paths().contains(&"/etc/environment"));
+    if !sets_other_variables {
+        return;
+    }
+
+    for entry in analysed {
+        let mut effects = entry.effects.iter().flatten();
+        if effects.any(|effect| *effect == ScriptEffect::PASSES_PROXY_TO_SERVICE) {
+            entry.effects = None;
+        }
+    }
 }
 
 /// Adds what the statements do (set a sysctl, a proxy, ...) to the preset's recipes, and returns

@@ -56,7 +56,7 @@ impl ScriptEffect {
     /// A service is given proxy variables that are set elsewhere. This is work for the proxy
     /// recipe, but has no URL or host to store. An empty list of hosts does both: [`Self::recipe`]
     /// returns the proxy recipe for it, and storing it adds nothing to the preset.
-    const PASSES_PROXY_TO_SERVICE: Self = Self::HostsBypassingProxy(String::new());
+    pub const PASSES_PROXY_TO_SERVICE: Self = Self::HostsBypassingProxy(String::new());
 
     /// Returns the preset recipe that can produce this effect. Returns `None` for the effects that
     /// only decide whether their statement can be deleted.

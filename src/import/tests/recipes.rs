@@ -147,3 +147,23 @@ fn an_escaped_line_break_separates_sysctls_however_they_are_written() {
         }
     }
 }
+
+#[test]
+fn a_drop_in_stays_if_it_passes_more_than_the_proxy_to_its_service() {
+    let proxy_only = "echo HTTPS_PROXY=http://proxy:3128 >>/etc/environment
+mkdir -p /etc/systemd/system/containerd.service.d
+cat >/etc/systemd/system/containerd.service.d/env.conf <<EOF
+[Service]
+EnvironmentFile=/etc/environment
+EOF";
+    let document = migrated_script(Os::Al2, proxy_only, Os::Al2023);
+    assert!(
+        !document.to_string().contains("EnvironmentFile"),
+        "{document}"
+    );
+
+    let with_another = format!("echo AWS_USE_FIPS_ENDPOINT=true >>/etc/environment\n{proxy_only}");
+    let document = migrated_script(Os::Al2, &with_another, Os::Al2023);
+    assert_eq!(document.field_text(Key::Pre).trim(), with_another);
+    assert_eq!(document.field_text(Key::ProxyUrl), "http://proxy:3128");
+}
