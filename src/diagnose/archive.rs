@@ -18,7 +18,7 @@ const TAR_HEADER: u64 = 512;
 
 /// The files that start with these bytes cannot be read. Each has advice on how to get text from
 /// it.
-const CLOSED_FORMATS: [(&[u8], &str); 7] = [
+const UNREADABLE_FORMATS: [(&[u8], &str); 7] = [
     (
         b"\xfd7zXZ",
         "the file is packed with xz; unpack it with `xz -d`",
@@ -197,7 +197,7 @@ fn member_name(archive: &str, path: &str) -> String {
 /// Says how to get text from a file that starts with the bytes `head`, if its format is one that
 /// nodesmith cannot open.
 fn advice_for_an_unreadable_format(head: &[u8]) -> Option<&'static str> {
-    let (_, advice) = CLOSED_FORMATS
+    let (_, advice) = UNREADABLE_FORMATS
         .iter()
         .find(|(magic, _)| head.starts_with(magic))?;
     Some(advice)

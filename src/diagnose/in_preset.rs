@@ -45,11 +45,11 @@ fn point_at_script(
             "the node's log says that this script failed at line {}, but the script no longer has that many lines; it has changed since the node was launched",
             line_index + 1
         );
-        return note_with_fix(cause, message).at_key(source);
+        return note_with_advice(cause, message).at_key(source);
     }
 
     let start_of_line = lines.take(line_index).map(str::len).sum();
-    note_with_fix(cause, "this line of the preset's script failed on the node").at_line_in_value(
+    note_with_advice(cause, "this line of the preset's script failed on the node").at_line_in_value(
         source,
         &script.text,
         start_of_line,
@@ -65,7 +65,7 @@ fn point_at_whole_script(cause: &MatchedLine, script: &StageScript) -> Finding {
         " to ",
         Console::Line
     ];
-    note_with_fix(cause, "this script of the preset failed on the node")
+    note_with_advice(cause, "this script of the preset failed on the node")
         .help(help)
         .fix(Fix::set(Key::Console, Console::Line))
         .at_key(script.source.clone())
@@ -77,28 +77,28 @@ fn point_at_whole_script(cause: &MatchedLine, script: &StageScript) -> Finding {
 /// that the preset sets is chosen. If the log line names a flag or a label (its `subject`), the
 /// key's value must also contain that name. Returns `None` if no key fits.
 fn point_at_key(cause: &MatchedLine, preset: &Preset, document: &Document) -> Option<Finding> {
-    let mut suspects = cause
+    let mut suspect_keys = cause
         .signature
         .suspect_keys
         .iter()
         .filter(|key| preset.given_fields.contains(key));
 
     let Some(subject) = &cause.subject else {
-        let key = suspects.next()?;
+        let key = suspect_keys.next()?;
         let message = "this setting of the preset is the likeliest cause of the failure";
-        return Some(note_with_fix(cause, message).at_key(*key));
+        return Some(note_with_advice(cause, message).at_key(*key));
     };
 
     // The dashes are dropped, so that the flag `--max-pods` also matches a plain `max-pods`.
     let name = subject.trim_start_matches('-');
-    let key = suspects.find(|key| document.field_text(**key).contains(name))?;
+    let key = suspect_keys.find(|key| document.field_text(**key).contains(name))?;
     let message = message!["the preset sets ", typed(subject), " here"];
-    Some(note_with_fix(cause, message).at_key(*key))
+    Some(note_with_advice(cause, message).at_key(*key))
 }
 
 /// Builds a note with this `message`. Its help is the advice that the table of known errors gives
 /// for `cause`.
-fn note_with_fix(cause: &MatchedLine, message: impl Into<Message>) -> Finding {
+fn note_with_advice(cause: &MatchedLine, message: impl Into<Message>) -> Finding {
     Finding::note(Rule::JoinFailure, message).help(cause.signature.fix)
 }
 

@@ -11,7 +11,8 @@ use crate::syntax::encoding;
 const LONGEST_PIECE: u64 = 1 << 20;
 
 /// Calls `visit` with the number and the text of each line that is not blank. The number counts
-/// from 0, and says where an editor shows the line, so several lines can share one.
+/// from 0, and says where an editor shows the line. So all the lines of a console log that is held
+/// in one JSON string get the same number.
 pub fn for_each_line(input: &mut dyn Read, mut visit: impl FnMut(usize, &str)) -> io::Result<()> {
     let decoded = DecodeReaderBytesBuilder::new().strip_bom(true).build(input);
     let mut input = BufReader::new(decoded);
@@ -113,6 +114,6 @@ fn console_output(line: &str) -> Option<String> {
     {
         return Some(String::from_utf8_lossy(&bytes).into_owned());
     }
-    // A string of one line is no console output.
+    // A console log has many lines, so a string without a line feed is something else.
     text.contains('\n').then_some(text)
 }

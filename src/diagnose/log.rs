@@ -93,9 +93,8 @@ impl Log {
         self.progress.as_ref().map(|progress| progress.milestone)
     }
 
-    /// Scans the next line of the log for known errors and for signs of progress. `number` is its
-    /// line number in the file.
-    pub fn scan_line(&mut self, number: usize, line: &str) {
+    /// Scans the next line of the log for known errors and for signs of progress.
+    pub fn scan_line(&mut self, line_number: usize, line: &str) {
         self.lines_read += 1;
         // The first lines are enough to tell whether the file is a log, and which kind of log.
         if self.lines_read <= resemblance::LINES_TO_JUDGE {
@@ -104,8 +103,8 @@ impl Log {
                 self.source.is_some() || resemblance::starts_like_a_log_line(line);
         }
 
-        self.record_clues(number, line);
-        self.recent.push(number, line);
+        self.record_clues(line_number, line);
+        self.recent.push(line_number, line);
     }
 
     /// Says whether the error on `line` has gone on for minutes on a registered node, up to the end
@@ -122,7 +121,7 @@ impl Log {
 
     /// Updates what is known about the boot from each pattern that matches `line`: a reboot, the
     /// node's OS, a milestone reached, or an error.
-    fn record_clues(&mut self, number: usize, line: &str) {
+    fn record_clues(&mut self, line_number: usize, line: &str) {
         for pattern in patterns::matching(line) {
             // Any known message shows that the file is a log, whatever its first lines look like.
             self.has_log_like_lines = true;
@@ -133,14 +132,14 @@ impl Log {
                 Clue::RunsOs(os) => self.os = self.os.or(Some(os)),
                 Clue::ProvesMilestone(milestone) => {
                     self.resolve_errors_up_to(milestone);
-                    self.record_progress(milestone, pattern, number, line);
+                    self.record_progress(milestone, pattern, line_number, line);
                 }
                 Clue::FailedDependency => self.last_failed_dependency = Some(self.lines_read),
                 Clue::Signature(row) => {
                     if is_logged_at_too_low_a_level(SIGNATURES[row], line) {
                         continue;
                     }
-                    self.record_signature(row, pattern, number, line);
+                    self.record_signature(row, pattern, line_number, line);
                     // A signature is a known error. Specific ones come before general ones in the
                     // table, so only the first match counts.
                     return;
@@ -164,7 +163,7 @@ impl Log {
         &mut self,
         milestone: Milestone,
         pattern: &LogPattern,
-        number: usize,
+        line_number: usize,
         line: &str,
     ) {
         if self.furthest_milestone() >= Some(milestone) {
@@ -173,15 +172,21 @@ impl Log {
         let span = pattern
             .captures(line)
             .map_or(0..0, |captures| captures.get_match().range());
-        let place = self.place(number, line, span);
+        let place = self.place(line_number, line, span);
         self.progress = Some(ReachedMilestone { milestone, place });
     }
 
     /// Records that `line` matches the known error at index `row` of `SIGNATURES`. One line is kept
     /// for each known error, so a mere repeat only adds to how long the error has lasted.
-    fn record_signature(&mut self, row: usize, pattern: &LogPattern, number: usize, line: &str) {
+    fn record_signature(
+        &mut self,
+        row: usize,
+        pattern: &LogPattern,
+        line_number: usize,
+        line: &str,
+    ) {
         let signature = SIGNATURES[row];
-        self.record_progress_shown_by_error(signature, pattern, number, line);
+        self.record_progress_shown_by_error(signature, pattern, line_number, line);
 
         // The error is ignored if another error shows that the boot passed the step that it blocks.
         // For example, one timeout means little while the API server keeps answering
@@ -193,22 +198,24 @@ impl Log {
 
         self.extend_streak(row, line);
         if self.may_be_a_new_error(row)
-            && let Some(matched) = self.matched_line(signature, pattern, number, line)
+            && let Some(matched) = self.matched_line(signature, pattern, line_number, line)
         {
             self.keep_error(row, matched, line);
         }
     }
 
     /// Updates how far the boot has come from a `line` that matches a known error (`signature`).
-    /// For example, a refused token shows that the API server answered.
+    /// Even an error can prove a milestone: "Unauthorized" shows that the API server answered.
     fn record_progress_shown_by_error(
         &mut self,
         signature: &Signature,
         pattern: &LogPattern,
-        number: usize,
+        line_number: usize,
         line: &str,
     ) {
-        // A verdict reports that the node failed, which overrules the progress seen so far.
+        // Some errors move the progress back. For example, "Kubelet stopped posting node status"
+        // takes a node from `Ready` to `Registered`. `record_progress` below only moves forward, so
+        // the old milestone has to be cleared before the lower one can be recorded.
         if signature.overrules_progress {
             self.progress = None;
         }
@@ -216,13 +223,14 @@ impl Log {
             return;
         };
 
-        // A symptom may come from EKS's list of health issues, which is not in order of time. So it
-        // does not show that the errors above it were resolved.
-        let is_in_order_of_time = signature.role != SignatureRole::Symptom;
-        if is_in_order_of_time {
+        // Reaching a milestone normally shows that the errors which blocked it are over. The
+        // exception is a `Symptom`, which is a mere result of another error, such as "Instances
+        // failed to join". It may be from EKS's list of health issues, which is not in time order.
+        let resolves_earlier_errors = signature.role != SignatureRole::Symptom;
+        if resolves_earlier_errors {
             self.resolve_errors_up_to(milestone);
         }
-        self.record_progress(milestone, pattern, number, line);
+        self.record_progress(milestone, pattern, line_number, line);
     }
 
     /// Notes that the known error at index `row` of `SIGNATURES` still goes on at the time of
@@ -259,7 +267,8 @@ impl Log {
         if signature.role == SignatureRole::Harmless {
             return false;
         }
-        // Each start of the kubelet may fail for a new reason that matches the same row.
+        // A resolved error that comes back counts as new. Also, each start of the kubelet may fail
+        // for a new reason that matches the same row.
         earlier.is_resolved || stops_the_kubelet_from_starting(signature)
     }
 
@@ -268,7 +277,7 @@ impl Log {
     /// record stays.
     fn keep_error(&mut self, row: usize, mut matched: MatchedLine, line: &str) {
         if stops_the_kubelet_from_starting(matched.signature) {
-            let is_a_repeat = self.has_unresolved_error(row, &matched.message);
+            let is_a_repeat = self.has_same_unresolved_error(row, &matched.message);
             if is_a_repeat {
                 return;
             }
@@ -281,8 +290,8 @@ impl Log {
         self.matches.insert(row, matched);
     }
 
-    /// Says whether the log has an unresolved error that could only occur after the boot reached
-    /// `milestone`. For example, "Unauthorized" proves that the API server answered.
+    /// Says whether the log has an unresolved cause of failure that itself proves that the boot
+    /// reached `milestone`. For example, "Unauthorized" proves that the API server answered.
     fn has_unresolved_cause_that_proves(&self, milestone: Milestone) -> bool {
         self.matches.values().any(|matched| {
             !matched.is_resolved
@@ -293,7 +302,7 @@ impl Log {
 
     /// Says whether the known error at index `row` of `SIGNATURES` has already been recorded with
     /// this same `message`, and is still unresolved.
-    fn has_unresolved_error(&self, row: usize, message: &str) -> bool {
+    fn has_same_unresolved_error(&self, row: usize, message: &str) -> bool {
         self.matches
             .get(&row)
             .is_some_and(|earlier| !earlier.is_resolved && earlier.message == message)
@@ -316,7 +325,7 @@ impl Log {
         &self,
         signature: &'static Signature,
         pattern: &LogPattern,
-        number: usize,
+        line_number: usize,
         line: &str,
     ) -> Option<MatchedLine> {
         // Masking can change the line so much that the pattern no longer matches it. The message
@@ -330,7 +339,7 @@ impl Log {
         let mut matched = MatchedLine {
             signature,
             role: signature.role,
-            place: self.place(number, line, captures.get_match().range()),
+            place: self.place(line_number, line, captures.get_match().range()),
             read_order: self.lines_read,
             message: fill_template(signature.message, &captures),
             harmless_message: fill_template(signature.harmless_message, &captures),
@@ -368,7 +377,7 @@ impl Log {
         }
 
         match output {
-            // A `FatalLine` is reported only as a suspect, and only if no cause is found.
+            // A `FatalLine` is shown only as a possible lead, and only if no cause is found.
             EarlierOutput::Programs(_) => matched.role = SignatureRole::FatalLine,
             EarlierOutput::Script => {
                 let script = self.last_named_script(report).unwrap_or("the script");
@@ -389,7 +398,7 @@ impl Log {
 
     /// Builds the location that a finding shows for a log line: the line's number, its text (masked
     /// and shortened), and the bytes `span` underlined.
-    fn place(&self, number: usize, line: &str, span: Range<usize>) -> Place {
+    fn place(&self, line_number: usize, line: &str, span: Range<usize>) -> Place {
         let masked = secrets::mask(line);
 
         // A journal's prefix can fill the screen, so a long line is shown from where it matched.
@@ -405,7 +414,7 @@ impl Log {
         let matched = masked.get(span).unwrap_or_default();
         let underline_length = matched.floor_char_boundary(Place::LONGEST_SHOWN / 2);
         let occurrences_to_skip = 0;
-        Place::of_line(&self.name, number, shown)
+        Place::of_line(&self.name, line_number, shown)
             .narrowed(&matched[..underline_length], occurrences_to_skip)
     }
 }
@@ -462,7 +471,7 @@ fn name_of_script(line: &str) -> Option<&str> {
 fn fill_template(template: &str, captures: &Captures) -> String {
     let mut text = String::new();
     captures.expand(template, &mut text);
-    // A group that matched nothing leaves the colon before it.
+    // A template such as `failed: ${detail}` ends in a stray colon if its group matched nothing.
     shortened(text.replace("\\\"", "\"").trim().trim_end_matches(':'))
 }
 

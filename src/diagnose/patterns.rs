@@ -18,9 +18,9 @@ use crate::eks::Os;
 /// agents that run beside the kubelet, or only introduce a message that follows.
 const IRRELEVANT: &str = r#"(amazon-ssm-agent|cloudwatch-agent|sshd|chronyd)(\[\d+\])?: |ssm-agent-worker|SSM Agent unable|[Cc]ode"?: +"?NodeCreationFailure"?,?$| errors? occurred:$"#;
 
-/// A shorter opening would be found in most lines, and a longer one would tell no more.
-const SHORTEST_OPENING: usize = 2;
-const LONGEST_OPENING: usize = 24;
+/// A shorter prefix would be found in most lines, and a longer one would tell no more.
+const SHORTEST_PREFIX: usize = 2;
+const LONGEST_PREFIX: usize = 24;
 
 /// What a line tells when it matches a pattern.
 #[derive(Clone, Copy)]
@@ -80,14 +80,14 @@ impl LogPattern {
     /// any lines out.
     fn literal_prefixes(&self) -> Option<Vec<Vec<u8>>> {
         let syntax = regex_syntax::parse(&self.expression).ok()?;
-        let openings = Extractor::new()
-            .limit_literal_len(LONGEST_OPENING)
+        let prefixes = Extractor::new()
+            .limit_literal_len(LONGEST_PREFIX)
             .extract(&syntax);
 
-        let literals = openings.literals()?;
+        let literals = prefixes.literals()?;
         if literals
             .iter()
-            .any(|literal| literal.len() < SHORTEST_OPENING)
+            .any(|literal| literal.len() < SHORTEST_PREFIX)
         {
             return None;
         }
@@ -100,41 +100,41 @@ impl LogPattern {
     }
 }
 
-/// Every pattern, and the search for their openings.
+/// Every pattern, and the search for their prefixes.
 struct LogPatterns {
     patterns: Vec<LogPattern>,
     prefix_searcher: Option<AhoCorasick>,
-    /// For each opening, this has the index of its pattern.
+    /// For each prefix, this has the index of its pattern.
     pattern_of_prefix: Vec<usize>,
-    /// The patterns at these indices have no openings, so they are tried on every line.
+    /// The patterns at these indices have no prefixes, so they are tried on every line.
     always_tried: Vec<usize>,
 }
 
 static ALL: LazyLock<LogPatterns> = LazyLock::new(|| LogPatterns::new(all_patterns()));
 
 impl LogPatterns {
-    /// Indexes the patterns by the literal texts that their matches start with (their openings), so
-    /// that one fast search of a line rules most patterns out. A pattern with no usable openings is
+    /// Indexes the patterns by the literal texts that their matches start with (their prefixes), so
+    /// that one fast search of a line rules most patterns out. A pattern with no usable prefixes is
     /// tried on every line.
     fn new(patterns: Vec<LogPattern>) -> Self {
-        let mut openings = Vec::new();
+        let mut prefixes = Vec::new();
         let mut pattern_of_prefix = Vec::new();
         let mut always_tried = Vec::new();
 
         for (index, pattern) in patterns.iter().enumerate() {
-            let Some(own_openings) = pattern.literal_prefixes() else {
+            let Some(own_prefixes) = pattern.literal_prefixes() else {
                 always_tried.push(index);
                 continue;
             };
-            for opening in own_openings {
-                openings.push(opening);
+            for prefix in own_prefixes {
+                prefixes.push(prefix);
                 pattern_of_prefix.push(index);
             }
         }
 
         Self {
             patterns,
-            prefix_searcher: AhoCorasick::new(openings).ok(),
+            prefix_searcher: AhoCorasick::new(prefixes).ok(),
             pattern_of_prefix,
             always_tried,
         }

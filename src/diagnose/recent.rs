@@ -71,8 +71,8 @@ impl RecentLines {
 
     /// Lists the last lines that a script printed, the newest first.
     fn script_output(&self) -> impl Iterator<Item = &RecentLine> {
-        // The script's output starts after cloud-init's own line. cloud-init.log has no other
-        // lines, so there the list is empty.
+        // The script's output goes back as far as the last line that cloud-init itself wrote. In
+        // cloud-init.log every line is cloud-init's own, so the list is empty for that file.
         self.newest_first()
             .filter(|line| !ParsedLogLine::parse(&line.text).is_from_the_system())
             .take(SCRIPT_LINES)

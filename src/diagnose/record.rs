@@ -56,7 +56,7 @@ impl<'a> ParsedLogLine<'a> {
                 message: &line[end..],
             },
             None => Self {
-                program: unnamed_writer(line),
+                program: program_of_console_line(line),
                 message: line,
             },
         }
@@ -122,8 +122,9 @@ fn first_group<'a>(regex: Option<&Regex>, text: &'a str) -> Option<(&'a str, usi
     Some((group.as_str(), captures.get_match().end()))
 }
 
-/// Recognises the lines that systemd and the kernel write to the console without their name.
-fn unnamed_writer(line: &str) -> Option<&'static str> {
+/// Returns "systemd" or "kernel" for a line that one of them writes to the console without its
+/// name. systemd's lines start with a status such as `[  OK  ]`, and the kernel's with the uptime.
+fn program_of_console_line(line: &str) -> Option<&'static str> {
     const STARTS_OF_SYSTEMD: [&str; 6] = [
         "[  OK  ]",
         "[FAILED]",

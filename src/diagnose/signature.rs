@@ -19,8 +19,8 @@ pub struct Signature {
     pub blocks: Milestone,
     /// The line shows that the boot did reach this milestone.
     pub proves: Option<Milestone>,
-    /// The line is the word of EKS, Karpenter or the API server on how the node ended up. It
-    /// outweighs whatever progress its log showed before.
+    /// The line is a report by EKS, Karpenter or the API server that the node failed. The milestone
+    /// in `proves` then replaces the log's progress, even if earlier lines showed a later one.
     pub overrules_progress: bool,
     /// The line reports a failure without its reason, which is in the output above it.
     pub explained_by: Option<EarlierOutput>,
@@ -146,7 +146,8 @@ pub const fn failed_unit(
 /// Builds an entry of the table of known log lines, for a line that looks alarming but is not.
 /// `why` explains that to the operator, and `source` is where the line is documented.
 pub const fn harmless(pattern: &'static str, why: &'static str, source: &'static str) -> Signature {
-    // A harmless line blocks nothing, so it gets the last milestone.
+    // Every entry must name a milestone that it blocks. A harmless line blocks none, so the last
+    // milestone stands in.
     cause(Milestone::Ready, pattern)
         .role(SignatureRole::Harmless)
         .harmless_message(why)
@@ -191,9 +192,9 @@ impl Signature {
         }
     }
 
-    /// Marks a known log line as a verdict: a report by EKS, Karpenter or the API server that the
-    /// node failed, such as "Kubelet stopped posting". It cancels any progress that earlier lines
-    /// showed.
+    /// Marks a known log line as a report by EKS, Karpenter or the API server that the node failed,
+    /// such as "Kubelet stopped posting". The milestone that the line proves then replaces any
+    /// progress that earlier lines showed.
     pub const fn overrules_progress(self) -> Self {
         Self {
             overrules_progress: true,
@@ -233,7 +234,7 @@ impl Signature {
         }
     }
 
-    /// Sets the message for a matching line that turns out to be harmless, because an `harmless_if`
+    /// Sets the message for a matching line that turns out to be harmless, because a `harmless_if`
     /// condition holds or a later line shows that the boot got past it.
     pub const fn harmless_message(self, harmless_message: &'static str) -> Self {
         Self {

@@ -163,8 +163,8 @@ fn split_problems_from_dismissed(
         }
     }
 
-    // Once the cluster has said that the node is not Ready, an error that usually clears by itself
-    // has evidently lasted.
+    // A line with `overrules_progress` is the cluster's own report that the node failed. If it says
+    // that the node is not Ready, an error that usually clears by itself has evidently lasted.
     let is_known_not_ready = problems
         .iter()
         .any(|line| line.signature.overrules_progress && line.signature.blocks == Milestone::Ready);
@@ -182,7 +182,8 @@ fn is_unresolved_transient_error(line: &MatchedLine) -> bool {
 }
 
 /// Works out the node's state from the furthest milestone `reached`. A node that registered is not
-/// Ready if one of the `problems` is a cause of failure, or itself reports that the node failed.
+/// Ready if one of the `problems` is a cause of failure, or is the cluster's own report that the
+/// node failed (`overrules_progress`).
 fn node_state(reached: Option<Milestone>, problems: &[&MatchedLine]) -> NodeState {
     let is_held_back = problems
         .iter()
@@ -197,8 +198,8 @@ fn node_state(reached: Option<Milestone>, problems: &[&MatchedLine]) -> NodeStat
 }
 
 /// Removes the undated errors from `dismissed`, the lines judged harmless, and returns the first
-/// one as a suspect. Does nothing if there is a `symptom` of another failure, which would explain
-/// them.
+/// one as a possible cause. Does nothing if there is a `symptom` (a line that results from some
+/// other failure), since that failure would explain these errors too.
 ///
 /// Some errors, such as a missing CNI, are harmless only for a short time early in a boot. Such an
 /// error is undated if its log shows no step of the boot, so that it may have come much later.
@@ -217,9 +218,9 @@ fn take_undated_error<'a>(
         .min_by_key(|line| line.read_order)
 }
 
-/// Picks a suspect among the `problems` that match no specific known failure: the first fatal line,
-/// or else the first error, or else the first warning. `symptom` is a line that shows that the node
-/// is in trouble, and `reached` is the furthest step of the boot that the logs show.
+/// Picks a possible cause among the `problems` that match no specific known failure: the first
+/// fatal line, or else the first error, or else the first warning. `symptom` is a line that shows
+/// that the node is in trouble, and `reached` is the furthest step of the boot that the logs show.
 fn first_unexplained_line<'a>(
     problems: &[&'a MatchedLine],
     symptom: Option<&MatchedLine>,
@@ -272,26 +273,26 @@ fn meets_a_harmless_condition(log: &Log, line: &MatchedLine, os: Option<Os>) -> 
         .any(|condition| match condition {
             HarmlessIf::OnAl2023 => os == Some(Os::Al2023),
             HarmlessIf::OnAnUnknownOs => os.is_none(),
-            HarmlessIf::After(milestone) => came_after(line, *milestone),
+            HarmlessIf::After(milestone) => was_logged_after(line, *milestone),
             HarmlessIf::NothingDependsOnIt => log
                 .last_failed_dependency
                 .is_none_or(|position| position < line.read_order),
             HarmlessIf::Brief => !log.has_error_lasted_minutes(line),
             HarmlessIf::BriefOnAJoinedNode => {
-                came_after(line, Milestone::Registered) && !log.has_error_lasted_minutes(line)
+                was_logged_after(line, Milestone::Registered) && !log.has_error_lasted_minutes(line)
             }
         })
 }
 
-/// Says whether the boot had already got past `milestone` when the line was written.
-fn came_after(line: &MatchedLine, milestone: Milestone) -> bool {
+/// Says whether the boot had already reached `milestone` when the line was written.
+fn was_logged_after(line: &MatchedLine, milestone: Milestone) -> bool {
     line.milestone_at_the_time
         .is_some_and(|reached| reached.implies(milestone))
 }
 
 /// Says whether a matched `line` of `log` is still a problem once the node's other logs are
 /// considered. `healthy_logs` are those that finish the bootstrap with no active error. If one of
-/// them gets past the milestone that the error blocks, the error counts as resolved.
+/// them reaches the milestone that the error blocks, the error counts as resolved.
 fn is_still_a_problem(
     log: &Log,
     line: &MatchedLine,
@@ -301,8 +302,8 @@ fn is_still_a_problem(
     let blocked = line.signature.blocks;
     // A relapse is an error after the boot had already passed the milestone. Another log that
     // passed it too may have done so before the error, so it proves nothing.
-    let is_relapse = came_after(line, blocked);
-    let is_resolved_elsewhere = another_log_gets_past(blocked, log, healthy_logs);
+    let is_relapse = was_logged_after(line, blocked);
+    let is_resolved_elsewhere = another_log_reaches(blocked, log, healthy_logs);
 
     match line.role {
         SignatureRole::Harmless => false,
@@ -316,7 +317,7 @@ fn is_still_a_problem(
 }
 
 /// Says whether one of `logs`, apart from `this_log`, shows that the boot reached `milestone`.
-fn another_log_gets_past(milestone: Milestone, this_log: &Log, logs: &[&Log]) -> bool {
+fn another_log_reaches(milestone: Milestone, this_log: &Log, logs: &[&Log]) -> bool {
     logs.iter()
         .filter(|other| other.name != this_log.name)
         .filter_map(|other| other.furthest_milestone())
