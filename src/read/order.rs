@@ -238,7 +238,7 @@ fn started_script_steps<'a>(
         .filter_map(|(script, caller)| {
             let line = piece.text.place_near(caller.span.start)?.line + 1;
             let remark = if script.is_run_by_a_unit {
-                format!("; in the unit that line {line} starts or enables")
+                format!("; run by a systemd unit, which line {line} starts or enables")
             } else {
                 format!("; run by line {line}")
             };

@@ -134,12 +134,12 @@ fn has_only_this_change(
 
 /// Says whether the group has the `wanted` value in the field `key`.
 ///
-/// A cleared setting that only the user's file holds, such as a size, reads back as the tool's
-/// default and not as null. It therefore counts as cleared once the file no longer sets it.
+/// A null in `wanted` means that the field is to be cleared. For a setting such as the disk size,
+/// clearing removes the key from the user's file, and the group then has the tool's default.
 fn has_the_wanted_value(snapshot: &GroupSnapshot, key: Key, wanted: &FieldValues) -> bool {
     let is_to_be_cleared = wanted.get(key).is_null();
     if is_to_be_cleared && snapshot.is_left_to_the_file(key) {
-        // Some tools demand the sizes, so a size may be cleared only if a default takes its place.
+        // A node count that is still null has no default in this tool, so it cannot be cleared.
         let lacks_a_required_size = SIZES.contains(&key) && snapshot.values.get(key).is_null();
         return has_the_tools_default(snapshot, key) && !lacks_a_required_size;
     }
