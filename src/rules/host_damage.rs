@@ -309,10 +309,17 @@ fn protected_sysctl_changed_by(line: &str) -> Option<ProtectedSysctl> {
 fn loads_sysctl_files_before_the_join(invocation: Invocation) -> bool {
     let mut arguments = invocation.command.arguments().iter();
     let loads_files = match invocation.command.program() {
-        // With `NAME=VALUE`, sysctl sets that value and reads no file.
-        "sysctl" => !arguments.any(|word| word.contains('=') && !word.starts_with('-')),
+        "sysctl" => arguments.any(|word| is_an_option_to_load_files(word)),
         "systemctl" => arguments.any(|word| word.starts_with("systemd-sysctl")),
         _ => false,
     };
     loads_files && invocation.is_before_bootstrap
+}
+
+/// Says whether `word` makes `sysctl` read files: `--system`, `--load`, or `-p` as in `-qp`.
+fn is_an_option_to_load_files(word: &str) -> bool {
+    match word.strip_prefix("--") {
+        Some(name) => name == "system" || name.starts_with("load"),
+        None => word.starts_with('-') && word.contains('p'),
+    }
 }

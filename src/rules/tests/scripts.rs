@@ -31,6 +31,8 @@ const CASES: &[ScriptCase] = &[
     ScriptCase { os: Al2023, stage: Pre, script: "echo kernel.panic=0 >/etc/sysctl.d/99-z.conf\nsysctl -w fs.file-max=1000000", expected: "warning host-damage" },
     ScriptCase { os: Al2023, stage: Pre, script: "echo kernel.panic=0 >/etc/sysctl.d/99-z.conf\nsysctl --system", expected: "error host-damage" },
     ScriptCase { os: Al2, stage: Pre, script: "echo kernel.panic=0 >/etc/sysctl.d/99-z.conf\nsystemctl restart systemd-sysctl", expected: "error host-damage" },
+    ScriptCase { os: Al2, stage: Pre, script: "echo kernel.panic=0 >/etc/sysctl.d/99-z.conf\nsysctl -a", expected: "warning host-damage" },
+    ScriptCase { os: Al2, stage: Pre, script: "echo kernel.panic=0 >>/etc/sysctl.conf\nsysctl -p", expected: "error host-damage" },
     ScriptCase { os: Ubuntu, stage: Pre, script: "sysctl -w kernel.panic=0", expected: "" },
     ScriptCase { os: Al2, stage: Pre, script: "echo reboot # reboot", expected: "" },
     ScriptCase { os: Al2, stage: Pre, script: "x || sudo shutdown -r now", expected: "warning reboot" },
