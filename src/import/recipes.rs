@@ -176,7 +176,7 @@ fn keep_drop_ins_that_pass_other_variables(analysed: &mut [AnalysedStatement]) {
 
     for entry in analysed {
         let mut effects = entry.effects.iter().flatten();
-        if effects.any(|effect| *effect == ScriptEffect::PASSES_PROXY_TO_SERVICE) {
+        if effects.any(|effect| *effect == ScriptEffect::PassesProxyToService) {
             entry.effects = None;
         }
     }
@@ -393,7 +393,9 @@ fn store_effect(builder: &mut PresetBuilder, effect: &ScriptEffect, at: Option<P
         ScriptEffect::ProxyUrl(url) => put_proxy_url(builder, url, at),
         ScriptEffect::HostsBypassingProxy(hosts) => add_hosts_bypassing_proxy(builder, hosts, at),
         // These hold no value to store. They only decide whether the statement can be deleted.
-        ScriptEffect::SetsSystemWideProxy | ScriptEffect::OnlyHelperFor(_) => {}
+        ScriptEffect::PassesProxyToService
+        | ScriptEffect::SetsSystemWideProxy
+        | ScriptEffect::OnlyHelperFor(_) => {}
     }
 }
 

@@ -26,6 +26,8 @@ pub enum ScriptEffect {
     ProxyUrl(String),
     /// These hosts, with commas between them, are reached without the proxy.
     HostsBypassingProxy(String),
+    /// A service is given the proxy variables of `/etc/environment`.
+    PassesProxyToService,
     /// The statement also sets the proxy for login shells or the package manager.
     SetsSystemWideProxy,
     /// The statement only prepares or applies other statements' work for these recipes, as `mkdir`
@@ -53,11 +55,6 @@ const PATHS: [(&str, &[Recipe]); 11] = [
 ];
 
 impl ScriptEffect {
-    /// A service is given proxy variables that are set elsewhere. This is work for the proxy
-    /// recipe, but has no URL or host to store. An empty list of hosts does both: [`Self::recipe`]
-    /// returns the proxy recipe for it, and storing it adds nothing to the preset.
-    pub const PASSES_PROXY_TO_SERVICE: Self = Self::HostsBypassingProxy(String::new());
-
     /// Returns the preset recipe that can produce this effect. Returns `None` for the effects that
     /// only decide whether their statement can be deleted.
     pub fn recipe(&self) -> Option<Recipe> {
@@ -65,7 +62,9 @@ impl ScriptEffect {
             Self::Sysctl { .. } | Self::KernelModule(_) => Some(Recipe::Kernel),
             Self::Certificates(_) => Some(Recipe::PrivateCa),
             Self::Mirror { .. } => Some(Recipe::RegistryMirror),
-            Self::ProxyUrl(_) | Self::HostsBypassingProxy(_) => Some(Recipe::Proxy),
+            Self::ProxyUrl(_) | Self::HostsBypassingProxy(_) | Self::PassesProxyToService => {
+                Some(Recipe::Proxy)
+            }
             Self::SetsSystemWideProxy | Self::OnlyHelperFor(_) => None,
         }
     }
@@ -468,7 +467,7 @@ fn parse_proxy_line(line: &str) -> Option<Vec<ScriptEffect>> {
     // This line is the usual way to pass the system's proxy variables to a service. The preset's
     // proxy recipe does that job too, so it can replace the line.
     if line == "EnvironmentFile=/etc/environment" {
-        return Some(vec![ScriptEffect::PASSES_PROXY_TO_SERVICE]);
+        return Some(vec![ScriptEffect::PassesProxyToService]);
     }
 
     let pairs = line
