@@ -344,7 +344,8 @@ fn delivery_or_fallback(
 /// run.
 fn fallback_delivery(preset: &Preset) -> Delivery {
     // The tool's keys for labels and taints need no names, since this plan is never written.
-    let (labels_key, taints_key) = ("", "");
+    let labels_key = "";
+    let taints_key = "";
     Delivery::raw(Target::Terraform, preset.mode).with_group_fields(labels_key, taints_key)
 }
 

@@ -275,8 +275,8 @@ impl GroupChange {
     /// findings, unless `--force` was given.
     fn add_loss_errors(&mut self, losses: Vec<Finding>, options: &WriteOptions) {
         if !losses.is_empty() && !options.force {
-            // Forcing the write helps only if there is no other error.
-            self.needs_force = !self.export.has_errors();
+            // Forcing the write helps only if any earlier errors are about losses too.
+            self.needs_force = self.needs_force || !self.export.has_errors();
             self.export.findings.splice(0..0, losses);
         }
     }

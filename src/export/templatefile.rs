@@ -130,19 +130,23 @@ fn objects_for_references(job: &ExportJob, template: &str) -> Vec<(String, Strin
 /// Terraform forbids inside a template file. `template` is the exported template file.
 fn refuse_nested_templatefile(job: &mut ExportJob, template: &str) {
     // https://developer.hashicorp.com/terraform/language/functions/templatefile
-    let calls_templatefile = |code: &str| code.contains("templatefile(");
     let mut exported = job.plan.expressions.found_in(template);
-    if !exported.any(|unknown| calls_templatefile(&unknown.expression)) {
+    if !exported.any(calls_templatefile) {
         return;
     }
 
     for (path, value) in &job.preset.terraform.values_written_as_code {
-        if unknown::placeholders_in(value).any(|unknown| calls_templatefile(&unknown.expression)) {
+        if unknown::placeholders_in(value).any(calls_templatefile) {
             let reason = "Terraform does not allow a call of templatefile() inside a template file";
             job.ledger
                 .refuse(path, reason, Remedy::export_to([Target::Terraform]));
         }
     }
+}
+
+/// Says whether the Terraform code behind a placeholder calls `templatefile()`.
+fn calls_templatefile(placeholder: unknown::Unknown) -> bool {
+    placeholder.expression.contains("templatefile(")
 }
 
 /// Returns example Terraform that calls `templatefile()` on `file` with `variables`, followed by

@@ -334,12 +334,6 @@ fn convert_bootstrap_variables(
 ) -> Option<Message> {
     let exports = as_exports(statement)?;
 
-    // The importer reads these variables only as the environment of a bootstrap call, so a dummy
-    // call is added after them.
-    let with_dummy_call = |exports| {
-        let no_arguments = MappedText::default();
-        Piece::bootstrap_call_with(exports, no_arguments, Os::Al2)
-    };
     let piece = with_dummy_call(exports);
     if !sets_only_bootstrap_variables(&piece) {
         return None;
@@ -353,6 +347,13 @@ fn convert_bootstrap_variables(
         .without_generated_text();
     options::import_calls(builder, &with_dummy_call(cleaned_exports));
     Some("these variables of bootstrap.sh are now settings in the preset".into())
+}
+
+/// Returns a script of the `exports` and a dummy bootstrap call after them. The importer reads such
+/// variables only as the environment of a call.
+fn with_dummy_call(exports: MappedText) -> Piece {
+    let no_arguments = MappedText::default();
+    Piece::bootstrap_call_with(exports, no_arguments, Os::Al2)
 }
 
 /// Returns shell code that sets the statement's variables: both `A=1` and

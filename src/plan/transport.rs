@@ -159,11 +159,7 @@ impl PlanningJob<'_> {
         // If the entire text is one Terraform expression, such as `file("boot.sh")`, it could hold
         // anything, even the end marker of our here-document. So it is always encoded.
         let is_all_from_terraform = self.plan.expressions.sole_expression_in(&text).is_some();
-        let must_encode = if is_all_from_terraform {
-            true
-        } else {
-            self.note_if_encoding_is_needed(&text, source)
-        };
+        let must_encode = is_all_from_terraform || self.note_if_encoding_is_needed(&text, source);
         let packing = if must_encode {
             Packing::Encoded
         } else {

@@ -51,7 +51,7 @@ impl ToolKeyTable {
     }
 
     /// Returns what kind of change it is to edit the tool's top-level key `name`, such as a size
-    /// change. Returns `InNoKnownRelease` for an unknown key, and `None` for one, such as
+    /// change. Returns `Unclassified` for an unknown key, and `None` for one, such as
     /// `ami_type`, whose meaning is compared separately.
     pub fn change_kind_of(&self, name: &str) -> Option<ChangeKind> {
         match self.keys().find(|key| key.outermost_name() == name) {

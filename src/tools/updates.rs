@@ -95,7 +95,7 @@ impl UpdateMechanism {
             (_, ChangeKind::NoNodeImpact) => Effect::InPlace,
             (Self::Karpenter, _) => effect_in_karpenter(kind),
             (Self::InstanceGroup { is_managed }, _) => effect_in_instance_group(kind, is_managed),
-            // `InNoKnownRelease` is a key that nodesmith has no rule for. The three tools above
+            // `Unclassified` is a key that nodesmith has no rule for. The three tools above
             // have an outcome for any other key, but under Terraform or CloudFormation it depends
             // on the key.
             (_, ChangeKind::Unclassified) => Effect::Unknown,

@@ -95,7 +95,7 @@ pub fn move_user_data(group: &NodeGroup, to: Os) -> Result<MovedUserData> {
         parts.extend(texts.as_items().iter().map(|text| text.str().to_owned()));
     }
     // `commands.plain` only says how to export the scripts, so it is taken out with them.
-    builder.take(Key::Plain);
+    builder.discard(Key::Plain);
 
     Ok(MovedUserData {
         whole_preset,

@@ -114,7 +114,7 @@ fn take_setup_of(builder: &mut PresetBuilder, recipe: Recipe) -> Option<String> 
     }
 
     // The edited blocks replace the old list.
-    builder.take(Key::Setup);
+    builder.discard(Key::Setup);
     for block in blocks {
         builder.push(Key::Setup, block);
     }

@@ -49,7 +49,7 @@ pub fn resume_draft(app: &mut App, path: &Path) -> Result<()> {
         *file = relative_file.to_owned();
     }
 
-    // A draft that has `group_before` (the group before the edits) is not of a preset, but of a
+    // A draft that has `group_as_opened` (the group before the edits) is not of a preset, but of a
     // node group that was edited directly in its own file.
     if let Some(group_before) = &draft.group_as_opened {
         super::in_place::resume(app, parse(group_before)?, document);

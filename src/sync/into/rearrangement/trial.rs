@@ -172,10 +172,8 @@ impl<'a> RearrangedFile<'a> {
                 }
             }
 
-            if let Some(loss_error) = &rearrangement.loss_error
-                && !options.force
-            {
-                add_forceable_error(change, loss_error.clone());
+            if let Some(loss_error) = &rearrangement.loss_error {
+                change.add_loss_errors(vec![loss_error.clone()], options);
             }
         }
     }
@@ -239,14 +237,6 @@ fn names_with_generated_keys(file: &UserFile) -> HashSet<&str> {
         }
     }
     names
-}
-
-/// Puts `error`, which `--force` overrides, at the front of the findings of `change`. Also updates
-/// `needs_force`, which says that the change has errors and that `--force` overrides all of them.
-fn add_forceable_error(change: &mut GroupChange, error: Finding) {
-    let fails_even_if_forced = change.export.has_errors() && !change.needs_force;
-    change.needs_force = !fails_even_if_forced;
-    change.export.findings.insert(0, error);
 }
 
 /// Makes each finding of `change` that points into one of the unsaved `texts` point at the
